@@ -1,0 +1,73 @@
+# Builds both programs into $(BUILD). Plain `make` installs nothing.
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wundef -Wvla -Wwrite-strings -Wpointer-arith
+
+RECORD_PACKAGES := libtracefs libtraceevent libzstd
+ANALYZE_PACKAGES := libtraceevent libzstd zlib sqlite3 jansson
+
+# Library headers count as system headers, so that our warnings stay ours.
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,\
+	$(shell $(PKG_CONFIG) --silence-errors --cflags libtracefs libtraceevent))
+BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DFENCELINE_VERSION='"$(VERSION)"' \
+	-pthread -I. -I$(BUILD)/generated $(PACKAGE_CFLAGS)
+RECORD_LIBS = $(shell $(PKG_CONFIG) --libs $(RECORD_PACKAGES)) -pthread
+ANALYZE_LIBS = $(shell $(PKG_CONFIG) --libs $(ANALYZE_PACKAGES)) -lm -pthread
+
+FORMAT_SOURCES := $(wildcard format/*.c)
+RECORD_SOURCES := $(wildcard record/*.c record/*/*.c)
+ANALYZE_SOURCES := $(wildcard analyze/*.c analyze/*/*.c analyze/*/*/*.c)
+EMBEDDED := $(sort $(wildcard schemas/*.sql schemas/*/*.sql))
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+FORMAT_OBJECTS := $(call objects,$(FORMAT_SOURCES))
+RECORD_OBJECTS := $(call objects,$(filter-out record/main.c,$(RECORD_SOURCES)))
+ANALYZE_OBJECTS := $(call objects,$(filter-out analyze/main.c,$(ANALYZE_SOURCES)))
+GENERATED := $(addprefix $(BUILD)/generated/,tables.h tables.inc embedded.inc)
+
+.PHONY: all clean libraries
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/fenceline-record $(BUILD)/fenceline
+
+libraries:
+	@$(PKG_CONFIG) --exists $(RECORD_PACKAGES) || { \
+		echo "Libraries are missing. 'make setup' installs them, or lists them."; exit 1; }
+
+$(BUILD)/fenceline-record: $(BUILD)/obj/record/main.o $(BUILD)/librecord.a $(BUILD)/libformat.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(RECORD_LIBS)
+
+$(BUILD)/fenceline: $(BUILD)/obj/analyze/main.o $(BUILD)/libanalyze.a $(BUILD)/libformat.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZE_LIBS)
+
+$(BUILD)/libformat.a: $(FORMAT_OBJECTS)
+$(BUILD)/librecord.a: $(RECORD_OBJECTS)
+$(BUILD)/libanalyze.a: $(ANALYZE_OBJECTS)
+$(BUILD)/%.a:
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/obj/%.o: %.c | libraries
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(call objects,$(ANALYZE_SOURCES)): | $(GENERATED)
+
+$(BUILD)/generated/tables.h $(BUILD)/generated/tables.inc: schemas/tables.sql schemas/generate.awk
+	@mkdir -p $(@D)
+	awk -v output=$(@F) -f schemas/generate.awk $< >$@
+
+$(BUILD)/generated/embedded.inc: $(EMBEDDED) schemas/embed.sh
+	@mkdir -p $(@D)
+	sh schemas/embed.sh $(EMBEDDED) >$@
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(patsubst %.c,$(BUILD)/obj/%.d,$(FORMAT_SOURCES) $(RECORD_SOURCES) $(ANALYZE_SOURCES))
+-include tests/tests.mk

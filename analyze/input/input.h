@@ -1,0 +1,43 @@
+/*
+ * Inputs turn a file into records (format/record.h). They know nothing of jobs or tables.
+ *
+ * Whatever its format, an input yields definitions before they are needed, RECORD_START before the
+ * first timed record, watermarks often enough to keep the merge small, and RECORD_END if it is
+ * whole. A watermark never passes the start of a gap that is yet to be yielded. Damage is a
+ * RECORD_GAP; an error means that nothing more can be had.
+ */
+#pragma once
+
+#include "format/block.h"
+#include "format/record.h"
+
+/* A format whose reader needs the whole file at hand. One file each, and a line in input.c. */
+struct input_format {
+	const char *name;
+	bool (*recognize)(struct bytes file);
+	/* @file, usually a mapping, outlives the reader. */
+	void *(*create)(struct bytes file, struct error *err);
+	/* Returns 1, 0 at the end, or -1. @ret is valid until the next call. */
+	int (*next)(void *reader, struct record *ret, struct error *err);
+	void (*destroy)(void *reader);
+};
+
+extern const struct input_format tracedat_input;
+
+struct input;
+
+/* Recognises @path, or standard input for "-", by its content. */
+struct input *input_open(const char *path, struct error *err);
+void input_close(struct input *input);
+
+static inline void input_close_guard(struct input **input)
+{
+	input_close(*input);
+}
+
+/* The path, or "standard input". */
+const char *input_name(const struct input *input);
+/* A log's own id; for other formats, a hash of the content. */
+struct run_id input_run_id(const struct input *input);
+/* As struct input_format's next(). */
+int input_next(struct input *input, struct record *ret, struct error *err);

@@ -1,0 +1,25 @@
+/*
+ * Gathers records into blocks and compresses them. It never seeks and knows no clock: a block is
+ * sealed when it is full or when the caller flushes.
+ *
+ * Definitions are kept, and written ahead of the next data block whenever they have grown. They
+ * are repeated after the first data block, now and then, and before the last one, so that damage
+ * to one copy costs nothing.
+ */
+#pragma once
+
+#include "format/block.h"
+#include "format/record.h"
+
+struct log_writer;
+
+struct log_writer *log_writer_create(struct run_id run_id, struct block_sink sink,
+				     struct error *err);
+void log_writer_destroy(struct log_writer *w);
+
+/* Copies @record. RECORD_END also flushes. */
+int log_writer_put(struct log_writer *w, const struct record *record, struct error *err);
+/* Seals whatever is waiting. */
+int log_writer_flush(struct log_writer *w, struct error *err);
+/* Bytes handed to the sink so far. */
+uint64_t log_writer_size(const struct log_writer *w);
