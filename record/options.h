@@ -1,0 +1,37 @@
+/* The recorder's command line. Strings are borrowed from argv. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "format/buffer.h"
+
+enum action {
+	ACTION_RECORD,
+	ACTION_CHECK,
+	ACTION_HELP,
+	ACTION_VERSION,
+};
+
+typedef ARRAY(const char *) string_list;
+
+struct options {
+	enum action action;
+	const char *output;
+	int64_t duration_ns; /* 0: no limit */
+	int64_t interval_ns;
+	ARRAY(pid_t) pids;
+	bool all; /* also set when there is neither a command nor a pid */
+	string_list events;
+	string_list tracepoints;
+	bool sched;
+	bool defaults;
+	uint64_t buffer_bytes; /* 0: the default */
+	const char *name;
+	string_list labels;
+	bool keep_root;
+	const char *sysroot; /* "" for the real one, so that it can always prefix "/sys/..." */
+	char **command; /* NULL-terminated, or NULL */
+};
+
+int options_init(struct options *options, int argc, char **argv, struct error *err);
+void options_deinit(struct options *options);

@@ -1,0 +1,69 @@
+/*
+ * A source copies one kind of data from the kernel into records. A new one is a file under
+ * sources/ and a line in the table in recorder.c. All calls come from the loop's thread, in the
+ * order create, start, any number of polls, stop, destroy.
+ *
+ * Times are CLOCK_MONOTONIC. A record written during a poll must be no earlier than the start of
+ * the previous pass over the sources, which is the watermark.
+ */
+#pragma once
+
+#include <stdio.h>
+#include <time.h>
+
+#include "format/record.h"
+#include "record/options.h"
+
+/* What the loop offers to sources. It outlives them. */
+struct source_host {
+	const struct options *options;
+	/*
+	 * The command, or 0. It is held before exec until every source has started, and reaped only
+	 * after every source has stopped. Orphaned descendants become the recorder's children.
+	 */
+	pid_t command_pid;
+	struct recorder *recorder;
+};
+
+/* Writes @record to the log. A failure of the output is the loop's to notice. */
+void source_put(const struct source_host *host, const struct record *record);
+/* Something is unavailable or in doubt: one line on standard error, and a note in the log. */
+void source_note(const struct source_host *host, const char *source, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+
+struct source_type {
+	const char *name;
+	/*
+	 * Opens everything and writes its definitions. Returns 1; 0 if there is nothing to record,
+	 * after a note if a default is unavailable; or -1 if something asked for by name is.
+	 */
+	int (*create)(const struct source_host *host, void **ret, struct error *err);
+	/* Begins, and takes the sample that later ones are measured from. */
+	int (*start)(void *source, struct error *err);
+	/* Takes a sample. Called once every interval. */
+	int (*poll)(void *source, struct error *err);
+	/* Takes the last sample. */
+	int (*stop)(void *source, struct error *err);
+	/* Optional. Writes again what a reader that starts here would lack, such as names. */
+	void (*refresh)(void *source);
+	void (*destroy)(void *source);
+	/* For --check: prints what this machine and user can record, and how to get the rest. */
+	void (*check)(const struct options *options, FILE *out);
+};
+
+extern const struct source_type trace_source;
+extern const struct source_type threads_source;
+extern const struct source_type counters_source;
+
+static inline int64_t clock_read_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static inline int64_t clock_now_ns(void)
+{
+	return clock_read_ns(CLOCK_MONOTONIC);
+}
