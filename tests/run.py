@@ -1,0 +1,145 @@
+#!/usr/bin/env python3
+"""Runs the cmocka programs and the Python tests, and prints one total.
+
+    tests/run.py [FILTER...]
+
+A test runs when a FILTER is part of its name, such as unit.test_map or
+live.test_trace.Jobs.test_every_job_is_found. Programs are taken from $FENCELINE_BUILD.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+import unittest
+
+import support
+
+TESTS = support.ROOT / "tests"
+IN_NAMESPACE = "FENCELINE_TEST_NAMESPACE"
+
+
+class Tally:
+    def __init__(self):
+        self.passed = self.failed = self.skipped = 0
+
+    def fail(self, name, details):
+        self.failed += 1
+        print(f"FAIL {name}\n{details.rstrip()}\n")
+
+    def skip(self, name, reason):
+        self.skipped += 1
+        print(f"skip {name}: {reason}")
+
+
+class TallyResult(unittest.TestResult):
+    """Counts unittest's outcomes; a failed subtest counts as a failure of its own."""
+
+    def __init__(self, tally):
+        super().__init__()
+        self.tally = tally
+
+    def addSuccess(self, test):
+        self.tally.passed += 1
+
+    def addSkip(self, test, reason):
+        self.tally.skip(test.id(), reason)
+
+    def addUnexpectedSuccess(self, test):
+        self.tally.fail(test.id(), "passed, but is marked as an expected failure")
+
+    def addExpectedFailure(self, test, err):
+        self.tally.skip(test.id(), "expected failure")
+
+    def stopTestRun(self):
+        for test, details in self.errors + self.failures:
+            self.tally.fail(test.id(), details)
+
+
+def mount_tracefs_privately():
+    """As root, gives the tests a tracefs without changing the machine's mounts."""
+    if os.geteuid() != 0 or (support.TRACEFS / "instances").exists():
+        return
+    if IN_NAMESPACE in os.environ:
+        support.run("mount", "-t", "tracefs", "tracefs", support.TRACEFS, status=None)
+    elif shutil.which("unshare") and not support.run("unshare", "-m", "true",
+                                                     status=None).returncode:
+        os.environ[IN_NAMESPACE] = "1"
+        os.execvp("unshare", ["unshare", "-m", sys.executable, *sys.argv])
+
+
+def run_unit_program(name, tally):
+    """Counts the cases in cmocka's output. What a skipped case printed last is its reason."""
+    try:
+        result = support.run(support.program(name), status=None, cwd=support.ROOT,
+                             stderr=subprocess.STDOUT,
+                             env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "STDOUT"})
+    except (OSError, subprocess.TimeoutExpired) as error:
+        tally.fail(f"unit.{name}", str(error))
+        return
+
+    failed_before = tally.failed
+    cases = re.findall(r"^\[ RUN +\] (.+)\n((?s:.*?))\[ +(OK|FAILED|SKIPPED) +\] \1$",
+                       result.stdout, re.MULTILINE)
+    for case, output, outcome in cases:
+        if outcome == "OK":
+            tally.passed += 1
+        elif outcome == "SKIPPED":
+            tally.skip(f"unit.{name}.{case}", output.strip().split("\n")[-1] or "no reason given")
+        else:
+            tally.fail(f"unit.{name}.{case}", output)
+    if tally.failed == failed_before and (result.returncode or not cases):
+        tally.fail(f"unit.{name}", f"{result.stdout}\nexit status {result.returncode}")
+
+
+def cases_of(suite):
+    for item in suite:
+        if isinstance(item, unittest.TestSuite):
+            yield from cases_of(item)
+        else:
+            yield item
+
+
+def run_python_module(module, selected, tally):
+    try:
+        __import__(module)
+    except unittest.SkipTest as reason:
+        if selected(module):
+            tally.skip(module, reason)
+        return
+    except Exception as error:  # One broken file must not hide the results of the others.
+        if selected(module):
+            tally.fail(module, f"cannot be imported: {error!r}")
+        return
+    suite = unittest.defaultTestLoader.loadTestsFromModule(sys.modules[module])
+    result = TallyResult(tally)
+    unittest.TestSuite(case for case in cases_of(suite) if selected(case.id())).run(result)
+    result.stopTestRun()
+
+
+def main(filters):
+    def selected(name):
+        return not filters or any(part in name for part in filters)
+
+    mount_tracefs_privately()
+    sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
+    tally = Tally()
+    for pattern in ("unit/test_*.c", "cli/test_*.py", "live/test_*.py"):
+        for path in sorted(TESTS.glob(pattern)):
+            name = f"{path.parent.name}.{path.stem}"
+            passed, failed, started = tally.passed, tally.failed, time.monotonic()
+            if path.suffix == ".py":
+                run_python_module(name, selected, tally)
+            elif selected(name):
+                run_unit_program(path.stem, tally)
+            if tally.passed > passed and tally.failed == failed:
+                print(f"ok   {name} ({tally.passed - passed} in {time.monotonic() - started:.1f} s)")
+
+    print(f"{tally.passed} passed, {tally.failed} failed, {tally.skipped} skipped")
+    return 0 if tally.passed and not tally.failed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

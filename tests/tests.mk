@@ -1,0 +1,99 @@
+# Set-up, the demo, tests and lint. Included by the Makefile; docs/testing.md lists the targets.
+
+PYTHON ?= python3
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+
+.PHONY: setup demo test check test-programs test-sanitize lint lint-all tidy format
+
+# Targets that install packages go on in a sub-make, which asks pkg-config afresh. It uses every
+# core unless the caller chose a number of jobs.
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+setup:
+	@.ci/install-packages build test
+
+demo:
+	@.ci/install-packages build
+	@echo "Building into $(BUILD)"
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent all
+	@sh tests/demo.sh $(BUILD)
+
+# Tests
+
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SUPPORT_SOURCES := $(wildcard tests/unit/support/*.c)
+PROGRAM_SOURCES := $(wildcard tests/programs/*.c)
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
+TEST_PROGRAMS := $(patsubst tests/programs/%.c,$(BUILD)/tests/%,$(PROGRAM_SOURCES))
+UNIT_OBJECTS := $(call objects,$(UNIT_SOURCES) $(UNIT_SUPPORT_SOURCES))
+UNIT_LIBS = $(shell $(PKG_CONFIG) --libs cmocka) $(ANALYZE_LIBS) $(RECORD_LIBS)
+
+# cmocka passes every number as its widest unsigned type, and `state` to every test.
+$(UNIT_OBJECTS): WARNINGS += -Wno-conversion -Wno-sign-conversion -Wno-unused-parameter
+$(UNIT_OBJECTS): | $(GENERATED)
+
+$(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libsupport.a \
+		$(BUILD)/libanalyze.a $(BUILD)/librecord.a $(BUILD)/libformat.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(UNIT_LIBS)
+
+$(BUILD)/libsupport.a: $(call objects,$(UNIT_SUPPORT_SOURCES))
+
+# These are workloads, measured by the tests: sanitizers would add threads and CPU time to them.
+$(TEST_PROGRAMS): $(BUILD)/tests/%: tests/programs/%.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(filter-out -fsanitize%,$(CFLAGS) $(LDFLAGS)) \
+		-MMD -MP -o $@ $< -lm
+
+test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
+
+test: setup
+	@$(MAKE) $(SUBMAKE_FLAGS) check
+
+check: test-programs
+	@FENCELINE_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py $(TESTS)
+
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# Status 99 is none of the programs' own, so a finding never passes for an expected failure.
+test-sanitize:
+	@ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
+		$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(SANITIZE)' check
+
+# Lint. Each file has a stamp, so a rerun looks only at what changed.
+
+C_FILES := $(sort $(shell find format record analyze tests -name '*.[ch]'))
+SHELL_FILES := $(wildcard .ci/* schemas/*.sh tests/*.sh tests/*/*.sh)
+FORMAT_STAMPS := $(C_FILES:%=$(BUILD)/lint/%.format)
+TIDY_STAMPS := $(patsubst %,$(BUILD)/lint/%.tidy,$(filter %.c,$(C_FILES)))
+
+lint:
+	@$(MAKE) $(SUBMAKE_FLAGS) --keep-going --output-sync lint-all
+
+lint-all: $(FORMAT_STAMPS) $(TIDY_STAMPS)
+	@sh tests/check-includes.sh
+	@shellcheck $(SHELL_FILES)
+
+tidy: $(patsubst %,$(BUILD)/lint/%.tidy,$(filter %.c,$(or $(FILES),$(C_FILES))))
+
+format:
+	@$(CLANG_FORMAT) -i $(or $(FILES),$(C_FILES))
+
+$(BUILD)/lint/%.format: % .clang-format
+	@mkdir -p $(@D)
+	@$(CLANG_FORMAT) --dry-run --Werror $<
+	@touch $@
+
+# The compiler lists each file's headers and, outside tests/, must have no warning to give.
+$(BUILD)/lint/%.tidy: LINT_CFLAGS = $(WARNINGS) -Werror -O2 -S -o /dev/null -MMD
+$(BUILD)/lint/tests/%.tidy: LINT_CFLAGS = -MM
+$(BUILD)/lint/%.tidy: % .clang-tidy tests/.clang-tidy | libraries
+	@mkdir -p $(@D)
+	@$(CC) $(BASE_CFLAGS) $(LINT_CFLAGS) -MP -MT $@ -MF $@.d $<
+	@$(CLANG_TIDY) --quiet $< -- $(BASE_CFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+$(filter $(BUILD)/lint/analyze/% $(BUILD)/lint/tests/%,$(TIDY_STAMPS)): | $(GENERATED)
+
+-include $(UNIT_OBJECTS:.o=.d) $(TEST_PROGRAMS:=.d) $(TIDY_STAMPS:=.d)
