@@ -40,6 +40,8 @@ struct block_header {
 void block_header_encode(const struct block_header *header, uint8_t ret[BLOCK_HEADER_SIZE]);
 /* False unless the magic, the checksum and the sizes are right. */
 bool block_header_decode(const uint8_t bytes[BLOCK_HEADER_SIZE], struct block_header *ret);
+/* Where the first good header in @data begins; failing that, where one still could. */
+size_t block_find(struct bytes data);
 
 /* Where sealed blocks go. @block is the header and the frame, valid during the call. */
 struct block_sink {

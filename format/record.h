@@ -201,6 +201,10 @@ struct record {
 	};
 };
 
+/* Whether every value lies in its range, so that record_decode() will accept it. */
+bool record_is_valid(const struct record *record);
+bool record_layout_is_valid(const struct record_layout *layout);
+
 /* Appends @record to @out. */
 void record_encode(const struct record *record, struct buffer *out);
 
