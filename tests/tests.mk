@@ -94,6 +94,6 @@ $(BUILD)/lint/%.tidy: % .clang-tidy tests/.clang-tidy | libraries
 	@$(CLANG_TIDY) --quiet $< -- $(BASE_CFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
-$(filter $(BUILD)/lint/analyze/% $(BUILD)/lint/tests/%,$(TIDY_STAMPS)): | $(GENERATED)
+$(filter $(BUILD)/lint/analyze/% $(BUILD)/lint/tests/unit/%,$(TIDY_STAMPS)): | $(GENERATED)
 
 -include $(UNIT_OBJECTS:.o=.d) $(TEST_PROGRAMS:=.d) $(TIDY_STAMPS:=.d)
