@@ -20,6 +20,8 @@ struct input_format {
 	/* Returns 1, 0 at the end, or -1. @ret is valid until the next call. */
 	int (*next)(void *reader, struct record *ret, struct error *err);
 	void (*destroy)(void *reader);
+	/* Called before next() if the file is a mapping, so that the reader may trim it. */
+	void (*allow_trimming)(void *reader);
 };
 
 extern const struct input_format tracedat_input;

@@ -1,0 +1,302 @@
+/*
+ * Opens an input and recognises it by its first bytes. A log is streamed, so it may come from a
+ * live pipe. Every other format is mapped; from a pipe, it is first copied to a temporary file.
+ */
+#include "analyze/input/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "analyze/input/mapping.h"
+#include "format/file.h"
+#include "format/map.h"
+#include "format/reader.h"
+
+#define READ_SIZE (64 << 10)
+#define MAGIC_SIZE 16
+/* If a log's first header is damaged, the second lies within this many bytes. */
+#define LOG_SEARCH_SIZE (BLOCK_MAX_SIZE + 2 * BLOCK_HEADER_SIZE)
+
+/* recognize() is shown the first MAGIC_SIZE bytes or more, or all of a shorter file. */
+static const struct input_format *const formats[] = {
+	&tracedat_input,
+};
+
+/* Files that are easily taken for an input. */
+static const struct foreign_format {
+	const char *magic;
+	const char *message;
+} foreign_formats[] = {
+	{ "SQLite format 3",
+	  "is a SQLite database, not a recording; give the log or trace.dat that it was made from" },
+	{ "PERFILE2", "is a perf.data file; record with fenceline-record or trace-cmd instead" },
+	{ "2ELIFREP", "is a perf.data file; record with fenceline-record or trace-cmd instead" },
+	{ "\x1f\x8b", "is compressed with gzip; unpack it first" },
+	{ "PK\x03\x04", "is a zip archive; unpack it first" },
+};
+
+struct input {
+	char *name;
+	int fd;
+	struct run_id run_id;
+	struct buffer head; /* what was read to recognise the input */
+	size_t head_used;
+
+	struct log_reader *log;
+
+	const struct input_format *format;
+	struct mapping mapping;
+	void *reader;
+};
+
+/* Returns what is there without waiting for more, as a live pipe needs. */
+static ssize_t read_some(int fd, void *data, size_t size, struct error *err)
+{
+	for (;;) {
+		ssize_t count = read(fd, data, size);
+
+		if (count >= 0)
+			return count;
+		if (errno != EINTR)
+			return error_errno(err, errno, "cannot read");
+	}
+}
+
+/* Returns how many bytes the head grew by, or -1. */
+static ssize_t extend_head(struct input *input, struct error *err)
+{
+	char *room = buffer_reserve(&input->head, READ_SIZE);
+
+	if (!room)
+		return error_no_memory(err);
+
+	ssize_t count = read_some(input->fd, room, READ_SIZE, err);
+
+	if (count > 0)
+		input->head.size += (size_t)count;
+	return count;
+}
+
+/* A struct byte_source that gives the input from its first byte. */
+static ssize_t read_from_start(void *context, void *data, size_t size, struct error *err)
+{
+	struct input *input = context;
+	size_t count = MIN(size, input->head.size - input->head_used);
+
+	if (count == 0)
+		return read_some(input->fd, data, size, err);
+	memcpy(data, input->head.data + input->head_used, count);
+	input->head_used += count;
+	return (ssize_t)count;
+}
+
+/* Returns 1 if a block header lies near the start, else 0, or -1. */
+static int search_for_log(struct input *input, struct error *err)
+{
+	for (size_t from = 0; from < LOG_SEARCH_SIZE;) {
+		size_t size = input->head.size;
+
+		if (log_recognize((struct bytes){ input->head.data + from, size - from }))
+			return 1;
+		from = size - MIN(size, BLOCK_HEADER_SIZE);
+
+		ssize_t count = extend_head(input, err);
+
+		if (count <= 0)
+			return (int)count;
+	}
+	return 0;
+}
+
+static int open_log(struct input *input, struct error *err)
+{
+	input->log = log_reader_create((struct byte_source){ read_from_start, input }, err);
+	if (!input->log)
+		return -1;
+	input->run_id = log_reader_run_id(input->log);
+	return 0;
+}
+
+/* Replaces the input's descriptor with that of a temporary copy. */
+static int spool(struct input *input, struct error *err)
+{
+	AUTO_CLOSE int copy = file_create_temporary(err);
+
+	if (copy < 0)
+		return -1;
+	while (input->head.size) {
+		if (file_write_fully(copy, input->head.data, input->head.size) < 0) {
+			error_format(err, errno, "cannot make a temporary copy");
+			return error_remedy(err, "set TMPDIR to a directory with more room");
+		}
+		input->head.size = 0;
+		if (extend_head(input, err) < 0)
+			return -1;
+	}
+	close(input->fd);
+	input->fd = take_fd(&copy);
+	return 0;
+}
+
+static struct run_id hash_content(struct mapping *m)
+{
+	uint64_t low = 0;
+	uint64_t high = m->file.size;
+	struct run_id id;
+
+	for (size_t at = 0, size; at < m->file.size; at += size) {
+		size = MIN(m->file.size - at, MAPPING_TRIM_SIZE);
+		low = hash_bytes((struct bytes){ m->file.data + at, size }, low);
+		high = hash_u64(high + low);
+		mapping_touch(m, size);
+	}
+	store_uint(id.bytes, 8, false, low);
+	store_uint(id.bytes + 8, 8, false, high);
+	return id;
+}
+
+static int open_mapped(struct input *input, const struct input_format *format, struct error *err)
+{
+	/* A pipe has no position, and standard input may have begun in the middle of a file. */
+	if (lseek(input->fd, 0, SEEK_CUR) != (off_t)input->head.size && spool(input, err) < 0)
+		return -1;
+
+	off_t size = lseek(input->fd, 0, SEEK_END);
+
+	if (size < 0)
+		return error_errno(err, errno, "cannot find its size");
+	if ((uint64_t)size > SIZE_MAX / 2)
+		return error_set(err, "too large for this machine; analyze it on a 64-bit one");
+
+	void *data = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, input->fd, 0);
+
+	if (data == MAP_FAILED)
+		return error_errno(err, errno, "cannot map it into memory");
+	input->mapping = (struct mapping){ .file = { data, (size_t)size }, .may_trim = true };
+	input->reader = format->create(input->mapping.file, err);
+	if (!input->reader)
+		return -1;
+	input->format = format;
+	format->allow_trimming(input->reader);
+	input->run_id = hash_content(&input->mapping);
+	return 0;
+}
+
+static int refuse(const struct input *input, struct error *err)
+{
+	if (input->head.size < BLOCK_HEADER_SIZE)
+		return error_set(err,
+				 "%s is too short to be a Fenceline log or a trace.dat; "
+				 "if it was cut off, copy or record it again",
+				 input->name);
+	return error_set(err,
+			 "%s is not a Fenceline log or a trace.dat; "
+			 "record one with fenceline-record or trace-cmd",
+			 input->name);
+}
+
+static int open_content(struct input *input, struct error *err)
+{
+	for (ssize_t count = 1; count && input->head.size < MAGIC_SIZE;) {
+		count = extend_head(input, err);
+		if (count < 0)
+			return error_context(err, "%s", input->name);
+	}
+	if (input->head.size == 0)
+		return error_set(err, "%s is empty; check that the recorder ran, and record again",
+				 input->name);
+
+	struct bytes head = buffer_bytes(&input->head);
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (!formats[i]->recognize(head))
+			continue;
+		if (open_mapped(input, formats[i], err) < 0)
+			return error_context(err, "%s", input->name);
+		return 0;
+	}
+	/* Before the search, as an archive may hold a log's bytes unchanged. */
+	for (size_t i = 0; i < ARRAY_SIZE(foreign_formats); i++) {
+		if (bytes_consume(&head, foreign_formats[i].magic))
+			return error_set(err, "%s %s", input->name, foreign_formats[i].message);
+	}
+
+	int found = search_for_log(input, err);
+
+	if (found == 0)
+		return refuse(input, err);
+	if (found < 0 || open_log(input, err) < 0)
+		return error_context(err, "%s", input->name);
+	return 0;
+}
+
+static int open_path(struct input *input, const char *path, struct error *err)
+{
+	bool is_stdin = strcmp(path, "-") == 0;
+	struct stat status;
+
+	input->name = strdup(is_stdin ? "standard input" : path);
+	if (!input->name)
+		return error_no_memory(err);
+	input->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+			     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (input->fd < 0 || fstat(input->fd, &status) < 0) {
+		error_format(err, errno, "cannot open %s", input->name);
+		return error_remedy(err, "check the %s",
+				    err->errnum == EACCES ? "permissions" : "path");
+	}
+	if (S_ISDIR(status.st_mode))
+		return error_set(err, "%s is a directory; name a log or a trace.dat in it",
+				 input->name);
+	if (isatty(input->fd))
+		return error_set(err, "%s is a terminal; name a file, or pipe a recording in",
+				 input->name);
+	return 0;
+}
+
+struct input *input_open(const char *path, struct error *err)
+{
+	AUTO(input_close_guard) struct input *input = allocate(1, sizeof(*input), err);
+
+	if (!input)
+		return NULL;
+	input->fd = -1;
+	if (open_path(input, path, err) < 0 || open_content(input, err) < 0)
+		return NULL;
+	return take_pointer(&input);
+}
+
+void input_close(struct input *input)
+{
+	if (!input)
+		return;
+	if (input->log)
+		log_reader_destroy(input->log);
+	if (input->reader)
+		input->format->destroy(input->reader);
+	if (input->mapping.file.data)
+		munmap((void *)input->mapping.file.data, input->mapping.file.size);
+	close_fd(&input->fd);
+	buffer_deinit(&input->head);
+	free(input->name);
+	free(input);
+}
+
+const char *input_name(const struct input *input)
+{
+	return input->name;
+}
+
+struct run_id input_run_id(const struct input *input)
+{
+	return input->run_id;
+}
+
+int input_next(struct input *input, struct record *ret, struct error *err)
+{
+	int status = input->log ? log_reader_next(input->log, ret, err)
+				: input->format->next(input->reader, ret, err);
+
+	return status < 0 ? error_context(err, "%s", input->name) : status;
+}
