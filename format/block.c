@@ -12,6 +12,7 @@ enum {
 	AT_SEQUENCE = 32,
 	AT_STORED_SIZE = 36,
 	AT_RAW_SIZE = 40,
+	AT_DEFINITIONS_SIZE = 44,
 	AT_WATERMARK = 48,
 	AT_HORIZON = 56,
 	AT_CRC = 68,
@@ -47,6 +48,7 @@ void block_header_encode(const struct block_header *header, uint8_t ret[BLOCK_HE
 	store_uint(ret + AT_SEQUENCE, 4, false, header->sequence);
 	store_uint(ret + AT_STORED_SIZE, 4, false, header->stored_size);
 	store_uint(ret + AT_RAW_SIZE, 4, false, header->raw_size);
+	store_uint(ret + AT_DEFINITIONS_SIZE, 4, false, header->definitions_size);
 	store_uint(ret + AT_WATERMARK, 8, false, (uint64_t)header->watermark_ns);
 	store_uint(ret + AT_HORIZON, 8, false, (uint64_t)header->horizon_ns);
 	store_uint(ret + AT_CRC, 4, false, header_crc(ret));
@@ -66,6 +68,7 @@ bool block_header_decode(const uint8_t bytes[BLOCK_HEADER_SIZE], struct block_he
 		.sequence = (uint32_t)load_uint(bytes + AT_SEQUENCE, 4, false),
 		.stored_size = (uint32_t)load_uint(bytes + AT_STORED_SIZE, 4, false),
 		.raw_size = (uint32_t)load_uint(bytes + AT_RAW_SIZE, 4, false),
+		.definitions_size = (uint32_t)load_uint(bytes + AT_DEFINITIONS_SIZE, 4, false),
 		.watermark_ns = (int64_t)load_uint(bytes + AT_WATERMARK, 8, false),
 		.horizon_ns = (int64_t)load_uint(bytes + AT_HORIZON, 8, false),
 	};

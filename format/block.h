@@ -33,8 +33,9 @@ struct block_header {
 	uint32_t sequence; /* how many data blocks came before this block */
 	uint32_t stored_size;
 	uint32_t raw_size;
-	int64_t watermark_ns; /* nothing in this block or a later one is earlier */
-	int64_t horizon_ns;   /* nothing in an earlier block is later */
+	uint32_t definitions_size; /* bytes of definitions that this block's records rely on */
+	int64_t watermark_ns;	   /* nothing in this block or a later one is earlier */
+	int64_t horizon_ns;	   /* nothing in an earlier block is later */
 };
 
 void block_header_encode(const struct block_header *header, uint8_t ret[BLOCK_HEADER_SIZE]);

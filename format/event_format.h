@@ -26,6 +26,8 @@ struct event_field {
 	bool is_signed;
 	bool is_pointer;
 	bool big_endian;
+	bool is_dynamic;  /* __data_loc or __rel_loc, of any type: it says where the bytes are */
+	bool is_relative; /* __rel_loc */
 };
 
 struct event_format {

@@ -4,7 +4,8 @@
  * Damage is a result, not an error. The reader finds the next good block and yields a
  * RECORD_GAP of source GAP_SOURCE_LOG, before any later record, whose reason gives the byte range.
  * A log without RECORD_END ends with such a gap too. Each definition is yielded once, however
- * often it is repeated. Records of unknown types are counted in a closing RECORD_NOTE.
+ * often it is repeated. Records of unknown types are counted in a RECORD_NOTE just before
+ * the end. Bytes that follow RECORD_END are reported after it, as a gap that lost nothing.
  */
 #pragma once
 

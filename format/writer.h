@@ -17,7 +17,7 @@ struct log_writer *log_writer_create(struct run_id run_id, struct block_sink sin
 				     struct error *err);
 void log_writer_destroy(struct log_writer *w);
 
-/* Copies @record. RECORD_END also flushes. */
+/* Copies @record, which must pass record_is_valid(). RECORD_END also flushes. */
 int log_writer_put(struct log_writer *w, const struct record *record, struct error *err);
 /* Seals whatever is waiting. */
 int log_writer_flush(struct log_writer *w, struct error *err);

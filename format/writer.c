@@ -1,0 +1,208 @@
+/* Writes a log: gathers records, decides when to repeat the definitions, and seals blocks. */
+#include "format/writer.h"
+
+#include <zstd.h>
+
+#include "format/units.h"
+
+#define SEAL_SIZE (512 << 10)
+/* Room for the record that fills a block, so that the buffers need not grow for it. */
+#define SEAL_SLACK (80 << 10)
+/* With a full block before it, such a record still fits BLOCK_MAX_SIZE if nothing compresses. */
+#define MAX_RECORD_SIZE (15 << 20)
+#define COMPRESSION_LEVEL 1
+
+/* The definitions are repeated after this much output, if that costs under 1% of it. */
+#define REPEAT_DISTANCE (1 << 20)
+#define REPEAT_RATIO 100
+/* The reader holds only so much while it waits for a copy. */
+#define MAX_REPEAT_DISTANCE (32 << 20)
+
+struct log_writer {
+	struct run_id run_id;
+	struct block_sink sink;
+	ZSTD_CCtx *zstd;
+	struct buffer block; /* the header and frame being sealed */
+	uint64_t size;
+
+	struct buffer definitions;
+	unsigned copies; /* written since they last grew */
+	uint32_t copy_sequence;
+	uint64_t next_copy_at; /* a value of `size` */
+
+	struct buffer records; /* of the open data block */
+	uint32_t sequence;
+	int64_t watermark_ns, sealed_watermark_ns;
+	int64_t horizon_ns, sealed_horizon_ns;
+};
+
+struct log_writer *log_writer_create(struct run_id run_id, struct block_sink sink,
+				     struct error *err)
+{
+	struct log_writer *w = allocate(1, sizeof(*w), err);
+
+	if (!w)
+		return NULL;
+	w->run_id = run_id;
+	w->sink = sink;
+	w->zstd = ZSTD_createCCtx();
+	if (!w->zstd || !buffer_reserve(&w->records, SEAL_SIZE + SEAL_SLACK) ||
+	    !buffer_reserve(&w->block,
+			    BLOCK_HEADER_SIZE + ZSTD_compressBound(SEAL_SIZE + SEAL_SLACK))) {
+		log_writer_destroy(w);
+		error_no_memory(err);
+		return NULL;
+	}
+	ZSTD_CCtx_setParameter(w->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(w->zstd, ZSTD_c_checksumFlag, 1);
+	return w;
+}
+
+void log_writer_destroy(struct log_writer *w)
+{
+	if (!w)
+		return;
+	ZSTD_freeCCtx(w->zstd);
+	buffer_deinit(&w->block);
+	buffer_deinit(&w->definitions);
+	buffer_deinit(&w->records);
+	free(w);
+}
+
+static int write_block(struct log_writer *w, enum block_kind kind, enum block_encoding encoding,
+		       struct bytes payload, struct error *err)
+{
+	size_t bound = ZSTD_compressBound(payload.size);
+	char *block = buffer_reserve(&w->block, BLOCK_HEADER_SIZE + bound);
+
+	if (!block)
+		return error_no_memory(err);
+
+	size_t stored = ZSTD_compress2(w->zstd, block + BLOCK_HEADER_SIZE, bound, payload.data,
+				       payload.size);
+	if (ZSTD_isError(stored))
+		return error_set(err, "cannot compress a block: %s", ZSTD_getErrorName(stored));
+	if (stored > BLOCK_MAX_SIZE)
+		return error_set(err, "a block of the log is larger than %s after compression",
+				 units_size(BLOCK_MAX_SIZE).text);
+
+	struct block_header header = {
+		.version = BLOCK_VERSION,
+		.kind = (uint8_t)kind,
+		.encoding = (uint8_t)encoding,
+		.run_id = w->run_id,
+		.sequence = w->sequence,
+		.stored_size = (uint32_t)stored,
+		.raw_size = (uint32_t)payload.size,
+		.definitions_size = (uint32_t)w->definitions.size,
+		.watermark_ns = w->sealed_watermark_ns,
+		.horizon_ns = w->sealed_horizon_ns,
+	};
+	struct bytes whole = { block, BLOCK_HEADER_SIZE + stored };
+
+	block_header_encode(&header, (uint8_t *)block);
+	if (w->sink.put(w->sink.context, &header, whole, err))
+		return -1;
+	w->size += whole.size;
+	return 0;
+}
+
+static int write_definitions(struct log_writer *w, struct error *err)
+{
+	uint64_t before = w->size;
+
+	if (w->definitions.size &&
+	    write_block(w, BLOCK_DEFINITIONS, BLOCK_PLAIN, buffer_bytes(&w->definitions), err))
+		return -1;
+
+	uint64_t distance = MAX((w->size - before) * REPEAT_RATIO, REPEAT_DISTANCE);
+
+	w->next_copy_at = w->size + MIN(distance, MAX_REPEAT_DISTANCE);
+	w->copy_sequence = w->sequence;
+	w->copies++;
+	return 0;
+}
+
+/* The one place where a data block's encoding is chosen. The reader's twin is unpack(). */
+static int write_records(struct log_writer *w, struct error *err)
+{
+	if (write_block(w, BLOCK_DATA, BLOCK_PLAIN, buffer_bytes(&w->records), err))
+		return -1;
+	w->records.size = 0;
+	w->sequence++;
+	w->sealed_watermark_ns = w->watermark_ns;
+	w->sealed_horizon_ns = w->horizon_ns;
+	return 0;
+}
+
+int log_writer_flush(struct log_writer *w, struct error *err)
+{
+	bool repeat = (w->sequence == 1 && w->copy_sequence == 0) || w->size >= w->next_copy_at;
+
+	if (buffer_check(&w->records, err) || buffer_check(&w->definitions, err))
+		return -1;
+	if ((w->copies == 0 || (repeat && w->records.size)) && write_definitions(w, err))
+		return -1;
+	return w->records.size ? write_records(w, err) : 0;
+}
+
+static int put_definition(struct log_writer *w, const struct record *record, struct error *err)
+{
+	size_t before = w->definitions.size;
+
+	record_encode(record, &w->definitions);
+	if (w->definitions.size > BLOCK_MAX_SIZE) {
+		w->definitions.size = before;
+		return error_set(err,
+				 "the run's definitions are larger than a log's limit of %s; "
+				 "record fewer tracepoints or counters",
+				 units_size(BLOCK_MAX_SIZE).text);
+	}
+	w->copies = 0;
+	return buffer_check(&w->definitions, err);
+}
+
+static int put_timed(struct log_writer *w, const struct record *record, struct error *err)
+{
+	size_t before = w->records.size;
+
+	record_encode(record, &w->records);
+	if (w->records.size - before > MAX_RECORD_SIZE) {
+		w->records.size = before;
+		return error_set(err, "a record is larger than a log's limit of %s",
+				 units_size(MAX_RECORD_SIZE).text);
+	}
+	w->horizon_ns = MAX(w->horizon_ns, record->ts_ns);
+	if (record->type == RECORD_WATERMARK)
+		w->watermark_ns = MAX(w->watermark_ns, record->ts_ns);
+	return buffer_check(&w->records, err);
+}
+
+/* The end has a block to itself, so that even the shortest log has data between two copies. */
+static int put_end(struct log_writer *w, const struct record *record, struct error *err)
+{
+	if (log_writer_flush(w, err))
+		return -1;
+	if ((w->copies < 2 || w->copy_sequence != w->sequence) && write_definitions(w, err))
+		return -1;
+	return put_timed(w, record, err) ? -1 : write_records(w, err);
+}
+
+int log_writer_put(struct log_writer *w, const struct record *record, struct error *err)
+{
+	if (!record_is_valid(record))
+		return error_set(err, "cannot log a record of type %d: a value is out of range",
+				 (int)record->type);
+	if (record_is_definition(record->type))
+		return put_definition(w, record, err);
+	if (record->type == RECORD_END)
+		return put_end(w, record, err);
+	if (put_timed(w, record, err))
+		return -1;
+	return w->records.size >= SEAL_SIZE ? log_writer_flush(w, err) : 0;
+}
+
+uint64_t log_writer_size(const struct log_writer *w)
+{
+	return w->size;
+}
