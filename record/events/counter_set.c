@@ -1,0 +1,194 @@
+/* Turns event encodings into descriptors, and reads them. */
+#include "record/events/counter_set.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+#include "record/events/perf.h"
+
+/* The kernel refuses a group read with ECHILD while a child is part-way through fork or exit. */
+#define READ_ATTEMPTS 50
+#define READ_PAUSE_US 100
+
+void counter_set_truncate(struct counter_set *set, size_t count)
+{
+	while (set->counters.count > count) {
+		const struct counter *counter = &set->counters.items[--set->counters.count];
+
+		close(counter->fd);
+		if (--set->groups.items[counter->group].count == 0)
+			set->groups.count--;
+	}
+}
+
+void counter_set_deinit(struct counter_set *set)
+{
+	counter_set_truncate(set, 0);
+	free(set->counters.items);
+	free(set->groups.items);
+}
+
+static const struct counter *leader_of(const struct counter_set *set, size_t group)
+{
+	return &set->counters.items[set->groups.items[group].members[0]];
+}
+
+/* The group that @counter can join, or the index that a new one would have. */
+static size_t choose_group(const struct counter_set *set, const struct counter *counter)
+{
+	if (counter->encoding->type != PERF_TYPE_SOFTWARE)
+		return set->groups.count;
+	for (size_t i = 0; i < set->groups.count; i++) {
+		const struct counter *leader = leader_of(set, i);
+
+		if (leader->place.tid == counter->place.tid &&
+		    leader->place.cpu == counter->place.cpu &&
+		    leader->encoding->type == PERF_TYPE_SOFTWARE &&
+		    set->groups.items[i].count < COUNTER_GROUP_SIZE)
+			return i;
+	}
+	return set->groups.count;
+}
+
+/* Returns 0 or an error number. */
+static int open_counter(struct counter *counter, int group_fd)
+{
+	const struct event_spec *spec = counter->spec;
+	const struct counter_place *place = &counter->place;
+	struct perf_event_attr attr = {
+		.type = counter->encoding->type,
+		.config = counter->encoding->config[0],
+		.config1 = counter->encoding->config[1],
+		.config2 = counter->encoding->config[2],
+		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
+			       PERF_FORMAT_TOTAL_TIME_RUNNING,
+		.disabled = group_fd < 0,
+		.enable_on_exec = group_fd < 0 && place->at_exec,
+		.inherit = place->tid >= 0,
+		.exclude_user = spec->exclude_user,
+		.exclude_kernel = spec->exclude_kernel,
+		.exclude_hv = spec->exclude_user || spec->exclude_kernel,
+	};
+
+	counter->fd = perf_open(&attr, place->tid, place->cpu, group_fd);
+	if (counter->fd >= 0)
+		return 0;
+
+	int errnum = errno;
+
+	if ((errnum != EACCES && errnum != EPERM) || attr.exclude_hv || spec->kernel_only)
+		return errnum;
+	attr.exclude_kernel = attr.exclude_hv = 1;
+	counter->user_fallback = true;
+	counter->fd = perf_open(&attr, place->tid, place->cpu, group_fd);
+	if (counter->fd >= 0)
+		return 0;
+	/* A PMU that cannot tell the modes apart: the refusal is what the user can remedy. */
+	return errno == EINVAL ? errnum : errno;
+}
+
+static int add_counter(struct counter_set *set, struct counter counter, struct error *err)
+{
+	counter.group = choose_group(set, &counter);
+
+	bool leads = counter.group == set->groups.count;
+	int errnum = open_counter(&counter, leads ? -1 : leader_of(set, counter.group)->fd);
+
+	if (errnum == ESRCH) /* the thread ended after it was listed */
+		return 0;
+	if (errnum) {
+		bool cpu_wide = counter.place.tid < 0;
+
+		error_format(err, errnum == ENOENT ? 0 : errnum, "cannot count %s%s",
+			     counter.spec->name, cpu_wide ? " for whole CPUs" : "");
+		err->errnum = errnum;
+		return error_remedy(err, "%s", perf_remedy(errnum, cpu_wide));
+	}
+
+	struct counter *item = ARRAY_PUSH(&set->counters, err);
+
+	if (!item || (leads && !ARRAY_PUSH(&set->groups, err))) {
+		set->counters.count -= item != NULL;
+		close(counter.fd);
+		return -1;
+	}
+
+	struct counter_group *group = &set->groups.items[counter.group];
+
+	*item = counter;
+	group->members[group->count++] = set->counters.count - 1;
+	return 0;
+}
+
+static int add_encoding(struct counter_set *set, struct counter counter,
+			const counter_places *places, struct error *err)
+{
+	const struct pmu *pmu = counter.encoding->pmu;
+
+	if (pmu && pmu->uncore) {
+		/* Any other CPU would count its die a second time. */
+		for (size_t i = 0; i < pmu->cpus.count; i++) {
+			counter.place =
+				(struct counter_place){ .tid = -1, .cpu = pmu->cpus.items[i] };
+			if (add_counter(set, counter, err) < 0)
+				return -1;
+		}
+		return 0;
+	}
+	for (size_t i = 0; i < places->count; i++) {
+		counter.place = places->items[i];
+		if (counter.place.cpu >= 0 && pmu && pmu->core &&
+		    !cpu_list_has(&pmu->cpus, counter.place.cpu))
+			continue;
+		if (add_counter(set, counter, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int counter_set_add(struct counter_set *set, const struct event_spec *spec,
+		    const counter_places *places, struct error *err)
+{
+	size_t before = set->counters.count;
+
+	for (size_t i = 0; i < spec->encodings.count; i++) {
+		struct counter counter = { .spec = spec, .encoding = &spec->encodings.items[i] };
+
+		if (add_encoding(set, counter, places, err) < 0) {
+			counter_set_truncate(set, before);
+			return -1;
+		}
+	}
+	if (set->counters.count == before)
+		return error_set(err,
+				 "cannot count %s: its threads have ended or its CPUs are offline",
+				 spec->name);
+	return 0;
+}
+
+int counter_set_enable(const struct counter_set *set, struct error *err)
+{
+	for (size_t i = 0; i < set->groups.count; i++) {
+		const struct counter *leader = leader_of(set, i);
+
+		if (!leader->place.at_exec && ioctl(leader->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+			return error_errno(err, errno, "cannot start %s", leader->spec->name);
+	}
+	return 0;
+}
+
+bool counter_set_read(const struct counter_set *set, const struct counter_group *group,
+		      struct counter_reading *ret)
+{
+	size_t expected =
+		offsetof(struct counter_reading, values) + group->count * sizeof(uint64_t);
+
+	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+		ssize_t size = read(set->counters.items[group->members[0]].fd, ret, sizeof(*ret));
+
+		if (size >= 0 || errno != ECHILD)
+			return size == (ssize_t)expected;
+		usleep(READ_PAUSE_US);
+	}
+	return false;
+}

@@ -1,0 +1,339 @@
+/* perf counters for a command, given processes or every CPU: absolute counts and their times. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+
+#include "record/events/counter_set.h"
+#include "record/events/perf.h"
+#include "record/source.h"
+#include "record/threads/processes.h"
+
+#define SOURCE_NAME "counters"
+#define DEFAULT_EVENTS "context-switches,cpu-migrations,page-faults,cycles,instructions"
+
+struct counters {
+	const struct source_host *host;
+	struct pmu_set pmus;
+	ARRAY(struct event_spec *) specs;
+	counter_places places;
+	struct counter_set set; /* a counter's index is its series */
+	bool noted_unreadable;
+};
+
+static int add_place(struct counters *s, struct counter_place place, struct error *err)
+{
+	for (size_t i = 0; i < s->places.count; i++)
+		if (s->places.items[i].tid == place.tid && s->places.items[i].cpu == place.cpu)
+			return 0;
+
+	struct counter_place *item = ARRAY_PUSH(&s->places, err);
+
+	if (!item)
+		return -1;
+	*item = place;
+	return 0;
+}
+
+static int add_cpus(struct counters *s, struct error *err)
+{
+	cpu_list cpus = { 0 };
+	int result = cpu_list_online(s->host->options->sysroot, &cpus, err);
+
+	for (size_t i = 0; result == 0 && i < cpus.count; i++)
+		result = add_place(s, (struct counter_place){ .tid = -1, .cpu = cpus.items[i] },
+				   err);
+	free(cpus.items);
+	return result;
+}
+
+static int add_threads(struct counters *s, pid_t pid, struct error *err)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+	tid_list tids = { 0 };
+
+	buffer_printf(&path, "%s/proc", s->host->options->sysroot);
+
+	AUTO_CLOSE int proc_fd = open(buffer_string(&path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int result = process_list_threads(proc_fd, pid, &tids, err);
+
+	if (result == 0 && tids.count == 0)
+		result = error_set(err, "there is no process %d; give a pid that ps lists", pid);
+	for (size_t i = 0; result == 0 && i < tids.count; i++)
+		result = add_place(s, (struct counter_place){ .tid = tids.items[i], .cpu = -1 },
+				   err);
+	free(tids.items);
+	return result;
+}
+
+static int find_places(struct counters *s, struct error *err)
+{
+	const struct options *options = s->host->options;
+
+	if (options->all)
+		return add_cpus(s, err);
+	if (options->pids.count == 0)
+		return add_place(s, (struct counter_place){ s->host->command_pid, -1, true }, err);
+	for (size_t i = 0; i < options->pids.count; i++)
+		if (add_threads(s, options->pids.items[i], err) < 0)
+			return -1;
+	return 0;
+}
+
+/* The name as perf would show it, which says so when kernel mode had to be left out. */
+static void append_name(struct buffer *out, const struct counter *counter)
+{
+	struct bytes name = bytes_of(counter->spec->name);
+
+	if (counter->user_fallback) {
+		name = bytes_split(&name, ':');
+		buffer_printf(out, "%.*s:u", BYTES_ARGS(name));
+	} else {
+		buffer_append(out, name.data, name.size);
+	}
+}
+
+/* Two series of one name at one place would be added up. */
+static bool repeats_earlier(const struct counter_set *set, size_t index)
+{
+	AUTO_BUFFER struct buffer name = { 0 };
+	AUTO_BUFFER struct buffer other = { 0 };
+
+	append_name(&name, &set->counters.items[index]);
+	for (size_t i = 0; i < index; i++) {
+		other.size = 0;
+		append_name(&other, &set->counters.items[i]);
+		if (bytes_equal(buffer_bytes(&name), buffer_bytes(&other)))
+			return true;
+	}
+	return false;
+}
+
+static int add_event(struct counters *s, struct bytes text, struct error *err)
+{
+	struct event_spec **spec = ARRAY_PUSH(&s->specs, err);
+	size_t first = s->set.counters.count;
+
+	if (!spec)
+		return -1;
+	*spec = allocate(1, sizeof(**spec), err);
+	if (!*spec || event_spec_init(*spec, &s->pmus, text, err) < 0 ||
+	    counter_set_add(&s->set, *spec, &s->places, err) < 0)
+		return -1;
+	if (repeats_earlier(&s->set, first))
+		counter_set_truncate(&s->set, first);
+	return 0;
+}
+
+/* However many defaults are refused, the user gets one line. Most VMs have no cycles to count. */
+static void add_defaults(struct counters *s)
+{
+	const struct options *options = s->host->options;
+	struct bytes list =
+		bytes_of(options->all ? "cpu-clock," DEFAULT_EVENTS : "task-clock," DEFAULT_EVENTS);
+	AUTO_BUFFER struct buffer refused = { 0 };
+	int errnum = 0;
+
+	while (list.size) {
+		struct bytes name = event_list_next(&list);
+		struct error err;
+
+		if (add_event(s, name, &err) == 0 || err.errnum == ENOENT || err.errnum == ENODEV ||
+		    err.errnum == EOPNOTSUPP)
+			continue;
+		buffer_printf(&refused, "%s%.*s", refused.size ? ", " : "", BYTES_ARGS(name));
+		if (!errnum)
+			errnum = err.errnum ? err.errnum : ESRCH;
+	}
+	if (errnum)
+		source_note(s->host, SOURCE_NAME, "cannot count %s: %s; %s",
+			    buffer_string(&refused), strerror(errnum),
+			    perf_remedy(errnum, options->all));
+}
+
+static int put_series(const struct counters *s, size_t index, struct error *err)
+{
+	const struct counter *counter = &s->set.counters.items[index];
+	const struct counter_place *place = &counter->place;
+	const struct pmu *pmu = counter->encoding->pmu;
+	AUTO_BUFFER struct buffer name = { 0 };
+	AUTO_BUFFER struct buffer instance = { 0 };
+	struct record record = { .type = RECORD_SERIES };
+	bool on_cpu = place->cpu >= 0;
+
+	append_name(&name, counter);
+	if (on_cpu)
+		buffer_printf(&instance, "cpu%d", place->cpu);
+	else if (place->at_exec)
+		buffer_printf(&instance, "command");
+	else
+		buffer_printf(&instance, "tid %d", place->tid);
+	if (buffer_check(&name, err) < 0 || buffer_check(&instance, err) < 0)
+		return -1;
+	record.series = (struct record_series){
+		.id = (uint32_t)index,
+		.kind = SERIES_COUNTER,
+		.name = buffer_bytes(&name),
+		.source = bytes_of(event_encoding_source(counter->encoding)),
+		.instance = buffer_bytes(&instance),
+		.cpu = on_cpu ? place->cpu : UNKNOWN,
+		.socket = on_cpu ? cpu_socket(s->host->options->sysroot, place->cpu) : UNKNOWN,
+		.width_bits = 64,
+		.unit = bytes_of(counter->encoding->unit),
+		.scale = bytes_of(counter->encoding->scale),
+		.partial = !on_cpu && pmu && pmu->core && s->pmus.core_count > 1,
+	};
+	source_put(s->host, &record);
+	return 0;
+}
+
+static int counters_init(struct counters *s, struct error *err)
+{
+	const struct options *options = s->host->options;
+
+	perf_raise_file_limit();
+	if (pmu_set_init(&s->pmus, options->sysroot, err) < 0 || find_places(s, err) < 0) {
+		if (options->events.count || options->pids.count)
+			return -1;
+		source_note(s->host, SOURCE_NAME, "not recorded: %s", err->text);
+		return 0;
+	}
+	for (size_t i = 0; i < options->events.count; i++) {
+		struct bytes list = bytes_of(options->events.items[i]);
+
+		do {
+			if (add_event(s, event_list_next(&list), err) < 0)
+				return -1;
+		} while (list.size);
+	}
+	if (options->defaults)
+		add_defaults(s);
+	for (size_t i = 0; i < s->set.counters.count; i++)
+		if (put_series(s, i, err) < 0)
+			return -1;
+	return s->set.counters.count > 0;
+}
+
+static void counters_destroy(void *source)
+{
+	struct counters *s = source;
+
+	if (!s)
+		return;
+	counter_set_deinit(&s->set);
+	for (size_t i = 0; i < s->specs.count; i++) {
+		if (s->specs.items[i])
+			event_spec_deinit(s->specs.items[i]);
+		free(s->specs.items[i]);
+	}
+	free((void *)s->specs.items);
+	free(s->places.items);
+	pmu_set_deinit(&s->pmus);
+	free(s);
+}
+
+static int counters_create(const struct source_host *host, void **ret, struct error *err)
+{
+	if (!host->options->defaults && host->options->events.count == 0)
+		return 0;
+
+	struct counters *s = allocate(1, sizeof(*s), err);
+
+	if (!s)
+		return -1;
+	s->host = host;
+
+	int result = counters_init(s, err);
+
+	if (result > 0)
+		*ret = s;
+	else
+		counters_destroy(s);
+	return result;
+}
+
+static void sample_group(struct counters *s, const struct counter_group *group)
+{
+	struct record record = { .type = RECORD_COUNTER };
+	struct counter_reading reading;
+
+	if (!counter_set_read(&s->set, group, &reading)) {
+		if (!s->noted_unreadable)
+			source_note(s->host, SOURCE_NAME,
+				    "some samples of %s are missing: its CPU went offline, or the "
+				    "kernel refused a read",
+				    s->set.counters.items[group->members[0]].spec->name);
+		s->noted_unreadable = true;
+		return;
+	}
+	record.ts_ns = clock_now_ns();
+	record.counter.enabled_ns = (int64_t)reading.enabled_ns;
+	record.counter.running_ns = (int64_t)reading.running_ns;
+	for (size_t i = 0; i < group->count; i++) {
+		record.counter.series = (uint32_t)group->members[i];
+		record.counter.raw = reading.values[i];
+		source_put(s->host, &record);
+	}
+}
+
+static int counters_poll(void *source, struct error *err)
+{
+	struct counters *s = source;
+
+	(void)err;
+	for (size_t i = 0; i < s->set.groups.count; i++)
+		sample_group(s, &s->set.groups.items[i]);
+	return 0;
+}
+
+static int counters_start(void *source, struct error *err)
+{
+	struct counters *s = source;
+
+	return counter_set_enable(&s->set, err) < 0 ? -1 : counters_poll(s, err);
+}
+
+static void check_event(const struct pmu_set *pmus, const char *title, const char *name,
+			struct counter_place place, FILE *out)
+{
+	counter_places places = { &place, 1, 1 };
+	struct counter_set set = { 0 };
+	struct event_spec spec;
+	struct error err;
+
+	if (event_spec_init(&spec, pmus, bytes_of(name), &err) < 0 ||
+	    counter_set_add(&set, &spec, &places, &err) < 0)
+		(void)fprintf(out, "%s: no: %s\n", title, err.text);
+	else if (set.counters.items[0].user_fallback)
+		(void)fprintf(out, "%s: user mode only: %s\n", title, perf_remedy(EACCES, false));
+	else
+		(void)fprintf(out, "%s: yes\n", title);
+	counter_set_deinit(&set);
+	event_spec_deinit(&spec);
+}
+
+static void counters_check(const struct options *options, FILE *out)
+{
+	struct counter_place self = { .tid = getpid(), .cpu = -1 };
+	struct counter_place cpu = { .tid = -1, .cpu = sched_getcpu() };
+	struct pmu_set pmus;
+	struct error err;
+
+	if (pmu_set_init(&pmus, options->sysroot, &err) < 0) {
+		(void)fprintf(out, "Counters: no: %s\n", err.text);
+	} else {
+		check_event(&pmus, "Software counters", "task-clock", self, out);
+		check_event(&pmus, "Hardware counters", "cycles", self, out);
+		check_event(&pmus, "Counters for whole CPUs", "cpu-clock", cpu, out);
+	}
+	pmu_set_deinit(&pmus);
+}
+
+const struct source_type counters_source = {
+	.name = SOURCE_NAME,
+	.create = counters_create,
+	.start = counters_start,
+	.poll = counters_poll,
+	.stop = counters_poll,
+	.destroy = counters_destroy,
+	.check = counters_check,
+};

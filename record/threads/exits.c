@@ -1,0 +1,275 @@
+/*
+ * Follows a command's threads through perf's side-band records, which need no privilege.
+ *
+ * An inherited task-clock with inherit_stat writes PERF_RECORD_READ as each thread exits. The
+ * kernel writes those one at a time, so one ring serves all CPUs. That ring belongs to a second,
+ * uninherited event, which also stops the kernel from trading the first thread's events with a
+ * child's at a context switch. Forks and renames happen concurrently and need a ring for each CPU.
+ */
+#include "record/threads/exits.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "format/cursor.h"
+#include "format/map.h"
+#include "record/events/perf.h"
+#include "record/events/pmu.h"
+
+/* Both fit the 516 KiB for each CPU that an ordinary user may lock. */
+#define EXIT_RING_BYTES (256 << 10)
+#define NAME_RING_BYTES (128 << 10)
+
+struct ring {
+	int fd;
+	struct perf_event_mmap_page *page;
+	size_t mapped_size;
+};
+
+struct change {
+	uint32_t type; /* PERF_RECORD_FORK, _COMM or _READ */
+	int64_t ts_ns;
+	pid_t parent_tid;
+	struct thread_exit thread;
+};
+
+struct exit_watch {
+	int clock_fd;
+	ARRAY(struct ring) rings; /* exits first, so that no exit is read before its fork */
+	struct map threads;	  /* struct thread_exit of the living, by tid */
+	ARRAY(struct change) changes;
+	ARRAY(struct thread_exit) exits;
+	uint64_t lost;
+};
+
+/* task-clock counts kernel time whatever exclude_kernel says; ordinary users must set it. */
+static struct perf_event_attr software_attr(uint64_t config)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.config = config,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = 1,
+		.exclude_kernel = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+	};
+}
+
+int exit_clock_open(pid_t tid)
+{
+	struct perf_event_attr attr = software_attr(PERF_COUNT_SW_TASK_CLOCK);
+
+	return perf_open(&attr, tid, -1, -1);
+}
+
+int64_t exit_clock_read(int fd)
+{
+	int64_t ns;
+
+	return fd >= 0 && read(fd, &ns, sizeof(ns)) == sizeof(ns) ? ns : UNKNOWN;
+}
+
+static int refused(struct error *err)
+{
+	error_format(err, errno, "cannot watch threads exit");
+	return error_remedy(err, "%s", perf_remedy(err->errnum, false));
+}
+
+static int add_ring(struct exit_watch *w, struct perf_event_attr *attr, pid_t command, int cpu,
+		    size_t size, struct error *err)
+{
+	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+	struct ring *ring = ARRAY_PUSH(&w->rings, err);
+
+	if (!ring)
+		return -1;
+	ring->fd = perf_open(attr, command, cpu, -1);
+	if (ring->fd < 0)
+		return refused(err);
+	ring->mapped_size = page_size + MAX(size, page_size);
+
+	void *page = mmap(NULL, ring->mapped_size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+
+	if (page == MAP_FAILED) {
+		error_format(err, errno, "cannot map a buffer for thread exits");
+		return error_remedy(err,
+				    "raise ulimit -l or the sysctl kernel.perf_event_mlock_kb");
+	}
+	ring->page = page;
+	return 0;
+}
+
+static int open_events(struct exit_watch *w, pid_t command, const cpu_list *cpus, struct error *err)
+{
+	struct perf_event_attr names = software_attr(PERF_COUNT_SW_DUMMY);
+	struct perf_event_attr clock = software_attr(PERF_COUNT_SW_TASK_CLOCK);
+
+	if (add_ring(w, &names, command, -1, EXIT_RING_BYTES, err) < 0)
+		return -1;
+	clock.inherit = clock.inherit_stat = 1;
+	w->clock_fd = perf_open(&clock, command, -1, -1);
+	if (w->clock_fd < 0 ||
+	    ioctl(w->clock_fd, PERF_EVENT_IOC_SET_OUTPUT, w->rings.items[0].fd) < 0)
+		return refused(err);
+	names.inherit = names.comm = names.task = 1;
+	for (size_t i = 0; i < cpus->count; i++)
+		if (add_ring(w, &names, command, cpus->items[i], NAME_RING_BYTES, err) < 0)
+			return -1;
+	return 0;
+}
+
+struct exit_watch *exit_watch_create(pid_t command, const char *sysroot, struct error *err)
+{
+	struct exit_watch *w = allocate(1, sizeof(*w), err);
+	cpu_list cpus = { 0 };
+
+	if (!w)
+		return NULL;
+	w->clock_fd = -1;
+	if (cpu_list_online(sysroot, &cpus, err) < 0 || open_events(w, command, &cpus, err) < 0)
+		exit_watch_destroy(take_pointer(&w));
+	free(cpus.items);
+	return w;
+}
+
+void exit_watch_destroy(struct exit_watch *w)
+{
+	if (!w)
+		return;
+	close_fd(&w->clock_fd);
+	for (size_t i = 0; i < w->rings.count; i++) {
+		if (w->rings.items[i].page)
+			munmap(w->rings.items[i].page, w->rings.items[i].mapped_size);
+		close_fd(&w->rings.items[i].fd);
+	}
+	map_deinit_free(&w->threads);
+	free(w->rings.items);
+	free(w->changes.items);
+	free(w->exits.items);
+	free(w);
+}
+
+static uint64_t load_native(const char *from, size_t size)
+{
+	return load_uint(from, size, BYTE_ORDER == BIG_ENDIAN);
+}
+
+/* perf_event_open(2) gives the layouts. Each has at least 24 bytes, and ends with the time. */
+static int add_change(struct exit_watch *w, uint32_t type, const char *body, size_t size,
+		      struct error *err)
+{
+	if (type == PERF_RECORD_LOST)
+		w->lost += load_native(body + 8, 8);
+	if (type != PERF_RECORD_FORK && type != PERF_RECORD_COMM && type != PERF_RECORD_READ)
+		return 0;
+
+	struct change *change = ARRAY_PUSH(&w->changes, err);
+
+	if (!change)
+		return -1;
+	change->type = type;
+	change->ts_ns = change->thread.start_ns = (int64_t)load_native(body + size - 8, 8);
+	change->thread.pid = (pid_t)load_native(body, 4);
+	change->thread.tid = (pid_t)load_native(body + (type == PERF_RECORD_FORK ? 8 : 4), 4);
+	if (type == PERF_RECORD_FORK)
+		change->parent_tid = (pid_t)load_native(body + 12, 4);
+	else if (type == PERF_RECORD_COMM)
+		memcpy(change->thread.name, body + 8, MIN(size - 16, EXIT_NAME_SIZE - 1));
+	else
+		change->thread.cpu_ns = (int64_t)load_native(body + 8, 8);
+	return 0;
+}
+
+static void ring_copy(const struct perf_event_mmap_page *page, uint64_t position, void *to,
+		      size_t size)
+{
+	const char *data = (const char *)page + page->data_offset;
+	size_t offset = (size_t)(position % page->data_size);
+	size_t first = MIN(size, (size_t)page->data_size - offset);
+
+	memcpy(to, data + offset, first);
+	memcpy((char *)to + first, data, size - first);
+}
+
+static int read_ring(struct exit_watch *w, struct perf_event_mmap_page *page, struct error *err)
+{
+	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
+	struct perf_event_header header;
+
+	for (uint64_t tail = page->data_tail; tail < head; tail += header.size) {
+		char body[64];
+
+		ring_copy(page, tail, &header, sizeof(header));
+		if (header.size < sizeof(header))
+			break;
+
+		size_t size = header.size - sizeof(header);
+
+		if (size < 24 || size > sizeof(body))
+			continue;
+		ring_copy(page, tail + sizeof(header), body, size);
+		if (add_change(w, header.type, body, size, err) < 0)
+			return -1;
+	}
+	__atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
+	return 0;
+}
+
+static int apply_exit(struct exit_watch *w, const struct thread_exit *thread, struct error *err)
+{
+	AUTO_FREE struct thread_exit *known = map_remove(&w->threads, (uint64_t)thread->tid);
+	struct thread_exit *exit = ARRAY_PUSH(&w->exits, err);
+
+	if (!exit)
+		return -1;
+	*exit = known ? *known : *thread;
+	exit->pid = thread->pid;
+	exit->cpu_ns = thread->cpu_ns;
+	return 0;
+}
+
+static int apply_change(struct exit_watch *w, const struct change *change, struct error *err)
+{
+	if (change->type == PERF_RECORD_READ)
+		return apply_exit(w, &change->thread, err);
+
+	struct thread_exit *thread =
+		map_obtain(&w->threads, (uint64_t)change->thread.tid, sizeof(*thread), err);
+	const struct thread_exit *namesake = &change->thread;
+
+	if (!thread)
+		return -1;
+	if (change->type == PERF_RECORD_FORK || !thread->tid)
+		*thread = change->thread;
+	if (change->type == PERF_RECORD_FORK)
+		namesake = map_get(&w->threads, (uint64_t)change->parent_tid);
+	if (namesake)
+		memmove(thread->name, namesake->name, sizeof(thread->name));
+	return 0;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	return (a->ts_ns > b->ts_ns) - (a->ts_ns < b->ts_ns);
+}
+
+int exit_watch_drain(struct exit_watch *w, struct exit_batch *ret, struct error *err)
+{
+	w->changes.count = w->exits.count = 0;
+	w->lost = 0;
+	for (size_t i = 0; i < w->rings.count; i++)
+		if (read_ring(w, w->rings.items[i].page, err) < 0)
+			return -1;
+	if (w->changes.count)
+		qsort(w->changes.items, w->changes.count, sizeof(struct change), compare_changes);
+	for (size_t i = 0; i < w->changes.count; i++)
+		if (apply_change(w, &w->changes.items[i], err) < 0)
+			return -1;
+	*ret = (struct exit_batch){ w->exits.items, w->exits.count, w->lost };
+	return 0;
+}

@@ -1,0 +1,39 @@
+/*
+ * The name and CPU time of each thread that a command starts, as it exits. /proc forgets a thread
+ * at that moment, and never shows one that lives between two polls.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "format/error.h"
+
+#define EXIT_NAME_SIZE 16
+
+struct thread_exit {
+	pid_t pid;
+	pid_t tid;
+	int64_t start_ns;
+	int64_t cpu_ns;
+	char name[EXIT_NAME_SIZE]; /* empty if unknown */
+};
+
+struct exit_batch {
+	struct thread_exit *exits; /* oldest first */
+	size_t count;
+	uint64_t lost;
+};
+
+struct exit_watch;
+
+/* @command has one thread, which is the only one not reported. */
+struct exit_watch *exit_watch_create(pid_t command, const char *sysroot, struct error *err);
+void exit_watch_destroy(struct exit_watch *w);
+
+/* The exits since the last call, which include every thread gone from /proc. Makes no syscall. */
+int exit_watch_drain(struct exit_watch *w, struct exit_batch *ret, struct error *err);
+
+/* A descriptor that counts @tid's CPU time from now on and outlives it, or -1 with errno set. */
+int exit_clock_open(pid_t tid);
+/* In nanoseconds, or UNKNOWN. */
+int64_t exit_clock_read(int fd);

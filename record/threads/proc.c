@@ -1,0 +1,76 @@
+/* Parses stat, schedstat and loadavg. proc(5) numbers the fields. */
+#include "record/threads/proc.h"
+
+#include "format/units.h"
+
+enum stat_field {
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_USER = 14,
+	STAT_SYSTEM = 15,
+	STAT_START = 22,
+};
+
+static bool parse_number(struct bytes text, int64_t *ret)
+{
+	uint64_t value;
+
+	if (!units_parse_u64(text, &value) || value > INT64_MAX)
+		return false;
+	*ret = (int64_t)value;
+	return true;
+}
+
+bool proc_parse_stat(struct bytes text, struct proc_stat *ret)
+{
+	if (text.size == 0)
+		return false;
+
+	/* The name is not escaped, but no later field holds a parenthesis. */
+	const char *open = memchr(text.data, '(', text.size);
+	const char *close = memrchr(text.data, ')', text.size);
+
+	if (!open || !close || close < open)
+		return false;
+
+	struct bytes rest = { close, text.size - (size_t)(close - text.data) };
+	struct bytes fields[STAT_START + 1];
+
+	if (!bytes_consume(&rest, ") "))
+		return false;
+	for (int i = STAT_STATE; i <= STAT_START; i++)
+		fields[i] = bytes_split(&rest, ' ');
+	if (rest.size == 0 || fields[STAT_STATE].size != 1)
+		return false;
+	ret->name = (struct bytes){ open + 1, (size_t)(close - open - 1) };
+	ret->state = fields[STAT_STATE].data[0];
+	return parse_number(fields[STAT_PARENT], &ret->parent) &&
+	       parse_number(fields[STAT_USER], &ret->user_ticks) &&
+	       parse_number(fields[STAT_SYSTEM], &ret->system_ticks) &&
+	       parse_number(fields[STAT_START], &ret->start_ticks);
+}
+
+bool proc_parse_schedstat(struct bytes text, struct proc_schedstat *ret)
+{
+	text = bytes_trim(text);
+	return parse_number(bytes_split(&text, ' '), &ret->cpu_ns) &&
+	       parse_number(bytes_split(&text, ' '), &ret->wait_ns) &&
+	       parse_number(bytes_split(&text, ' '), &ret->switches);
+}
+
+bool proc_parse_last_pid(struct bytes text, int64_t *ret)
+{
+	for (int i = 0; i < 4; i++)
+		bytes_split(&text, ' ');
+	return parse_number(bytes_trim(text), ret);
+}
+
+bool proc_parse_id(const char *name, pid_t *ret)
+{
+	int64_t id;
+
+	if (!parse_number(bytes_of(name), &id) || id == 0 || id > INT32_MAX)
+		return false;
+	*ret = (pid_t)id;
+	return true;
+}

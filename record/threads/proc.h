@@ -1,0 +1,32 @@
+/* The text of /proc's files about threads. Nothing here touches a file. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "format/bytes.h"
+
+/* Holds the longest possible stat file. */
+#define PROC_TEXT_SIZE 2048
+
+struct proc_stat {
+	struct bytes name; /* borrowed */
+	char state;
+	int64_t parent;
+	int64_t user_ticks;
+	int64_t system_ticks;
+	int64_t start_ticks;
+};
+
+struct proc_schedstat {
+	int64_t cpu_ns;
+	int64_t wait_ns;
+	int64_t switches;
+};
+
+/* Each is false if the text is malformed or cut short. */
+bool proc_parse_stat(struct bytes text, struct proc_stat *ret);
+bool proc_parse_schedstat(struct bytes text, struct proc_schedstat *ret);
+/* The id most recently given to a thread, from /proc/loadavg. */
+bool proc_parse_last_pid(struct bytes text, int64_t *ret);
+/* The name of a process's or thread's directory. */
+bool proc_parse_id(const char *name, pid_t *ret);

@@ -1,0 +1,193 @@
+/* Scans /proc for processes and threads, as seldom as it can. */
+#include "record/threads/processes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "record/threads/proc.h"
+
+int process_set_init(struct process_set *set, const char *sysroot, bool all, struct error *err)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+
+	*set = (struct process_set){ .all = all, .loadavg_fd = -1, .last_pid = UNKNOWN };
+	buffer_printf(&path, "%s/proc", sysroot);
+	set->proc = opendir(buffer_string(&path));
+	if (!set->proc)
+		return error_errno(err, errno, "cannot open %s/proc", sysroot);
+	set->loadavg_fd = openat(dirfd(set->proc), "loadavg", O_RDONLY | O_CLOEXEC);
+	return process_set_scan(set, err);
+}
+
+void process_set_deinit(struct process_set *set)
+{
+	if (set->proc)
+		closedir(set->proc);
+	close_fd(&set->loadavg_fd);
+	map_deinit_free(&set->processes);
+}
+
+int process_set_follow(struct process_set *set, pid_t pid, struct error *err)
+{
+	struct process *process = map_get(&set->processes, (uint64_t)pid);
+
+	if (!process)
+		return error_set(err, "there is no process %d; give a pid that ps lists", pid);
+	process->followed = true;
+	return 0;
+}
+
+bool process_set_is_stale(struct process_set *set)
+{
+	char text[128];
+	ssize_t size = pread(set->loadavg_fd, text, sizeof(text), 0);
+	int64_t last_pid;
+
+	if (size <= 0 || !proc_parse_last_pid((struct bytes){ text, (size_t)size }, &last_pid))
+		return true;
+
+	/* A thread has its id a moment before it shows in /proc, so each change earns two scans. */
+	bool was_settled = set->settled;
+
+	set->settled = last_pid == set->last_pid;
+	set->last_pid = last_pid;
+	return !set->settled || !was_settled;
+}
+
+static int visit(struct process_set *set, pid_t pid, ino_t inode, struct error *err)
+{
+	struct process *process = map_get(&set->processes, (uint64_t)pid);
+
+	if (process && process->inode == inode) {
+		process->scan = set->scans;
+		return 0;
+	}
+
+	char path[32], text[PROC_TEXT_SIZE];
+	struct proc_stat stat;
+
+	(void)snprintf(path, sizeof(path), "%d/stat", pid);
+
+	AUTO_CLOSE int fd = openat(dirfd(set->proc), path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof(text));
+
+	if (size <= 0 || !proc_parse_stat((struct bytes){ text, (size_t)size }, &stat))
+		return 0;
+	if (!process || process->start_ticks != stat.start_ticks) {
+		process = map_obtain(&set->processes, (uint64_t)pid, sizeof(*process), err);
+		if (!process)
+			return -1;
+		*process = (struct process){ .pid = pid, .followed = set->all };
+		process->start_ticks = stat.start_ticks;
+		/* What was there before the roots were chosen is nobody's new child. */
+		process->parent = set->scans > 1 ? stat.parent : 0;
+	}
+	process->inode = inode;
+	process->scan = set->scans;
+	return 0;
+}
+
+static int forget_ended(struct process_set *set, struct error *err)
+{
+	tid_list ended = { 0 };
+	struct process *process;
+	int result = 0;
+
+	map_for_each(&set->processes, process) {
+		if (process->scan == set->scans)
+			continue;
+
+		pid_t *pid = ARRAY_PUSH(&ended, err);
+
+		if (!pid) {
+			result = -1;
+			break;
+		}
+		*pid = process->pid;
+	}
+	for (size_t i = 0; i < ended.count; i++)
+		free(map_remove(&set->processes, (uint64_t)ended.items[i]));
+	free(ended.items);
+	return result;
+}
+
+/* Parents of new processes may be new themselves, and come in any order. */
+static void follow_children(struct process_set *set)
+{
+	struct process *process;
+
+	for (bool changed = true; changed;) {
+		changed = false;
+		map_for_each(&set->processes, process) {
+			if (process->followed || !process->parent)
+				continue;
+
+			struct process *parent =
+				map_get(&set->processes, (uint64_t)process->parent);
+
+			if (process->parent == set->reaper || (parent && parent->followed))
+				process->followed = changed = true;
+		}
+	}
+	/* The parent's pid may come to mean another process. */
+	map_for_each(&set->processes, process)
+		process->parent = 0;
+}
+
+int process_set_scan(struct process_set *set, struct error *err)
+{
+	set->scans++;
+	rewinddir(set->proc);
+	for (const struct dirent *entry; (entry = readdir(set->proc));) {
+		pid_t pid;
+
+		if (proc_parse_id(entry->d_name, &pid) && visit(set, pid, entry->d_ino, err) < 0)
+			return -1;
+	}
+	follow_children(set);
+	return forget_ended(set, err);
+}
+
+int process_list_threads(int proc_fd, pid_t pid, tid_list *ret, struct error *err)
+{
+	char path[32];
+	int result = 0;
+
+	ret->count = 0;
+	(void)snprintf(path, sizeof(path), "%d/task", pid);
+
+	AUTO_CLOSE int fd = openat(proc_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!dir)
+		return 0;
+	take_fd(&fd);
+	for (const struct dirent *entry; result == 0 && (entry = readdir(dir));) {
+		pid_t tid;
+
+		if (!proc_parse_id(entry->d_name, &tid))
+			continue;
+
+		pid_t *item = ARRAY_PUSH(ret, err);
+
+		if (item)
+			*item = tid;
+		else
+			result = -1;
+	}
+	closedir(dir);
+	return result;
+}
+
+int64_t process_count_threads(int proc_fd, pid_t pid)
+{
+	char path[32];
+	struct stat status;
+
+	(void)snprintf(path, sizeof(path), "%d/task", pid);
+	if (fstatat(proc_fd, path, &status, 0) < 0 || status.st_nlink < 2)
+		return UNKNOWN;
+	return (int64_t)status.st_nlink - 2;
+}

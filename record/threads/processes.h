@@ -1,0 +1,47 @@
+/*
+ * Which processes to follow: all of them, or some roots and whatever they start afterwards.
+ * /proc has no portable list of children, so each new process is asked once for its parent.
+ */
+#pragma once
+
+#include <dirent.h>
+
+#include "format/buffer.h"
+#include "format/map.h"
+
+typedef ARRAY(pid_t) tid_list;
+
+struct process {
+	pid_t pid;
+	bool followed;
+	ino_t inode; /* of its directory: a reused pid gets another */
+	int64_t start_ticks;
+	int64_t parent;
+	uint64_t scan;	/* the last one that saw it */
+	size_t threads; /* how many of them the caller knows; the caller's to keep */
+};
+
+struct process_set {
+	DIR *proc;
+	struct map processes; /* by pid */
+	bool all;
+	pid_t reaper; /* its new children are orphans of followed processes; 0 for none */
+	uint64_t scans;
+	int loadavg_fd;
+	int64_t last_pid;
+	bool settled; /* last_pid was the same at the two latest checks */
+};
+
+/* Takes stock, following everything or nothing. Call process_set_deinit() after a failure too. */
+int process_set_init(struct process_set *set, const char *sysroot, bool all, struct error *err);
+void process_set_deinit(struct process_set *set);
+
+int process_set_follow(struct process_set *set, pid_t pid, struct error *err);
+/* Whether a process or thread may have begun that the scans so far have missed. */
+bool process_set_is_stale(struct process_set *set);
+int process_set_scan(struct process_set *set, struct error *err);
+
+/* Replaces @ret with the threads of @pid: none, if it is gone. @proc_fd is /proc. */
+int process_list_threads(int proc_fd, pid_t pid, tid_list *ret, struct error *err);
+/* Cheaper than listing them. UNKNOWN if the process is gone. */
+int64_t process_count_threads(int proc_fd, pid_t pid);
