@@ -1,7 +1,7 @@
 /*
  * A trace.dat has no checksums, so a page counts as damaged when its events cannot be walked or
- * its times do not fit between its neighbours'. The reader stays one page ahead: otherwise a
- * single time that is far too late would condemn every page after it.
+ * its times do not fit between its neighbours'. The reader stays two pages ahead, so that of
+ * two pages that disagree it can tell which is wrong.
  */
 #include "analyze/input/tracedat_pages.h"
 
@@ -39,7 +39,8 @@ void tracedat_pages_deinit(struct tracedat_pages *p)
 {
 	buffer_deinit(&p->chunk);
 	buffer_deinit(&p->page.data);
-	buffer_deinit(&p->ahead.data);
+	buffer_deinit(&p->ahead[0].data);
+	buffer_deinit(&p->ahead[1].data);
 }
 
 /* Makes p->plain hold something. Returns 1, 0 at the end, or -1. */
@@ -105,11 +106,15 @@ static bool inspect(const struct tracedat_header *h, struct bytes raw, struct tr
 	return true;
 }
 
-/* Loads the next page that can be walked into p->ahead, which stays empty at the end. */
-static int read_ahead(struct tracedat_pages *p, struct error *err)
+/* Moves the pages up, and loads the next that can be walked. At the end, they become empty. */
+static int shift(struct tracedat_pages *p, struct error *err)
 {
-	struct tracedat_page *page = &p->ahead;
+	struct tracedat_page spare = p->page;
+	struct tracedat_page *page = &p->ahead[1];
 
+	p->page = p->ahead[0];
+	p->ahead[0] = p->ahead[1];
+	*page = spare;
 	page->data.size = 0;
 	page->after_damage = false;
 	while (page->data.size == 0) {
@@ -130,30 +135,32 @@ static int read_ahead(struct tracedat_pages *p, struct error *err)
 
 static bool is_in_order(const struct tracedat_pages *p)
 {
+	const struct tracedat_page *next = &p->ahead[0];
+	const struct tracedat_page *third = &p->ahead[1];
+
 	if (p->page.first_ns < p->previous_ns)
 		return false;
-	/* Of two pages that disagree, the later is wrong if it also disagrees with the one before.
-	 */
-	return p->ahead.data.size == 0 || p->ahead.first_ns >= p->page.last_ns ||
-	       p->ahead.first_ns < p->previous_ns;
+	if (next->data.size == 0 || next->first_ns >= p->page.last_ns)
+		return true;
+	/* The next page is the wrong one if a neighbour sides with this one. */
+	return next->first_ns < p->previous_ns ||
+	       (third->data.size && third->first_ns >= p->page.last_ns);
 }
 
 int tracedat_pages_next(struct tracedat_pages *p, struct error *err)
 {
-	if (!p->primed && read_ahead(p, err) < 0)
-		return -1;
+	for (size_t i = 0; !p->primed && i < ARRAY_SIZE(p->ahead); i++) {
+		if (shift(p, err) < 0)
+			return -1;
+	}
 	p->primed = true;
 	if (p->page.data.size)
 		p->previous_ns = p->page.last_ns;
 
 	for (bool damaged = false;; damaged = true) {
-		struct tracedat_page spare = p->page;
-
-		p->page = p->ahead;
-		p->ahead = spare;
-		p->page.after_damage |= damaged;
-		if (read_ahead(p, err) < 0)
+		if (shift(p, err) < 0)
 			return -1;
+		p->page.after_damage |= damaged;
 		if (p->page.data.size == 0)
 			return 0;
 		if (is_in_order(p))

@@ -33,7 +33,7 @@ struct tracedat_pages {
 
 	int64_t previous_ns; /* the last time in the page before `page`, or UNKNOWN */
 	struct tracedat_page page;
-	struct tracedat_page ahead;
+	struct tracedat_page ahead[2];
 };
 
 void tracedat_pages_init(struct tracedat_pages *p, struct tracedat_file *file,
