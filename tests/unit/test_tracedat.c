@@ -24,7 +24,7 @@ struct result {
 	int64_t start_ns;
 	int64_t watermark_ns;
 	int64_t last_ns;
-	int64_t stream_ns[8];
+	int64_t stream_ns[128];
 	size_t events;
 	struct record gaps[256]; /* of their text, only the source stays valid */
 	size_t gap_count;
