@@ -1,6 +1,7 @@
 /* The recorder's command line. Strings are borrowed from argv. */
 #pragma once
 
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "format/buffer.h"
@@ -13,13 +14,14 @@ enum action {
 };
 
 typedef ARRAY(const char *) string_list;
+typedef ARRAY(pid_t) pid_list;
 
 struct options {
 	enum action action;
 	const char *output;
 	int64_t duration_ns; /* 0: no limit */
 	int64_t interval_ns;
-	ARRAY(pid_t) pids;
+	pid_list pids;
 	bool all; /* also set when there is neither a command nor a pid */
 	string_list events;
 	string_list tracepoints;
@@ -30,8 +32,9 @@ struct options {
 	string_list labels;
 	bool keep_root;
 	const char *sysroot; /* "" for the real one, so that it can always prefix "/sys/..." */
-	char **command; /* NULL-terminated, or NULL */
+	char **command;	     /* NULL-terminated, or NULL */
 };
 
 int options_init(struct options *options, int argc, char **argv, struct error *err);
 void options_deinit(struct options *options);
+void options_print_help(FILE *out);

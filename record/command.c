@@ -1,0 +1,160 @@
+/* Starts, signals and reaps the command. */
+#include "record/command.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "format/file.h"
+#include "record/source.h"
+
+/* What the child answers when it cannot go on. */
+struct failure {
+	int status;
+	int errnum;
+};
+
+/* The child's life up to exec. Returns only on failure, with errno set. */
+static int run_child(const struct command_setup *setup)
+{
+	if (setup->stdout_to_stderr && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+		return STATUS_RECORDER_FAILED;
+	if (setup->user && user_become(setup->user) < 0)
+		return STATUS_RECORDER_FAILED;
+	signals_restore(setup->signals);
+	execvp(setup->argv[0], setup->argv);
+	return errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+}
+
+static _Noreturn void hold_child(const struct command_setup *setup, int socket)
+{
+	struct failure failure = { .status = STATUS_RECORDER_FAILED };
+	char go;
+
+	if (file_read_fully(socket, &go, 1) == 1) {
+		failure.status = run_child(setup);
+		failure.errnum = errno;
+		file_write_fully(socket, &failure, sizeof(failure));
+	}
+	_exit(failure.status);
+}
+
+int command_init(struct command *command, const struct command_setup *setup, struct error *err)
+{
+	int pair[2];
+
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1L, 0L, 0L, 0L) < 0 ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return error_errno(err, errno, "cannot prepare to run %s", setup->argv[0]);
+
+	AUTO_CLOSE int ours = pair[0];
+	AUTO_CLOSE int theirs = pair[1];
+	pid_t pid = fork();
+
+	if (pid < 0)
+		return error_errno(err, errno, "cannot start a process for %s", setup->argv[0]);
+	if (pid == 0) {
+		close(ours);
+		hold_child(setup, theirs);
+	}
+	*command = (struct command){
+		.pid = pid,
+		.program = setup->argv[0],
+		.held = true,
+		.socket = take_fd(&ours),
+	};
+	return 0;
+}
+
+void command_deinit(struct command *command)
+{
+	if (!command->held)
+		return;
+	close(command->socket);
+	waitpid(command->pid, NULL, 0);
+	*command = (struct command){ 0 };
+}
+
+int command_release(struct command *command, struct error *err)
+{
+	struct failure failure = { .status = STATUS_RECORDER_FAILED };
+
+	command->started_ns = clock_now_ns();
+	if (file_write_fully(command->socket, "", 1) < 0) {
+		failure.errnum = errno;
+	} else if (file_read_fully(command->socket, &failure, sizeof(failure)) == 0) {
+		close(command->socket); /* exec has closed the other end */
+		command->held = false;
+		return 0;
+	}
+	error_format(err, failure.errnum, "cannot run %s", command->program);
+	if (failure.status == STATUS_RECORDER_FAILED && failure.errnum == EPERM)
+		error_add_remedy(err, "--keep-root runs it without changing user");
+	return failure.status;
+}
+
+/* The pid of a child that has ended, which is left as it is; or 0. */
+static pid_t peek_ended(idtype_t type, pid_t pid)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(type, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 ? info.si_pid : 0;
+}
+
+bool command_has_ended(struct command *command)
+{
+	if (command->pid && !command->ended_ns && peek_ended(P_PID, command->pid))
+		command->ended_ns = clock_now_ns();
+	return command->ended_ns != 0;
+}
+
+void command_reap_orphans(const struct command *command)
+{
+	for (pid_t pid; (pid = peek_ended(P_ALL, 0)) && pid != command->pid;)
+		waitpid(pid, NULL, 0);
+}
+
+void command_signal(const struct command *command, struct stop_request request)
+{
+	if (command->pid && request.signal &&
+	    (!request.from_terminal || getpgid(command->pid) != getpgrp()))
+		kill(command->pid, request.signal);
+}
+
+static int64_t timeval_ns(struct timeval time)
+{
+	return time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US;
+}
+
+bool command_wait(struct command *command, const struct signals *signals, int64_t deadline_ns,
+		  struct record_usage *ret)
+{
+	while (!command_has_ended(command)) {
+		struct pollfd signal = { .fd = signals->fd, .events = POLLIN };
+		int64_t left_ns = deadline_ns - clock_now_ns();
+
+		if (left_ns <= 0)
+			return false;
+		poll(&signal, 1, (int)(MIN(left_ns, 60 * NS_PER_S) / NS_PER_MS) + 1);
+		command_signal(command, signals_take(signals));
+		command_reap_orphans(command);
+	}
+
+	struct rusage usage;
+	int status;
+
+	if (wait4(command->pid, &status, 0, &usage) < 0)
+		return false;
+	command->pid = 0;
+	*ret = (struct record_usage){
+		.wall_ns = command->ended_ns - command->started_ns,
+		.user_ns = timeval_ns(usage.ru_utime),
+		.system_ns = timeval_ns(usage.ru_stime),
+		.max_rss_kb = usage.ru_maxrss,
+		.exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+	};
+	return true;
+}

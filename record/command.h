@@ -1,0 +1,49 @@
+/*
+ * The command being recorded. It is forked first, so that it inherits nothing that sources open
+ * or change, and held before exec until they are ready. When it ends it stays a zombie until
+ * command_wait(), so that sources can take a last sample of it.
+ */
+#pragma once
+
+#include "format/record.h"
+#include "record/signals.h"
+#include "record/user.h"
+
+/* As timeout(1) and env(1) have them. */
+#define STATUS_RECORDER_FAILED 125
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+
+struct command_setup {
+	char **argv;
+	const struct user *user; /* to become, or NULL */
+	const struct signals *signals;
+	bool stdout_to_stderr;
+};
+
+struct command {
+	pid_t pid; /* 0 if there is none, or once it is reaped */
+	const char *program;
+	bool held;
+	int socket; /* while held: a byte releases the child, which answers only if it fails */
+	int64_t started_ns;
+	int64_t ended_ns; /* 0 until it is seen to have ended */
+};
+
+int command_init(struct command *command, const struct command_setup *setup, struct error *err);
+/* Ends a command that is still held. One that runs is left alone. */
+void command_deinit(struct command *command);
+
+/* Returns 0 once the command runs; otherwise the exit status to give, with @err set. */
+int command_release(struct command *command, struct error *err);
+bool command_has_ended(struct command *command);
+/* Reaps the descendants that lost their parents and have ended. */
+void command_reap_orphans(const struct command *command);
+/* Passes @request on, unless the terminal has delivered it already. */
+void command_signal(const struct command *command, struct stop_request request);
+/*
+ * Reaps the command and gives its totals, passing on signals meanwhile. False if it still runs
+ * at @deadline_ns.
+ */
+bool command_wait(struct command *command, const struct signals *signals, int64_t deadline_ns,
+		  struct record_usage *ret);

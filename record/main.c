@@ -1,0 +1,52 @@
+/* fenceline-record: chooses the action, and turns its outcome into an exit status. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "format/text.h"
+#include "record/command.h"
+#include "record/recorder.h"
+
+/* A closed standard descriptor would be given to the log, and messages would land in it. */
+static int fill_standard_descriptors(struct error *err)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
+			return error_errno(err, errno, "cannot open /dev/null");
+	}
+	return 0;
+}
+
+/* Returns the exit status, or -1. */
+static int run(const struct options *options, struct error *err)
+{
+	switch (options->action) {
+	case ACTION_RECORD:
+		return recorder_run(options, err);
+	case ACTION_CHECK:
+		recorder_check(options, stdout);
+		break;
+	case ACTION_HELP:
+		options_print_help(stdout);
+		break;
+	case ACTION_VERSION:
+		puts("fenceline-record " FENCELINE_VERSION);
+		break;
+	}
+	if (fflush(stdout) != 0)
+		return error_errno(err, errno, "cannot write to standard output");
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	AUTO(options_deinit) struct options options = { 0 };
+	struct error err;
+	int status = -1;
+
+	if (fill_standard_descriptors(&err) == 0 && options_init(&options, argc, argv, &err) == 0)
+		status = run(&options, &err);
+	if (status >= 0)
+		return status;
+	text_message("%s", err.text);
+	return STATUS_RECORDER_FAILED;
+}

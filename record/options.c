@@ -1,0 +1,289 @@
+/* Parses the command line. One table drives both getopt_long() and --help. */
+#include "record/options.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "format/units.h"
+
+#define DEFAULT_INTERVAL_NS (100 * NS_PER_MS)
+#define MIN_INTERVAL_NS (100 * NS_PER_US)
+#define MAX_TIME_NS (NS_PER_S * 3600 * 24 * 3650)
+#define MAX_BUFFER_BYTES (UINT64_C(16) << 30)
+/* getopt_long() gives this plus the row for a long option. */
+#define FIRST_LONG_CODE 256
+
+struct option_row {
+	char letter; /* or 0 */
+	const char *name;
+	const char *argument; /* NULL if it takes none */
+	/* Stores @text in the member of struct options at @offset. */
+	int (*parse)(void *member, const char *text, struct error *err);
+	size_t offset;
+	const char *help;
+};
+
+static int parse_true(void *member, const char *text, struct error *err)
+{
+	(void)text, (void)err;
+	*(bool *)member = true;
+	return 0;
+}
+
+static int parse_false(void *member, const char *text, struct error *err)
+{
+	(void)text, (void)err;
+	*(bool *)member = false;
+	return 0;
+}
+
+static int parse_text(void *member, const char *text, struct error *err)
+{
+	if (!*text)
+		return error_set(err, "the value is empty");
+	*(const char **)member = text;
+	return 0;
+}
+
+static int parse_directory(void *member, const char *text, struct error *err)
+{
+	struct stat status;
+
+	if (stat(text, &status) < 0)
+		return error_errno(err, errno, "cannot use '%s'", text);
+	if (!S_ISDIR(status.st_mode))
+		return error_set(err, "'%s' is not a directory", text);
+	return parse_text(member, text, err);
+}
+
+static int parse_time(void *member, const char *text, struct error *err)
+{
+	int64_t *ns = member;
+
+	if (units_parse_time(text, ns, err) < 0)
+		return -1;
+	return *ns > MAX_TIME_NS ? error_set(err, "'%s' is more than ten years", text) : 0;
+}
+
+static int parse_interval(void *member, const char *text, struct error *err)
+{
+	if (parse_time(member, text, err) < 0)
+		return -1;
+	if (*(int64_t *)member < MIN_INTERVAL_NS)
+		return error_set(err, "'%s' is too short; the least is 100us", text);
+	return 0;
+}
+
+static int parse_buffer_size(void *member, const char *text, struct error *err)
+{
+	uint64_t *bytes = member;
+
+	if (units_parse_size(text, bytes, err) < 0)
+		return -1;
+	return *bytes > MAX_BUFFER_BYTES ? error_set(err, "'%s' is more than 16G", text) : 0;
+}
+
+static int parse_item(void *member, const char *text, struct error *err)
+{
+	const char **item = ARRAY_PUSH((string_list *)member, err);
+
+	return item ? parse_text(item, text, err) : -1;
+}
+
+static int parse_label(void *member, const char *text, struct error *err)
+{
+	const string_list *labels = member;
+	size_t key_size = strcspn(text, "=");
+
+	if (key_size == 0 || !text[key_size])
+		return error_set(err, "'%s' is not KEY=VALUE", text);
+	for (size_t i = 0; i < labels->count; i++) {
+		if (strncmp(labels->items[i], text, key_size + 1) == 0)
+			return error_set(err, "'%.*s' is given twice", (int)key_size, text);
+	}
+	return parse_item(member, text, err);
+}
+
+static int parse_tracepoint(void *member, const char *text, struct error *err)
+{
+	const char *colon = strchr(text, ':');
+
+	if (!colon || colon == text || !colon[1])
+		return error_set(err, "'%s' is not SYSTEM:EVENT, such as irq:irq_handler_entry",
+				 text);
+	return parse_item(member, text, err);
+}
+
+static int add_pid(pid_list *pids, pid_t pid, struct error *err)
+{
+	for (size_t i = 0; i < pids->count; i++) {
+		if (pids->items[i] == pid)
+			return 0;
+	}
+
+	pid_t *item = ARRAY_PUSH(pids, err);
+
+	if (!item)
+		return -1;
+	*item = pid;
+	return 0;
+}
+
+static int parse_pids(void *member, const char *text, struct error *err)
+{
+	struct bytes rest = bytes_of(text);
+
+	do {
+		struct bytes word = bytes_split(&rest, ',');
+		uint64_t pid;
+
+		if (!units_parse_u64(word, &pid) || pid == 0 || pid > INT_MAX)
+			return error_set(err, "'%.*s' is not a process id", BYTES_ARGS(word));
+		if (add_pid(member, (pid_t)pid, err) < 0)
+			return -1;
+	} while (rest.size);
+	return 0;
+}
+
+#define MEMBER(name) offsetof(struct options, name)
+/* A row without a parser chooses an action, which stands in place of the offset. */
+#define ACTION(action) NULL, NULL, action
+
+static const struct option_row rows[] = {
+	{ 'o', "output", "FILE", parse_text, MEMBER(output),
+	  "the log (fenceline.fln); - is standard output" },
+	{ 'd', "duration", "TIME", parse_time, MEMBER(duration_ns),
+	  "stop after 500ms, 10s, 2m or 1h, and end COMMAND" },
+	{ 'i', "interval", "TIME", parse_interval, MEMBER(interval_ns),
+	  "how often to sample threads and counters (100ms)" },
+	{ 'p', "pid", "PID[,PID]", parse_pids, MEMBER(pids),
+	  "threads and counters of these processes" },
+	{ 'a', "all", NULL, parse_true, MEMBER(all), "threads and counters of the whole machine" },
+	{ 'e', "event", "EVENT", parse_item, MEMBER(events),
+	  "one more counter, such as cache-misses" },
+	{ 't', "tracepoint", "SYSTEM:EVENT", parse_tracepoint, MEMBER(tracepoints),
+	  "one more tracepoint; globs are allowed" },
+	{ 0, "sched", NULL, parse_true, MEMBER(sched), "add context switches and wake-ups" },
+	{ 0, "no-defaults", NULL, parse_false, MEMBER(defaults), "record only what is named" },
+	{ 0, "buffer-size", "SIZE", parse_buffer_size, MEMBER(buffer_bytes),
+	  "kernel trace buffer for each CPU (2M)" },
+	{ 'n', "name", "NAME", parse_text, MEMBER(name), "a name to store with the run" },
+	{ 'l', "label", "KEY=VALUE", parse_label, MEMBER(labels), "a label to store with the run" },
+	{ 0, "keep-root", NULL, parse_true, MEMBER(keep_root), "under sudo, run COMMAND as root" },
+	{ 0, "sysroot", "DIR", parse_directory, MEMBER(sysroot),
+	  "take sys/, proc/ and dev/ from DIR" },
+	{ 0, "check", ACTION(ACTION_CHECK), "show what can be recorded, and how to get more" },
+	{ 'h', "help", ACTION(ACTION_HELP), "show this help" },
+	{ 'V', "version", ACTION(ACTION_VERSION), "show the version" },
+};
+
+void options_print_help(FILE *out)
+{
+	fputs("Usage: fenceline-record [OPTIONS] [-- COMMAND [ARG...]]\n\n"
+	      "Records GPU jobs, vblanks, markers, thread CPU time and counters into one log,\n"
+	      "until COMMAND ends, the duration is over, or Ctrl-C. Threads and counters are\n"
+	      "those of COMMAND and its descendants; with no COMMAND, everyone's.\n\n",
+	      out);
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+		char left[64];
+
+		snprintf(left, sizeof(left), "%s %s", row->name,
+			 row->argument ? row->argument : "");
+		if (row->letter)
+			fprintf(out, "  -%c, --%-24s%s\n", row->letter, left, row->help);
+		else
+			fprintf(out, "      --%-24s%s\n", left, row->help);
+	}
+	fputs("\nExamples:\n"
+	      "  sudo fenceline-record -o game.fln -- ./game --benchmark\n"
+	      "  sudo fenceline-record -d 10s --sched -t 'irq:irq_handler_*'\n"
+	      "  fenceline-record -p 4242 -i 10ms -e cache-misses -l build=1234\n"
+	      "  fenceline-record -o - -- make | fenceline report -\n\n"
+	      "An existing log is kept as FILE.old. The exit status is COMMAND's, or 125 if the\n"
+	      "recorder failed, 126 if COMMAND cannot be run, 127 if it cannot be found.\n",
+	      out);
+}
+
+static const struct option_row *find_row(int code)
+{
+	for (size_t i = 0; code && i < ARRAY_SIZE(rows); i++) {
+		if (code == rows[i].letter || code == FIRST_LONG_CODE + (int)i)
+			return &rows[i];
+	}
+	return NULL;
+}
+
+/* Explains why getopt_long() refused @word. */
+static int refuse(const char *word, struct error *err)
+{
+	const struct option_row *row = find_row(optopt);
+
+	if (row && row->argument)
+		error_format(err, 0, "--%s needs %s", row->name, row->argument);
+	else if (row)
+		error_format(err, 0, "--%s takes no value", row->name);
+	else if (optopt)
+		error_format(err, 0, "unknown option '-%c'", optopt);
+	else
+		error_format(err, 0, "unknown option '%s'", word);
+	return error_remedy(err, "see fenceline-record --help");
+}
+
+static int parse_arguments(struct options *options, int argc, char **argv, struct error *err)
+{
+	struct option names[ARRAY_SIZE(rows) + 1] = { 0 };
+	char letters[2 * ARRAY_SIZE(rows) + 3] = "+:"; /* stop at COMMAND, and print nothing */
+	size_t used = strlen(letters);
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		names[i].name = rows[i].name;
+		names[i].has_arg = rows[i].argument ? required_argument : no_argument;
+		names[i].val = FIRST_LONG_CODE + (int)i;
+		if (rows[i].letter)
+			letters[used++] = rows[i].letter;
+		if (rows[i].letter && rows[i].argument)
+			letters[used++] = ':';
+	}
+
+	optind = 0;
+	for (int code; (code = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
+		const struct option_row *row = find_row(code);
+
+		if (!row)
+			return refuse(argv[optind - 1], err);
+		if (!row->parse)
+			options->action = (enum action)row->offset;
+		else if (row->parse((char *)options + row->offset, optarg, err) < 0)
+			return error_context(err, "--%s", row->name);
+	}
+	if (optind < argc)
+		options->command = argv + optind;
+	return 0;
+}
+
+int options_init(struct options *options, int argc, char **argv, struct error *err)
+{
+	*options = (struct options){
+		.output = "fenceline.fln",
+		.interval_ns = DEFAULT_INTERVAL_NS,
+		.defaults = true,
+		.sysroot = "",
+	};
+	if (parse_arguments(options, argc, argv, err) < 0)
+		return -1;
+	if (options->all && options->pids.count)
+		return error_set(err, "--all and --pid exclude each other; give one of them");
+	if (!options->command && !options->pids.count)
+		options->all = true;
+	return 0;
+}
+
+void options_deinit(struct options *options)
+{
+	free(options->pids.items);
+	free(options->events.items);
+	free(options->tracepoints.items);
+	free(options->labels.items);
+}

@@ -1,0 +1,24 @@
+/*
+ * Where the log goes: a file, standard output, a FIFO or a device. A run that never starts must
+ * leave earlier logs as they were, so a file takes its place only at output_commit().
+ */
+#pragma once
+
+#include "format/block.h"
+#include "record/user.h"
+
+struct output;
+
+/* A new file belongs to @owner, if that user is known. Borrows @path. */
+struct output *output_create(const char *path, const struct user *owner, struct error *err);
+/* Removes a file that was never committed. */
+void output_destroy(struct output *output);
+
+/* For messages. */
+const char *output_name(const struct output *output);
+bool output_is_stdout(const struct output *output);
+struct block_sink output_sink(struct output *output);
+/* Keeps an existing FILE as FILE.old, and gives the new log its name. */
+int output_commit(struct output *output, struct error *err);
+/* Some file systems report a failed write only here. */
+int output_close(struct output *output, struct error *err);

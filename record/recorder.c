@@ -1,0 +1,474 @@
+/*
+ * One run, from opening the sources to the closing line. A single thread sleeps until the next
+ * poll, drain or flush is due, a kernel buffer fills up, or a signal comes. After each pass it
+ * writes a watermark: the earlier of the last poll's start and the time the drain has settled.
+ */
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+
+#include "format/text.h"
+#include "format/units.h"
+#include "format/writer.h"
+#include "record/command.h"
+#include "record/output.h"
+#include "record/run_info.h"
+
+#define DRAIN_PERIOD_NS (100 * NS_PER_MS)
+/* With the drain's period, this puts an event in the log within a second. */
+#define FLUSH_PERIOD_NS (800 * NS_PER_MS)
+#define REFRESH_PERIOD_NS (60 * NS_PER_S)
+/* How long a command has to end once it is told to. */
+#define GRACE_NS (5 * NS_PER_S)
+#define NEVER INT64_MAX
+
+/* Started in this order and stopped in reverse, so that the trace spans every sample. */
+static const struct source_type *const source_types[] = {
+	&trace_source,
+	&threads_source,
+	&counters_source,
+};
+
+struct source {
+	const struct source_type *type;
+	void *state;
+};
+
+struct totals {
+	uint64_t events;
+	uint64_t samples;
+	uint64_t lost;
+	uint64_t uncounted_gaps;
+};
+
+/* When each task is next due. */
+struct schedule {
+	int64_t poll_ns;
+	int64_t drain_ns;
+	int64_t flush_ns;
+	int64_t refresh_ns;
+	int64_t end_ns;
+};
+
+struct recorder {
+	struct source_host host;
+	struct user user;
+	struct signals signals;
+	struct command command;
+	struct output *output;
+	struct log_writer *writer;
+	bool write_failed;
+	struct error write_error;
+
+	struct source sources[ARRAY_SIZE(source_types)];
+	size_t source_count;
+	struct drain drain;
+	ARRAY(struct pollfd) waits; /* the signals, then the drain's descriptors */
+	bool watch_drain;
+
+	struct schedule due;
+	int64_t started_ns;
+	int64_t polled_ns;
+	int64_t settled_ns;
+	int64_t watermark_ns;
+	struct stop_request stop;
+	bool reap_orphans;
+	struct totals totals;
+};
+
+static void count_record(struct totals *totals, const struct record *record)
+{
+	switch (record->type) {
+	case RECORD_THREAD:
+	case RECORD_COUNTER:
+	case RECORD_REGISTER:
+	case RECORD_SENSOR:
+		totals->samples++;
+		break;
+	case RECORD_GAP:
+		if (record->gap.lost == UNKNOWN)
+			totals->uncounted_gaps++;
+		else
+			totals->lost += (uint64_t)record->gap.lost;
+		break;
+	default:
+		break;
+	}
+}
+
+void source_put(const struct source_host *host, const struct record *record)
+{
+	struct recorder *r = host->recorder;
+
+	count_record(&r->totals, record);
+	if (!r->write_failed)
+		r->write_failed = log_writer_put(r->writer, record, &r->write_error) < 0;
+}
+
+void source_note(const struct source_host *host, const char *source, const char *format, ...)
+{
+	char text[2048];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+
+	struct record note = { .type = RECORD_NOTE, .pair = { bytes_of(source), bytes_of(text) } };
+
+	text_message("%s: %s", source, text);
+	source_put(host, &note);
+}
+
+void recorder_count_events(struct recorder *r, uint64_t events, uint64_t lost)
+{
+	r->totals.events += events;
+	r->totals.lost += lost;
+}
+
+static int add_wait(struct recorder *r, int fd, struct error *err)
+{
+	struct pollfd *wait = ARRAY_PUSH(&r->waits, err);
+
+	if (!wait)
+		return -1;
+	*wait = (struct pollfd){ .fd = fd, .events = POLLIN };
+	return 0;
+}
+
+int recorder_set_drain(struct recorder *r, const struct drain *drain, struct error *err)
+{
+	for (size_t i = 0; i < drain->fd_count; i++) {
+		if (add_wait(r, drain->fds[i], err) < 0)
+			return -1;
+	}
+	r->drain = *drain;
+	return 0;
+}
+
+static int check_output(const struct recorder *r, struct error *err)
+{
+	if (!r->write_failed)
+		return 0;
+	*err = r->write_error;
+	return -1;
+}
+
+static int flush(struct recorder *r, struct error *err)
+{
+	if (!r->write_failed)
+		r->write_failed = log_writer_flush(r->writer, &r->write_error) < 0;
+	return check_output(r, err);
+}
+
+static int open_log(struct recorder *r, struct error *err)
+{
+	struct run_id id;
+
+	if (getrandom(id.bytes, sizeof(id.bytes), 0) != sizeof(id.bytes))
+		return error_errno(err, errno, "cannot draw a run id");
+	r->output = output_create(r->host.options->output, &r->user, err);
+	if (!r->output)
+		return -1;
+	r->writer = log_writer_create(id, output_sink(r->output), err);
+	return r->writer ? 0 : -1;
+}
+
+static int fork_command(struct recorder *r, struct error *err)
+{
+	const struct options *options = r->host.options;
+	struct command_setup setup = {
+		.argv = options->command,
+		.user = r->user.known && !options->keep_root ? &r->user : NULL,
+		.signals = &r->signals,
+		.stdout_to_stderr = output_is_stdout(r->output),
+	};
+
+	if (options->command && command_init(&r->command, &setup, err) < 0)
+		return -1;
+	r->host.command_pid = r->command.pid;
+	return 0;
+}
+
+/* Sources keep descriptors for each CPU and thread. The command was forked with the old limit. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int create_sources(struct recorder *r, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(source_types); i++) {
+		struct source source = { .type = source_types[i] };
+		int created = source.type->create(&r->host, &source.state, err);
+
+		if (created < 0)
+			return -1;
+		if (created)
+			r->sources[r->source_count++] = source;
+	}
+	if (!r->source_count && !r->command.pid)
+		return error_set(err, "there is nothing to record; name a command, a counter (-e) "
+				      "or a tracepoint (-t), or see --check");
+	return 0;
+}
+
+static void destroy_sources(struct recorder *r)
+{
+	while (r->source_count) {
+		const struct source *source = &r->sources[--r->source_count];
+
+		source->type->destroy(source->state);
+	}
+}
+
+/* Does everything that can fail before the command runs. */
+static int prepare(struct recorder *r, struct error *err)
+{
+	/* Opening a FIFO waits for its reader, so signals must still work then. */
+	if (user_init_from_sudo(&r->user, err) < 0 || open_log(r, err) < 0 ||
+	    signals_init(&r->signals, err) < 0 || add_wait(r, r->signals.fd, err) < 0 ||
+	    fork_command(r, err) < 0)
+		return -1;
+	raise_descriptor_limit();
+	run_info_write(&r->host);
+	if (create_sources(r, err) < 0)
+		return -1;
+
+	r->polled_ns = clock_now_ns();
+	for (size_t i = 0; i < r->source_count; i++) {
+		if (r->sources[i].type->start(r->sources[i].state, err) < 0)
+			return -1;
+	}
+	r->started_ns = clock_now_ns();
+	source_put(&r->host, &(struct record){ .type = RECORD_START, .ts_ns = r->started_ns });
+	return flush(r, err);
+}
+
+/* The first time after @now_ns on the grid through @due_ns. Missed turns are not made up. */
+static int64_t next_turn(int64_t due_ns, int64_t period_ns, int64_t now_ns)
+{
+	return due_ns + ((now_ns - due_ns) / period_ns + 1) * period_ns;
+}
+
+static int poll_sources(struct recorder *r, int64_t now_ns, struct error *err)
+{
+	bool refresh = now_ns >= r->due.refresh_ns;
+
+	for (size_t i = 0; i < r->source_count; i++) {
+		const struct source *source = &r->sources[i];
+
+		if (source->type->poll && source->type->poll(source->state, err) < 0)
+			return -1;
+		if (refresh && source->type->refresh)
+			source->type->refresh(source->state);
+	}
+	if (refresh)
+		r->due.refresh_ns = now_ns + REFRESH_PERIOD_NS;
+	/* Only now, so that the poll has seen their last totals. */
+	if (r->reap_orphans)
+		command_reap_orphans(&r->command);
+	r->reap_orphans = false;
+	r->polled_ns = now_ns;
+	r->due.poll_ns = next_turn(r->due.poll_ns, r->host.options->interval_ns, now_ns);
+	return 0;
+}
+
+static int run_drain(struct recorder *r, int64_t now_ns, struct error *err)
+{
+	struct drain_result result;
+	bool on_time = now_ns >= r->due.drain_ns;
+
+	if (r->drain.run(r->drain.context, &result, err) < 0)
+		return -1;
+	r->settled_ns = result.settled_ns;
+	/* Before Linux 6.1 a single event makes a buffer readable: then leave it to the timer. */
+	r->watch_drain = on_time || result.busy;
+	r->due.drain_ns = result.more ? now_ns : next_turn(r->started_ns, DRAIN_PERIOD_NS, now_ns);
+	return 0;
+}
+
+static int run_pass(struct recorder *r, bool filling, struct error *err)
+{
+	int64_t now_ns = clock_now_ns();
+
+	if (now_ns >= r->due.poll_ns && poll_sources(r, now_ns, err) < 0)
+		return -1;
+	if ((filling || now_ns >= r->due.drain_ns) && run_drain(r, now_ns, err) < 0)
+		return -1;
+
+	int64_t watermark_ns = MIN(r->polled_ns, r->settled_ns);
+
+	if (watermark_ns > r->watermark_ns) {
+		r->watermark_ns = watermark_ns;
+		source_put(&r->host,
+			   &(struct record){ .type = RECORD_WATERMARK, .ts_ns = watermark_ns });
+	}
+	if (now_ns < r->due.flush_ns)
+		return check_output(r, err);
+	r->due.flush_ns = next_turn(r->due.flush_ns, FLUSH_PERIOD_NS, now_ns);
+	return flush(r, err);
+}
+
+/* Sleeps until there is work. Returns 1 if a kernel buffer is filling up, else 0, or -1. */
+static int wait_for_work(struct recorder *r, struct error *err)
+{
+	const struct schedule *due = &r->due;
+	int64_t wake_ns = MIN(MIN(due->poll_ns, due->drain_ns), MIN(due->flush_ns, due->end_ns));
+	int64_t now_ns = clock_now_ns();
+	int64_t left_ns = MAX(wake_ns - now_ns, 0);
+	struct timespec timeout = { (time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S) };
+	int ready = ppoll(r->waits.items, r->watch_drain ? r->waits.count : 1, &timeout, NULL);
+
+	if (ready < 0)
+		return errno == EINTR ? 0 : error_errno(err, errno, "cannot wait for events");
+	if (r->waits.items[0].revents) {
+		r->stop = signals_take(&r->signals);
+		r->reap_orphans = r->command.pid && !command_has_ended(&r->command);
+		ready--;
+	}
+	return ready > 0;
+}
+
+static int loop(struct recorder *r, struct error *err)
+{
+	const struct options *options = r->host.options;
+
+	r->due = (struct schedule){
+		.poll_ns = r->started_ns + options->interval_ns,
+		.drain_ns = r->drain.run ? r->started_ns + DRAIN_PERIOD_NS : NEVER,
+		.flush_ns = r->started_ns + FLUSH_PERIOD_NS,
+		.refresh_ns = r->started_ns + REFRESH_PERIOD_NS,
+		.end_ns = options->duration_ns ? r->started_ns + options->duration_ns : NEVER,
+	};
+	r->settled_ns = r->drain.run ? 0 : NEVER;
+	r->watch_drain = true;
+	for (;;) {
+		int filling = wait_for_work(r, err);
+
+		if (filling < 0)
+			return -1;
+		if (r->stop.signal || r->command.ended_ns || clock_now_ns() >= r->due.end_ns)
+			return 0;
+		if (run_pass(r, filling, err) < 0)
+			return -1;
+	}
+}
+
+/* Tells the command to end if it has not, and stores its totals. Returns the exit status. */
+static int finish_command(struct recorder *r, int64_t ts_ns)
+{
+	struct record record = { .type = RECORD_USAGE, .ts_ns = ts_ns };
+	bool running = !command_has_ended(&r->command);
+	bool timed_out = running && !r->stop.signal;
+
+	if (running)
+		command_signal(&r->command,
+			       timed_out ? (struct stop_request){ .signal = SIGTERM } : r->stop);
+	if (!command_wait(&r->command, &r->signals, clock_now_ns() + GRACE_NS, &record.usage)) {
+		source_note(&r->host, "command", "%s did not end, and is left running as pid %d",
+			    r->command.program, r->command.pid);
+		return timed_out ? 0 : 128 + r->stop.signal;
+	}
+	source_put(&r->host, &record);
+	/* Ending at the duration is what was asked for. */
+	if (timed_out && record.usage.exit_status == 128 + SIGTERM)
+		return 0;
+	return (int)record.usage.exit_status;
+}
+
+static void print_closing_line(const struct recorder *r, const struct record *end)
+{
+	const struct totals *totals = &r->totals;
+
+	text_message("%s: %s events and %s samples in %s, %s, %s lost%s, recorder CPU %s",
+		     output_name(r->output), units_count(totals->events).text,
+		     units_count(totals->samples).text, units_time(end->ts_ns - r->started_ns).text,
+		     units_size(log_writer_size(r->writer)).text, units_count(totals->lost).text,
+		     totals->uncounted_gaps ? " and more uncounted" : "",
+		     units_time(end->end.recorder_cpu_ns).text);
+}
+
+/* Takes the last samples and closes the log. Returns the exit status, or -1. */
+static int finish(struct recorder *r, struct error *err)
+{
+	for (size_t i = r->source_count; i-- > 0;) {
+		if (r->sources[i].type->stop(r->sources[i].state, err) < 0)
+			return -1;
+	}
+
+	struct record end = { .type = RECORD_END, .ts_ns = clock_now_ns() };
+
+	/* The command may take a while to end. A failure here is kept for the check below. */
+	flush(r, err);
+
+	int status = r->command.pid ? finish_command(r, end.ts_ns) : 0;
+
+	destroy_sources(r);
+	end.end.recorder_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+	source_put(&r->host, &end);
+	if (check_output(r, err) < 0 || output_close(r->output, err) < 0)
+		return -1;
+	print_closing_line(r, &end);
+	return status;
+}
+
+/* The recording has failed. That is no reason to end the command, so it gets to finish. */
+static int abandon(struct recorder *r, const struct error *cause)
+{
+	struct record_usage usage;
+	struct error ignored;
+
+	text_message("%s", cause->text);
+	flush(r, &ignored);
+	destroy_sources(r);
+	if (r->command.pid)
+		command_wait(&r->command, &r->signals, NEVER, &usage);
+	return STATUS_RECORDER_FAILED;
+}
+
+static void recorder_deinit(struct recorder *r)
+{
+	destroy_sources(r);
+	command_deinit(&r->command);
+	log_writer_destroy(r->writer);
+	output_destroy(r->output);
+	close_fd(&r->signals.fd);
+	user_deinit(&r->user);
+	free(r->waits.items);
+}
+
+int recorder_run(const struct options *options, struct error *err)
+{
+	AUTO(recorder_deinit) struct recorder r = { .host.options = options, .signals.fd = -1 };
+
+	r.host.recorder = &r;
+	if (prepare(&r, err) < 0)
+		return -1;
+
+	int status = r.command.pid ? command_release(&r.command, err) : 0;
+
+	if (status != 0) {
+		text_message("%s", err->text);
+		return status;
+	}
+	if (output_commit(r.output, err) < 0 || loop(&r, err) < 0)
+		return abandon(&r, err);
+	status = finish(&r, err);
+	return status < 0 ? abandon(&r, err) : status;
+}
+
+void recorder_check(const struct options *options, FILE *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(source_types); i++)
+		source_types[i]->check(options, out);
+}

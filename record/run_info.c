@@ -1,0 +1,208 @@
+/* Describes the run and the machine, from the command line, /proc and sysfs. */
+#include "record/run_info.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/utsname.h>
+
+#include "format/file.h"
+
+/* Enough for the first CPU in /proc/cpuinfo. Reading on would make the kernel visit every CPU. */
+#define HEAD_SIZE 1024
+
+struct file_head {
+	char data[HEAD_SIZE];
+};
+
+static void put_info(const struct source_host *host, const char *key, struct bytes value)
+{
+	struct record record = { .type = RECORD_INFO, .pair = { bytes_of(key), value } };
+
+	if (value.size)
+		source_put(host, &record);
+}
+
+static void put_number(const struct source_host *host, const char *key, int64_t value)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "%" PRId64, value);
+	put_info(host, key, bytes_of(text));
+}
+
+/* The start of the file @directory/@name, trimmed, or nothing. It borrows from @head. */
+static struct bytes read_head(const char *directory, const char *name, struct file_head *head)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", directory, name);
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? 0 : file_read_fully(fd, head->data, sizeof(head->data));
+
+	return bytes_trim((struct bytes){ head->data, size < 0 ? 0 : (size_t)size });
+}
+
+/* The value in the first line of the form "KEY SEPARATOR VALUE", or nothing. */
+static struct bytes find_value(struct bytes text, const char *key, char separator)
+{
+	while (text.size) {
+		struct bytes line = bytes_split(&text, '\n');
+
+		if (bytes_is(bytes_trim(bytes_split(&line, separator)), key))
+			return bytes_trim(line);
+	}
+	return bytes_of(NULL);
+}
+
+static void put_cpu_model(const struct source_host *host)
+{
+	struct file_head head;
+	struct bytes text = read_head(host->options->sysroot, "proc/cpuinfo", &head);
+	struct bytes model = find_value(text, "model name", ':');
+	struct bytes part = find_value(text, "CPU part", ':');
+	AUTO_BUFFER struct buffer arm = { 0 };
+
+	if (!model.size && part.size) {
+		struct bytes implementer = find_value(text, "CPU implementer", ':');
+
+		buffer_printf(&arm, "implementer %.*s part %.*s", BYTES_ARGS(implementer),
+			      BYTES_ARGS(part));
+		model = buffer_bytes(&arm);
+	}
+	put_info(host, "cpu_model", model);
+}
+
+/* The kernel answers uevent from memory, so a suspended GPU stays asleep. */
+static void describe_gpu(const char *directory, struct buffer *list)
+{
+	struct file_head head;
+	struct bytes text = read_head(directory, "uevent", &head);
+	struct bytes driver = find_value(text, "DRIVER", '=');
+	struct bytes id = find_value(text, "PCI_ID", '=');
+	struct bytes slot = find_value(text, "PCI_SLOT_NAME", '=');
+
+	if (!driver.size)
+		return;
+	buffer_printf(list, "%s%.*s", list->size ? ", " : "", BYTES_ARGS(driver));
+	if (id.size && slot.size)
+		buffer_printf(list, " %.*s at %.*s", BYTES_ARGS(id), BYTES_ARGS(slot));
+}
+
+/* Each different governor is listed once. */
+static void describe_governor(const char *directory, struct buffer *list)
+{
+	struct file_head head;
+	struct bytes governor = read_head(directory, "scaling_governor", &head);
+
+	for (struct bytes rest = buffer_bytes(list); rest.size;) {
+		if (bytes_equal(bytes_trim(bytes_split(&rest, ',')), governor))
+			return;
+	}
+	if (governor.size)
+		buffer_printf(list, "%s%.*s", list->size ? ", " : "", BYTES_ARGS(governor));
+}
+
+/* Stores what @describe makes of the directories that match @pattern. */
+static void put_list(const struct source_host *host, const char *key, const char *pattern,
+		     void (*describe)(const char *directory, struct buffer *list))
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+	AUTO_BUFFER struct buffer list = { 0 };
+	AUTO(globfree) glob_t found = { 0 };
+
+	for (const char *c = host->options->sysroot; *c; c++)
+		buffer_printf(&path, "%s%c", strchr("*?[\\", *c) ? "\\" : "", *c);
+	buffer_printf(&path, "%s", pattern);
+	if (glob(buffer_string(&path), 0, NULL, &found) != 0)
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		describe(found.gl_pathv[i], &list);
+	put_info(host, key, buffer_bytes(&list));
+}
+
+/* Quotes @word if a shell would need that. */
+static void append_word(struct buffer *line, const char *word)
+{
+	bool plain = *word != '\0';
+
+	for (const char *c = word; *c; c++)
+		plain = plain && (isalnum((unsigned char)*c) || strchr("%+,-./:=@_", *c));
+	if (plain) {
+		buffer_printf(line, "%s", word);
+		return;
+	}
+	buffer_printf(line, "'");
+	for (const char *c = word; *c; c++) {
+		if (*c == '\'')
+			buffer_printf(line, "'\\''");
+		else
+			buffer_append(line, c, 1);
+	}
+	buffer_printf(line, "'");
+}
+
+static void put_command(const struct source_host *host)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+
+	for (char **word = host->options->command; word && *word; word++) {
+		if (line.size)
+			buffer_printf(&line, " ");
+		append_word(&line, *word);
+	}
+	put_info(host, "command", buffer_bytes(&line));
+}
+
+static void put_times(const struct source_host *host)
+{
+	int64_t monotonic_ns = clock_now_ns();
+	int64_t realtime_ns = clock_read_ns(CLOCK_REALTIME);
+	time_t seconds = (time_t)(realtime_ns / NS_PER_S);
+	struct tm utc;
+	char text[32];
+
+	if (gmtime_r(&seconds, &utc) && strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ", &utc))
+		put_info(host, "started_at", bytes_of(text));
+	put_info(host, "clock", bytes_of("mono"));
+	put_number(host, "realtime_offset_ns", realtime_ns - monotonic_ns);
+	put_number(host, "interval_ns", host->options->interval_ns);
+}
+
+static void put_machine(const struct source_host *host)
+{
+	struct utsname names;
+	struct file_head head;
+
+	if (uname(&names) == 0) {
+		put_info(host, "host", bytes_of(names.nodename));
+		put_info(host, "kernel", bytes_of(names.release));
+		put_info(host, "architecture", bytes_of(names.machine));
+	}
+	put_cpu_model(host);
+	put_info(host, "online_cpus",
+		 read_head(host->options->sysroot, "sys/devices/system/cpu/online", &head));
+	put_list(host, "governor", "/sys/devices/system/cpu/cpufreq/policy*", describe_governor);
+	/* A connector such as card0-DP-1 matches too, but its device has no driver. */
+	put_list(host, "gpu", "/sys/class/drm/card*/device", describe_gpu);
+}
+
+void run_info_write(const struct source_host *host)
+{
+	const struct options *options = host->options;
+
+	put_info(host, "name", bytes_of(options->name));
+	put_info(host, "recorder", bytes_of("fenceline-record " FENCELINE_VERSION));
+	put_command(host);
+	put_times(host);
+	put_machine(host);
+	for (size_t i = 0; i < options->labels.count; i++) {
+		struct bytes value = bytes_of(options->labels.items[i]);
+		struct bytes key = bytes_split(&value, '=');
+
+		source_put(host, &(struct record){ .type = RECORD_LABEL, .pair = { key, value } });
+	}
+}

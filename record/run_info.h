@@ -1,0 +1,7 @@
+/* What is stored about a run: the machine, the command, the name and the labels. */
+#pragma once
+
+#include "record/source.h"
+
+/* Writes RECORD_INFO and RECORD_LABEL records. Whatever cannot be read is left out. */
+void run_info_write(const struct source_host *host);

@@ -1,0 +1,239 @@
+/*
+ * Chooses and enables tracepoints. Names are matched against available_events and enabled singly,
+ * as tracefs_event_enable() takes regular expressions and does not say what matched.
+ */
+#include "record/sources/trace_events.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#include "format/file.h"
+
+#define MAX_LIST_SIZE (16 << 20)
+#define MARKER_EVENT "ftrace:print"
+#define MARKER_OPTION "options/copy_trace_marker"
+#define NO_JOBS "no GPU job events; they appear when amdgpu or another DRM scheduler driver loads"
+#define NO_MARKERS "markers need a kernel with the copy_trace_marker option (Linux 6.17)"
+
+enum group {
+	GROUP_JOBS,
+	GROUP_FENCES,
+	GROUP_VBLANKS,
+	GROUP_TASKS,
+	GROUP_SCHED,
+	GROUP_NONE,
+};
+
+static const char *const group_titles[GROUP_NONE] = {
+	[GROUP_JOBS] = "GPU jobs",	[GROUP_FENCES] = "fences", [GROUP_VBLANKS] = "vblanks",
+	[GROUP_TASKS] = "thread names", [GROUP_SCHED] = "--sched",
+};
+
+static const struct {
+	const char *system; /* NULL: any, since these have moved, and probes can stand in */
+	const char *name;
+	enum group group;
+} known_events[] = {
+	{ NULL, "amdgpu_cs_ioctl", GROUP_JOBS },
+	{ NULL, "amdgpu_sched_run_job", GROUP_JOBS },
+	/* The DRM scheduler's submit, run and done, up to Linux 6.16 and after it. */
+	{ NULL, "drm_sched_job", GROUP_JOBS },
+	{ NULL, "drm_run_job", GROUP_JOBS },
+	{ NULL, "drm_sched_process_job", GROUP_JOBS },
+	{ NULL, "drm_sched_job_queue", GROUP_JOBS },
+	{ NULL, "drm_sched_job_run", GROUP_JOBS },
+	{ NULL, "drm_sched_job_done", GROUP_JOBS },
+	{ NULL, "fence_signaled", GROUP_FENCES },
+	{ NULL, "dma_fence_signaled", GROUP_FENCES },
+	{ NULL, "drm_vblank_event", GROUP_VBLANKS },
+	{ "task", "task_newtask", GROUP_TASKS },
+	{ "task", "task_rename", GROUP_TASKS },
+	{ "sched", "sched_switch", GROUP_SCHED },
+	{ "sched", "sched_waking", GROUP_SCHED },
+	{ "sched", "sched_wakeup_new", GROUP_SCHED },
+};
+
+/* One line of available_events. */
+struct event {
+	struct bytes line;
+	struct bytes system;
+	struct bytes name;
+	enum group group;
+};
+
+struct selection {
+	const struct source_host *host;
+	const struct trace_instance *instance;
+	struct trace_tasks *tasks;
+	bool enabled[GROUP_NONE + 1];
+};
+
+static struct event parse_event(struct bytes line)
+{
+	struct event event = { .line = line, .name = line, .group = GROUP_NONE };
+
+	event.system = bytes_split(&event.name, ':');
+	for (size_t i = 0; i < ARRAY_SIZE(known_events); i++) {
+		if (bytes_is(event.name, known_events[i].name) &&
+		    (!known_events[i].system || bytes_is(event.system, known_events[i].system)))
+			event.group = known_events[i].group;
+	}
+	return event;
+}
+
+static int load_list(const struct trace_instance *instance, struct buffer *ret, struct error *err)
+{
+	if (file_load(instance->dir, "../../available_events", MAX_LIST_SIZE, ret, err) < 0)
+		return error_context(err, "tracefs");
+	return 0;
+}
+
+static bool matches(const char *pattern, struct bytes line)
+{
+	char text[2 * NAME_MAX + 2];
+
+	snprintf(text, sizeof(text), "%.*s", BYTES_ARGS(line));
+	return fnmatch(pattern, text, 0) == 0;
+}
+
+static bool is_named(const struct options *options, const struct event *event)
+{
+	for (size_t i = 0; i < options->tracepoints.count; i++) {
+		if (matches(options->tracepoints.items[i], event->line))
+			return true;
+	}
+	return options->sched && event->group == GROUP_SCHED;
+}
+
+static bool is_default(const struct options *options, const struct event *event)
+{
+	return event->group == GROUP_TASKS || (options->defaults && event->group < GROUP_TASKS);
+}
+
+static int check_pattern(const char *pattern, struct bytes list, struct error *err)
+{
+	while (list.size) {
+		if (matches(pattern, bytes_split(&list, '\n')))
+			return 0;
+	}
+	if (matches(pattern, bytes_of(MARKER_EVENT)))
+		return 0;
+	return error_set(err,
+			 "no tracepoint matches '%s'; /sys/kernel/tracing/available_events "
+			 "lists them",
+			 pattern);
+}
+
+/* Turns @event on through the file @control, and writes its format. */
+static int enable(struct selection *s, const struct event *event, const char *control,
+		  struct error *err)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "events/%.*s/%.*s/format", BYTES_ARGS(event->system),
+		 BYTES_ARGS(event->name));
+	if (trace_instance_read(s->instance, path, &text, err) < 0 ||
+	    trace_instance_write(s->instance, control, "1", err) < 0)
+		return -1;
+
+	struct record record = {
+		.type = RECORD_FORMAT,
+		.format = { event->system, buffer_bytes(&text) },
+	};
+
+	source_put(s->host, &record);
+	s->enabled[event->group] = true;
+	return event->group == GROUP_TASKS ? trace_tasks_bind(s->tasks, &record.format, err) : 0;
+}
+
+static int enable_if_wanted(struct selection *s, const struct event *event, struct error *err)
+{
+	bool named = is_named(s->host->options, event);
+	char control[PATH_MAX];
+
+	if (!named && !is_default(s->host->options, event))
+		return 0;
+	snprintf(control, sizeof(control), "events/%.*s/%.*s/enable", BYTES_ARGS(event->system),
+		 BYTES_ARGS(event->name));
+	if (enable(s, event, control, err) == 0)
+		return 0;
+	if (named)
+		return -1;
+	source_note(s->host, "trace", "%s", err->text);
+	return 0;
+}
+
+/* Programs write to the top level's trace_marker, which an instance sees only as a copy. */
+static int enable_markers(struct selection *s, struct error *err)
+{
+	struct event event = parse_event(bytes_of(MARKER_EVENT));
+	bool named = is_named(s->host->options, &event);
+
+	if (!named && !s->host->options->defaults)
+		return 0;
+	if (trace_instance_has(s->instance, MARKER_OPTION))
+		return enable(s, &event, MARKER_OPTION, err);
+	source_note(s->host, "trace", NO_MARKERS "; only those written to instances/%s/%s count",
+		    s->instance->name, "trace_marker");
+	return enable(s, &event, "options/markers", err);
+}
+
+bool trace_events_named(const struct options *options)
+{
+	return options->sched || options->tracepoints.count;
+}
+
+int trace_events_enable(const struct source_host *host, const struct trace_instance *instance,
+			struct trace_tasks *tasks, struct error *err)
+{
+	const struct options *options = host->options;
+	struct selection s = { .host = host, .instance = instance, .tasks = tasks };
+	AUTO_BUFFER struct buffer list = { 0 };
+
+	if (load_list(instance, &list, err) < 0)
+		return -1;
+	for (size_t i = 0; i < options->tracepoints.count; i++) {
+		if (check_pattern(options->tracepoints.items[i], buffer_bytes(&list), err) < 0)
+			return -1;
+	}
+	for (struct bytes rest = buffer_bytes(&list); rest.size;) {
+		struct event event = parse_event(bytes_split(&rest, '\n'));
+
+		if (enable_if_wanted(&s, &event, err) < 0)
+			return -1;
+	}
+	if (options->sched && !s.enabled[GROUP_SCHED])
+		return error_set(err, "--sched: this kernel has no scheduler tracepoints");
+	if (options->defaults && !s.enabled[GROUP_JOBS])
+		source_note(host, "trace", NO_JOBS);
+	return enable_markers(&s, err);
+}
+
+int trace_events_check(const struct trace_instance *instance, FILE *out, struct error *err)
+{
+	AUTO_BUFFER struct buffer list = { 0 };
+
+	if (load_list(instance, &list, err) < 0)
+		return -1;
+	fputs("trace: available\n", out);
+	for (enum group group = 0; group < GROUP_NONE; group++) {
+		bool found = false;
+
+		fprintf(out, "  %s:", group_titles[group]);
+		for (struct bytes rest = buffer_bytes(&list); rest.size;) {
+			struct event event = parse_event(bytes_split(&rest, '\n'));
+
+			if (event.group != group)
+				continue;
+			fprintf(out, " %.*s", BYTES_ARGS(event.line));
+			found = true;
+		}
+		if (!found)
+			fputs(group == GROUP_JOBS ? " " NO_JOBS : " not in this kernel", out);
+		fputc('\n', out);
+	}
+	fprintf(out, "  markers: %s\n",
+		trace_instance_has(instance, MARKER_OPTION) ? MARKER_EVENT : NO_MARKERS);
+	return 0;
+}

@@ -1,0 +1,14 @@
+/* Which tracepoints are recorded: the defaults, --sched and -t. */
+#pragma once
+
+#include "record/source.h"
+#include "record/sources/trace_instance.h"
+#include "record/sources/trace_tasks.h"
+
+/* Whether the command line names a tracepoint, so that a failure to trace is an error. */
+bool trace_events_named(const struct options *options);
+/* Enables the events and writes their formats. @tasks is shown those that describe threads. */
+int trace_events_enable(const struct source_host *host, const struct trace_instance *instance,
+			struct trace_tasks *tasks, struct error *err);
+/* Prints which of the default events the kernel has. */
+int trace_events_check(const struct trace_instance *instance, FILE *out, struct error *err);

@@ -1,0 +1,229 @@
+/* Finds tracefs, and creates, configures and removes the instance, changing nothing global. */
+#include "record/sources/trace_instance.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <linux/mount.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <tracefs.h>
+
+#include "format/file.h"
+#include "format/page.h"
+#include "format/text.h"
+#include "format/units.h"
+
+#define MAX_FILE_SIZE (1 << 20)
+#define MOUNT_POINT "/sys/kernel/tracing"
+#define DEBUGFS_MOUNT_POINT "/sys/kernel/debug/tracing"
+
+/* An instance inherits the top level's options. Older kernels lack some of these files. */
+static const struct {
+	const char *file;
+	const char *value;
+} settings[] = {
+	{ "options/overwrite", "1" }, /* only then does the kernel mark losses in pages */
+	{ "options/block", "0" },     /* it would make poll() return at once */
+	{ "options/markers", "1" },
+	{ "options/stacktrace", "0" },
+	{ "options/userstacktrace", "0" },
+	{ "options/disable_on_free", "0" },
+	{ "options/pause-on-trace", "0" },
+	{ "buffer_percent", "25" }, /* how full a buffer is when it wakes us */
+};
+
+/* A mount that is in no namespace and ends with its descriptor. It needs Linux 5.2. */
+static int mount_detached(void)
+{
+	AUTO_CLOSE int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
+
+	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+		return -1;
+	return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
+}
+
+static bool try_root(struct trace_instance *instance, const char *sysroot, const char *path)
+{
+	struct statfs status;
+
+	snprintf(instance->root, sizeof(instance->root), "%s%s", sysroot, path);
+	return statfs(instance->root, &status) == 0 && status.f_type == TRACEFS_MAGIC;
+}
+
+static int need_root(struct error *err)
+{
+	return error_set(err, "GPU jobs and other tracepoints need root; run with sudo");
+}
+
+static int find_root(struct trace_instance *instance, const char *sysroot, struct error *err)
+{
+	if (try_root(instance, sysroot, MOUNT_POINT))
+		return 0;
+	if (*sysroot)
+		return error_set(err, "tracefs is not mounted at %s", instance->root);
+
+	instance->mount_fd = mount_detached();
+	if (instance->mount_fd >= 0) {
+		snprintf(instance->root, sizeof(instance->root), "/proc/self/fd/%d",
+			 instance->mount_fd);
+		return 0;
+	}
+	if (try_root(instance, "", DEBUGFS_MOUNT_POINT))
+		return 0;
+	if (geteuid() != 0)
+		return need_root(err);
+	return error_set(err, "tracefs is not mounted; run 'mount -t tracefs nodev " MOUNT_POINT
+			      "', or in a container, bind it from the host");
+}
+
+static int create(struct trace_instance *instance, struct error *err)
+{
+	/* Once it has been given a directory, libtracefs does not try to mount one. */
+	if (tracefs_set_tracing_dir(instance->root) < 0)
+		return error_no_memory(err);
+	snprintf(instance->name, sizeof(instance->name), "fenceline-%d", getpid());
+
+	struct tracefs_instance *handle = tracefs_instance_create(instance->name);
+
+	if (handle && !tracefs_instance_is_new(handle)) {
+		/* A killed recorder had our pid. The kernel refuses if the instance is in use. */
+		bool removed = tracefs_instance_destroy(handle) == 0;
+
+		tracefs_instance_free(handle);
+		if (!removed)
+			return error_set(err, "the tracing instance %s is in use", instance->name);
+		handle = tracefs_instance_create(instance->name);
+	}
+	if (!handle && geteuid() != 0 && (errno == EACCES || errno == EPERM))
+		return need_root(err);
+	if (!handle)
+		return error_errno(err, errno, "cannot create a tracing instance");
+	instance->handle = handle;
+
+	char *path = tracefs_instance_get_dir(handle);
+
+	if (!path)
+		return error_no_memory(err);
+	instance->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (instance->dir < 0)
+		error_format(err, errno, "cannot open the tracing instance %s", instance->name);
+	tracefs_put_tracing_file(path);
+	return instance->dir < 0 ? -1 : 0;
+}
+
+/* Non-zero if the instance @name, or the top level for NULL, may have events enabled. */
+static int has_events(const char *name, void *context)
+{
+	const struct trace_instance *instance = context;
+	AUTO_BUFFER struct buffer path = { 0 };
+	char state = '?';
+
+	buffer_printf(&path, "%s/%s%s/events/enable", instance->root, name ? "instances/" : "",
+		      name ? name : "");
+
+	AUTO_CLOSE int fd = open(buffer_string(&path), O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 || read(fd, &state, 1) != 1 || state != '0';
+}
+
+/*
+ * record-cmd and record-tgid hook every context switch to keep tables that we do not read. The
+ * kernel applies a change of either to the enabled events of all instances, so they can be turned
+ * off only while nobody else is tracing.
+ */
+static int stop_recording_names(struct trace_instance *instance, struct error *err)
+{
+	if (has_events(NULL, instance) || tracefs_instances_walk(has_events, instance) != 0)
+		return 0;
+	if (trace_instance_has(instance, "options/record-tgid") &&
+	    trace_instance_write(instance, "options/record-tgid", "0", err) < 0)
+		return -1;
+	return trace_instance_write(instance, "trace_options", "norecord-cmd", err);
+}
+
+static int configure(struct trace_instance *instance, struct error *err)
+{
+	if (trace_instance_write(instance, "tracing_on", "0", err) < 0 ||
+	    trace_instance_write(instance, "trace_clock", "mono", err) < 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+		if (trace_instance_has(instance, settings[i].file) &&
+		    trace_instance_write(instance, settings[i].file, settings[i].value, err) < 0)
+			return -1;
+	}
+	return stop_recording_names(instance, err);
+}
+
+static int read_layout(struct trace_instance *instance, struct error *err)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	long long size_kb;
+
+	instance->page_size = (size_t)sysconf(_SC_PAGESIZE);
+	if (trace_instance_has(instance, "buffer_subbuf_size_kb") &&
+	    !tracefs_instance_file_read_number(instance->handle, "buffer_subbuf_size_kb", &size_kb))
+		instance->page_size = (size_t)size_kb * 1024;
+	if (trace_instance_read(instance, "events/header_page", &text, err) < 0)
+		return -1;
+	return page_parse_header(buffer_bytes(&text), BYTE_ORDER == BIG_ENDIAN, &instance->layout,
+				 err);
+}
+
+int trace_instance_init(struct trace_instance *instance, const char *sysroot, struct error *err)
+{
+	*instance = (struct trace_instance){ .mount_fd = -1, .dir = -1 };
+	if (find_root(instance, sysroot, err) < 0 || create(instance, err) < 0 ||
+	    configure(instance, err) < 0)
+		return -1;
+	return read_layout(instance, err);
+}
+
+void trace_instance_deinit(struct trace_instance *instance)
+{
+	close_fd(&instance->dir);
+	if (instance->handle) {
+		if (tracefs_instance_destroy(instance->handle) < 0) {
+			int errnum = errno;
+
+			tracefs_trace_off(instance->handle);
+			text_message("cannot remove the tracing instance: %s; run 'rmdir %s/%s'",
+				     strerror(errnum), MOUNT_POINT "/instances", instance->name);
+		}
+		tracefs_instance_free(instance->handle);
+	}
+	close_fd(&instance->mount_fd);
+}
+
+int trace_instance_set_buffer(struct trace_instance *instance, uint64_t bytes, struct error *err)
+{
+	char size_kb[24];
+
+	snprintf(size_kb, sizeof(size_kb), "%" PRIu64, (bytes + 1023) / 1024);
+	if (trace_instance_write(instance, "buffer_size_kb", size_kb, err) < 0)
+		return error_remedy(err, "give a --buffer-size below %s", units_size(bytes).text);
+	instance->buffer_bytes = bytes;
+	return 0;
+}
+
+bool trace_instance_has(const struct trace_instance *instance, const char *file)
+{
+	return faccessat(instance->dir, file, F_OK, 0) == 0;
+}
+
+int trace_instance_write(const struct trace_instance *instance, const char *file, const char *text,
+			 struct error *err)
+{
+	if (tracefs_instance_file_write(instance->handle, file, text) < 0)
+		return error_errno(err, errno, "cannot set tracefs's %s to %s", file, text);
+	return 0;
+}
+
+int trace_instance_read(const struct trace_instance *instance, const char *file, struct buffer *ret,
+			struct error *err)
+{
+	if (file_load(instance->dir, file, MAX_FILE_SIZE, ret, err) < 0)
+		return error_context(err, "tracefs");
+	return 0;
+}
