@@ -15,7 +15,7 @@ void counter_set_truncate(struct counter_set *set, size_t count)
 	while (set->counters.count > count) {
 		const struct counter *counter = &set->counters.items[--set->counters.count];
 
-		close(counter->fd);
+		close_fd(&counter->fd);
 		if (--set->groups.items[counter->group].count == 0)
 			set->groups.count--;
 	}
@@ -94,6 +94,12 @@ static int add_counter(struct counter_set *set, struct counter counter, struct e
 	bool leads = counter.group == set->groups.count;
 	int errnum = open_counter(&counter, leads ? -1 : leader_of(set, counter.group)->fd);
 
+	/* A running thread that has started another may no longer hold the leader's context. */
+	if (errnum == EINVAL && !leads) {
+		leads = true;
+		counter.group = set->groups.count;
+		errnum = open_counter(&counter, -1);
+	}
 	if (errnum == ESRCH) /* the thread ended after it was listed */
 		return 0;
 	if (errnum) {
@@ -166,12 +172,43 @@ int counter_set_add(struct counter_set *set, const struct event_spec *spec,
 	return 0;
 }
 
-int counter_set_enable(const struct counter_set *set, struct error *err)
+/* A thread started while its parent's group was half open makes that group unreadable. */
+static int split_if_unreadable(struct counter_set *set, size_t index, struct error *err)
 {
+	struct counter_group group = set->groups.items[index];
+	struct counter_reading reading;
+
+	if (group.count == 1 || counter_set_read(set, &group, &reading))
+		return 0;
+	set->groups.items[index].count = 1;
+	for (size_t i = 1; i < group.count; i++) {
+		struct counter *counter = &set->counters.items[group.members[i]];
+		struct counter_group *own = ARRAY_PUSH(&set->groups, err);
+
+		if (!own)
+			return -1;
+		*own = (struct counter_group){ .members = { group.members[i] }, .count = 1 };
+		counter->group = set->groups.count - 1;
+		close(counter->fd);
+
+		int errnum = open_counter(counter, -1);
+
+		if (errnum && errnum != ESRCH)
+			return error_errno(err, errnum, "cannot count %s", counter->spec->name);
+	}
+	return 0;
+}
+
+int counter_set_enable(struct counter_set *set, struct error *err)
+{
+	for (size_t i = 0; i < set->groups.count; i++)
+		if (split_if_unreadable(set, i, err) < 0)
+			return -1;
 	for (size_t i = 0; i < set->groups.count; i++) {
 		const struct counter *leader = leader_of(set, i);
 
-		if (!leader->place.at_exec && ioctl(leader->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+		if (leader->fd >= 0 && !leader->place.at_exec &&
+		    ioctl(leader->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
 			return error_errno(err, errno, "cannot start %s", leader->spec->name);
 	}
 	return 0;

@@ -54,8 +54,8 @@ int counter_set_add(struct counter_set *set, const struct event_spec *spec,
 		    const counter_places *places, struct error *err);
 /* Closes all but the first @count counters. */
 void counter_set_truncate(struct counter_set *set, size_t count);
-/* Starts whatever does not wait for an exec. */
-int counter_set_enable(const struct counter_set *set, struct error *err);
+/* Starts whatever does not wait for an exec. The groups are final afterwards. */
+int counter_set_enable(struct counter_set *set, struct error *err);
 /* False if there is no whole reading now, as after the group's CPU went offline. */
 bool counter_set_read(const struct counter_set *set, const struct counter_group *group,
 		      struct counter_reading *ret);

@@ -11,12 +11,21 @@
 #define SOURCE_NAME "counters"
 #define DEFAULT_EVENTS "context-switches,cpu-migrations,page-faults,cycles,instructions"
 
+/* A group's latest reading. */
+struct sample {
+	int64_t ts_ns;
+	bool withheld; /* it repeats the one before, and was not written */
+	struct counter_reading reading;
+};
+
 struct counters {
 	const struct source_host *host;
 	struct pmu_set pmus;
 	ARRAY(struct event_spec *) specs;
 	counter_places places;
 	struct counter_set set; /* a counter's index is its series */
+	struct sample *samples; /* one for each group */
+	bool write_all;
 	bool noted_unreadable;
 };
 
@@ -227,6 +236,7 @@ static void counters_destroy(void *source)
 	}
 	free((void *)s->specs.items);
 	free(s->places.items);
+	free(s->samples);
 	pmu_set_deinit(&s->pmus);
 	free(s);
 }
@@ -251,28 +261,46 @@ static int counters_create(const struct source_host *host, void **ret, struct er
 	return result;
 }
 
-static void sample_group(struct counters *s, const struct counter_group *group)
+static void put_sample(const struct counters *s, const struct counter_group *group,
+		       const struct sample *sample)
 {
-	struct record record = { .type = RECORD_COUNTER };
-	struct counter_reading reading;
+	struct record record = { .type = RECORD_COUNTER, .ts_ns = sample->ts_ns };
 
-	if (!counter_set_read(&s->set, group, &reading)) {
+	record.counter.enabled_ns = (int64_t)sample->reading.enabled_ns;
+	record.counter.running_ns = (int64_t)sample->reading.running_ns;
+	for (size_t i = 0; i < group->count; i++) {
+		record.counter.series = (uint32_t)group->members[i];
+		record.counter.raw = sample->reading.values[i];
+		source_put(s->host, &record);
+	}
+}
+
+/* Most threads of a given process sleep. Only the two ends of each sleep are written. */
+static void sample_group(struct counters *s, const struct counter_group *group, struct sample *last)
+{
+	const struct counter *leader = &s->set.counters.items[group->members[0]];
+	struct sample now = { 0 };
+
+	if (!counter_set_read(&s->set, group, &now.reading)) {
 		if (!s->noted_unreadable)
 			source_note(s->host, SOURCE_NAME,
 				    "some samples of %s are missing: its CPU went offline, or the "
 				    "kernel refused a read",
-				    s->set.counters.items[group->members[0]].spec->name);
+				    leader->spec->name);
 		s->noted_unreadable = true;
+		last->withheld = false; /* it falls behind the watermark */
 		return;
 	}
-	record.ts_ns = clock_now_ns();
-	record.counter.enabled_ns = (int64_t)reading.enabled_ns;
-	record.counter.running_ns = (int64_t)reading.running_ns;
-	for (size_t i = 0; i < group->count; i++) {
-		record.counter.series = (uint32_t)group->members[i];
-		record.counter.raw = reading.values[i];
-		source_put(s->host, &record);
-	}
+	now.ts_ns = clock_now_ns();
+
+	bool slept = now.reading.enabled_ns == last->reading.enabled_ns;
+
+	now.withheld = slept && !s->write_all && leader->place.tid >= 0 && !leader->place.at_exec;
+	if (!slept && last->withheld)
+		put_sample(s, group, last);
+	if (!now.withheld)
+		put_sample(s, group, &now);
+	*last = now;
 }
 
 static int counters_poll(void *source, struct error *err)
@@ -281,15 +309,35 @@ static int counters_poll(void *source, struct error *err)
 
 	(void)err;
 	for (size_t i = 0; i < s->set.groups.count; i++)
-		sample_group(s, &s->set.groups.items[i]);
+		sample_group(s, &s->set.groups.items[i], &s->samples[i]);
+	s->write_all = false;
 	return 0;
+}
+
+static void counters_refresh(void *source)
+{
+	struct counters *s = source;
+
+	s->write_all = true;
 }
 
 static int counters_start(void *source, struct error *err)
 {
 	struct counters *s = source;
 
-	return counter_set_enable(&s->set, err) < 0 ? -1 : counters_poll(s, err);
+	if (counter_set_enable(&s->set, err) < 0)
+		return -1;
+	s->samples = allocate(s->set.groups.count, sizeof(*s->samples), err);
+	if (!s->samples)
+		return -1;
+	counters_refresh(s);
+	return counters_poll(s, err);
+}
+
+static int counters_stop(void *source, struct error *err)
+{
+	counters_refresh(source);
+	return counters_poll(source, err);
 }
 
 static void check_event(const struct pmu_set *pmus, const char *title, const char *name,
@@ -333,7 +381,8 @@ const struct source_type counters_source = {
 	.create = counters_create,
 	.start = counters_start,
 	.poll = counters_poll,
-	.stop = counters_poll,
+	.stop = counters_stop,
+	.refresh = counters_refresh,
 	.destroy = counters_destroy,
 	.check = counters_check,
 };

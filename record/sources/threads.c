@@ -332,7 +332,7 @@ static int put_unseen(struct threads *s, const struct exit_batch *batch, struct 
 	return 0;
 }
 
-static void put_loss(const struct threads *s, uint64_t lost)
+static void put_loss(const struct threads *s)
 {
 	struct record record = { .type = RECORD_GAP, .ts_ns = s->since_ns };
 
@@ -340,7 +340,7 @@ static void put_loss(const struct threads *s, uint64_t lost)
 		.source = bytes_of(SOURCE_NAME),
 		.cpu = UNKNOWN,
 		.to_ns = s->now_ns,
-		.lost = (int64_t)lost,
+		.lost = UNKNOWN,
 		.reason = bytes_of("too many threads began and ended; use a shorter --interval"),
 	};
 	source_put(s->host, &record);
@@ -358,7 +358,7 @@ static int threads_poll(void *source, struct error *err)
 	if (s->exits && exit_watch_drain(s->exits, &batch, err) < 0)
 		return -1;
 	if (batch.lost)
-		put_loss(s, batch.lost);
+		put_loss(s);
 	for (size_t i = 0; i < batch.count; i++)
 		claim_exit(s, &batch.exits[i]);
 	retire_gone(s);

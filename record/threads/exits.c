@@ -1,15 +1,13 @@
 /*
  * Follows a command's threads through perf's side-band records, which need no privilege.
  *
- * An inherited task-clock with inherit_stat writes PERF_RECORD_READ as each thread exits. The
- * kernel writes those one at a time, so one ring serves all CPUs. That ring belongs to a second,
- * uninherited event, which also stops the kernel from trading the first thread's events with a
- * child's at a context switch. Forks and renames happen concurrently and need a ring for each CPU.
+ * The kernel maps inherited events only CPU by CPU. On each, a task-clock with inherit_stat writes
+ * a PERF_RECORD_READ as a thread exits, and their sum is the thread's time. Those records come
+ * from whichever CPU the thread died on, so they share no ring with the forks and renames.
  */
 #include "record/threads/exits.h"
 
 #include <errno.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -19,8 +17,8 @@
 #include "record/events/pmu.h"
 
 /* Both fit the 516 KiB for each CPU that an ordinary user may lock. */
-#define EXIT_RING_BYTES (256 << 10)
-#define NAME_RING_BYTES (128 << 10)
+#define EXIT_RING_BYTES (128 << 10)
+#define NAME_RING_BYTES (256 << 10)
 
 struct ring {
 	int fd;
@@ -35,13 +33,20 @@ struct change {
 	struct thread_exit thread;
 };
 
+struct living {
+	struct thread_exit thread;
+	size_t reads; /* CPUs whose share is in its time */
+};
+
 struct exit_watch {
-	int clock_fd;
+	/* Not inherited, so the kernel never trades the first thread's events for a child's. */
+	int anchor_fd;
+	size_t cpu_count;
 	ARRAY(struct ring) rings; /* exits first, so that no exit is read before its fork */
-	struct map threads;	  /* struct thread_exit of the living, by tid */
+	struct map threads;	  /* struct living, by tid */
 	ARRAY(struct change) changes;
 	ARRAY(struct thread_exit) exits;
-	uint64_t lost;
+	bool lost;
 };
 
 /* task-clock counts kernel time whatever exclude_kernel says; ordinary users must set it. */
@@ -107,13 +112,14 @@ static int open_events(struct exit_watch *w, pid_t command, const cpu_list *cpus
 	struct perf_event_attr names = software_attr(PERF_COUNT_SW_DUMMY);
 	struct perf_event_attr clock = software_attr(PERF_COUNT_SW_TASK_CLOCK);
 
-	if (add_ring(w, &names, command, -1, EXIT_RING_BYTES, err) < 0)
-		return -1;
-	clock.inherit = clock.inherit_stat = 1;
-	w->clock_fd = perf_open(&clock, command, -1, -1);
-	if (w->clock_fd < 0 ||
-	    ioctl(w->clock_fd, PERF_EVENT_IOC_SET_OUTPUT, w->rings.items[0].fd) < 0)
+	w->anchor_fd = perf_open(&names, command, -1, -1);
+	if (w->anchor_fd < 0)
 		return refused(err);
+	w->cpu_count = cpus->count;
+	clock.inherit = clock.inherit_stat = 1;
+	for (size_t i = 0; i < cpus->count; i++)
+		if (add_ring(w, &clock, command, cpus->items[i], EXIT_RING_BYTES, err) < 0)
+			return -1;
 	names.inherit = names.comm = names.task = 1;
 	for (size_t i = 0; i < cpus->count; i++)
 		if (add_ring(w, &names, command, cpus->items[i], NAME_RING_BYTES, err) < 0)
@@ -128,7 +134,7 @@ struct exit_watch *exit_watch_create(pid_t command, const char *sysroot, struct 
 
 	if (!w)
 		return NULL;
-	w->clock_fd = -1;
+	w->anchor_fd = -1;
 	if (cpu_list_online(sysroot, &cpus, err) < 0 || open_events(w, command, &cpus, err) < 0)
 		exit_watch_destroy(take_pointer(&w));
 	free(cpus.items);
@@ -139,7 +145,7 @@ void exit_watch_destroy(struct exit_watch *w)
 {
 	if (!w)
 		return;
-	close_fd(&w->clock_fd);
+	close_fd(&w->anchor_fd);
 	for (size_t i = 0; i < w->rings.count; i++) {
 		if (w->rings.items[i].page)
 			munmap(w->rings.items[i].page, w->rings.items[i].mapped_size);
@@ -162,7 +168,7 @@ static int add_change(struct exit_watch *w, uint32_t type, const char *body, siz
 		      struct error *err)
 {
 	if (type == PERF_RECORD_LOST)
-		w->lost += load_native(body + 8, 8);
+		w->lost = true;
 	if (type != PERF_RECORD_FORK && type != PERF_RECORD_COMM && type != PERF_RECORD_READ)
 		return 0;
 
@@ -171,7 +177,7 @@ static int add_change(struct exit_watch *w, uint32_t type, const char *body, siz
 	if (!change)
 		return -1;
 	change->type = type;
-	change->ts_ns = change->thread.start_ns = (int64_t)load_native(body + size - 8, 8);
+	change->ts_ns = (int64_t)load_native(body + size - 8, 8);
 	change->thread.pid = (pid_t)load_native(body, 4);
 	change->thread.tid = (pid_t)load_native(body + (type == PERF_RECORD_FORK ? 8 : 4), 4);
 	if (type == PERF_RECORD_FORK)
@@ -218,36 +224,43 @@ static int read_ring(struct exit_watch *w, struct perf_event_mmap_page *page, st
 	return 0;
 }
 
-static int apply_exit(struct exit_watch *w, const struct thread_exit *thread, struct error *err)
+static int apply_read(struct exit_watch *w, struct living *living, const struct thread_exit *share,
+		      struct error *err)
 {
-	AUTO_FREE struct thread_exit *known = map_remove(&w->threads, (uint64_t)thread->tid);
+	living->thread.cpu_ns += share->cpu_ns;
+	if (++living->reads < w->cpu_count)
+		return 0;
+
 	struct thread_exit *exit = ARRAY_PUSH(&w->exits, err);
 
 	if (!exit)
 		return -1;
-	*exit = known ? *known : *thread;
-	exit->pid = thread->pid;
-	exit->cpu_ns = thread->cpu_ns;
+	*exit = living->thread;
+	free(map_remove(&w->threads, (uint64_t)share->tid));
 	return 0;
 }
 
 static int apply_change(struct exit_watch *w, const struct change *change, struct error *err)
 {
-	if (change->type == PERF_RECORD_READ)
-		return apply_exit(w, &change->thread, err);
+	const struct thread_exit *thread = &change->thread;
+	struct living *living =
+		map_obtain(&w->threads, (uint64_t)thread->tid, sizeof(*living), err);
 
-	struct thread_exit *thread =
-		map_obtain(&w->threads, (uint64_t)change->thread.tid, sizeof(*thread), err);
-	const struct thread_exit *namesake = &change->thread;
-
-	if (!thread)
+	if (!living)
 		return -1;
-	if (change->type == PERF_RECORD_FORK || !thread->tid)
-		*thread = change->thread;
-	if (change->type == PERF_RECORD_FORK)
-		namesake = map_get(&w->threads, (uint64_t)change->parent_tid);
-	if (namesake)
-		memmove(thread->name, namesake->name, sizeof(thread->name));
+	if (change->type == PERF_RECORD_FORK || !living->thread.tid)
+		*living = (struct living){ .thread = { .pid = thread->pid,
+						       .tid = thread->tid,
+						       .start_ns = change->ts_ns } };
+	if (change->type == PERF_RECORD_READ)
+		return apply_read(w, living, thread, err);
+	if (change->type == PERF_RECORD_FORK) {
+		const struct living *parent = map_get(&w->threads, (uint64_t)change->parent_tid);
+
+		if (parent)
+			thread = &parent->thread;
+	}
+	memmove(living->thread.name, thread->name, sizeof(thread->name));
 	return 0;
 }
 
@@ -261,7 +274,7 @@ static int compare_changes(const void *left, const void *right)
 int exit_watch_drain(struct exit_watch *w, struct exit_batch *ret, struct error *err)
 {
 	w->changes.count = w->exits.count = 0;
-	w->lost = 0;
+	w->lost = false;
 	for (size_t i = 0; i < w->rings.count; i++)
 		if (read_ring(w, w->rings.items[i].page, err) < 0)
 			return -1;

@@ -21,7 +21,7 @@ struct thread_exit {
 struct exit_batch {
 	struct thread_exit *exits; /* oldest first */
 	size_t count;
-	uint64_t lost;
+	bool lost; /* a buffer overflowed */
 };
 
 struct exit_watch;
