@@ -303,7 +303,7 @@ static int run_pass(struct recorder *r, bool filling, struct error *err)
 
 	if (now_ns >= r->due.poll_ns && poll_sources(r, now_ns, err) < 0)
 		return -1;
-	if ((filling || now_ns >= r->due.drain_ns) && run_drain(r, now_ns, err) < 0)
+	if (r->drain.run && (filling || now_ns >= r->due.drain_ns) && run_drain(r, now_ns, err) < 0)
 		return -1;
 
 	int64_t watermark_ns = MIN(r->polled_ns, r->settled_ns);
