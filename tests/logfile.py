@@ -1,0 +1,235 @@
+"""A second reader and writer of logs, which follows docs/log-format.md and shares no code with
+format/. It needs the `zstd` program. The reader is strict: it raises ValueError at any damage.
+
+A record is a dictionary of its fields, with its name under "type". Unknown values are None.
+
+    python3 tests/logfile.py run.fln    # prints each record
+"""
+
+import struct
+import subprocess
+import sys
+import zlib
+from collections import namedtuple
+
+MAGIC = bytes.fromhex("572a4d18 40000000") + b"FNLN"
+HEADER = struct.Struct("<12s4B16s4I2Q4x")
+HEADER_SIZE = HEADER.size + 4
+DEFINITIONS, DATA = 0, 1
+FIRST_TIMED_TYPE = 32
+
+Header = namedtuple("Header", "magic version kind encoding flags run_id sequence stored_size "
+                    "raw_size definitions_size watermark_ns horizon_ns")
+
+_SPECIFICATION = {
+    1: "info key:bytes value:bytes",
+    2: "label key:bytes value:bytes",
+    3: "note key:bytes value:bytes",
+    4: "layout big_endian:uint long_size:uint data_offset:uint",
+    5: "stream id:uint cpu:opt instance:bytes",
+    6: "format system:bytes text:bytes",
+    7: "series id:uint kind:uint name:bytes source:bytes instance:bytes cpu:opt socket:opt "
+       "group:uint width_bits:uint unit:bytes scale:bytes partial:uint",
+    8: "start ts_ns:uint",
+    32: "watermark ts_ns:uint",
+    33: "page ts_ns:uint stream:uint data:bytes",
+    34: "event ts_ns:uint stream:uint data:bytes",
+    35: "task ts_ns:uint tid:opt pid:opt name:bytes",
+    36: "thread ts_ns:uint pid:opt tid:opt start_ticks:opt since_ns:opt born:uint user_ns:opt "
+        "system_ns:opt cpu_ns:opt wait_ns:opt",
+    37: "counter ts_ns:uint series:uint raw:uint enabled_ns:opt running_ns:opt restart:uint",
+    38: "register ts_ns:uint series:uint valid:uint raw:uint",
+    39: "sensor ts_ns:uint device:bytes name:bytes unit:bytes valid:uint value:sint pid:opt "
+        "client:opt",
+    40: "usage ts_ns:uint wall_ns:opt user_ns:opt system_ns:opt max_rss_kb:opt exit_status:opt",
+    41: "gap ts_ns:uint source:bytes cpu:opt to_ns:opt lost:opt reason:bytes",
+    42: "end ts_ns:uint recorder_cpu_ns:opt",
+}
+NAMES = {number: text.split()[0] for number, text in _SPECIFICATION.items()}
+NUMBERS = {name: number for number, name in NAMES.items()}
+FIELDS = {number: [field.split(":") for field in text.split()[1:]]
+          for number, text in _SPECIFICATION.items()}
+
+
+def _zstd(data, *options):
+    result = subprocess.run(["zstd", "-q", "-c", *options], input=data, capture_output=True,
+                            check=False)
+    if result.returncode:
+        raise ValueError(result.stderr.decode())
+    return result.stdout
+
+
+# Writing
+
+
+def uint(value):
+    out = bytearray()
+    while value >= 0x80:
+        out.append(value & 0x7f | 0x80)
+        value >>= 7
+    return bytes([*out, value])
+
+
+def _encode_field(kind, value):
+    if value is None:
+        return uint(0)
+    if kind == "bytes":
+        return uint(len(value)) + value
+    if kind == "sint":
+        return uint(2 * value if value >= 0 else -2 * value - 1)
+    return uint(value + (kind == "opt"))
+
+
+def encode(record):
+    """A record's bytes. "type" may be any number, and "extra" is bytes after the known fields."""
+    number = NUMBERS.get(record["type"], record["type"])
+    body = b"".join(_encode_field(kind, record.get(name)) for name, kind in FIELDS.get(number, []))
+    body += record.get("extra", b"")
+    return uint(number) + uint(len(body)) + body
+
+
+def block(kind, payload, **fields):
+    """One block. Keywords set fields of its Header."""
+    frame = _zstd(payload, "--check")
+    header = Header(MAGIC, 1, kind, 0, 0, b"tests/logfile.py", 0, len(frame), len(payload), 0, 0, 0)
+    packed = HEADER.pack(*header._replace(**fields))
+    return packed + struct.pack("<I", zlib.crc32(packed)) + frame
+
+
+def write_blocks(definitions, *batches):
+    """A log as a list of blocks: the definitions, then a data block for each list of records."""
+    payload = b"".join(map(encode, definitions))
+    state = {"definitions_size": len(payload), "watermark_ns": 0, "horizon_ns": 0}
+    blocks = [block(DEFINITIONS, payload, **state)]
+    for sequence, batch in enumerate(batches):
+        blocks.append(block(DATA, b"".join(map(encode, batch)), sequence=sequence, **state))
+        for record in batch:
+            state["horizon_ns"] = max(state["horizon_ns"], record.get("ts_ns", 0))
+            if record["type"] == "watermark":
+                state["watermark_ns"] = record["ts_ns"]
+    return blocks
+
+
+def write(definitions, *batches):
+    return b"".join(write_blocks(definitions, *batches))
+
+
+# Reading
+
+
+class _Cursor:
+    def __init__(self, data):
+        self.data, self.at = data, 0
+
+    def more(self):
+        return self.at < len(self.data)
+
+    def take(self, size):
+        self.at += size
+        if self.at > len(self.data):
+            raise ValueError("cut short")
+        return self.data[self.at - size:self.at]
+
+    def uint(self):
+        value = 0
+        for shift in range(0, 70, 7):
+            (byte,) = self.take(1)
+            value |= (byte & 0x7f) << shift
+            if byte < 0x80:
+                return value
+        raise ValueError("overlong number")
+
+
+def _decode_field(cursor, kind):
+    number = cursor.uint() if cursor.more() else 0
+    if kind == "bytes":
+        return cursor.take(number)
+    if kind == "sint":
+        return number >> 1 ^ -(number & 1)
+    if kind == "opt":
+        return number - 1 if number else None
+    return number
+
+
+def decode(payload):
+    """Yields the records of known types."""
+    cursor = _Cursor(payload)
+    while cursor.more():
+        number = cursor.uint()
+        body = _Cursor(cursor.take(cursor.uint()))
+        if number in FIELDS:
+            yield {"type": NAMES[number],
+                   **{name: _decode_field(body, kind) for name, kind in FIELDS[number]}}
+
+
+def read_blocks(log):
+    """Yields the header and payload of each block of a known kind."""
+    cursor = _Cursor(log)
+    while cursor.more():
+        packed = cursor.take(HEADER.size)
+        header = Header(*HEADER.unpack(packed))
+        if header.magic != MAGIC or cursor.take(4) != struct.pack("<I", zlib.crc32(packed)):
+            raise ValueError("bad block header")
+        payload = _zstd(cursor.take(header.stored_size), "-d")
+        if header.version != 1 or len(payload) != header.raw_size:
+            raise ValueError("bad version or size")
+        if header.kind in (DEFINITIONS, DATA):
+            if header.encoding != 0 or header.flags & 0xf0:
+                raise ValueError("unknown encoding or flags")
+            yield header, payload
+
+
+def read(log):
+    """Yields every record, each definition once, and checks what the headers promise."""
+    definitions = b""
+    sequence = watermark_ns = horizon_ns = 0
+    for header, payload in read_blocks(log):
+        if (header.sequence, header.watermark_ns, header.horizon_ns) != (sequence, watermark_ns,
+                                                                         horizon_ns):
+            raise ValueError(f"{header} contradicts the blocks before it")
+        if header.kind == DEFINITIONS:
+            if not payload.startswith(definitions):
+                raise ValueError("the definitions changed")
+            yield from decode(payload[len(definitions):])
+            definitions = payload
+            continue
+        if header.definitions_size > len(definitions):
+            raise ValueError("definitions are missing")
+        sequence += 1
+        for record in decode(payload):
+            if NUMBERS[record["type"]] < FIRST_TIMED_TYPE:
+                raise ValueError("a definition in a data block")
+            horizon_ns = max(horizon_ns, record["ts_ns"])
+            if record["type"] == "watermark":
+                watermark_ns = max(watermark_ns, record["ts_ns"])
+            yield record
+
+
+def page_events(layout, page):
+    """Yields the time and payload of each event in a ring page."""
+    order = "big" if layout["big_endian"] else "little"
+    ts_ns = int.from_bytes(page[:8], order)
+    size = int.from_bytes(page[8:8 + layout["long_size"]], order) % 2**30
+    cursor = _Cursor(page[layout["data_offset"]:][:size])
+    while cursor.more():
+        word = int.from_bytes(cursor.take(4), order)
+        kind, delta = divmod(word, 2**27) if layout["big_endian"] else (word % 32, word // 32)
+        if kind == 29 and delta == 0:
+            return
+        n = None if 1 <= kind <= 28 else int.from_bytes(cursor.take(4), order)
+        if kind == 31:
+            stamp = (ts_ns >> 59 << 59) + (n << 27) + delta
+            ts_ns = stamp + (2**59 if ts_ns >> 59 and stamp < ts_ns else 0)
+        elif kind == 30:
+            ts_ns += (n << 27) + delta
+        else:
+            ts_ns += delta
+            payload = cursor.take(kind * 4 if n is None else (n - 1) // 4 * 4)
+            if kind != 29:
+                yield ts_ns, payload
+
+
+if __name__ == "__main__":
+    with open(sys.argv[1], "rb") as file:
+        for item in read(file.read()):
+            print(item)
