@@ -87,6 +87,12 @@ def require_tracefs():
         raise unittest.SkipTest(f"needs a writable tracefs at {TRACEFS}")
 
 
+def require_host_pids():
+    """Trace events carry the ids of the first pid namespace, which has this fixed inode."""
+    if os.stat("/proc/self/ns/pid").st_ino != 0xEFFFFFFC:
+        raise unittest.SkipTest("needs the host's pid namespace")
+
+
 def require_tool(name):
     """The path of an installed program."""
     path = shutil.which(name)
