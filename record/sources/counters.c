@@ -367,11 +367,12 @@ static void counters_check(const struct options *options, FILE *out)
 	struct error err;
 
 	if (pmu_set_init(&pmus, options->sysroot, &err) < 0) {
-		(void)fprintf(out, "Counters: no: %s\n", err.text);
+		(void)fprintf(out, "counters: unavailable: %s\n", err.text);
 	} else {
-		check_event(&pmus, "Software counters", "task-clock", self, out);
-		check_event(&pmus, "Hardware counters", "cycles", self, out);
-		check_event(&pmus, "Counters for whole CPUs", "cpu-clock", cpu, out);
+		(void)fputs("counters:\n", out);
+		check_event(&pmus, "  software", "task-clock", self, out);
+		check_event(&pmus, "  hardware", "cycles", self, out);
+		check_event(&pmus, "  whole CPUs", "cpu-clock", cpu, out);
 	}
 	pmu_set_deinit(&pmus);
 }

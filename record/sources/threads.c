@@ -475,7 +475,7 @@ static int threads_create(const struct source_host *host, void **ret, struct err
 static void threads_check(const struct options *options, FILE *out)
 {
 	AUTO_BUFFER struct buffer path = { 0 };
-	const char *times = "yes";
+	const char *times = "available";
 	struct error err;
 
 	buffer_printf(&path, "%s/proc/self", options->sysroot);
@@ -484,11 +484,11 @@ static void threads_check(const struct options *options, FILE *out)
 	struct exit_watch *exits = exit_watch_create(getpid(), options->sysroot, &err);
 
 	if (self < 0)
-		times = "no: mount /proc";
+		times = "unavailable: mount /proc";
 	else if (faccessat(self, "schedstat", R_OK, 0) < 0)
 		times = "in whole ticks: the kernel lacks CONFIG_SCHED_INFO";
-	(void)fprintf(out, "Thread CPU time: %s\n", times);
-	(void)fprintf(out, "Short-lived threads: %s%s\n",
+	(void)fprintf(out, "threads: %s\n", times);
+	(void)fprintf(out, "  short-lived threads: %s%s\n",
 		      exits ? "yes" : "no: ", exits ? "" : err.text);
 	exit_watch_destroy(exits);
 }
