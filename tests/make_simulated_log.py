@@ -31,7 +31,7 @@ def main():
     with standin.probes():
         support.run("./fenceline-record", "-o", LOG, "--name", "simulated-gpu", "--keep-root", "--",
                     "tests/standin_gpu", *f"{GAME} --next {COMPOSITOR}".split(), stderr=None)
-    shutil.move(LOG, support.FIXTURES / LOG)
+    shutil.copyfile(LOG, support.FIXTURES / LOG)
 
 
 if __name__ == "__main__":
