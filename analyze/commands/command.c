@@ -1,0 +1,133 @@
+/* Parses a command's options from its table, and prints its help from the same table. */
+#include "analyze/commands/command.h"
+
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define MAX_OPTIONS 32
+#define FIRST_LONG_OPTION 256
+
+static void print_help(const struct command *command, const struct command_option *options)
+{
+	printf("Usage: fenceline %s %s\n\n%s.\n\nOptions:\n", command->name, command->operands,
+	       command->summary);
+	for (const struct command_option *option = options; option->name; option++) {
+		char spelling[64];
+
+		snprintf(spelling, sizeof(spelling), "%c%c%c --%s %s", option->letter ? '-' : ' ',
+			 option->letter ? option->letter : ' ', option->letter ? ',' : ' ',
+			 option->name, option->argument ? option->argument : "");
+		printf("  %-28s %s\n", spelling, option->help);
+	}
+	printf("  %-28s %s\n\nExamples:\n%s", "-h, --help", "Print this help", command->examples);
+}
+
+int command_misuse(const struct command *command, struct error *err, const char *format, ...)
+{
+	char text[sizeof(err->text)];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	return error_set(err, "%s; see 'fenceline %s --help'", text, command->name);
+}
+
+static int append(string_list *list, const char *text, struct error *err)
+{
+	const char **slot = ARRAY_PUSH(list, err);
+
+	if (!slot)
+		return -1;
+	*slot = text;
+	return 0;
+}
+
+static int take_option(const struct command *command, const struct command_option *option,
+		       struct error *err)
+{
+	if (option->flag) {
+		*option->flag = true;
+		return 0;
+	}
+	if (!*optarg)
+		return command_misuse(command, err, "--%s needs a value that is not empty",
+				      option->name);
+	if (!option->value)
+		return append(option->values ? option->values : option->run_of_values, optarg, err);
+	if (*option->value)
+		return command_misuse(command, err, "--%s is given twice", option->name);
+	*option->value = optarg;
+	return 0;
+}
+
+int command_parse(const struct command *command, const struct command_option *options, int argc,
+		  char **argv, string_list *ret, struct error *err)
+{
+	struct option long_options[MAX_OPTIONS + 2] = { { "help", no_argument, NULL, 'h' } };
+	char letters[2 * MAX_OPTIONS + 4] = "-:h", *end = letters + strlen(letters);
+	int count = 0;
+
+	for (const struct command_option *o = options; o->name && count < MAX_OPTIONS;
+	     o++, count++) {
+		long_options[count + 1] =
+			(struct option){ o->name, o->argument ? required_argument : no_argument,
+					 NULL, o->letter ? o->letter : FIRST_LONG_OPTION + count };
+		if (o->letter)
+			end += sprintf(end, o->argument ? "%c:" : "%c", o->letter);
+	}
+
+	string_list *operands = ret;
+	optind = 0;
+	for (int code, at = 1; (code = getopt_long(argc, argv, letters, long_options, NULL)) != -1;
+	     at = optind) {
+		if (code == 'h') {
+			print_help(command, options);
+			return 0;
+		}
+		if (code == '?' || code == ':')
+			return command_misuse(command, err,
+					      code == ':' ? "%s needs a value"
+							  : "there is no option %s",
+					      argv[at]);
+		if (code == 1 && append(operands, optarg, err) < 0)
+			return -1;
+		for (int i = 0; i < count; i++) {
+			if (long_options[i + 1].val != code)
+				continue;
+			if (take_option(command, &options[i], err) < 0)
+				return -1;
+			operands = options[i].run_of_values ? options[i].run_of_values : ret;
+		}
+	}
+	for (int i = optind; i < argc; i++)
+		if (append(ret, argv[i], err) < 0)
+			return -1;
+	return 1;
+}
+
+int command_check_labels(const string_list *labels, struct error *err)
+{
+	for (size_t i = 0; i < labels->count; i++)
+		if (labels->items[i][0] == '=' || !strchr(labels->items[i], '='))
+			return error_set(err, "the label '%s' is not KEY=VALUE, as in branch=main",
+					 labels->items[i]);
+	return 0;
+}
+
+int command_check_output(const char *output, const string_list *inputs, struct error *err)
+{
+	struct stat out, in;
+
+	if (!output || stat(output, &out) < 0 || !S_ISREG(out.st_mode))
+		return 0;
+	for (size_t i = 0; i < inputs->count; i++)
+		if (stat(inputs->items[i], &in) == 0 && in.st_dev == out.st_dev &&
+		    in.st_ino == out.st_ino)
+			return error_set(err,
+					 "%s is both an input and an output; name another output",
+					 output);
+	return 0;
+}

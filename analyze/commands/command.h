@@ -1,0 +1,59 @@
+/* A command of `fenceline`. A new one is a file here and a line in the table in main.c. */
+#pragma once
+
+#include "analyze/trackers/run.h"
+
+/* How a command ended, if it did not fail. main() turns that into the exit status. */
+enum verdict {
+	VERDICT_GOOD,
+	VERDICT_BAD, /* regressed, or damaged */
+	VERDICT_INCONCLUSIVE,
+};
+
+struct command {
+	const char *name;
+	const char *operands; /* for the usage line */
+	const char *summary;
+	const char *examples;
+	/* @argv[0] is the command's name. Returns an enum verdict, or -1. */
+	int (*run)(int argc, char **argv, struct error *err);
+};
+
+extern const struct command record_command;
+extern const struct command report_command;
+extern const struct command export_command;
+extern const struct command query_command;
+extern const struct command convert_command;
+extern const struct command verify_command;
+
+/* Exactly one of the four destinations is set. Strings are borrowed from argv. */
+struct command_option {
+	const char *name; /* NULL ends the table */
+	char letter;
+	const char *argument;
+	const char *help;
+	bool *flag;
+	const char **value;	    /* may be given once */
+	string_list *values;	    /* may be repeated */
+	string_list *run_of_values; /* also takes the operands that follow it */
+};
+
+static inline void string_list_deinit(string_list *list)
+{
+	free(list->items);
+}
+
+#define AUTO_LIST AUTO(string_list_deinit)
+
+/* Returns 1 with the operands in @ret, 0 after printing the help that was asked for, or -1. */
+int command_parse(const struct command *command, const struct command_option *options, int argc,
+		  char **argv, string_list *ret, struct error *err);
+
+/* A usage error: says what is wrong, and where the help is. Returns -1. */
+int command_misuse(const struct command *command, struct error *err, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+
+/* Checks that each of @labels is KEY=VALUE. */
+int command_check_labels(const string_list *labels, struct error *err);
+/* Refuses an @output that is the same file as one of @inputs. */
+int command_check_output(const char *output, const string_list *inputs, struct error *err);

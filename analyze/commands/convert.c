@@ -1,0 +1,85 @@
+/* fenceline convert: any input as a log. What a damaged input lost stays marked as a gap. */
+#include "analyze/commands/command.h"
+#include "analyze/input/input.h"
+#include "analyze/output/staged_file.h"
+#include "format/text.h"
+#include "format/writer.h"
+
+static int put_block(void *context, const struct block_header *header, struct bytes block,
+		     struct error *err)
+{
+	struct staged_file *file = context;
+
+	(void)header;
+	fwrite(block.data, 1, block.size, file->stream);
+	return staged_file_flush(file, err);
+}
+
+static int copy_records(struct input *input, struct log_writer *writer, struct error *err)
+{
+	struct record record;
+	bool damaged = false, ended = false;
+	int status;
+
+	while ((status = input_next(input, &record, err)) > 0) {
+		damaged |= record.type == RECORD_GAP && bytes_is(record.gap.source, GAP_SOURCE_LOG);
+		ended |= record.type == RECORD_END;
+		if (log_writer_put(writer, &record, err) < 0)
+			return -1;
+	}
+	if (status < 0)
+		return -1;
+	if (damaged)
+		text_message("warning: %s is damaged or cut off; the log holds what could be saved",
+			     input_name(input));
+
+	/* The new log is whole, though the run is not: its gap rows say so. */
+	record = (struct record){ RECORD_END, .end.recorder_cpu_ns = UNKNOWN };
+	return ended ? log_writer_flush(writer, err) : log_writer_put(writer, &record, err);
+}
+
+static int convert(const char *from, const char *to, struct error *err)
+{
+	AUTO(input_close_guard) struct input *input = input_open(from, err);
+	AUTO_STAGED_FILE struct staged_file file = { 0 };
+
+	if (!input || staged_file_init(&file, to, err) < 0)
+		return -1;
+	if (isatty(fileno(file.stream)))
+		return error_set(
+			err, "a log is binary, and the output is a terminal; name a file with -o");
+
+	struct log_writer *writer = log_writer_create(input_run_id(input),
+						      (struct block_sink){ put_block, &file }, err);
+	int status = writer ? copy_records(input, writer, err) : -1;
+	log_writer_destroy(writer);
+	return status < 0 ? -1 : staged_file_commit(&file, err);
+}
+
+static int run_convert(int argc, char **argv, struct error *err)
+{
+	AUTO_LIST string_list inputs = { 0 };
+	const char *output = NULL;
+	const struct command_option options[] = {
+		{ "output", 'o', "LOG", "The log to write; - is standard output",
+		  .value = &output },
+		{ 0 },
+	};
+	int status = command_parse(&convert_command, options, argc, argv, &inputs, err);
+
+	if (status <= 0)
+		return status;
+	if (inputs.count != 1 || !output)
+		return command_misuse(&convert_command, err, "convert takes one input and -o LOG");
+	return command_check_output(output, &inputs, err) < 0
+		       ? -1
+		       : convert(inputs.items[0], output, err);
+}
+
+const struct command convert_command = {
+	.name = "convert",
+	.operands = "INPUT -o LOG",
+	.summary = "Write any input as a log; from a damaged one, what can be saved",
+	.examples = "  fenceline convert trace.dat -o trace.fln\n",
+	.run = run_convert,
+};

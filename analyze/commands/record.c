@@ -1,0 +1,16 @@
+/* fenceline record: becomes the recorder. */
+
+#include "analyze/commands/command.h"
+#include "analyze/commands/recorder.h"
+
+static int run_record(int argc, char **argv, struct error *err)
+{
+	(void)argc;
+	return recorder_exec(argv, err);
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "Record a run, with fenceline-record",
+	.run = run_record,
+};

@@ -1,0 +1,77 @@
+/* fenceline report: what happened in one run. */
+#include "analyze/output/report.h"
+
+#include "analyze/commands/command.h"
+#include "analyze/commands/workspace.h"
+#include "analyze/output/result.h"
+#include "format/text.h"
+#include "format/units.h"
+
+/* The run that --run names, or else the newest. */
+static int choose_run(sqlite3 *db, const char *asked, int64_t *ret, struct error *err)
+{
+	uint64_t number;
+	int64_t count;
+
+	if (asked) {
+		if (!units_parse_u64(bytes_of(asked), &number) || number > INT64_MAX)
+			return command_misuse(&report_command, err,
+					      "--run takes a run_id, not '%s'", asked);
+		*ret = (int64_t)number;
+		return 0;
+	}
+	if (sql_integer(sql_prepare(db, err, "SELECT count(*) FROM runs"), &count, err) < 0 ||
+	    sql_integer(sql_prepare(db, err, "SELECT max(run_id) FROM runs"), ret, err) < 0)
+		return -1;
+	if (!count)
+		return error_set(
+			err, "the database holds no runs; add some with fenceline export --sqlite");
+	if (count > 1)
+		text_message("showing run %lld, the last of %lld; choose another with --run",
+			     (long long)*ret, (long long)count);
+	return 0;
+}
+
+static int run_report(int argc, char **argv, struct error *err)
+{
+	AUTO_LIST string_list inputs = { 0 };
+	struct run_options analysis = { 0 };
+	const char *run = NULL;
+	bool json = false;
+	const struct command_option options[] = {
+		{ "json", 0, NULL, "Print everything, as JSON", .flag = &json },
+		{ "run", 0, "ID", "Which run of a database; by default the last", .value = &run },
+		{ 0 },
+	};
+	int status = command_parse(&report_command, options, argc, argv, &inputs, err);
+
+	if (status <= 0)
+		return status;
+	if (inputs.count != 1)
+		return command_misuse(&report_command, err, "report takes one input");
+
+	AUTO_DATABASE sqlite3 *db =
+		workspace_open(&inputs, tables_up_to(LEVEL_SUMMARY), &analysis, err);
+	int64_t run_id = UNKNOWN;
+	if (!db || choose_run(db, run, &run_id, err) < 0)
+		return -1;
+
+	json_auto_t *report = report_build(db, run_id, err);
+	if (!report)
+		return error_context(err, "%s", inputs.items[0]);
+	if (!json)
+		return report_print(report, stdout, err);
+	json_dumpf(report, stdout, JSON_STYLE | JSON_INDENT(2));
+	putchar('\n');
+	return VERDICT_GOOD;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.operands = "INPUT [OPTIONS]",
+	.summary = "Show what happened in one run",
+	.examples = "  fenceline report fenceline.fln\n"
+		    "  fenceline report trace.dat --json\n"
+		    "  fenceline-record -o - -- ./game | fenceline report -\n",
+	.run = run_report,
+};

@@ -1,0 +1,57 @@
+/* fenceline: chooses the command, and turns its result into the exit status. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "analyze/commands/command.h"
+#include "format/text.h"
+
+#define EXIT_UNUSABLE 2
+
+static const struct command *const commands[] = {
+	&record_command, &report_command,  &export_command,
+	&query_command,	 &convert_command, &verify_command,
+};
+
+static void print_help(void)
+{
+	puts("Usage: fenceline COMMAND [ARGUMENTS]\n\n"
+	     "Rebuilds GPU jobs, thread CPU time and counters from a recording. An INPUT is a log from\n"
+	     "fenceline-record, a trace.dat, or - for standard input.\n\nCommands:");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+	puts("\n'fenceline COMMAND --help' gives a command's options and examples; --version, the version.\n"
+	     "Exit status: 0 done or pass, 1 regressed or damaged, 2 failed, 3 inconclusive.");
+}
+
+static int dispatch(int argc, char **argv, struct error *err)
+{
+	if (argc < 2)
+		return error_set(err, "a command is needed; see 'fenceline --help'");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (strcmp(argv[1], commands[i]->name) == 0)
+			return commands[i]->run(argc - 1, argv + 1, err);
+	if (strcmp(argv[1], "--version") == 0)
+		puts("fenceline " FENCELINE_VERSION);
+	else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+		 strcmp(argv[1], "help") == 0)
+		print_help();
+	else
+		return error_set(err, "there is no command '%s'; see 'fenceline --help'", argv[1]);
+	return VERDICT_GOOD;
+}
+
+int main(int argc, char **argv)
+{
+	static const int statuses[] = {
+		[VERDICT_GOOD] = 0, [VERDICT_BAD] = 1, [VERDICT_INCONCLUSIVE] = 3
+	};
+	struct error err;
+	int verdict = dispatch(argc, argv, &err);
+
+	if (verdict >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+		verdict = error_errno(&err, errno, "cannot write to standard output");
+	if (verdict >= 0)
+		return statuses[verdict];
+	text_message("%s", err.text);
+	return EXIT_UNUSABLE;
+}

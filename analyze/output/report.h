@@ -1,0 +1,12 @@
+/* What happened in one run, from its summary tables. The sections are SQL, in schemas/report/. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "analyze/output/sql.h"
+
+/* The whole report, or NULL. docs/analyzing.md lists its keys. */
+json_t *report_build(sqlite3 *db, int64_t run_id, struct error *err);
+/* Prints as much of it as fits one screen. */
+int report_print(const json_t *report, FILE *out, struct error *err);

@@ -1,0 +1,106 @@
+/* Output files that replace their predecessor only once they are whole. */
+#include "analyze/output/staged_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+static int open_beside(struct staged_file *file, const struct stat *old)
+{
+	const char *name = basename(file->path);
+	unsigned long long unique;
+	char *path;
+
+	if (getrandom(&unique, sizeof(unique), 0) < 0 ||
+	    asprintf(&path, "%.*s.fenceline-%016llx", (int)(name - file->path), file->path,
+		     unique) < 0)
+		return -1;
+
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+				 old ? old->st_mode & 0777 : 0666);
+	if (fd < 0) {
+		free(path);
+		return -1;
+	}
+	file->temporary_path = path;
+	file->stream = fdopen(fd, "w");
+	if (file->stream)
+		take_fd(&fd);
+	return file->stream ? 0 : -1;
+}
+
+int staged_file_init(struct staged_file *file, const char *path, struct error *err)
+{
+	struct stat old;
+	bool standard = strcmp(path, "-") == 0;
+	bool exists = !standard && stat(path, &old) == 0;
+	bool regular = exists && S_ISREG(old.st_mode);
+
+	/* Through a symbolic link, it is the target that is replaced. */
+	*file = (struct staged_file){
+		.path = regular ? realpath(path, NULL) : strdup(standard ? "standard output" : path)
+	};
+	if (standard)
+		file->stream = stdout;
+	else if (exists && !regular)
+		file->stream = fopen(path, "we");
+	else if (file->path && (!exists || access(path, W_OK) == 0))
+		open_beside(file, exists ? &old : NULL);
+	if (file->path && file->stream)
+		return 0;
+	error_errno(err, errno, "cannot write %s", path);
+	return error_remedy(err,
+			    "name a file in a directory that exists and that you may write to");
+}
+
+void staged_file_deinit(struct staged_file *file)
+{
+	if (file->stream && file->stream != stdout)
+		fclose(file->stream);
+	if (file->temporary_path)
+		unlink(file->temporary_path);
+	free(file->temporary_path);
+	free(file->path);
+	*file = (struct staged_file){ 0 };
+}
+
+int staged_file_flush(struct staged_file *file, struct error *err)
+{
+	if (fflush(file->stream) != 0 || ferror(file->stream))
+		return error_errno(err, errno, "cannot write %s", file->path);
+	return 0;
+}
+
+int staged_file_commit(struct staged_file *file, struct error *err)
+{
+	if (staged_file_flush(file, err) < 0)
+		return -1;
+	if (file->stream == stdout)
+		return 0;
+	if (fclose(take_pointer(&file->stream)) != 0 ||
+	    (file->temporary_path && rename(file->temporary_path, file->path) < 0))
+		return error_errno(err, errno, "cannot write %s", file->path);
+	free(take_pointer(&file->temporary_path));
+	return 0;
+}
+
+int directory_create(const char *path, struct error *err)
+{
+	AUTO_FREE char *prefix = strdup(path);
+
+	if (!prefix)
+		return error_no_memory(err);
+	for (size_t end = 1; end <= strlen(path); end++) {
+		if (path[end] && path[end] != '/')
+			continue;
+		prefix[end] = '\0';
+		if (mkdir(prefix, 0777) < 0 && errno != EEXIST) {
+			error_errno(err, errno, "cannot create the directory %s", prefix);
+			return error_remedy(err, "name one that you may write to");
+		}
+		prefix[end] = path[end];
+	}
+	return 0;
+}

@@ -1,0 +1,227 @@
+/* The run itself: its description, labels, notes, gaps and event counts, and last its own row. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "analyze/trackers/tracker.h"
+
+struct pair {
+	const char *key;
+	const char *value;
+};
+
+struct facts {
+	struct run *run;
+	struct map info; /* of struct pair, by the hash of the key */
+	struct map labels;
+	int64_t wall_ns; /* of the command */
+	int64_t lost_events;
+	int64_t uncounted_gaps;
+	bool ended;
+	bool lost_anything;
+};
+
+static void *facts_create(struct run *run, struct error *err)
+{
+	struct facts *f = allocate(1, sizeof(*f), err);
+
+	if (f)
+		*f = (struct facts){ .run = run, .wall_ns = UNKNOWN };
+	return f;
+}
+
+static void facts_destroy(void *tracker)
+{
+	struct facts *f = tracker;
+
+	map_deinit_free(&f->info);
+	map_deinit_free(&f->labels);
+	free(f);
+}
+
+/* A later value replaces an earlier one. */
+static int set_pair(struct facts *f, struct map *pairs, struct record_pair text, struct error *err)
+{
+	const char *key = run_intern(f->run, text.key, err);
+	const char *value = key ? run_intern(f->run, text.value, err) : NULL;
+	struct pair *pair =
+		value ? map_obtain(pairs, hash_bytes(bytes_of(key), 0), sizeof(*pair), err) : NULL;
+
+	if (!pair)
+		return -1;
+	*pair = (struct pair){ key, value };
+	return 0;
+}
+
+static int set_number(struct facts *f, const char *key, int64_t number, struct error *err)
+{
+	char text[24];
+
+	if (number == UNKNOWN)
+		return 0;
+	snprintf(text, sizeof(text), "%" PRId64, number);
+	return set_pair(f, &f->info, (struct record_pair){ bytes_of(key), bytes_of(text) }, err);
+}
+
+static struct value info_value(const struct facts *f, const char *key)
+{
+	const struct pair *pair = map_get(&f->info, hash_bytes(bytes_of(key), 0));
+
+	return value_text(pair && *pair->value ? pair->value : NULL);
+}
+
+static int put_gap(struct facts *f, const struct record *record, struct error *err)
+{
+	const struct record_gap *gap = &record->gap;
+	const char *source = run_intern(f->run, gap->source, err);
+	const char *reason = source ? run_intern(f->run, gap->reason, err) : NULL;
+
+	if (!reason)
+		return -1;
+	f->lost_anything |= !bytes_is(gap->source, GAP_SOURCE_START);
+	if (bytes_is(gap->source, GAP_SOURCE_TRACE) || bytes_is(gap->source, GAP_SOURCE_LOG)) {
+		f->lost_events = add_known(f->lost_events, gap->lost);
+		f->uncounted_gaps += gap->lost == UNKNOWN;
+	}
+	return ROW_PUT(f->run->sink, err, gaps, .source = value_text(source),
+		       .cpu = value_known(gap->cpu),
+		       .from_ns = value_known(record->ts_ns ? record->ts_ns : UNKNOWN),
+		       .to_ns = value_known(gap->to_ns), .lost = value_known(gap->lost),
+		       .reason = value_text(reason));
+}
+
+static int take_usage(struct facts *f, const struct record_usage *usage, struct error *err)
+{
+	f->wall_ns = usage->wall_ns;
+	if (set_number(f, "command_user_ns", usage->user_ns, err) < 0 ||
+	    set_number(f, "command_system_ns", usage->system_ns, err) < 0 ||
+	    set_number(f, "command_max_rss_kb", usage->max_rss_kb, err) < 0)
+		return -1;
+	return set_number(f, "exit_status", usage->exit_status, err);
+}
+
+static int facts_record(void *tracker, const struct record *record, struct error *err)
+{
+	struct facts *f = tracker;
+	const char *source;
+
+	switch (record->type) {
+	case RECORD_INFO:
+		return set_pair(f, &f->info, record->pair, err);
+	case RECORD_LABEL:
+		return set_pair(f, &f->labels, record->pair, err);
+	case RECORD_NOTE:
+		source = run_intern(f->run, record->pair.key, err);
+		return source ? run_note(f->run, err, source, "%.*s",
+					 BYTES_ARGS(record->pair.value))
+			      : -1;
+	case RECORD_GAP:
+		return put_gap(f, record, err);
+	case RECORD_USAGE:
+		return take_usage(f, &record->usage, err);
+	case RECORD_END:
+		f->ended = true;
+		return set_number(f, "recorder_cpu_ns", record->end.recorder_cpu_ns, err);
+	default:
+		return 0;
+	}
+}
+
+/* Applies the analyzer's own --name and --label. */
+static int apply_options(struct facts *f, struct error *err)
+{
+	const struct run_options *options = f->run->options;
+
+	for (size_t i = 0; i < options->labels.count; i++) {
+		struct bytes value = bytes_of(options->labels.items[i]);
+		struct bytes key = bytes_split(&value, '=');
+
+		if (set_pair(f, &f->labels, (struct record_pair){ key, value }, err) < 0)
+			return -1;
+	}
+	if (!options->name && info_value(f, "name").kind != VALUE_NULL)
+		return 0;
+
+	const char *name = options->name ? options->name : basename(f->run->input_name);
+	return set_pair(f, &f->info, (struct record_pair){ bytes_of("name"), bytes_of(name) }, err);
+}
+
+static int put_pairs(struct facts *f, struct error *err)
+{
+	const struct pair *pair;
+
+	map_for_each(&f->labels, pair)
+		if (ROW_PUT(f->run->sink, err, run_labels, .key = value_text(pair->key),
+			    .value = value_text(pair->value)) < 0)
+			return -1;
+	map_for_each(&f->info, pair)
+		if (ROW_PUT(f->run->sink, err, run_info, .key = value_text(pair->key),
+			    .value = value_text(pair->value)) < 0)
+			return -1;
+	return 0;
+}
+
+static int put_run(struct facts *f, int64_t events, struct error *err)
+{
+	const struct run_outcome *outcome = &f->run->outcome;
+	struct losses losses = f->run->losses;
+
+	losses.window_from_ns = MAX(losses.window_from_ns, outcome->first_ns);
+
+	bool timed = outcome->last_ns != UNKNOWN;
+	/* A gap at the very end, as in a log that was cut off, ends the run instead. */
+	int64_t covered_ns = losses.window_from_ns;
+	for (size_t i = 0; i < losses.spans.count; i++)
+		if (losses.spans.items[i].to_ns != RECORD_MAX_NS)
+			covered_ns = MAX(covered_ns, losses.spans.items[i].to_ns);
+
+	return ROW_PUT(f->run->sink, err, runs, .uuid = value_text(outcome->uuid),
+		       .name = info_value(f, "name"), .started_at = info_value(f, "started_at"),
+		       .host = info_value(f, "host"), .kernel = info_value(f, "kernel"),
+		       .cpu_model = info_value(f, "cpu_model"), .gpu = info_value(f, "gpu"),
+		       .governor = info_value(f, "governor"), .command = info_value(f, "command"),
+		       .first_ns = value_known(outcome->first_ns),
+		       .last_ns = value_known(outcome->last_ns),
+		       .covered_from_ns = value_known(timed ? covered_ns : UNKNOWN),
+		       .window_from_ns = value_known(timed ? losses.window_from_ns : UNKNOWN),
+		       .window_ns = value_known(timed ? losses_window_ns(&losses, outcome->last_ns)
+						      : UNKNOWN),
+		       .complete = value_integer(f->ended && !f->lost_anything),
+		       .damaged = value_integer(outcome->damaged), .events = value_integer(events),
+		       .lost_events = value_known(
+			       !f->lost_events && f->uncounted_gaps ? UNKNOWN : f->lost_events),
+		       .uncounted_gaps = value_integer(f->uncounted_gaps),
+		       .level = value_text(tables_level_name(f->run->sink->wanted)));
+}
+
+static int facts_finish(void *tracker, struct error *err)
+{
+	struct facts *f = tracker;
+	struct run *run = f->run;
+	const struct event_count *count;
+	int64_t events = 0;
+
+	map_for_each(&run->event_counts, count) {
+		events += count->count;
+		if (ROW_PUT(run->sink, err, event_counts, .name = value_text(count->name),
+			    .count = value_integer(count->count)) < 0)
+			return -1;
+	}
+
+	int64_t wall_ns = f->wall_ns;
+	if (wall_ns == UNKNOWN)
+		wall_ns = elapsed(MAX(run->losses.window_from_ns, run->outcome.first_ns),
+				  run->outcome.last_ns);
+	if (wall_ns != UNKNOWN &&
+	    run_metric(run, "wall.time", SCOPE_RUN, (double)wall_ns, "ns", err) < 0)
+		return -1;
+	if (apply_options(f, err) < 0 || put_pairs(f, err) < 0)
+		return -1;
+	return put_run(f, events, err);
+}
+
+const struct tracker_type facts_tracker = {
+	.create = facts_create,
+	.record = facts_record,
+	.finish = facts_finish,
+	.destroy = facts_destroy,
+};

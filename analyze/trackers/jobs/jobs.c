@@ -1,0 +1,182 @@
+/* The job tracker: connects the steps that job.h lists, and puts the rows of gpu_jobs. */
+#include "analyze/trackers/jobs/dialect.h"
+#include "analyze/trackers/jobs/matcher.h"
+#include "analyze/trackers/jobs/tally.h"
+#include "analyze/trackers/jobs/timing.h"
+
+struct jobs {
+	struct run *run;
+	struct rings rings;
+	struct matcher *matcher;
+	struct timing timing;
+	struct tally tally;
+	bool lacks_pids;
+};
+
+static void jobs_destroy(void *tracker)
+{
+	struct jobs *j = tracker;
+
+	matcher_destroy(j->matcher);
+	timing_deinit(&j->timing);
+	tally_deinit(&j->tally);
+	rings_deinit(&j->rings);
+	free(j);
+}
+
+static void *jobs_create(struct run *run, struct error *err)
+{
+	struct jobs *j = allocate(1, sizeof(*j), err);
+
+	if (!j)
+		return NULL;
+	*j = (struct jobs){ .run = run,
+			    .rings.run = run,
+			    .timing = { .run = run, .rings = &j->rings } };
+	tally_init(&j->tally, run);
+	j->matcher = matcher_create(run, &j->rings, err);
+	if (!j->matcher) {
+		jobs_destroy(j);
+		return NULL;
+	}
+	return j;
+}
+
+static const char *status_of(const struct job *job)
+{
+	static const char *const statuses[2][2] = { { "complete", "no_done" },
+						    { "no_run", "no_run_no_done" } };
+
+	return statuses[job_time(job->run_ns) == UNKNOWN][job_time(job->done_ns) == UNKNOWN];
+}
+
+static const char *submit_event_of(const struct job *job)
+{
+	if (job->submit_ns[WITNESS_DRIVER] != UNKNOWN)
+		return "driver";
+	return job->submit_ns[WITNESS_SCHEDULER] != UNKNOWN ? "scheduler" : NULL;
+}
+
+static int put_job(struct jobs *j, const struct job *job, const int64_t stages_ns[STAGE_COUNT],
+		   struct error *err)
+{
+	static const char *const reasons[] = {
+		[DOUBT_BEFORE_WINDOW] = "before_window",
+		[DOUBT_OUT_OF_ORDER] = "out_of_order",
+		[DOUBT_AMBIGUOUS_RING] = "ambiguous_ring",
+		[DOUBT_LOST_EVENTS] = "lost_events",
+		[DOUBT_CLOCK] = "clock",
+		[DOUBT_CANCELLED] = "cancelled",
+	};
+
+	return ROW_PUT(
+		j->run->sink, err, gpu_jobs, .job_id = value_integer(job->id),
+		.device = value_text(job->device), .timeline = value_text(job->clues.timeline),
+		.context = job->fence.known ? value_bits(job->fence.context) : VALUE_NONE,
+		.seqno = job->fence.known ? value_bits(job->fence.seqno) : VALUE_NONE,
+		.pid = value_known(job->owner.pid), .tid = value_known(job->owner.tid),
+		.process = value_text(job->owner.process), .thread = value_text(job->owner.thread),
+		.submit_ns = value_known(job_time(job->submit_ns)),
+		.run_ns = value_known(job_time(job->run_ns)),
+		.start_ns = value_known(job->start_ns),
+		.done_ns = value_known(job_time(job->done_ns)),
+		.sw_queue_ns = value_known(stages_ns[STAGE_SW_QUEUE]),
+		.hw_queue_ns = value_known(stages_ns[STAGE_HW_QUEUE]),
+		.exec_ns = value_known(stages_ns[STAGE_EXEC]),
+		.latency_ns = value_known(stages_ns[STAGE_LATENCY]),
+		.status = value_text(status_of(job)),
+		.suspect = value_integer(job->doubt != DOUBT_NONE),
+		.suspect_reason = value_text(reasons[job->doubt]),
+		.behind_job_id = value_known(job->behind_job_id),
+		.blocked_ns = value_known(job->blocked_ns),
+		.blocked_by = value_text(job->blocked_by), .batched = value_integer(job->batched),
+		.reruns = value_integer(job->reruns),
+		.submit_event = value_text(submit_event_of(job)));
+}
+
+static int close_job(struct jobs *j, struct job *job, struct error *err)
+{
+	/* A name may be logged a little after the thread's first event. */
+	if (job->owner.tid != UNKNOWN && (!job->owner.process || job->owner.pid == UNKNOWN)) {
+		struct identity now = run_identify(j->run, job->owner.tid);
+
+		if (!job->owner.process || now.pid != UNKNOWN)
+			job->owner = now;
+		j->lacks_pids |= job->owner.pid == UNKNOWN && job->owner.process;
+	}
+	if (timing_take(&j->timing, job, err) < 0)
+		return -1;
+
+	int64_t submit_ns = job_time(job->submit_ns), run_ns = job_time(job->run_ns);
+	int64_t done_ns = job_time(job->done_ns);
+	const int64_t stages_ns[STAGE_COUNT] = {
+		[STAGE_SW_QUEUE] = elapsed(submit_ns, run_ns),
+		[STAGE_HW_QUEUE] = elapsed(run_ns, job->start_ns),
+		[STAGE_EXEC] = elapsed(job->start_ns, done_ns),
+		[STAGE_LATENCY] = elapsed(submit_ns, done_ns),
+	};
+	return tally_add(&j->tally, job, stages_ns, err) < 0 ? -1 : put_job(j, job, stages_ns, err);
+}
+
+static int close_settled(struct jobs *j, int64_t now_ns, struct error *err)
+{
+	for (struct job *job; (job = matcher_settled(j->matcher, now_ns));) {
+		if (close_job(j, job, err) < 0)
+			return -1;
+		matcher_release(j->matcher, job);
+	}
+	return 0;
+}
+
+static int on_job_event(void *tracker, const void *binding, const struct event *event,
+			struct error *err)
+{
+	struct jobs *j = tracker;
+	struct job_event job_event;
+	int status = dialect_read(binding, event, j->run, &job_event, err);
+
+	if (status <= 0)
+		return status;
+	if (close_settled(j, event->ts_ns, err) < 0)
+		return -1;
+	return matcher_take(j->matcher, &job_event, err);
+}
+
+static int jobs_bind(void *tracker, const struct event_format *format, struct binding *ret,
+		     struct error *err)
+{
+	struct jobs *j = tracker;
+	struct dialect_binding binding;
+
+	switch (dialect_bind(format, &binding)) {
+	case DIALECT_BOUND:
+		return binding_set(ret, on_job_event, &binding, sizeof(binding), err);
+	case DIALECT_LACKS_FIELDS:
+		return run_note(j->run, err, "jobs",
+				"%s lacks the fields that identify a job, and was not used",
+				format->name);
+	default:
+		return 0;
+	}
+}
+
+static int jobs_finish(void *tracker, struct error *err)
+{
+	struct jobs *j = tracker;
+
+	if (close_settled(j, INT64_MAX, err) < 0 || timing_finish(&j->timing, err) < 0)
+		return -1;
+	if (j->lacks_pids &&
+	    run_note(j->run, err, "jobs",
+		     "where a submitter's process is not recorded, its thread's name stands in") <
+		    0)
+		return -1;
+	return tally_finish(&j->tally, err);
+}
+
+const struct tracker_type jobs_tracker = {
+	.create = jobs_create,
+	.bind = jobs_bind,
+	.finish = jobs_finish,
+	.destroy = jobs_destroy,
+};

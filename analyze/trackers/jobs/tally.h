@@ -1,0 +1,27 @@
+/* Adds jobs up into the gpu.* metrics, for the run and each ring, process and pair of the two. */
+#pragma once
+
+#include "analyze/distribution.h"
+#include "analyze/trackers/jobs/rings.h"
+
+enum stage {
+	STAGE_SW_QUEUE,
+	STAGE_HW_QUEUE,
+	STAGE_EXEC,
+	STAGE_LATENCY,
+	STAGE_COUNT,
+};
+
+struct tally {
+	struct run *run;
+	struct distribution_pool pool;
+	struct map groups;
+};
+
+void tally_init(struct tally *t, struct run *run);
+void tally_deinit(struct tally *t);
+
+/* Finished jobs must come in the order of their end. */
+int tally_add(struct tally *t, const struct job *job, const int64_t stages_ns[STAGE_COUNT],
+	      struct error *err);
+int tally_finish(struct tally *t, struct error *err);

@@ -1,0 +1,107 @@
+/* What all trackers share about the run: its names, threads, extent and losses, and the sink. */
+#pragma once
+
+#include "analyze/distribution.h"
+#include "analyze/rows.h"
+#include "analyze/trackers/losses.h"
+#include "format/block.h"
+#include "format/map.h"
+#include "format/record.h"
+
+typedef ARRAY(const char *) string_list;
+
+struct run_options {
+	const char *name;   /* replaces the recorded one */
+	string_list labels; /* KEY=VALUE; these win over recorded ones */
+	bool quiet;	    /* no warning about damage */
+};
+
+struct run_outcome {
+	char uuid[37];
+	int64_t first_ns;
+	int64_t last_ns;
+	bool damaged;
+};
+
+struct event_count {
+	const char *name;
+	int64_t count;
+};
+
+/* Who a thread is. The names are interned, or NULL. */
+struct identity {
+	int64_t pid;
+	int64_t tid;
+	const char *process; /* the thread's name where the process is unknown */
+	const char *thread;
+};
+
+struct run {
+	const struct run_options *options;
+	const char *input_name;
+	struct row_sink *sink;
+	struct run_outcome outcome;
+	struct losses losses;
+	struct map strings;
+	struct map tasks;
+	struct map event_counts;
+};
+
+void run_init(struct run *run, struct run_id id, const char *input_name,
+	      const struct run_options *options, struct row_sink *sink);
+void run_deinit(struct run *run);
+
+/* Takes note of names, losses and times. Called before any tracker sees @record. */
+int run_observe(struct run *run, const struct record *record, struct error *err);
+
+/* Stretches the run to include @ts_ns. */
+static inline void run_extend(struct run *run, int64_t ts_ns)
+{
+	if (ts_ns > run->outcome.last_ns)
+		run->outcome.last_ns = ts_ns;
+	if (ts_ns < run->outcome.first_ns || run->outcome.first_ns == UNKNOWN)
+		run->outcome.first_ns = ts_ns;
+}
+
+/* @text as valid UTF-8 that lasts as long as the run. Equal text gives the same pointer. */
+const char *run_intern(struct run *run, struct bytes text, struct error *err);
+/* The same, but empty text gives NULL in @ret. */
+int run_intern_optional(struct run *run, struct bytes text, const char **ret, struct error *err);
+
+/* As of the latest record. */
+struct identity run_identify(const struct run *run, int64_t tid);
+/* The counter for events called @name, which starts at 0. */
+struct event_count *run_event_count(struct run *run, const char *name, struct error *err);
+
+int run_note(struct run *run, struct error *err, const char *source, const char *format, ...)
+	PRINTF_LIKE(4, 5);
+
+/* Either part may be NULL. */
+struct scope {
+	const char *timeline;
+	const char *process;
+};
+
+#define SCOPE_RUN ((struct scope){ NULL, NULL })
+
+/* Puts a row into `metrics`, unless @value is not a number. */
+int run_metric(struct run *run, const char *name, struct scope scope, double value,
+	       const char *unit, struct error *err);
+
+/* Puts NAME.mean, .p50, .p95, .p99 and .max, in nanoseconds, unless there were no values. */
+int run_distribution_metrics(struct run *run, const char *name, struct scope scope,
+			     const struct distribution_summary *summary, struct error *err);
+
+/* Adds without overflow, which only hostile input reaches. UNKNOWN counts as nothing. */
+static inline int64_t add_known(int64_t a, int64_t b)
+{
+	if (a < 0 || b < 0)
+		return MAX(a, b);
+	return a > INT64_MAX - b ? INT64_MAX : a + b;
+}
+
+/* @to - @from, or UNKNOWN if either is, or they are out of order. */
+static inline int64_t elapsed(int64_t from, int64_t to)
+{
+	return from < 0 || to < from ? UNKNOWN : to - from;
+}

@@ -1,0 +1,261 @@
+-- Every table, described once. This file is the database's schema, and generate.awk turns it into
+-- the row types behind SQLite and CSV, so its layout is fixed: a "level" line, the CREATE line with
+-- the table's meaning, then one column a line with its meaning, run_id first.
+--
+-- Levels: "summary" tables are always stored, "detail" unless only metrics are asked for, and
+-- "events" with --events. Times are integer nanoseconds on the run's trace clock.
+
+-- level: summary
+CREATE TABLE runs ( -- One row for each recording.
+	run_id INTEGER PRIMARY KEY AUTOINCREMENT, -- The run's number in this database
+	uuid TEXT, -- The recording's own id; for trace.dat and text, a hash of the content
+	name TEXT, -- From --name, else the input's file name
+	started_at TEXT, -- ISO 8601, UTC
+	host TEXT, -- Host name of the target
+	kernel TEXT, -- Kernel release
+	cpu_model TEXT, -- The target's CPU
+	gpu TEXT, -- The target's GPUs
+	governor TEXT, -- CPU frequency governor
+	command TEXT, -- The command that was recorded
+	first_ns INTEGER, -- Time of the first event or sample
+	last_ns INTEGER, -- Time of the last
+	covered_from_ns INTEGER, -- Time from which no CPU's events are missing
+	window_from_ns INTEGER, -- Time from which every CPU was recorded; gaps may follow
+	window_ns INTEGER, -- Time from window_from_ns to last_ns, less the gaps in the trace
+	complete INTEGER, -- 1 if the run ended properly with nothing damaged or lost
+	damaged INTEGER, -- 1 if the input is damaged or cut off
+	events INTEGER, -- Trace events recorded
+	lost_events INTEGER, -- Trace events counted as lost; NULL if some were, but none counted
+	uncounted_gaps INTEGER, -- Gaps that lost an unknown number of events on top of lost_events
+	level TEXT -- What was stored: summary, detail or events
+);
+
+-- level: summary
+CREATE TABLE run_labels ( -- The labels of each run, from --label.
+	run_id INTEGER NOT NULL, -- The run
+	key TEXT NOT NULL, -- Before the =
+	value TEXT, -- After the =
+	PRIMARY KEY (run_id, key)
+) WITHOUT ROWID;
+
+-- level: summary
+CREATE TABLE run_info ( -- Everything else that is known about a run, its machine and its recorder.
+	run_id INTEGER NOT NULL, -- The run
+	key TEXT NOT NULL, -- Such as clock or exit_status
+	value TEXT, -- As text
+	PRIMARY KEY (run_id, key)
+) WITHOUT ROWID;
+
+-- level: summary
+CREATE TABLE notes ( -- What was unavailable, skipped or guessed.
+	run_id INTEGER NOT NULL, -- The run
+	source TEXT, -- The part that has something to say
+	text TEXT -- What it says
+);
+
+-- level: summary
+CREATE TABLE gaps ( -- Stretches of time in which something is missing.
+	run_id INTEGER NOT NULL, -- The run
+	source TEXT, -- trace (lost events), start (a CPU begins late), log (damage), or a polled source
+	cpu INTEGER, -- The CPU, if only one is affected
+	from_ns INTEGER, -- Start of the gap; NULL if before everything recorded
+	to_ns INTEGER, -- Its end; NULL if it runs to the end
+	lost INTEGER, -- Events or samples lost, if counted
+	reason TEXT -- What happened
+);
+
+-- level: summary
+CREATE TABLE event_counts ( -- Every tracepoint that was seen or enabled.
+	run_id INTEGER NOT NULL, -- The run
+	name TEXT, -- The tracepoint, without its system
+	count INTEGER -- Events recorded
+);
+
+-- level: summary
+CREATE TABLE metrics ( -- One figure for each run, name and scope. Comparisons use these.
+	run_id INTEGER NOT NULL, -- The run
+	name TEXT NOT NULL, -- Such as gpu.exec.p95
+	scope TEXT NOT NULL, -- Empty, a timeline, a process name, or TIMELINE/PROCESS
+	value REAL, -- The figure
+	unit TEXT, -- ns, count, ratio, or the unit of a counter
+	scope_kind TEXT NOT NULL, -- run, timeline, process or timeline/process
+	PRIMARY KEY (run_id, name, scope, scope_kind)
+) WITHOUT ROWID;
+
+-- level: detail
+CREATE TABLE gpu_jobs ( -- One row for each GPU job, finished or not.
+	run_id INTEGER NOT NULL, -- The run
+	job_id INTEGER NOT NULL, -- Numbers the run's jobs in order of first appearance
+	device TEXT, -- The GPU as the kernel names it, or gpuN where it was worked out
+	timeline TEXT, -- The ring
+	context INTEGER, -- Context of the finished fence, as a 64-bit pattern
+	seqno INTEGER, -- Its sequence number, as a 64-bit pattern
+	pid INTEGER, -- The submitting process
+	tid INTEGER, -- The submitting thread
+	process TEXT, -- The process's name; the thread's where the input has no process ids
+	thread TEXT, -- The thread's name
+	submit_ns INTEGER, -- When the job was submitted
+	run_ns INTEGER, -- When it was handed to the ring; after a reset, the last time
+	start_ns INTEGER, -- Estimated: the later of run_ns and the ring's previous done_ns
+	done_ns INTEGER, -- When its finished fence signalled
+	sw_queue_ns INTEGER, -- run_ns - submit_ns
+	hw_queue_ns INTEGER, -- start_ns - run_ns
+	exec_ns INTEGER, -- done_ns - start_ns
+	latency_ns INTEGER, -- done_ns - submit_ns
+	status TEXT, -- complete, no_run, no_done or no_run_no_done
+	suspect INTEGER, -- 1 if a gap, or another doubt, could have changed the figures
+	suspect_reason TEXT, -- lost_events, before_window, out_of_order, cancelled, ambiguous_ring or clock
+	behind_job_id INTEGER, -- The job whose end started this one, if it had to wait
+	blocked_ns INTEGER, -- Of its two queue times, how long other processes executed on the ring
+	blocked_by TEXT, -- The other process that executed for the longest of that time
+	batched INTEGER, -- 1 if retired by the same interrupt as the job before, so exec_ns is too short
+	reruns INTEGER, -- How often it was handed to the ring again after a reset
+	submit_event TEXT, -- Whose event gave submit_ns: driver or scheduler
+	PRIMARY KEY (run_id, job_id)
+) WITHOUT ROWID;
+
+-- level: summary
+CREATE TABLE gpu_blocking ( -- For each ring, how long one process's jobs waited while another's executed.
+	run_id INTEGER NOT NULL, -- The run
+	device TEXT, -- The GPU
+	timeline TEXT, -- The ring
+	waiter_pid INTEGER, -- The process whose jobs waited
+	waiter TEXT, -- Its name; NULL for jobs without a submit event
+	holder_pid INTEGER, -- The process whose jobs executed meanwhile; it may be the waiter
+	holder TEXT, -- Its name, likewise
+	jobs INTEGER, -- Jobs that waited so in the hardware queue
+	hw_queue_ns INTEGER, -- Total over the jobs of such time in the hardware queue
+	sw_queue_ns INTEGER -- The same in the software queue, where it need not be the cause
+);
+
+-- level: detail
+CREATE TABLE thread_samples ( -- CPU time of each thread, for each interval in which it ran.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- End of the interval
+	interval_ns INTEGER, -- Its length
+	pid INTEGER, -- The process
+	tid INTEGER, -- The thread
+	process TEXT, -- The process's name
+	thread TEXT, -- The thread's name
+	user_ns INTEGER, -- Time in user mode; moves in clock ticks
+	system_ns INTEGER, -- Time in the kernel; moves in clock ticks
+	cpu_ns INTEGER, -- Time on a CPU, by the scheduler's finer count
+	wait_ns INTEGER -- Time spent runnable, waiting for a CPU
+);
+
+-- level: summary
+CREATE TABLE thread_totals ( -- thread_samples, added up for each thread.
+	run_id INTEGER NOT NULL, -- The run
+	pid INTEGER, -- The process
+	tid INTEGER, -- The thread
+	process TEXT, -- The process's last name
+	thread TEXT, -- The thread's last name
+	user_ns INTEGER, -- Time in user mode
+	system_ns INTEGER, -- Time in the kernel
+	cpu_ns INTEGER, -- Time on a CPU
+	wait_ns INTEGER -- Time waiting for a CPU
+);
+
+-- level: detail
+CREATE TABLE counter_samples ( -- The change of each perf event over each interval.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- End of the interval
+	interval_ns INTEGER, -- Its length
+	name TEXT, -- The event
+	pmu TEXT, -- The PMU's directory in sysfs
+	instance TEXT, -- The CPU, box or task that was counted
+	cpu INTEGER, -- The CPU, for an event that is bound to one
+	value NUMERIC, -- The change, scaled for multiplexing and to the unit; NULL if not counted
+	raw INTEGER, -- The count as read, since the event was opened
+	enabled_ns INTEGER, -- How long the event was enabled in the interval
+	running_ns INTEGER, -- How long it was counting
+	socket INTEGER, -- The socket, for an event that is bound to one
+	unit TEXT -- Unit of value; NULL for a plain count
+);
+
+-- level: summary
+CREATE TABLE counter_totals ( -- Each perf event over the whole run and all its instances.
+	run_id INTEGER NOT NULL, -- The run
+	name TEXT, -- The event
+	value NUMERIC, -- The total, scaled up to the whole run; NULL if an instance was never counted
+	unit TEXT, -- Unit of value; NULL for a plain count
+	counted REAL, -- Share of the time in which it was counting, 0 to 1
+	instances INTEGER -- CPUs, boxes or tasks that were added up
+);
+
+-- level: detail
+CREATE TABLE register_samples ( -- Readings of hardware registers.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- When it was read
+	interval_ns INTEGER, -- Time since the previous reading
+	name TEXT, -- The register
+	kind TEXT, -- thread_msr, package_msr, pcicfg, mmio or pmt
+	instance TEXT, -- The CPU, socket or device
+	value INTEGER, -- Static: the reading; freerun: its change. A 64-bit pattern; NULL if unread
+	raw INTEGER, -- The reading, as a 64-bit pattern
+	raw_hex TEXT -- The reading in hexadecimal
+);
+
+-- level: detail
+CREATE TABLE sensor_samples ( -- Readings of GPU and CPU sensors.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- When it was read
+	device TEXT, -- A GPU's PCI address, a CPU, or a power domain
+	name TEXT, -- The sensor
+	value INTEGER, -- The reading; NULL if the read failed
+	unit TEXT, -- Unit of value
+	pid INTEGER, -- For a DRM client's figures, its process
+	client INTEGER -- And its DRM client id
+);
+
+-- level: detail
+CREATE TABLE vblanks ( -- Vertical blanks of each display.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- When the kernel handled it
+	crtc INTEGER, -- The display controller
+	seq INTEGER -- Its count of vblanks
+);
+
+-- level: detail
+CREATE TABLE markers ( -- What programs wrote to trace_marker.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- When
+	pid INTEGER, -- The writing process
+	tid INTEGER, -- The writing thread
+	text TEXT -- The text, without its closing newline
+);
+
+-- level: detail
+CREATE TABLE frames ( -- One row for each frame.
+	run_id INTEGER NOT NULL, -- The run
+	frame_id INTEGER, -- Numbers the run's frames
+	pid INTEGER, -- The process
+	start_ns INTEGER, -- The boundary that begins the frame
+	duration_ns INTEGER, -- Time to the next boundary
+	budget_ns INTEGER, -- The longest a frame may take
+	late INTEGER, -- 1 if it took longer
+	cause TEXT, -- Why it was late
+	culprit TEXT -- The other process to blame, if any
+);
+
+-- level: events
+CREATE TABLE trace_events ( -- Every tracepoint event.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- When
+	cpu INTEGER, -- On which CPU
+	tid INTEGER, -- The thread that was running
+	system TEXT, -- The tracepoint's system
+	name TEXT, -- Its name
+	fields TEXT -- A JSON object; pointers, arrays and numbers from 2^63 up are hexadecimal strings
+);
+
+-- level: events
+CREATE TABLE cpu_slices ( -- Each stretch that a thread spent on a CPU, from sched_switch.
+	run_id INTEGER NOT NULL, -- The run
+	cpu INTEGER, -- The CPU
+	start_ns INTEGER, -- When the thread was switched in
+	duration_ns INTEGER, -- Time until it was switched out
+	pid INTEGER, -- The process
+	tid INTEGER, -- The thread
+	thread TEXT -- The thread's name
+);

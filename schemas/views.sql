@@ -1,0 +1,32 @@
+-- Indexes and views over tables.sql. Views use nothing that stock sqlite3 lacks.
+
+CREATE INDEX runs_by_uuid ON runs (uuid);
+CREATE INDEX run_labels_by_value ON run_labels (key, value);
+CREATE INDEX gaps_by_run ON gaps (run_id);
+
+CREATE VIEW gpu_summary AS -- The main GPU metrics of each scope, side by side.
+SELECT
+	run_id, -- The run
+	scope_kind, -- run, timeline, process or timeline/process
+	scope, -- As in metrics
+	CAST(max(iif(name = 'gpu.jobs', value, NULL)) AS INTEGER) AS jobs, -- Complete jobs
+	max(iif(name = 'gpu.busy', value, NULL)) AS busy, -- Share of the window spent executing
+	CAST(max(iif(name = 'gpu.time', value, NULL)) AS INTEGER) AS exec_ns, -- Total execution time
+	CAST(max(iif(name = 'gpu.latency.p50', value, NULL)) AS INTEGER) AS latency_p50_ns, -- Median latency
+	CAST(max(iif(name = 'gpu.latency.p95', value, NULL)) AS INTEGER) AS latency_p95_ns, -- 95th percentile
+	CAST(max(iif(name = 'gpu.latency.p99', value, NULL)) AS INTEGER) AS latency_p99_ns, -- 99th percentile
+	CAST(max(iif(name = 'gpu.latency.max', value, NULL)) AS INTEGER) AS latency_max_ns -- Longest latency
+FROM metrics WHERE name GLOB 'gpu.*' GROUP BY run_id, scope_kind, scope;
+
+CREATE VIEW gpu_contention AS -- For each pair of processes, how long one waited while the other executed.
+SELECT
+	run_id, -- The run
+	waiter_pid, -- The process whose jobs waited
+	waiter, -- Its name
+	holder_pid, -- The other process, whose jobs executed meanwhile
+	holder, -- Its name
+	sum(jobs) AS jobs, -- Jobs that waited so in a hardware queue
+	sum(hw_queue_ns) AS hw_queue_ns, -- Total of such time in hardware queues
+	sum(sw_queue_ns) AS sw_queue_ns -- The same in software queues, where it need not be the cause
+FROM gpu_blocking WHERE waiter IS NOT holder OR waiter_pid IS NOT holder_pid
+GROUP BY run_id, waiter_pid, waiter, holder_pid, holder;
