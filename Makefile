@@ -30,7 +30,7 @@ RECORD_OBJECTS := $(call objects,$(filter-out record/main.c,$(RECORD_SOURCES)))
 ANALYZE_OBJECTS := $(call objects,$(filter-out analyze/main.c,$(ANALYZE_SOURCES)))
 GENERATED := $(addprefix $(BUILD)/generated/,tables.h tables.inc embedded.inc)
 
-.PHONY: all clean libraries
+.PHONY: all clean docs libraries
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/fenceline-record $(BUILD)/fenceline
@@ -65,6 +65,9 @@ $(BUILD)/generated/tables.h $(BUILD)/generated/tables.inc: schemas/tables.sql sc
 $(BUILD)/generated/embedded.inc: $(EMBEDDED) schemas/embed.sh
 	@mkdir -p $(@D)
 	sh schemas/embed.sh $(EMBEDDED) >$@
+
+docs:
+	awk -f schemas/reference.awk schemas/tables.sql schemas/views.sql >docs/tables.md
 
 clean:
 	rm -rf $(BUILD)

@@ -1,6 +1,8 @@
 /* fenceline: chooses the command, and turns its result into the exit status. */
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "analyze/commands/command.h"
 #include "format/text.h"
@@ -23,10 +25,30 @@ static void print_help(void)
 	     "Exit status: 0 done or pass, 1 regressed or damaged, 2 failed, 3 inconclusive.");
 }
 
+static void do_nothing(int signal)
+{
+	(void)signal;
+}
+
+/* Ctrl-C is how a recorder at the other end of a pipe is stopped. Only a second one stops us. */
+static void outlast_the_writer(int argc, char **argv)
+{
+	struct sigaction once = { .sa_handler = do_nothing,
+				  .sa_flags = (int)SA_RESETHAND | SA_RESTART };
+	struct stat status;
+
+	if (fstat(STDIN_FILENO, &status) < 0 || !S_ISFIFO(status.st_mode))
+		return;
+	for (int i = 2; i < argc; i++)
+		if (strcmp(argv[i], "-") == 0)
+			sigaction(SIGINT, &once, NULL);
+}
+
 static int dispatch(int argc, char **argv, struct error *err)
 {
 	if (argc < 2)
 		return error_set(err, "a command is needed; see 'fenceline --help'");
+	outlast_the_writer(argc, argv);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (strcmp(argv[1], commands[i]->name) == 0)
 			return commands[i]->run(argc - 1, argv + 1, err);

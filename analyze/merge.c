@@ -158,10 +158,13 @@ static int enter_chunk(struct merge *m, struct stream *s, struct error *err)
 	if (!page_walker_init(&s->walker, &m->layout, data))
 		return add_damage(m, s, err);
 	if (s->walker.lost) {
-		struct record_gap gap = { .source = bytes_of(GAP_SOURCE_TRACE),
-					  .to_ns = s->walker.ts_ns,
-					  .lost = s->walker.lost,
-					  .reason = bytes_of("the kernel's buffer overflowed") };
+		struct record_gap gap = {
+			.source = bytes_of(GAP_SOURCE_TRACE),
+			.to_ns = s->walker.ts_ns,
+			.lost = s->walker.lost,
+			.reason =
+				bytes_of("the kernel's buffer overflowed; record with a larger one")
+		};
 
 		if (add_gap(m, s, gap, err) < 0)
 			return -1;

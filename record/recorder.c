@@ -61,6 +61,7 @@ struct recorder {
 	struct command command;
 	struct output *output;
 	struct log_writer *writer;
+	bool told_of_sudo;
 	bool write_failed;
 	struct error write_error;
 
@@ -109,19 +110,39 @@ void source_put(const struct source_host *host, const struct record *record)
 		r->write_failed = log_writer_put(r->writer, record, &r->write_error) < 0;
 }
 
-void source_note(const struct source_host *host, const char *source, const char *format, ...)
+static PRINTF_LIKE(4, 0) void note(const struct source_host *host, const char *source, bool show,
+				   const char *format, va_list arguments)
 {
 	char text[2048];
+
+	vsnprintf(text, sizeof(text), format, arguments);
+	if (show)
+		text_message("%s: %s", source, text);
+	source_put(host, &(struct record){ .type = RECORD_NOTE,
+					   .pair = { bytes_of(source), bytes_of(text) } });
+}
+
+void source_note(const struct source_host *host, const char *source, const char *format, ...)
+{
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
+	note(host, source, true, format, arguments);
 	va_end(arguments);
+}
 
-	struct record note = { .type = RECORD_NOTE, .pair = { bytes_of(source), bytes_of(text) } };
+void source_refused(const struct source_host *host, const char *source, const char *format, ...)
+{
+	bool privileged = geteuid() == 0;
+	va_list arguments;
 
-	text_message("%s: %s", source, text);
-	source_put(host, &note);
+	va_start(arguments, format);
+	note(host, source, privileged, format, arguments);
+	va_end(arguments);
+	if (!privileged && !host->recorder->told_of_sudo)
+		text_message(
+			"recording what an ordinary user may; run with sudo for GPU jobs and the rest, or see --check");
+	host->recorder->told_of_sudo = true;
 }
 
 void recorder_count_events(struct recorder *r, uint64_t events, uint64_t lost)

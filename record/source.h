@@ -31,6 +31,10 @@ void source_put(const struct source_host *host, const struct record *record);
 void source_note(const struct source_host *host, const char *source, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
+/* The same for a default that needs privileges. However many do, an ordinary user gets one line. */
+void source_refused(const struct source_host *host, const char *source, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+
 struct source_type {
 	const char *name;
 	/*

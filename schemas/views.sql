@@ -9,7 +9,7 @@ SELECT
 	run_id, -- The run
 	scope_kind, -- run, timeline, process or timeline/process
 	scope, -- As in metrics
-	CAST(max(iif(name = 'gpu.jobs', value, NULL)) AS INTEGER) AS jobs, -- Complete jobs
+	CAST(max(iif(name = 'gpu.jobs', value, NULL)) AS INTEGER) AS jobs, -- Complete jobs that are not suspect
 	max(iif(name = 'gpu.busy', value, NULL)) AS busy, -- Share of the window spent executing
 	CAST(max(iif(name = 'gpu.time', value, NULL)) AS INTEGER) AS exec_ns, -- Total execution time
 	CAST(max(iif(name = 'gpu.latency.p50', value, NULL)) AS INTEGER) AS latency_p50_ns, -- Median latency

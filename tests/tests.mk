@@ -30,7 +30,8 @@ UNIT_OBJECTS := $(call objects,$(UNIT_SOURCES) $(UNIT_SUPPORT_SOURCES))
 UNIT_LIBS = $(shell $(PKG_CONFIG) --libs cmocka) $(ANALYZE_LIBS) $(RECORD_LIBS)
 
 # cmocka passes every number as its widest unsigned type, and `state` to every test.
-$(UNIT_OBJECTS): WARNINGS += -Wno-conversion -Wno-sign-conversion -Wno-unused-parameter
+$(UNIT_OBJECTS): WARNINGS += -Wno-conversion -Wno-sign-conversion -Wno-unused-parameter \
+	-Wno-missing-field-initializers
 $(UNIT_OBJECTS): | $(GENERATED)
 
 $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libsupport.a \

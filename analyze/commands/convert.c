@@ -1,7 +1,12 @@
 /* fenceline convert: any input as a log. What a damaged input lost stays marked as a gap. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "analyze/commands/command.h"
 #include "analyze/input/input.h"
 #include "analyze/output/staged_file.h"
+#include "format/file.h"
+#include "format/reader.h"
 #include "format/text.h"
 #include "format/writer.h"
 
@@ -38,12 +43,30 @@ static int copy_records(struct input *input, struct log_writer *writer, struct e
 	return ended ? log_writer_flush(writer, err) : log_writer_put(writer, &record, err);
 }
 
+/* A slip of the hand must not cost a database or a trace. */
+static int check_replaceable(const char *path, struct error *err)
+{
+	char start[4096];
+	struct stat status;
+
+	if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    !status.st_size)
+		return 0;
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : file_read_fully(fd, start, sizeof(start));
+	if (size > 0 && log_recognize((struct bytes){ start, (size_t)size }))
+		return 0;
+	return error_set(err, "%s exists and is not a log; remove it, or name another output",
+			 path);
+}
+
 static int convert(const char *from, const char *to, struct error *err)
 {
 	AUTO(input_close_guard) struct input *input = input_open(from, err);
 	AUTO_STAGED_FILE struct staged_file file = { 0 };
 
-	if (!input || staged_file_init(&file, to, err) < 0)
+	if (!input || check_replaceable(to, err) < 0 || staged_file_init(&file, to, err) < 0)
 		return -1;
 	if (isatty(fileno(file.stream)))
 		return error_set(

@@ -1,4 +1,6 @@
 /* fenceline export: the tables of each input, to SQLite and CSV. It does all of it or nothing. */
+#include <errno.h>
+
 #include "analyze/analysis.h"
 #include "analyze/commands/command.h"
 #include "analyze/output/csv_sink.h"
@@ -60,6 +62,10 @@ static int export_input(struct export *e, struct input *input, struct error *err
 
 static int export_all(struct export *e, struct error *err)
 {
+	/* A mistyped name should not wait for the inputs before it. */
+	for (size_t i = 1; i < e->inputs.count; i++)
+		if (strcmp(e->inputs.items[i], "-") != 0 && access(e->inputs.items[i], R_OK) < 0)
+			return error_errno(err, errno, "cannot read %s", e->inputs.items[i]);
 	for (size_t i = 0; i < e->inputs.count; i++) {
 		AUTO(input_close_guard) struct input *input = input_open(e->inputs.items[i], err);
 
@@ -98,6 +104,10 @@ static int run_export(int argc, char **argv, struct error *err)
 	if (!e.sqlite_path && !e.csv_path)
 		return command_misuse(&export_command, err,
 				      "export needs an output, such as --sqlite DB or --csv DIR");
+	if (bytes_is(bytes_of(e.sqlite_path), "-") || bytes_is(bytes_of(e.csv_path), "-"))
+		return command_misuse(
+			&export_command, err,
+			"--sqlite and --csv need a path; for standard output, use 'fenceline query'");
 	if (command_check_labels(&e.analysis.labels, err) < 0 ||
 	    command_check_output(e.sqlite_path, &e.inputs, err) < 0)
 		return -1;

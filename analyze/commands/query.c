@@ -3,24 +3,21 @@
 #include "analyze/commands/workspace.h"
 #include "analyze/output/result.h"
 
-/* Allows nothing but reading, and notes which of our tables are read. */
-static int authorize(void *read, int action, const char *table, const char *column,
-		     const char *database, const char *view)
+/* SQLite counts ATTACH as reading, though it creates the file. */
+static int authorize(void *context, int action, const char *a, const char *b, const char *c,
+		     const char *d)
 {
-	(void)column, (void)database, (void)view;
-	for (enum table_id id = 0; action == SQLITE_READ && id < TABLE_COUNT; id++)
-		if (sqlite3_stricmp(table, tables[id].name) == 0)
-			*(table_set *)read |= TABLE_BIT(id);
+	(void)context, (void)a, (void)b, (void)c, (void)d;
 	return action == SQLITE_ATTACH || action == SQLITE_DETACH ? SQLITE_DENY : SQLITE_OK;
 }
 
-static sqlite3_stmt *prepare(sqlite3 *db, const char *sql, table_set *read, struct error *err)
+static sqlite3_stmt *prepare(sqlite3 *db, const char *sql, struct error *err)
 {
 	AUTO_STATEMENT sqlite3_stmt *statement = NULL;
 	AUTO_STATEMENT sqlite3_stmt *second = NULL;
 	const char *rest;
 
-	sqlite3_set_authorizer(db, authorize, read);
+	sqlite3_set_authorizer(db, authorize, NULL);
 	int status = sqlite3_prepare_v2(db, sql, -1, &statement, &rest);
 
 	if (status == SQLITE_AUTH ||
@@ -43,13 +40,47 @@ static bool is_one_database(const string_list *inputs)
 	return inputs->count == 1 && database_recognize(inputs->items[0]);
 }
 
-/* Tries the SQL on empty tables, so that a mistake shows before any long analysis. */
+static int add_table_at(sqlite3 *db, int root_page, table_set *set, struct error *err)
+{
+	AUTO_STATEMENT sqlite3_stmt *owner = sql_prepare(
+		db, err, "SELECT tbl_name FROM sqlite_master WHERE rootpage = %d", root_page);
+	int status = owner ? sql_step(owner, err) : -1;
+
+	for (enum table_id id = 0; status > 0 && id < TABLE_COUNT; id++)
+		if (bytes_is(sql_bytes(owner, 0), tables[id].name))
+			*set |= TABLE_BIT(id);
+	return status;
+}
+
+/*
+ * Compiles the SQL against empty tables, so that a mistake shows before any long analysis, and sees
+ * which it opens. The authorizer cannot tell: it misses a table that only USING mentions.
+ */
 static int find_tables(const char *sql, table_set *ret, struct error *err)
 {
+	enum {
+		OPCODE = 1,
+		ROOT_PAGE = 3
+	};
 	AUTO_DATABASE sqlite3 *db = database_create_scratch(err);
-	AUTO_STATEMENT sqlite3_stmt *statement = db ? prepare(db, sql, ret, err) : NULL;
+	AUTO_STATEMENT sqlite3_stmt *statement = db ? prepare(db, sql, err) : NULL;
+	struct error ignored;
+	int status;
 
-	return statement ? 0 : -1;
+	if (!statement)
+		return -1;
+
+	AUTO_STATEMENT sqlite3_stmt *program = sql_prepare(db, &ignored, "EXPLAIN %s", sql);
+	if (!program) {
+		*ret = tables_up_to(LEVEL_EVENTS);
+		return 0;
+	}
+	while ((status = sql_step(program, err)) > 0)
+		if ((bytes_is(sql_bytes(program, OPCODE), "OpenRead") ||
+		     bytes_is(sql_bytes(program, OPCODE), "ReopenIdx")) &&
+		    add_table_at(db, sqlite3_column_int(program, ROOT_PAGE), ret, err) < 0)
+			return -1;
+	return status;
 }
 
 static int run_query(int argc, char **argv, struct error *err)
@@ -79,7 +110,7 @@ static int run_query(int argc, char **argv, struct error *err)
 		return -1;
 
 	AUTO_DATABASE sqlite3 *db = workspace_open(&inputs, read, &analysis, err);
-	AUTO_STATEMENT sqlite3_stmt *statement = db ? prepare(db, sql, &read, err) : NULL;
+	AUTO_STATEMENT sqlite3_stmt *statement = db ? prepare(db, sql, err) : NULL;
 	return statement ? result_print(statement, format, stdout, err) : -1;
 }
 

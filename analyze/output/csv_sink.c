@@ -38,10 +38,11 @@ int csv_sink_init(struct csv_sink *csv, const char *directory, table_set wanted,
 	if (directory_create(directory, err) < 0)
 		return -1;
 	for (enum table_id id = 0; id < TABLE_COUNT; id++) {
-		if (!(wanted & TABLE_BIT(id)))
-			continue;
 		path.size = 0;
 		buffer_printf(&path, "%s/%s.csv", directory, tables[id].name);
+		/* An earlier export's rows must not pass for this one's. */
+		if (!(wanted & TABLE_BIT(id)) && access(buffer_string(&path), F_OK) < 0)
+			continue;
 		csv_append_header(&csv->line, &tables[id]);
 		if (buffer_check(&path, err) < 0 ||
 		    staged_file_init(&csv->files[id], buffer_string(&path), err) < 0 ||

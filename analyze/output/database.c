@@ -10,8 +10,12 @@
 #include <sys/stat.h>
 
 #include "analyze/embedded.h"
+#include "analyze/output/staged_file.h"
 #include "format/file.h"
+#include "format/text.h"
 
+#define BUSY_PAUSE_MS 20
+#define BUSY_NOTICE_MS 3000
 #define BUSY_TIMEOUT_MS (60 * 60 * 1000)
 
 bool database_recognize(const char *path)
@@ -28,6 +32,28 @@ bool database_recognize(const char *path)
 	       memcmp(start, magic, sizeof(magic)) == 0;
 }
 
+static int wait_for_lock(void *db, int attempts)
+{
+	if (attempts == BUSY_NOTICE_MS / BUSY_PAUSE_MS)
+		text_message("waiting for another program to finish with %s",
+			     sqlite3_db_filename(db, "main"));
+	sqlite3_sleep(BUSY_PAUSE_MS);
+	return attempts < BUSY_TIMEOUT_MS / BUSY_PAUSE_MS;
+}
+
+/* SQLite tries again read-only, and so reports the wrong errno. */
+static void explain_refusal(const char *path, struct error *err)
+{
+	AUTO_FREE char *directory = directory_of(path);
+	int errnum = EISDIR;
+
+	if (access(path, R_OK) < 0 &&
+	    (errno != ENOENT || !directory || access(directory, W_OK) < 0))
+		errnum = errno;
+	error_errno(err, errnum, "cannot open it");
+	error_remedy(err, "name a file in a directory that exists and that you may write to");
+}
+
 static sqlite3 *connect(const char *path, int flags, struct error *err)
 {
 	AUTO_DATABASE sqlite3 *db = NULL;
@@ -39,10 +65,10 @@ static sqlite3 *connect(const char *path, int flags, struct error *err)
 		return NULL;
 	if (sqlite3_open_v2(buffer_string(&name), &db, flags | SQLITE_OPEN_NOMUTEX, NULL) !=
 	    SQLITE_OK) {
-		error_errno(err, db ? sqlite3_system_errno(db) : ENOMEM, "cannot open it");
+		explain_refusal(path, err);
 		return NULL;
 	}
-	sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
+	sqlite3_busy_handler(db, wait_for_lock, db);
 	/* The file may be a stranger's. */
 	sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);

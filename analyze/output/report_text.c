@@ -47,7 +47,7 @@ static const struct listing listings[] = {
 	    { "GPU time", "exec_ns", STYLE_TIME },
 	    { "share", "share", STYLE_PERCENT },
 	    { "waited", "waited_ns", STYLE_TIME },
-	    { "behind", "waited_behind", STYLE_TEXT } } },
+	    { "mostly behind", "waited_behind", STYLE_TEXT } } },
 	{ "threads",
 	  5,
 	  { { "Thread", "thread", STYLE_TEXT },
@@ -215,8 +215,8 @@ static void describe_run(struct summary *s, const json_t *report)
 
 	add_number(s, number_at(run, "last_ns") - number_at(run, "first_ns"), STYLE_TIME, "");
 	add_number(s, number_at(run, "events"), STYLE_COUNT, " events");
-	add_number(s, number_at(totals, "gpu.jobs"), STYLE_COUNT, " complete GPU jobs");
-	add_text(s, "", number_at(totals, "gpu.jobs") > 0 ? NULL : "no complete GPU jobs");
+	add_number(s, number_at(totals, "gpu.jobs"), STYLE_COUNT, " GPU jobs");
+	add_text(s, "", number_at(totals, "gpu.jobs") > 0 ? NULL : "no GPU jobs");
 	add_number(s, number_at(totals, "cpu.time"), STYLE_TIME, " of CPU time");
 	if (number_at(totals, "counter.ipc") > 0)
 		buffer_printf(&s->line, ", IPC %.2f", number_at(totals, "counter.ipc"));
@@ -253,7 +253,8 @@ static void describe_missing(struct summary *s, const json_t *report)
 	}
 	add_number(s, number_at(totals, "gpu.incomplete"), STYLE_COUNT,
 		   " jobs lack a run or an end");
-	add_number(s, number_at(totals, "gpu.suspect"), STYLE_COUNT, " complete jobs are suspect");
+	add_number(s, number_at(totals, "gpu.suspect"), STYLE_COUNT,
+		   " complete jobs are suspect, and left out");
 	add_text(s, "", *title && !s->line.size ? "nothing" : NULL);
 	end_line(s, title);
 

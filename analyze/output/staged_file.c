@@ -7,7 +7,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
-static int open_beside(struct staged_file *file, const struct stat *old)
+static int choose_temporary_path(struct staged_file *file)
 {
 	const char *name = basename(file->path);
 	unsigned long long unique;
@@ -17,18 +17,33 @@ static int open_beside(struct staged_file *file, const struct stat *old)
 	    asprintf(&path, "%.*s.fenceline-%016llx", (int)(name - file->path), file->path,
 		     unique) < 0)
 		return -1;
-
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-				 old ? old->st_mode & 0777 : 0666);
-	if (fd < 0) {
-		free(path);
-		return -1;
-	}
 	file->temporary_path = path;
-	file->stream = fdopen(fd, "w");
-	if (file->stream)
+	return 0;
+}
+
+/* Without a name where the file system allows, so that not even a kill leaves anything behind. */
+static void open_beside(struct staged_file *file, mode_t mode)
+{
+	AUTO_FREE char *directory = directory_of(file->path);
+	AUTO_CLOSE int fd = -1;
+
+	if (!directory || choose_temporary_path(file) < 0)
+		return;
+	if (access("/proc/self/fd", F_OK) == 0)
+		fd = open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+	file->unnamed = fd >= 0;
+	if (fd < 0)
+		fd = open(file->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	if (fd >= 0 && (file->stream = fdopen(fd, "w")))
 		take_fd(&fd);
-	return file->stream ? 0 : -1;
+}
+
+static int give_name(const struct staged_file *file)
+{
+	char self[32];
+
+	snprintf(self, sizeof(self), "/proc/self/fd/%d", fileno(file->stream));
+	return linkat(AT_FDCWD, self, AT_FDCWD, file->temporary_path, AT_SYMLINK_FOLLOW);
 }
 
 int staged_file_init(struct staged_file *file, const char *path, struct error *err)
@@ -47,7 +62,7 @@ int staged_file_init(struct staged_file *file, const char *path, struct error *e
 	else if (exists && !regular)
 		file->stream = fopen(path, "we");
 	else if (file->path && (!exists || access(path, W_OK) == 0))
-		open_beside(file, exists ? &old : NULL);
+		open_beside(file, exists ? old.st_mode & 0777 : 0666);
 	if (file->path && file->stream)
 		return 0;
 	error_errno(err, errno, "cannot write %s", path);
@@ -79,7 +94,7 @@ int staged_file_commit(struct staged_file *file, struct error *err)
 		return -1;
 	if (file->stream == stdout)
 		return 0;
-	if (fclose(take_pointer(&file->stream)) != 0 ||
+	if ((file->unnamed && give_name(file) < 0) || fclose(take_pointer(&file->stream)) != 0 ||
 	    (file->temporary_path && rename(file->temporary_path, file->path) < 0))
 		return error_errno(err, errno, "cannot write %s", file->path);
 	free(take_pointer(&file->temporary_path));
@@ -103,4 +118,11 @@ int directory_create(const char *path, struct error *err)
 		prefix[end] = path[end];
 	}
 	return 0;
+}
+
+char *directory_of(const char *path)
+{
+	size_t size = (size_t)(basename(path) - path);
+
+	return size ? strndup(path, size) : strdup(".");
 }

@@ -12,6 +12,7 @@ struct staged_file {
 	FILE *stream;
 	char *path;
 	char *temporary_path; /* NULL when writing directly */
+	bool unnamed;	      /* it gets that path only when committed */
 };
 
 #define AUTO_STAGED_FILE AUTO(staged_file_deinit)
@@ -26,3 +27,5 @@ int staged_file_commit(struct staged_file *file, struct error *err);
 
 /* As `mkdir -p`. */
 int directory_create(const char *path, struct error *err);
+/* The directory that holds @path, for the caller to free; NULL without memory. */
+char *directory_of(const char *path);

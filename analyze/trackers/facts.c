@@ -9,11 +9,21 @@ struct pair {
 	const char *value;
 };
 
+struct gap {
+	const char *source;
+	int64_t cpu;
+	int64_t from_ns;
+	int64_t to_ns;
+	int64_t lost;
+	const char *reason;
+};
+
 struct facts {
 	struct run *run;
 	struct map info; /* of struct pair, by the hash of the key */
 	struct map labels;
-	int64_t wall_ns; /* of the command */
+	struct map held_gaps; /* each CPU's latest loss of events */
+	int64_t wall_ns;      /* of the command */
 	int64_t lost_events;
 	int64_t uncounted_gaps;
 	bool ended;
@@ -35,6 +45,7 @@ static void facts_destroy(void *tracker)
 
 	map_deinit_free(&f->info);
 	map_deinit_free(&f->labels);
+	map_deinit_free(&f->held_gaps);
 	free(f);
 }
 
@@ -69,24 +80,55 @@ static struct value info_value(const struct facts *f, const char *key)
 	return value_text(pair && *pair->value ? pair->value : NULL);
 }
 
-static int put_gap(struct facts *f, const struct record *record, struct error *err)
+static int put_gap(struct facts *f, const struct gap *gap, struct error *err)
 {
-	const struct record_gap *gap = &record->gap;
-	const char *source = run_intern(f->run, gap->source, err);
-	const char *reason = source ? run_intern(f->run, gap->reason, err) : NULL;
-
-	if (!reason)
-		return -1;
-	f->lost_anything |= !bytes_is(gap->source, GAP_SOURCE_START);
-	if (bytes_is(gap->source, GAP_SOURCE_TRACE) || bytes_is(gap->source, GAP_SOURCE_LOG)) {
+	f->lost_anything |= strcmp(gap->source, GAP_SOURCE_START) != 0;
+	if (strcmp(gap->source, GAP_SOURCE_TRACE) == 0 ||
+	    strcmp(gap->source, GAP_SOURCE_LOG) == 0) {
 		f->lost_events = add_known(f->lost_events, gap->lost);
 		f->uncounted_gaps += gap->lost == UNKNOWN;
 	}
-	return ROW_PUT(f->run->sink, err, gaps, .source = value_text(source),
+	return ROW_PUT(f->run->sink, err, gaps, .source = value_text(gap->source),
 		       .cpu = value_known(gap->cpu),
-		       .from_ns = value_known(record->ts_ns ? record->ts_ns : UNKNOWN),
-		       .to_ns = value_known(gap->to_ns), .lost = value_known(gap->lost),
-		       .reason = value_text(reason));
+		       .from_ns = value_known(gap->from_ns ? gap->from_ns : UNKNOWN),
+		       .to_ns = value_known(gap->to_ns ? gap->to_ns : UNKNOWN),
+		       .lost = value_known(gap->lost), .reason = value_text(gap->reason));
+}
+
+/*
+ * A full ring page has no room for the count of a loss. The count then comes from the kernel's
+ * statistics, in a gap of its own that overlaps the page's. The two are one loss, and one row.
+ */
+static int take_trace_gap(struct facts *f, struct gap gap, struct error *err)
+{
+	struct gap *held = map_obtain(&f->held_gaps, (uint64_t)gap.cpu, sizeof(*held), err);
+
+	if (!held)
+		return -1;
+	if (held->source && gap.from_ns < held->to_ns && gap.to_ns != UNKNOWN &&
+	    (held->lost == UNKNOWN) != (gap.lost == UNKNOWN)) {
+		held->to_ns = MAX(held->to_ns, gap.to_ns);
+		held->lost = add_known(held->lost, gap.lost);
+		return 0;
+	}
+	if (held->source && put_gap(f, held, err) < 0)
+		return -1;
+	*held = gap;
+	return 0;
+}
+
+static int take_gap(struct facts *f, const struct record *record, struct error *err)
+{
+	struct gap gap = { .cpu = record->gap.cpu,
+			   .from_ns = record->ts_ns,
+			   .to_ns = record->gap.to_ns,
+			   .lost = record->gap.lost };
+
+	if (!(gap.source = run_intern(f->run, record->gap.source, err)) ||
+	    !(gap.reason = run_intern(f->run, record->gap.reason, err)))
+		return -1;
+	return strcmp(gap.source, GAP_SOURCE_TRACE) == 0 ? take_trace_gap(f, gap, err)
+							 : put_gap(f, &gap, err);
 }
 
 static int take_usage(struct facts *f, const struct record_usage *usage, struct error *err)
@@ -115,7 +157,7 @@ static int facts_record(void *tracker, const struct record *record, struct error
 					 BYTES_ARGS(record->pair.value))
 			      : -1;
 	case RECORD_GAP:
-		return put_gap(f, record, err);
+		return take_gap(f, record, err);
 	case RECORD_USAGE:
 		return take_usage(f, &record->usage, err);
 	case RECORD_END:
@@ -198,8 +240,12 @@ static int facts_finish(void *tracker, struct error *err)
 	struct facts *f = tracker;
 	struct run *run = f->run;
 	const struct event_count *count;
+	const struct gap *gap;
 	int64_t events = 0;
 
+	map_for_each(&f->held_gaps, gap)
+		if (put_gap(f, gap, err) < 0)
+			return -1;
 	map_for_each(&run->event_counts, count) {
 		events += count->count;
 		if (ROW_PUT(run->sink, err, event_counts, .name = value_text(count->name),
@@ -207,10 +253,10 @@ static int facts_finish(void *tracker, struct error *err)
 			return -1;
 	}
 
-	int64_t wall_ns = f->wall_ns;
-	if (wall_ns == UNKNOWN)
-		wall_ns = elapsed(MAX(run->losses.window_from_ns, run->outcome.first_ns),
+	int64_t wall_ns = elapsed(MAX(run->losses.window_from_ns, run->outcome.first_ns),
 				  run->outcome.last_ns);
+	if (f->wall_ns != UNKNOWN)
+		wall_ns = MIN(wall_ns, f->wall_ns);
 	if (wall_ns != UNKNOWN &&
 	    run_metric(run, "wall.time", SCOPE_RUN, (double)wall_ns, "ns", err) < 0)
 		return -1;

@@ -148,7 +148,9 @@ static int threads_record(void *tracker, const struct record *record, struct err
 {
 	struct threads *t = tracker;
 
-	if (record->type == RECORD_USAGE)
+	/* A command that outlived the run has totals for more than the run. */
+	if (record->type == RECORD_USAGE &&
+	    record->usage.wall_ns <= record->ts_ns - t->run->losses.window_from_ns)
 		t->command_cpu_ns = add_known(record->usage.user_ns, record->usage.system_ns);
 	return record->type == RECORD_THREAD ? take_sample(t, record->ts_ns, &record->thread, err)
 					     : 0;
@@ -168,7 +170,8 @@ static int threads_finish(void *tracker, struct error *err)
 			       (double)process->cpu_ns, "ns", err) < 0)
 			return -1;
 
-	int64_t cpu_ns = t->command_cpu_ns != UNKNOWN ? t->command_cpu_ns : t->sampled_cpu_ns;
+	/* Each can fall short: samples miss brief threads, and the command's totals all others. */
+	int64_t cpu_ns = MAX(t->command_cpu_ns, t->sampled_cpu_ns);
 	return cpu_ns == UNKNOWN
 		       ? 0
 		       : run_metric(t->run, "cpu.time", SCOPE_RUN, (double)cpu_ns, "ns", err);

@@ -154,9 +154,9 @@ static void add_defaults(struct counters *s)
 			errnum = err.errnum ? err.errnum : ESRCH;
 	}
 	if (errnum)
-		source_note(s->host, SOURCE_NAME, "cannot count %s: %s; %s",
-			    buffer_string(&refused), strerror(errnum),
-			    perf_remedy(errnum, options->all));
+		source_refused(s->host, SOURCE_NAME, "cannot count %s: %s; %s",
+			       buffer_string(&refused), strerror(errnum),
+			       perf_remedy(errnum, options->all));
 }
 
 static int put_series(const struct counters *s, size_t index, struct error *err)

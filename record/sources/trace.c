@@ -141,7 +141,7 @@ static int trace_create(const struct source_host *host, void **ret, struct error
 		trace_destroy(t);
 		if (named)
 			return -1;
-		source_note(host, "trace", "%s", err->text);
+		source_refused(host, "trace", "%s", err->text);
 		return 0;
 	}
 	if (set_up(t, err) < 0) {

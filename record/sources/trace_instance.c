@@ -85,6 +85,13 @@ static int create(struct trace_instance *instance, struct error *err)
 		return error_no_memory(err);
 	snprintf(instance->name, sizeof(instance->name), "fenceline-%d", getpid());
 
+	/* libtracefs leaks when it is refused, so ask first. */
+	char instances[sizeof(instance->root) + sizeof("/instances")];
+	snprintf(instances, sizeof(instances), "%s/instances", instance->root);
+	if (geteuid() != 0 && syscall(SYS_faccessat2, AT_FDCWD, instances, W_OK, AT_EACCESS) < 0 &&
+	    errno == EACCES)
+		return need_root(err);
+
 	struct tracefs_instance *handle = tracefs_instance_create(instance->name);
 
 	if (handle && !tracefs_instance_is_new(handle)) {

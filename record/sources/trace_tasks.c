@@ -325,7 +325,16 @@ static int apply_change(struct trace_tasks *t, const struct change *change, stru
 		task->named = true;
 	}
 	put_task(t, change->ts_ns, task);
-	return 0;
+	if (task->pid == UNKNOWN || task->pid == task->tid)
+		return 0;
+
+	/* A process is named after its main thread, which may never appear in the trace. */
+	struct task *leader = obtain_task(t, (int32_t)task->pid, err);
+	if (leader && !leader->resolved) {
+		resolve(t, leader);
+		put_task(t, change->ts_ns, leader);
+	}
+	return leader ? 0 : -1;
 }
 
 static int compare_changes(const void *left, const void *right)

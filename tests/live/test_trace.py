@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+import time
 import unittest
 
 import standin
@@ -73,6 +74,15 @@ class Submitters(unittest.TestCase):
         jobs = db.execute("SELECT pid, tid, process, thread FROM gpu_jobs").fetchall()
         self.assertEqual([tuple(job) for job in jobs],
                          [(truth["pid"], truth["tid"], "blink", "blink:cs0")])
+
+    def test_process_that_was_already_running_is_named(self):
+        log = support.temp_dir(self) / "run.fln"
+        with standin.probes():
+            with subprocess.Popen([standin.PROGRAM, "--name", "older", "--jobs", "150", "--rate", "100"]):
+                time.sleep(0.3)
+                support.record("-o", log, "--", "sleep", "0.4")
+        owners = support.query("SELECT DISTINCT process, thread FROM gpu_jobs WHERE tid", log)
+        self.assertEqual(owners, [{"process": "older", "thread": "older:cs0"}])
 
     def test_processes_that_share_a_ring_keep_their_own_jobs(self):
         db, truth = record_standin(self, "--name", "game", "--jobs", 60, "--next",

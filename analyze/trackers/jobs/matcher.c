@@ -10,7 +10,7 @@
  * the context and seqno:
  *
  *   at submit  the same thread's driver event with the same job id, or its dma_fence_init pair
- *   at run     the same thread's driver event with the same job id
+ *   at run     the same thread's driver event with the same job id, or its scheduled fence
  *   at done    the signal next to it on the same CPU
  *
  * When that shows two jobs to be one, they are merged. A finished job is held for a while, because
@@ -25,6 +25,9 @@
 /* A job that is cancelled ends within the call that would have run it. */
 #define CANCEL_NS NS_PER_MS
 #define GANG_SIZE 4
+/* Jobs whose end was lost would pile up for ever. Once there are many, old ones are given up. */
+#define CROWDED_JOBS 20000
+#define ABANDON_NS (60 * NS_PER_S)
 
 struct sighting {
 	struct fence fence;
@@ -438,6 +441,13 @@ static int on_other_signal(struct matcher *m, struct cpu_state *cpu, const struc
 		job->done_ns[WITNESS_DRIVER] = event->ts_ns;
 		return learn(m, job, event, err);
 	}
+	/* Or it is the scheduled fence of the job that this thread has just run. */
+	const struct thread_state *thread = map_get(&m->threads, (uint64_t)event->tid);
+	job = thread ? thread->ran : NULL;
+	if (could_be_same(job, event) && !job->fence.known && !job->finished &&
+	    m->stranger_ns < job_time(job->run_ns) && is_neighbour(m, job_time(job->run_ns), event))
+		return learn(m, job, &(struct job_event){ .fence = finished, .ring = event->ring },
+			     err);
 	timeline->stranger_ns = event->ts_ns;
 	return 0;
 }
@@ -497,10 +507,13 @@ int matcher_take(struct matcher *m, const struct job_event *event, struct error 
 
 struct job *matcher_settled(struct matcher *m, int64_t now_ns)
 {
-	if (m->finished.next != &m->finished) {
-		struct job *job = job_of(m->finished.next, link);
+	struct job *finished =
+		m->finished.next != &m->finished ? job_of(m->finished.next, link) : NULL;
+	struct job *open = m->open.next != &m->open ? job_of(m->open.next, link) : NULL;
 
-		return job_time(job->done_ns) < now_ns - HOLD_NS ? job : NULL;
-	}
-	return now_ns == INT64_MAX && m->open.next != &m->open ? job_of(m->open.next, link) : NULL;
+	if (finished && job_time(finished->done_ns) < now_ns - HOLD_NS)
+		return finished;
+	if (open && m->job_count > CROWDED_JOBS && job_begin_ns(open) < now_ns - ABANDON_NS)
+		return open;
+	return now_ns == INT64_MAX ? open : NULL;
 }

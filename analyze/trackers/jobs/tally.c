@@ -1,7 +1,6 @@
 /*
- * The gpu.* metrics. Times come from complete jobs, less those that are suspect for any reason
- * other than beginning before the window. Rings work side by side, so busy time is the union of
- * executions and not their sum.
+ * The gpu.* metrics. All but gpu.incomplete and gpu.suspect come from the complete jobs that are
+ * not suspect. Rings work side by side, so busy time is the union of executions and not their sum.
  */
 #include "analyze/trackers/jobs/tally.h"
 
@@ -95,17 +94,17 @@ int tally_add(struct tally *t, const struct job *job, const int64_t stages_ns[ST
 
 	if (!leaf)
 		return -1;
-	leaf->complete += job_is_complete(job);
-	leaf->incomplete += !job_is_complete(job);
-	leaf->suspect += job_is_complete(job) && job->doubt != DOUBT_NONE;
-	if (!job_is_complete(job) || job->doubt > DOUBT_BEFORE_WINDOW)
+	if (!job_is_complete(job) || job->doubt != DOUBT_NONE) {
+		leaf->incomplete += !job_is_complete(job);
+		leaf->suspect += job_is_complete(job);
 		return 0;
+	}
+	leaf->complete++;
 	for (size_t i = 0; i < STAGE_COUNT; i++)
 		if (distribution_add(&leaf->stages[i], &t->pool, stages_ns[i], err) < 0)
 			return -1;
 
-	struct span span = { MAX(job->start_ns, t->run->losses.window_from_ns),
-			     job_time(job->done_ns) };
+	struct span span = { job->start_ns, job_time(job->done_ns) };
 	if (span.to_ns <= span.from_ns)
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(leaf->wider); i++)

@@ -208,7 +208,7 @@ static int time_complete(struct timing *t, struct job *job, struct error *err)
 	}
 	doubt_for_strangers(&t->run->losses, job);
 	become_last(job);
-	return job->doubt <= DOUBT_BEFORE_WINDOW ? remember(t, job, err) : 0;
+	return job->doubt == DOUBT_NONE ? remember(t, job, err) : 0;
 }
 
 int timing_take(struct timing *t, struct job *job, struct error *err)
