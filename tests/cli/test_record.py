@@ -75,7 +75,7 @@ class Options(RecorderTest):
     def test_ordinary_user_is_told_how_to_get_the_rest(self):
         support.require_root()
         lines = support.OrdinaryUser(self).record("--", "true").stderr.splitlines()
-        self.assertEqual(len([line for line in lines if "trace:" in line and "sudo" in line]), 1)
+        self.assertEqual(len([line for line in lines if "sudo" in line]), 1)
 
 
 class Command(RecorderTest):

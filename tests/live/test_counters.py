@@ -87,7 +87,9 @@ class OrdinaryUserTest(unittest.TestCase):
         result = self.user.record("-o", self.log, "--", self.user.copy(BURN), "main", "a", 100)
         names = set(totals(self.log)) - {"cycles:u", "instructions:u"}
         self.assertEqual(names, {"task-clock:u", "page-faults:u"})
-        self.assertIn("context-switches, cpu-migrations", result.stderr)
+        self.assertEqual(result.stderr.count("sudo"), 1)
+        notes = support.query_value("SELECT group_concat(text) FROM notes", self.log)
+        self.assertIn("context-switches, cpu-migrations", notes)
 
     def test_refused_event_names_the_remedy(self):
         for options in (("-e", "cs"), ("-e", "faults:k"), ("-a", "-e", "cpu-clock")):
