@@ -166,6 +166,8 @@ static const struct option_row rows[] = {
 	{ 't', "tracepoint", "SYSTEM:EVENT", parse_tracepoint, MEMBER(tracepoints),
 	  "one more tracepoint; globs are allowed" },
 	{ 0, "sched", NULL, parse_true, MEMBER(sched), "add context switches and wake-ups" },
+	{ 0, "deps", NULL, parse_true, MEMBER(deps),
+	  "add GPU jobs' dependencies, and fence waits" },
 	{ 0, "no-defaults", NULL, parse_false, MEMBER(defaults), "record only what is named" },
 	{ 0, "buffer-size", "SIZE", parse_buffer_size, MEMBER(buffer_bytes),
 	  "kernel trace buffer for each CPU (2M)" },

@@ -26,6 +26,7 @@ struct options {
 	string_list events;
 	string_list tracepoints;
 	bool sched;
+	bool deps;
 	bool defaults;
 	uint64_t buffer_bytes; /* 0: the default */
 	const char *name;

@@ -186,7 +186,7 @@ static void trace_check(const struct options *options, FILE *out)
 	struct error err;
 
 	if (trace_instance_init(&instance, options->sysroot, &err) < 0 ||
-	    trace_events_check(&instance, out, &err) < 0)
+	    trace_events_check(options, &instance, out, &err) < 0)
 		fprintf(out, "trace: unavailable: %s\n", err.text);
 	else if (!trace_tasks_can_use_proc())
 		fputs("  " PID_NAMESPACE_NOTE "\n", out);

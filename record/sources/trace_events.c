@@ -6,18 +6,19 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <glob.h>
 
 #include "format/file.h"
+#include "record/sources/gpu_choice.h"
 
 #define MAX_LIST_SIZE (16 << 20)
 #define MARKER_EVENT "ftrace:print"
 #define MARKER_OPTION "options/copy_trace_marker"
 #define NO_JOBS "no GPU job events; they appear when amdgpu or another DRM scheduler driver loads"
+#define NO_DEPS "this kernel has no events for job dependencies or fence waits"
 #define NO_MARKERS "markers need a kernel with the copy_trace_marker option (Linux 6.17)"
 
 enum group {
-	GROUP_JOBS,
-	GROUP_FENCES,
 	GROUP_VBLANKS,
 	GROUP_TASKS,
 	GROUP_SCHED,
@@ -25,32 +26,19 @@ enum group {
 };
 
 static const char *const group_titles[GROUP_NONE] = {
-	[GROUP_JOBS] = "GPU jobs",	[GROUP_FENCES] = "fences", [GROUP_VBLANKS] = "vblanks",
-	[GROUP_TASKS] = "thread names", [GROUP_SCHED] = "--sched",
+	[GROUP_VBLANKS] = "vblanks",
+	[GROUP_TASKS] = "thread names",
+	[GROUP_SCHED] = "--sched",
 };
 
 static const struct {
-	const char *system; /* NULL: any, since these have moved, and probes can stand in */
+	const char *system; /* NULL: any, since probes can stand in */
 	const char *name;
 	enum group group;
 } known_events[] = {
-	{ NULL, "amdgpu_cs_ioctl", GROUP_JOBS },
-	{ NULL, "amdgpu_sched_run_job", GROUP_JOBS },
-	/* The DRM scheduler's submit, run and done, up to Linux 6.16 and after it. */
-	{ NULL, "drm_sched_job", GROUP_JOBS },
-	{ NULL, "drm_run_job", GROUP_JOBS },
-	{ NULL, "drm_sched_process_job", GROUP_JOBS },
-	{ NULL, "drm_sched_job_queue", GROUP_JOBS },
-	{ NULL, "drm_sched_job_run", GROUP_JOBS },
-	{ NULL, "drm_sched_job_done", GROUP_JOBS },
-	{ NULL, "fence_signaled", GROUP_FENCES },
-	{ NULL, "dma_fence_signaled", GROUP_FENCES },
-	{ NULL, "drm_vblank_event", GROUP_VBLANKS },
-	{ "task", "task_newtask", GROUP_TASKS },
-	{ "task", "task_rename", GROUP_TASKS },
-	{ "sched", "sched_switch", GROUP_SCHED },
-	{ "sched", "sched_waking", GROUP_SCHED },
-	{ "sched", "sched_wakeup_new", GROUP_SCHED },
+	{ NULL, "drm_vblank_event", GROUP_VBLANKS }, { "task", "task_newtask", GROUP_TASKS },
+	{ "task", "task_rename", GROUP_TASKS },	     { "sched", "sched_switch", GROUP_SCHED },
+	{ "sched", "sched_waking", GROUP_SCHED },    { "sched", "sched_wakeup_new", GROUP_SCHED },
 };
 
 /* One line of available_events. */
@@ -59,13 +47,16 @@ struct event {
 	struct bytes system;
 	struct bytes name;
 	enum group group;
+	unsigned gpu_set; /* its member of enum gpu_events, or 0 */
 };
 
 struct selection {
 	const struct source_host *host;
 	const struct trace_instance *instance;
 	struct trace_tasks *tasks;
+	struct gpu_choice gpu;
 	bool enabled[GROUP_NONE + 1];
+	unsigned gpu_enabled;
 };
 
 static struct event parse_event(struct bytes line)
@@ -73,6 +64,7 @@ static struct event parse_event(struct bytes line)
 	struct event event = { .line = line, .name = line, .group = GROUP_NONE };
 
 	event.system = bytes_split(&event.name, ':');
+	event.gpu_set = gpu_events_of(event.name);
 	for (size_t i = 0; i < ARRAY_SIZE(known_events); i++) {
 		if (bytes_is(event.name, known_events[i].name) &&
 		    (!known_events[i].system || bytes_is(event.system, known_events[i].system)))
@@ -86,6 +78,52 @@ static int load_list(const struct trace_instance *instance, struct buffer *ret, 
 	if (file_load(instance->dir, "../../available_events", MAX_LIST_SIZE, ret, err) < 0)
 		return error_context(err, "tracefs");
 	return 0;
+}
+
+static const char *event_file(const struct event *event, const char *file, char path[PATH_MAX])
+{
+	snprintf(path, PATH_MAX, "events/%.*s/%.*s/%s", BYTES_ARGS(event->system),
+		 BYTES_ARGS(event->name), file);
+	return path;
+}
+
+/* Reading a link wakes no GPU. */
+static void find_drivers(const char *sysroot, struct gpu_facts *facts)
+{
+	char path[PATH_MAX];
+	glob_t links;
+
+	snprintf(path, sizeof(path), "%s/sys/class/drm/*/device", sysroot);
+	if (glob(path, GLOB_NOSORT, NULL, &links) != 0)
+		return;
+	for (size_t i = 0; i < links.gl_pathc; i++) {
+		char target[PATH_MAX] = "";
+
+		snprintf(path, sizeof(path), "%s/driver", links.gl_pathv[i]);
+		if (readlink(path, target, sizeof(target) - 1) > 0)
+			gpu_facts_add_driver(facts, bytes_of(basename(target)));
+	}
+	globfree(&links);
+}
+
+static struct gpu_facts find_gpu_facts(const struct options *options,
+				       const struct trace_instance *instance, struct bytes list)
+{
+	struct gpu_facts facts = { 0 };
+
+	while (list.size) {
+		struct event event = parse_event(bytes_split(&list, '\n'));
+		AUTO_BUFFER struct buffer text = { 0 };
+		char path[PATH_MAX];
+		struct error gone; /* its module was unloaded since the list was read */
+
+		if (event.gpu_set &&
+		    trace_instance_read(instance, event_file(&event, "format", path), &text,
+					&gone) == 0)
+			gpu_facts_add_event(&facts, event.name, buffer_bytes(&text));
+	}
+	find_drivers(options->sysroot, &facts);
+	return facts;
 }
 
 static bool matches(const char *pattern, struct bytes line)
@@ -105,9 +143,10 @@ static bool is_named(const struct options *options, const struct event *event)
 	return options->sched && event->group == GROUP_SCHED;
 }
 
-static bool is_default(const struct options *options, const struct event *event)
+static bool is_chosen(const struct selection *s, const struct event *event)
 {
-	return event->group == GROUP_TASKS || (options->defaults && event->group < GROUP_TASKS);
+	return event->group == GROUP_TASKS || (event->gpu_set & s->gpu.events) ||
+	       (s->host->options->defaults && event->group == GROUP_VBLANKS);
 }
 
 static int check_pattern(const char *pattern, struct bytes list, struct error *err)
@@ -131,9 +170,7 @@ static int enable(struct selection *s, const struct event *event, const char *co
 	AUTO_BUFFER struct buffer text = { 0 };
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "events/%.*s/%.*s/format", BYTES_ARGS(event->system),
-		 BYTES_ARGS(event->name));
-	if (trace_instance_read(s->instance, path, &text, err) < 0 ||
+	if (trace_instance_read(s->instance, event_file(event, "format", path), &text, err) < 0 ||
 	    trace_instance_write(s->instance, control, "1", err) < 0)
 		return -1;
 
@@ -144,7 +181,20 @@ static int enable(struct selection *s, const struct event *event, const char *co
 
 	source_put(s->host, &record);
 	s->enabled[event->group] = true;
+	s->gpu_enabled |= event->gpu_set;
 	return event->group == GROUP_TASKS ? trace_tasks_bind(s->tasks, &record.format, err) : 0;
+}
+
+/* A filter only saves work, so the event is recorded whole if the kernel refuses it. */
+static void set_filter(const struct selection *s, const struct event *event)
+{
+	const char *filter = gpu_choice_filter(&s->gpu, event->system, event->name);
+	char path[PATH_MAX];
+	struct error err;
+
+	if (filter &&
+	    trace_instance_write(s->instance, event_file(event, "filter", path), filter, &err) < 0)
+		source_note(s->host, "trace", "%s; recording it unfiltered", err.text);
 }
 
 static int enable_if_wanted(struct selection *s, const struct event *event, struct error *err)
@@ -152,11 +202,11 @@ static int enable_if_wanted(struct selection *s, const struct event *event, stru
 	bool named = is_named(s->host->options, event);
 	char control[PATH_MAX];
 
-	if (!named && !is_default(s->host->options, event))
+	if (!named && !is_chosen(s, event))
 		return 0;
-	snprintf(control, sizeof(control), "events/%.*s/%.*s/enable", BYTES_ARGS(event->system),
-		 BYTES_ARGS(event->name));
-	if (enable(s, event, control, err) == 0)
+	if (!named)
+		set_filter(s, event);
+	if (enable(s, event, event_file(event, "enable", control), err) == 0)
 		return 0;
 	if (named)
 		return -1;
@@ -181,7 +231,7 @@ static int enable_markers(struct selection *s, struct error *err)
 
 bool trace_events_named(const struct options *options)
 {
-	return options->sched || options->tracepoints.count;
+	return options->sched || options->deps || options->tracepoints.count;
 }
 
 int trace_events_enable(const struct source_host *host, const struct trace_instance *instance,
@@ -197,6 +247,11 @@ int trace_events_enable(const struct source_host *host, const struct trace_insta
 		if (check_pattern(options->tracepoints.items[i], buffer_bytes(&list), err) < 0)
 			return -1;
 	}
+	if (options->defaults || options->deps) {
+		struct gpu_facts facts = find_gpu_facts(options, instance, buffer_bytes(&list));
+
+		s.gpu = gpu_choose(&facts, options->deps);
+	}
 	for (struct bytes rest = buffer_bytes(&list); rest.size;) {
 		struct event event = parse_event(bytes_split(&rest, '\n'));
 
@@ -205,18 +260,59 @@ int trace_events_enable(const struct source_host *host, const struct trace_insta
 	}
 	if (options->sched && !s.enabled[GROUP_SCHED])
 		return error_set(err, "--sched: this kernel has no scheduler tracepoints");
-	if (options->defaults && !s.enabled[GROUP_JOBS])
+	if (options->deps && !(s.gpu_enabled & GPU_DEPS_EVENTS))
+		return error_set(err,
+				 "--deps: " NO_DEPS "; load the GPU's driver, or leave it out");
+	if ((options->defaults || options->deps) && !(s.gpu_enabled & GPU_JOB_EVENTS))
 		source_note(host, "trace", NO_JOBS);
 	return enable_markers(&s, err);
 }
 
-int trace_events_check(const struct trace_instance *instance, FILE *out, struct error *err)
+static void print_gpu_events(const struct gpu_choice *choice, unsigned sets, struct bytes list,
+			     FILE *out)
+{
+	while (list.size) {
+		struct event event = parse_event(bytes_split(&list, '\n'));
+		const char *filter = gpu_choice_filter(choice, event.system, event.name);
+
+		if (!(event.gpu_set & sets))
+			continue;
+		fprintf(out, " %.*s", BYTES_ARGS(event.line));
+		if (filter)
+			fprintf(out, " (if %s)", filter);
+	}
+}
+
+static void print_gpu_choice(const struct gpu_facts *facts, struct bytes list, FILE *out)
+{
+	struct gpu_choice plain = gpu_choose(facts, false);
+	struct gpu_choice deps = gpu_choose(facts, true);
+
+	fputs("  GPU jobs:", out);
+	if (plain.events)
+		print_gpu_events(&plain, plain.events, list, out);
+	else
+		fputs(" " NO_JOBS, out);
+	fputs("\n  --deps:", out);
+	if (deps.events & GPU_DEPS_EVENTS)
+		print_gpu_events(&deps, deps.events & ~plain.events, list, out);
+	else
+		fputs(" " NO_DEPS, out);
+	fputc('\n', out);
+}
+
+int trace_events_check(const struct options *options, const struct trace_instance *instance,
+		       FILE *out, struct error *err)
 {
 	AUTO_BUFFER struct buffer list = { 0 };
 
 	if (load_list(instance, &list, err) < 0)
 		return -1;
+
+	struct gpu_facts facts = find_gpu_facts(options, instance, buffer_bytes(&list));
+
 	fputs("trace: available\n", out);
+	print_gpu_choice(&facts, buffer_bytes(&list), out);
 	for (enum group group = 0; group < GROUP_NONE; group++) {
 		bool found = false;
 
@@ -230,7 +326,7 @@ int trace_events_check(const struct trace_instance *instance, FILE *out, struct 
 			found = true;
 		}
 		if (!found)
-			fputs(group == GROUP_JOBS ? " " NO_JOBS : " not in this kernel", out);
+			fputs(" not in this kernel", out);
 		fputc('\n', out);
 	}
 	fprintf(out, "  markers: %s\n",

@@ -1,4 +1,4 @@
-/* Which tracepoints are recorded: the defaults, --sched and -t. */
+/* Which tracepoints are recorded: the defaults, --sched, --deps and -t. */
 #pragma once
 
 #include "record/source.h"
@@ -10,5 +10,6 @@ bool trace_events_named(const struct options *options);
 /* Enables the events and writes their formats. @tasks is shown those that describe threads. */
 int trace_events_enable(const struct source_host *host, const struct trace_instance *instance,
 			struct trace_tasks *tasks, struct error *err);
-/* Prints which of the default events the kernel has. */
-int trace_events_check(const struct trace_instance *instance, FILE *out, struct error *err);
+/* Prints the events that would be chosen. */
+int trace_events_check(const struct options *options, const struct trace_instance *instance,
+		       FILE *out, struct error *err);
