@@ -104,15 +104,42 @@ CREATE TABLE gpu_jobs ( -- One row for each GPU job, finished or not.
 	latency_ns INTEGER, -- done_ns - submit_ns
 	status TEXT, -- complete, no_run, no_done or no_run_no_done
 	suspect INTEGER, -- 1 if a gap, or another doubt, could have changed the figures
-	suspect_reason TEXT, -- lost_events, before_window, out_of_order, cancelled, ambiguous_ring or clock
+	suspect_reason TEXT, -- lost_events, before_window, out_of_order, late_end, cancelled, ambiguous_ring or clock
 	behind_job_id INTEGER, -- The job whose end started this one, if it had to wait
 	blocked_ns INTEGER, -- Of its two queue times, how long other processes executed on the ring
 	blocked_by TEXT, -- The other process that executed for the longest of that time
 	batched INTEGER, -- 1 if retired by the same interrupt as the job before, so exec_ns is too short
 	reruns INTEGER, -- How often it was handed to the ring again after a reset
 	submit_event TEXT, -- Whose event gave submit_ns: driver or scheduler
+	exec_measured INTEGER, -- 1 if the GPU measured exec_ns, and start_ns follows from that
+	dependency_ns INTEGER, -- Of sw_queue_ns, how long a job that it depends on was not ready
+	depends_on TEXT, -- The process of that job
 	PRIMARY KEY (run_id, job_id)
 ) WITHOUT ROWID;
+
+-- level: detail
+CREATE TABLE gpu_dependencies ( -- The fences that jobs depend on, where those events were recorded.
+	run_id INTEGER NOT NULL, -- The run
+	job_id INTEGER, -- The job that depends; NULL if the event fits no job, or several
+	on_job_id INTEGER, -- The job that it depends on; NULL for a fence of no known job
+	on_context INTEGER, -- Context of that job's finished fence, or of the other fence
+	on_seqno INTEGER, -- Its sequence number
+	wait_ns INTEGER -- How long after the submit that job became ready; 0 if it was already
+);
+
+-- level: detail
+CREATE TABLE fence_waits ( -- Threads waiting for a fence, where those events were recorded.
+	run_id INTEGER NOT NULL, -- The run
+	start_ns INTEGER, -- When the wait began
+	duration_ns INTEGER, -- How long it took; NULL if its end was not seen
+	pid INTEGER, -- The waiting process
+	tid INTEGER, -- The waiting thread
+	process TEXT, -- The process's name
+	thread TEXT, -- The thread's name
+	context INTEGER, -- The fence's context
+	seqno INTEGER, -- Its sequence number
+	job_id INTEGER -- The job that it belongs to, if that is known
+);
 
 -- level: summary
 CREATE TABLE gpu_blocking ( -- For each ring, how long one process's jobs waited while another's executed.

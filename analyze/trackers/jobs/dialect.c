@@ -1,10 +1,11 @@
 /* Binds event formats to dialect rules, and reads events through them. */
 #include "analyze/trackers/jobs/dialect.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 static const struct dialect_rule *const dialects[] = {
-	amdgpu_dialect,
-	dma_fence_dialect,
-	scheduler_dialect,
+	amdgpu_dialect, dma_fence_dialect, i915_dialect, msm_dialect, scheduler_dialect,
 };
 
 static bool bind_rule(const struct dialect_rule *rule, const struct event_format *format,
@@ -78,10 +79,26 @@ int dialect_read(const struct dialect_binding *binding, const struct event *even
 		.fence_owner = owner_of(texts[SLOT_DRIVER]),
 		.address = ids[SLOT_ADDRESS],
 		.ring_job_id = ids[SLOT_RING_JOB_ID],
+		.driver_id = ids[SLOT_DRIVER_ID],
+		.measured_ns = ids[SLOT_MEASURED_NS],
+		.dependency = { ids[SLOT_DEPENDENCY_CONTEXT].value,
+				ids[SLOT_DEPENDENCY_SEQNO].value,
+				ids[SLOT_DEPENDENCY_SEQNO].known },
 		.ring.address = ids[SLOT_RING_ADDRESS],
 	};
+	/* i915's fences are named after their context, and its requests after their engine. */
+	if (bytes_is(texts[SLOT_DRIVER], "i915"))
+		texts[SLOT_TIMELINE].size = 0;
 	if (run_intern_optional(run, texts[SLOT_TIMELINE], &ret->ring.timeline, err) < 0 ||
 	    run_intern_optional(run, texts[SLOT_DEVICE], &ret->ring.device, err) < 0)
 		return -1;
-	return 1;
+	return binding->rule->adjust ? binding->rule->adjust(ids, run, ret, err) : 1;
+}
+
+const char *dialect_name(struct run *run, const char *prefix, uint64_t number, struct error *err)
+{
+	char name[48];
+
+	snprintf(name, sizeof(name), "%s%" PRIu64, prefix, number);
+	return run_intern(run, bytes_of(name), err);
 }

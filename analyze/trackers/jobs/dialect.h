@@ -14,6 +14,15 @@ enum slot {
 	SLOT_ADDRESS,
 	SLOT_RING_JOB_ID,
 	SLOT_RING_ADDRESS,
+	SLOT_DRIVER_ID,
+	SLOT_MEASURED_NS,
+	SLOT_DEPENDENCY_CONTEXT,
+	SLOT_DEPENDENCY_SEQNO,
+	/* These mean what a rule's adjust() makes of them. */
+	SLOT_CARD,
+	SLOT_ENGINE_CLASS,
+	SLOT_ENGINE,
+	SLOT_COMPLETED,
 	/* The rest are text. */
 	SLOT_TIMELINE,
 	SLOT_DEVICE,
@@ -27,11 +36,20 @@ struct dialect_rule {
 	enum job_role role;
 	enum witness witness;
 	const char *fields[SLOT_COUNT];
+	/* Optional. Completes @event from the numbers read. Returns 1, 0 to drop the event, or -1.
+	 */
+	int (*adjust)(const struct optional_id *numbers, struct run *run, struct job_event *event,
+		      struct error *err);
 };
 
 extern const struct dialect_rule amdgpu_dialect[];
 extern const struct dialect_rule dma_fence_dialect[];
+extern const struct dialect_rule i915_dialect[];
+extern const struct dialect_rule msm_dialect[];
 extern const struct dialect_rule scheduler_dialect[];
+
+/* For adjust(): the interned name of @prefix and @number, such as "ring0". */
+const char *dialect_name(struct run *run, const char *prefix, uint64_t number, struct error *err);
 
 struct dialect_binding {
 	const struct dialect_rule *rule;

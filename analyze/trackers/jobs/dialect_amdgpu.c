@@ -11,7 +11,7 @@
 	}
 
 const struct dialect_rule amdgpu_dialect[] = {
-	{ "amdgpu_cs_ioctl", ROLE_SUBMIT, WITNESS_DRIVER, FIELDS },
-	{ "amdgpu_sched_run_job", ROLE_RUN, WITNESS_DRIVER, FIELDS },
+	{ "amdgpu_cs_ioctl", ROLE_SUBMIT, WITNESS_DRIVER, .fields = FIELDS },
+	{ "amdgpu_sched_run_job", ROLE_RUN, WITNESS_DRIVER, .fields = FIELDS },
 	{ 0 },
 };

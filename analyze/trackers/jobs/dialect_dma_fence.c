@@ -8,9 +8,13 @@
 	}
 
 const struct dialect_rule dma_fence_dialect[] = {
-	{ "dma_fence_signaled", ROLE_SIGNAL, WITNESS_DRIVER, FIELDS },
-	{ "fence_signaled", ROLE_SIGNAL, WITNESS_DRIVER, FIELDS },
-	{ "dma_fence_init", ROLE_FENCE_INIT, WITNESS_DRIVER, FIELDS },
-	{ "fence_init", ROLE_FENCE_INIT, WITNESS_DRIVER, FIELDS },
+	{ "dma_fence_signaled", ROLE_SIGNAL, WITNESS_DRIVER, .fields = FIELDS },
+	{ "fence_signaled", ROLE_SIGNAL, WITNESS_DRIVER, .fields = FIELDS },
+	{ "dma_fence_init", ROLE_FENCE_INIT, WITNESS_DRIVER, .fields = FIELDS },
+	{ "fence_init", ROLE_FENCE_INIT, WITNESS_DRIVER, .fields = FIELDS },
+	{ "dma_fence_wait_start", ROLE_WAIT_BEGIN, WITNESS_DRIVER, .fields = FIELDS },
+	{ "dma_fence_wait_end", ROLE_WAIT_END, WITNESS_DRIVER, .fields = FIELDS },
+	{ "fence_wait_start", ROLE_WAIT_BEGIN, WITNESS_DRIVER, .fields = FIELDS },
+	{ "fence_wait_end", ROLE_WAIT_END, WITNESS_DRIVER, .fields = FIELDS },
 	{ 0 },
 };

@@ -9,20 +9,27 @@
 	{                                                                                        \
 		[SLOT_ADDRESS] = "fence", [SLOT_RING_JOB_ID] = "?id", [SLOT_TIMELINE] = "?name", \
 	}
-#define BY_FENCE                                                                \
-	{                                                                       \
-		[SLOT_CONTEXT] = "fence_context", [SLOT_SEQNO] = "fence_seqno", \
-		[SLOT_TIMELINE] = "?name", [SLOT_DEVICE] = "?dev",              \
+#define FENCE [SLOT_CONTEXT] = "fence_context", [SLOT_SEQNO] = "fence_seqno"
+#define BY_FENCE                                                         \
+	{                                                                \
+		FENCE, [SLOT_TIMELINE] = "?name", [SLOT_DEVICE] = "?dev" \
 	}
+#define DEPENDENCY [SLOT_DEPENDENCY_CONTEXT] = "ctx", [SLOT_DEPENDENCY_SEQNO] = "seqno"
 
 const struct dialect_rule scheduler_dialect[] = {
-	{ "amd_sched_job", ROLE_SUBMIT, WITNESS_SCHEDULER, BY_ADDRESS },
-	{ "amd_sched_process_job", ROLE_DONE, WITNESS_SCHEDULER, BY_ADDRESS },
-	{ "drm_sched_job", ROLE_SUBMIT, WITNESS_SCHEDULER, BY_ADDRESS },
-	{ "drm_run_job", ROLE_RUN, WITNESS_SCHEDULER, BY_ADDRESS },
-	{ "drm_sched_process_job", ROLE_DONE, WITNESS_SCHEDULER, BY_ADDRESS },
-	{ "drm_sched_job_queue", ROLE_SUBMIT, WITNESS_SCHEDULER, BY_FENCE },
-	{ "drm_sched_job_run", ROLE_RUN, WITNESS_SCHEDULER, BY_FENCE },
-	{ "drm_sched_job_done", ROLE_DONE, WITNESS_SCHEDULER, BY_FENCE },
+	{ "amd_sched_job", ROLE_SUBMIT, WITNESS_SCHEDULER, .fields = BY_ADDRESS },
+	{ "amd_sched_process_job", ROLE_DONE, WITNESS_SCHEDULER, .fields = BY_ADDRESS },
+	{ "drm_sched_job", ROLE_SUBMIT, WITNESS_SCHEDULER, .fields = BY_ADDRESS },
+	{ "drm_run_job", ROLE_RUN, WITNESS_SCHEDULER, .fields = BY_ADDRESS },
+	{ "drm_sched_process_job", ROLE_DONE, WITNESS_SCHEDULER, .fields = BY_ADDRESS },
+	{ "drm_sched_job_queue", ROLE_SUBMIT, WITNESS_SCHEDULER, .fields = BY_FENCE },
+	{ "drm_sched_job_run", ROLE_RUN, WITNESS_SCHEDULER, .fields = BY_FENCE },
+	{ "drm_sched_job_done", ROLE_DONE, WITNESS_SCHEDULER, .fields = BY_FENCE },
+	{ "drm_sched_job_wait_dep", ROLE_DEPENDENCY, WITNESS_SCHEDULER,
+	  .fields = { [SLOT_RING_JOB_ID] = "id", [SLOT_TIMELINE] = "?name", DEPENDENCY } },
+	{ "drm_sched_job_add_dep", ROLE_DEPENDENCY, WITNESS_SCHEDULER,
+	  .fields = { FENCE, DEPENDENCY } },
+	{ "drm_sched_job_unschedulable", ROLE_DEPENDENCY, WITNESS_SCHEDULER,
+	  .fields = { FENCE, DEPENDENCY } },
 	{ 0 },
 };

@@ -1,10 +1,11 @@
 /*
- * GPU jobs pass through five steps, a file each:
+ * GPU jobs pass through these steps, a file each:
  *
  *   dialect.c   turns each driver's and era's events into one kind of struct job_event
- *   matcher.c   joins those into jobs
+ *   matcher.c   joins those into jobs, which store.c keeps
  *   rings.c     finds each job's ring and device
  *   timing.c    works out its start, whom it waited for, and whether to trust that
+ *   waits.c     ties dependencies, and threads' waits, to jobs
  *   tally.c     adds jobs up into metrics
  *
  * jobs.c connects them. Strings are interned, so they compare by address; NULL is unknown.
@@ -65,8 +66,12 @@ enum job_role {
 	ROLE_SUBMIT,
 	ROLE_RUN,
 	ROLE_DONE,
+	ROLE_RETIRE, /* the driver noticed the end, perhaps long after it */
 	ROLE_SIGNAL, /* some fence signalled; only a known job's finished fence ends a job */
 	ROLE_FENCE_INIT,
+	ROLE_DEPENDENCY,
+	ROLE_WAIT_BEGIN,
+	ROLE_WAIT_END,
 };
 
 enum fence_owner {
@@ -85,7 +90,11 @@ struct job_event {
 	enum fence_owner fence_owner;
 	struct optional_id address; /* of the finished fence, which is reused once that is freed */
 	struct optional_id ring_job_id; /* counts for each ring, so it repeats across rings */
+	struct optional_id driver_id;	/* msm's, in place of a fence */
+	struct optional_id measured_ns; /* execution time, by the GPU's own clock */
+	struct fence dependency;
 	struct ring_clues ring;
+	bool is_request; /* i915's, whose engine is no part of the key */
 };
 
 /* Why a job's figures cannot be trusted. The highest wins. */
@@ -93,6 +102,7 @@ enum doubt {
 	DOUBT_NONE,
 	DOUBT_BEFORE_WINDOW,
 	DOUBT_OUT_OF_ORDER,
+	DOUBT_LATE_END,
 	DOUBT_AMBIGUOUS_RING,
 	DOUBT_LOST_EVENTS,
 	DOUBT_CLOCK,
@@ -105,21 +115,24 @@ struct link {
 };
 
 struct job {
-	struct link link;    /* in the matcher's open or finished list */
+	struct link link;    /* in the store's open or finished list */
 	struct link running; /* in its timeline's list, in order of run */
 	int64_t id;
 	struct fence fence;
 	struct optional_id address;
 	struct optional_id ring_job_id;
+	struct optional_id driver_id;
 	struct ring_clues clues;
 	struct identity owner;
 	int64_t submit_ns[WITNESS_COUNT];
 	int64_t run_ns[WITNESS_COUNT];
 	int64_t done_ns[WITNESS_COUNT];
+	int64_t measured_ns;
 	int64_t reruns;
+	ARRAY(struct fence) dependencies;
 	enum doubt doubt;
 
-	/* The matcher's. */
+	/* For matcher.c and store.c. */
 	struct job *same_key; /* next job with this fence key, on another timeline */
 	struct job **holder;  /* the thread's or CPU's slot that points here, if any */
 	int64_t address_seen_ns;
@@ -139,6 +152,10 @@ struct job {
 	int64_t blocked_ns;
 	const char *blocked_by;
 	bool batched;
+
+	/* From waits.c. */
+	int64_t dependency_ns;
+	const char *depends_on;
 };
 
 static inline int64_t job_time(const int64_t times[WITNESS_COUNT])

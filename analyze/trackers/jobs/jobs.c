@@ -3,11 +3,14 @@
 #include "analyze/trackers/jobs/matcher.h"
 #include "analyze/trackers/jobs/tally.h"
 #include "analyze/trackers/jobs/timing.h"
+#include "analyze/trackers/jobs/waits.h"
 
 struct jobs {
 	struct run *run;
 	struct rings rings;
-	struct matcher *matcher;
+	struct job_store store;
+	struct matcher matcher;
+	struct waits waits;
 	struct timing timing;
 	struct tally tally;
 	bool lacks_pids;
@@ -17,7 +20,9 @@ static void jobs_destroy(void *tracker)
 {
 	struct jobs *j = tracker;
 
-	matcher_destroy(j->matcher);
+	store_deinit(&j->store);
+	matcher_deinit(&j->matcher);
+	waits_deinit(&j->waits);
 	timing_deinit(&j->timing);
 	tally_deinit(&j->tally);
 	rings_deinit(&j->rings);
@@ -30,15 +35,15 @@ static void *jobs_create(struct run *run, struct error *err)
 
 	if (!j)
 		return NULL;
-	*j = (struct jobs){ .run = run,
-			    .rings.run = run,
-			    .timing = { .run = run, .rings = &j->rings } };
+	*j = (struct jobs){
+		.run = run,
+		.rings = { .run = run },
+		.matcher = { .run = run, .rings = &j->rings, .store = &j->store },
+		.waits = { .run = run, .store = &j->store },
+		.timing = { .run = run, .rings = &j->rings },
+	};
+	store_init(&j->store, run);
 	tally_init(&j->tally, run);
-	j->matcher = matcher_create(run, &j->rings, err);
-	if (!j->matcher) {
-		jobs_destroy(j);
-		return NULL;
-	}
 	return j;
 }
 
@@ -65,6 +70,7 @@ static int put_job(struct jobs *j, const struct job *job, const int64_t stages_n
 		[DOUBT_OUT_OF_ORDER] = "out_of_order",
 		[DOUBT_AMBIGUOUS_RING] = "ambiguous_ring",
 		[DOUBT_LOST_EVENTS] = "lost_events",
+		[DOUBT_LATE_END] = "late_end",
 		[DOUBT_CLOCK] = "clock",
 		[DOUBT_CANCELLED] = "cancelled",
 	};
@@ -91,7 +97,10 @@ static int put_job(struct jobs *j, const struct job *job, const int64_t stages_n
 		.blocked_ns = value_known(job->blocked_ns),
 		.blocked_by = value_text(job->blocked_by), .batched = value_integer(job->batched),
 		.reruns = value_integer(job->reruns),
-		.submit_event = value_text(submit_event_of(job)));
+		.submit_event = value_text(submit_event_of(job)),
+		.exec_measured = value_integer(job->measured_ns != UNKNOWN),
+		.dependency_ns = value_known(job->dependency_ns),
+		.depends_on = value_text(job->depends_on));
 }
 
 static int close_job(struct jobs *j, struct job *job, struct error *err)
@@ -104,7 +113,7 @@ static int close_job(struct jobs *j, struct job *job, struct error *err)
 			job->owner = now;
 		j->lacks_pids |= job->owner.pid == UNKNOWN && job->owner.process;
 	}
-	if (timing_take(&j->timing, job, err) < 0)
+	if (timing_take(&j->timing, job, err) < 0 || waits_close_job(&j->waits, job, err) < 0)
 		return -1;
 
 	int64_t submit_ns = job_time(job->submit_ns), run_ns = job_time(job->run_ns);
@@ -112,7 +121,8 @@ static int close_job(struct jobs *j, struct job *job, struct error *err)
 	const int64_t stages_ns[STAGE_COUNT] = {
 		[STAGE_SW_QUEUE] = elapsed(submit_ns, run_ns),
 		[STAGE_HW_QUEUE] = elapsed(run_ns, job->start_ns),
-		[STAGE_EXEC] = elapsed(job->start_ns, done_ns),
+		[STAGE_EXEC] = job->measured_ns != UNKNOWN ? job->measured_ns
+							   : elapsed(job->start_ns, done_ns),
 		[STAGE_LATENCY] = elapsed(submit_ns, done_ns),
 	};
 	return tally_add(&j->tally, job, stages_ns, err) < 0 ? -1 : put_job(j, job, stages_ns, err);
@@ -120,10 +130,10 @@ static int close_job(struct jobs *j, struct job *job, struct error *err)
 
 static int close_settled(struct jobs *j, int64_t now_ns, struct error *err)
 {
-	for (struct job *job; (job = matcher_settled(j->matcher, now_ns));) {
+	for (struct job *job; (job = store_settled(&j->store, now_ns));) {
 		if (close_job(j, job, err) < 0)
 			return -1;
-		matcher_release(j->matcher, job);
+		store_release(&j->store, job);
 	}
 	return 0;
 }
@@ -139,7 +149,9 @@ static int on_job_event(void *tracker, const void *binding, const struct event *
 		return status;
 	if (close_settled(j, event->ts_ns, err) < 0)
 		return -1;
-	return matcher_take(j->matcher, &job_event, err);
+	if (job_event.role > ROLE_FENCE_INIT)
+		return waits_take(&j->waits, &job_event, err);
+	return matcher_take(&j->matcher, &job_event, err);
 }
 
 static int jobs_bind(void *tracker, const struct event_format *format, struct binding *ret,
@@ -150,6 +162,8 @@ static int jobs_bind(void *tracker, const struct event_format *format, struct bi
 
 	switch (dialect_bind(format, &binding)) {
 	case DIALECT_BOUND:
+		j->waits.has_dependencies |= binding.rule->role == ROLE_DEPENDENCY;
+		j->waits.has_waits |= binding.rule->role == ROLE_WAIT_BEGIN;
 		return binding_set(ret, on_job_event, &binding, sizeof(binding), err);
 	case DIALECT_LACKS_FIELDS:
 		return run_note(j->run, err, "jobs",
@@ -164,7 +178,8 @@ static int jobs_finish(void *tracker, struct error *err)
 {
 	struct jobs *j = tracker;
 
-	if (close_settled(j, INT64_MAX, err) < 0 || timing_finish(&j->timing, err) < 0)
+	if (close_settled(j, INT64_MAX, err) < 0 || waits_finish(&j->waits, err) < 0 ||
+	    timing_finish(&j->timing, err) < 0)
 		return -1;
 	if (j->lacks_pids &&
 	    run_note(j->run, err, "jobs",

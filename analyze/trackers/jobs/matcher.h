@@ -2,19 +2,18 @@
 #pragma once
 
 #include "analyze/trackers/jobs/rings.h"
+#include "analyze/trackers/jobs/store.h"
 
-#define MATCHER_MAX_JOBS 500000 /* in flight at once */
+struct matcher {
+	struct run *run;
+	struct rings *rings;
+	struct job_store *store;
+	struct map threads;
+	struct map cpus;
+	int64_t stranger_ns; /* when the scheduler last finished a job that we do not know */
+};
 
-struct matcher;
-
-struct matcher *matcher_create(struct run *run, struct rings *rings, struct error *err);
-void matcher_destroy(struct matcher *m);
-
+/* Only after the store's jobs have gone, as they point into the matcher. */
+void matcher_deinit(struct matcher *m);
+/* Takes the roles up to ROLE_FENCE_INIT. */
 int matcher_take(struct matcher *m, const struct job_event *event, struct error *err);
-
-/*
- * The job that finished first among those to which nothing more can happen by @now_ns, or NULL.
- * With INT64_MAX, every finished job and then every unfinished one. Pass it to matcher_release().
- */
-struct job *matcher_settled(struct matcher *m, int64_t now_ns);
-void matcher_release(struct matcher *m, struct job *job);

@@ -200,11 +200,12 @@ static int time_complete(struct timing *t, struct job *job, struct error *err)
 		become_last(job);
 		return 0;
 	}
-	job->start_ns = MAX(run_ns, ring->last_done_ns);
-	if (job->start_ns > run_ns) {
+	job->start_ns = MAX(run_ns, job->measured_ns != UNKNOWN ? done_ns - job->measured_ns
+								: ring->last_done_ns);
+	if (ring->last_done_ns > run_ns) {
 		job->behind_job_id = ring->last_job_id;
-		job->batched =
-			done_ns - job->start_ns < BATCH_NS && job->done_cpu == ring->last_done_cpu;
+		job->batched = job->measured_ns == UNKNOWN && done_ns - job->start_ns < BATCH_NS &&
+			       job->done_cpu == ring->last_done_cpu;
 	}
 	doubt_for_strangers(&t->run->losses, job);
 	become_last(job);
@@ -225,7 +226,8 @@ int timing_take(struct timing *t, struct job *job, struct error *err)
 		return time_complete(t, job, err);
 	/* A job that ends without a run was killed in its queue, unless the run may have been lost.
 	 */
-	if (job->finished && job->ring && job->doubt != DOUBT_NONE)
+	if (job->finished && job->ring &&
+	    (job->doubt == DOUBT_LOST_EVENTS || job->doubt == DOUBT_BEFORE_WINDOW))
 		become_last(job);
 	return 0;
 }

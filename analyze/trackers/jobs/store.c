@@ -1,0 +1,232 @@
+/* Keeps the jobs in flight, and finds them by fence, by address and by their driver's id. */
+#include "analyze/trackers/jobs/store.h"
+
+#include "analyze/trackers/jobs/rings.h"
+
+#define MAX_JOBS 500000
+#define HOLD_NS (100 * NS_PER_MS)
+/* Jobs whose end was lost would pile up for ever. Once there are many, old ones are given up. */
+#define CROWDED_JOBS 20000
+#define ABANDON_NS (60 * NS_PER_S)
+#define MAX_SEARCHED_JOBS 1024
+
+void store_init(struct job_store *s, struct run *run)
+{
+	*s = (struct job_store){ .run = run, .next_id = 1 };
+	list_init(&s->open);
+	list_init(&s->finished);
+}
+
+void store_deinit(struct job_store *s)
+{
+	for (struct job *job; (job = store_settled(s, INT64_MAX));)
+		store_release(s, job);
+	map_deinit(&s->by_fence);
+	map_deinit(&s->by_address);
+	map_deinit(&s->by_driver_id);
+}
+
+void job_hold(struct job **slot, struct job *job)
+{
+	if (*slot)
+		(*slot)->holder = NULL;
+	if (job->holder)
+		*job->holder = NULL;
+	*slot = job;
+	job->holder = slot;
+}
+
+struct job *store_find_fence(const struct job_store *s, struct fence fence, const char *timeline)
+{
+	struct job *job = map_get(&s->by_fence, fence_key(fence));
+
+	while (job && names_conflict(job->clues.timeline, timeline))
+		job = job->same_key;
+	return job;
+}
+
+static int index_fence(struct job_store *s, struct job *job, struct fence fence, struct error *err)
+{
+	job->fence = fence;
+	job->same_key = map_get(&s->by_fence, fence_key(fence));
+	return map_put(&s->by_fence, fence_key(fence), job, err);
+}
+
+void store_forget_fence(struct job_store *s, struct job *job)
+{
+	struct job *first = job->fence.known ? map_get(&s->by_fence, fence_key(job->fence)) : NULL;
+	struct error unused;
+
+	if (first == job) {
+		map_remove(&s->by_fence, fence_key(job->fence));
+		if (job->same_key) /* takes the slot just freed, so it cannot fail */
+			map_put(&s->by_fence, fence_key(job->fence), job->same_key, &unused);
+		return;
+	}
+	while (first && first->same_key != job)
+		first = first->same_key;
+	if (first)
+		first->same_key = job->same_key;
+}
+
+void store_forget_address(struct job_store *s, const struct job *job)
+{
+	if (job->address.known && map_get(&s->by_address, job->address.value) == job)
+		map_remove(&s->by_address, job->address.value);
+}
+
+static struct job *find_address(struct job_store *s, const struct job_event *event)
+{
+	struct job *job = map_get(&s->by_address, event->address.value);
+
+	if (!job)
+		return NULL;
+	if (ids_agree(job->ring_job_id, event->ring_job_id) &&
+	    !names_conflict(job->clues.timeline, event->ring.timeline))
+		return job;
+	if (!event->ring_job_id.known &&
+	    !losses_possible(&s->run->losses, job->address_seen_ns, event->ts_ns))
+		return job;
+	store_forget_address(s, job);
+	return NULL;
+}
+
+void store_release(struct job_store *s, struct job *job)
+{
+	store_forget_fence(s, job);
+	store_forget_address(s, job);
+	if (job->driver_id.known && map_get(&s->by_driver_id, job->driver_id.value) == job)
+		map_remove(&s->by_driver_id, job->driver_id.value);
+	list_remove(&job->link);
+	list_remove(&job->running);
+	if (job->holder)
+		*job->holder = NULL;
+	s->job_count--;
+	free(job->dependencies.items);
+	free(job);
+}
+
+struct job *store_add(struct job_store *s, struct error *err)
+{
+	if (s->job_count >= MAX_JOBS) {
+		error_set(
+			err,
+			"more than the limit of %d GPU jobs are unfinished at once; record the events that end jobs too",
+			MAX_JOBS);
+		return NULL;
+	}
+
+	struct job *job = malloc(sizeof(*job));
+	if (!job) {
+		error_no_memory(err);
+		return NULL;
+	}
+	*job = (struct job){
+		.id = s->next_id++,
+		.owner = { .pid = UNKNOWN, .tid = UNKNOWN },
+		.submit_ns = { UNKNOWN, UNKNOWN },
+		.run_ns = { UNKNOWN, UNKNOWN },
+		.done_ns = { UNKNOWN, UNKNOWN },
+		.run_tid = UNKNOWN,
+		.start_ns = UNKNOWN,
+		.behind_job_id = UNKNOWN,
+		.blocked_ns = UNKNOWN,
+		.measured_ns = UNKNOWN,
+		.dependency_ns = UNKNOWN,
+	};
+	list_insert(&s->open, &job->link);
+	s->job_count++;
+	return job;
+}
+
+int store_learn(struct job_store *s, struct job *job, const struct job_event *event,
+		struct error *err)
+{
+	if (event->is_request && event->role == ROLE_RUN) /* a virtual engine picks one only now */
+		job->clues.timeline = event->ring.timeline;
+	ring_clues_add(&job->clues, &event->ring);
+	if (event->driver_id.known) {
+		job->driver_id = event->driver_id;
+		if (map_put(&s->by_driver_id, event->driver_id.value, job, err) < 0)
+			return -1;
+	}
+	if (!job->ring_job_id.known)
+		job->ring_job_id = event->ring_job_id;
+	if (event->fence.known && !job->fence.known && index_fence(s, job, event->fence, err) < 0)
+		return -1;
+	if (event->fence.known) { /* one witness may give more bits than another */
+		job->fence.context = MAX(job->fence.context, event->fence.context);
+		job->fence.seqno = MAX(job->fence.seqno, event->fence.seqno);
+	}
+	if (!event->address.known)
+		return 0;
+	if (ids_conflict(job->address, event->address))
+		store_forget_address(s, job);
+	job->address = event->address;
+	job->address_seen_ns = event->ts_ns;
+	return map_put(&s->by_address, event->address.value, job, err);
+}
+
+int store_merge(struct job_store *s, struct job *job, struct job *nameless, struct error *err)
+{
+	struct job_event known = { .ts_ns = nameless->address_seen_ns,
+				   .ring_job_id = nameless->ring_job_id,
+				   .ring = nameless->clues };
+
+	if (map_get(&s->by_address, nameless->address.value) == nameless)
+		known.address = nameless->address;
+	if (job->owner.tid == UNKNOWN)
+		job->owner = nameless->owner;
+	job->submit_ns[WITNESS_SCHEDULER] = nameless->submit_ns[WITNESS_SCHEDULER];
+	job->run_ns[WITNESS_SCHEDULER] = nameless->run_ns[WITNESS_SCHEDULER];
+	job->done_ns[WITNESS_SCHEDULER] = nameless->done_ns[WITNESS_SCHEDULER];
+	if (!job->dependencies.count) {
+		free(job->dependencies.items);
+		job->dependencies = nameless->dependencies;
+		nameless->dependencies.items = NULL;
+	}
+	store_release(s, nameless);
+	return store_learn(s, job, &known, err);
+}
+
+struct job *store_settled(struct job_store *s, int64_t now_ns)
+{
+	struct job *finished =
+		s->finished.next != &s->finished ? job_of(s->finished.next, link) : NULL;
+	struct job *open = s->open.next != &s->open ? job_of(s->open.next, link) : NULL;
+
+	if (finished && job_time(finished->done_ns) < now_ns - HOLD_NS)
+		return finished;
+	if (open && s->job_count > CROWDED_JOBS && job_begin_ns(open) < now_ns - ABANDON_NS)
+		return open;
+	return now_ns == INT64_MAX ? open : NULL;
+}
+
+struct job *store_find(struct job_store *s, const struct job_event *event)
+{
+	if (event->driver_id.known)
+		return map_get(&s->by_driver_id, event->driver_id.value);
+	if (event->fence.known)
+		return store_find_fence(s, event->fence,
+					event->is_request ? NULL : event->ring.timeline);
+	return event->address.known ? find_address(s, event) : NULL;
+}
+
+struct job *store_find_queued(const struct job_store *s, const struct job_event *event)
+{
+	struct job *found = NULL;
+	struct link *link = s->open.prev;
+
+	for (int i = 0; link != &s->open && i < MAX_SEARCHED_JOBS; i++, link = link->prev) {
+		struct job *job = job_of(link, link);
+
+		if (!ids_agree(job->ring_job_id, event->ring_job_id) ||
+		    job_time(job->run_ns) != UNKNOWN ||
+		    names_conflict(job->clues.timeline, event->ring.timeline))
+			continue;
+		if (found)
+			return NULL;
+		found = job;
+	}
+	return found;
+}
