@@ -21,6 +21,7 @@
 /* recognize() is shown the first MAGIC_SIZE bytes or more, or all of a shorter file. */
 static const struct input_format *const formats[] = {
 	&tracedat_input,
+	&text_input,
 };
 
 /* Files that are easily taken for an input. */

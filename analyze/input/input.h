@@ -25,6 +25,7 @@ struct input_format {
 };
 
 extern const struct input_format tracedat_input;
+extern const struct input_format text_input;
 
 struct input;
 

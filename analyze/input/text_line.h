@@ -1,0 +1,36 @@
+/* One line of ftrace, `trace-cmd report` or `perf script` text, taken apart into its columns. */
+#pragma once
+
+#include "format/record.h"
+
+/* An event fills at most a ring page, and a payload's offsets have 16 bits. */
+#define TEXT_MAX_LINE_SIZE (32 << 10)
+
+enum text_line_kind {
+	TEXT_NOT_UNDERSTOOD,
+	TEXT_TOO_LONG,
+	TEXT_IGNORED, /* blank, a comment, a fence, or a tool's preamble */
+	TEXT_EVENT,
+	TEXT_LOST,	     /* `lost` events are missing here, on `cpu` of `instance` */
+	TEXT_LOST_SOMEWHERE, /* perf's closing warning, which says neither when nor where */
+	TEXT_ENTRIES,	     /* ftrace's header: `lost` events were overwritten, perhaps 0 */
+	TEXT_BUFFER_STARTED, /* some buffer wrapped, and that of `cpu` begins here */
+};
+
+/* Borrows from the line. A column that is absent is UNKNOWN or empty. */
+struct text_line {
+	enum text_line_kind kind;
+	struct bytes instance;
+	struct bytes task;
+	int64_t tid;
+	int64_t pid;
+	int64_t cpu;
+	int64_t ts_ns;
+	struct bytes system;
+	struct bytes event;
+	struct bytes body;
+	int64_t lost;
+};
+
+/* @text has no line feed. It may be indented, or quoted as in mail. */
+void text_line_parse(struct bytes text, struct text_line *ret);
