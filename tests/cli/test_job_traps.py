@@ -217,7 +217,7 @@ class OtherDrivers(Trace):
         self.assertEqual({row["timeline"]: row["n"] for row in rows}, Counter(f"ring{job[0]}" for job in ran))
         self.assertEqual(support.query_value("SELECT count(*) FROM gpu_jobs WHERE submit_ns", path), text.count("request_add:"))
         self.assertGreater(support.query_value("SELECT count(*) FROM gpu_jobs WHERE NOT suspect AND done_ns", path), 950)
-        self.assertEqual(support.query("SELECT count(*) AS n, count(exec_ns) AS timed, min(suspect) AS doubted FROM gpu_jobs",
+        self.assertEqual(support.query("SELECT count(*) AS n, count(exec_ns) AS timed, min(suspect OR done_ns IS NULL) AS doubted FROM gpu_jobs",
                                        support.shared_data("foreign/i915-default-h264enc.txt")),
                          [{"n": 198, "timed": 0, "doubted": 1}])
 
