@@ -26,10 +26,16 @@ FIRST_ARGUMENT = {"x86_64": "%di", "aarch64": "%x0", "riscv64": "%a0"}
 
 # Fetch arguments for the members of `struct event`; ARG is the register that points at it.
 JOB_ID = "+0(ARG):u64"
-CONTEXT = "+8(ARG):u32"
-SEQNO = "+12(ARG):u32"
-TIMELINE = "+16(ARG):string"
-DRIVER = "+32(ARG):string"
+CONTEXT = "+8(ARG):u32"  # the low half: all of these machines are little-endian
+WIDE_CONTEXT = "+8(ARG):u64"
+SEQNO = "+16(ARG):u32"
+WIDE_SEQNO = "+16(ARG):u64"
+TIMELINE = "+24(ARG):string"
+DRIVER = "+40(ARG):string"
+DEVICE = "+56(ARG):string"
+CLIENT_ID = "+72(ARG):u64"
+ON_SEQNO = "+80(ARG):u64"
+COUNT = "+88(ARG)"
 
 
 class Probe(NamedTuple):
@@ -45,6 +51,25 @@ AMDGPU = (
     # The kernel itself owns the newer name, dma_fence/dma_fence_signaled.
     Probe("fence/fence_signaled", "fence",
           f"driver={DRIVER} timeline={TIMELINE} context={CONTEXT} seqno={SEQNO}"),
+)
+
+# The forms of Linux 6.17.
+_FENCE = f"fence_context={WIDE_CONTEXT} fence_seqno={WIDE_SEQNO}"
+_SCHEDULER_FIELDS = (f"name={TIMELINE} job_count={COUNT}:u32 hw_job_count={COUNT}:s32 "
+                     f"dev={DEVICE} {_FENCE} client_id={CLIENT_ID}")
+FENCE_KEYED_SCHEDULER = (
+    Probe("gpu_scheduler/drm_sched_job_queue", "sched_queue", _SCHEDULER_FIELDS),
+    Probe("gpu_scheduler/drm_sched_job_run", "sched_run", _SCHEDULER_FIELDS),
+    Probe("gpu_scheduler/drm_sched_job_done", "sched_done", _FENCE),
+    Probe("gpu_scheduler/drm_sched_job_add_dep", "sched_add_dep",
+          f"{_FENCE} ctx={WIDE_CONTEXT} seqno={ON_SEQNO}"),
+)
+_WIDE_JOB_FIELDS = (f"timeline={TIMELINE} context={WIDE_CONTEXT} seqno={WIDE_SEQNO} "
+                    f"ring={TIMELINE} num_ibs={COUNT}:u32")
+FENCE_KEYED_AMDGPU = (
+    Probe("amdgpu/amdgpu_cs_ioctl", "submit", _WIDE_JOB_FIELDS),
+    Probe("amdgpu/amdgpu_sched_run_job", "run", _WIDE_JOB_FIELDS),
+    AMDGPU[2],
 )
 
 
@@ -99,6 +124,6 @@ def probes(wanted=AMDGPU, program=PROGRAM):
 
 
 def read_jobs(path):
-    """The rows that `--log` wrote, in order of submission, as dictionaries of integers."""
+    """The rows that `--log` wrote, by device and then submission, as dictionaries of integers."""
     with open(path, newline="", encoding="ascii") as log:
         return [{key: int(value) for key, value in row.items()} for row in csv.DictReader(log)]

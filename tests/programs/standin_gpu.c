@@ -11,6 +11,9 @@
  *	ring		fence_signaled		the ring's own context, driver amdgpu
  *	ring		fence_signaled		C, driver drm_sched: finished
  *
+ * The scheduler's events of Linux 6.17 (queue, add_dep, run, done) have probes of their own beside
+ * these. Each --device has its own scheduler and ring, and every ring is called gfx.
+ *
  * --log writes the truth as CSV: each job, with clock readings from either side of its events.
  */
 #include <err.h>
@@ -30,23 +33,30 @@
 #include "format/util.h"
 
 #define MAX_CLIENTS 8
+#define MAX_DEVICES 2
 #define RING_SLOTS 2
 #define RING_CONTEXT 1
 #define FIRST_CONTEXT 101
 
-#define USAGE                                                                      \
-	"usage: standin_gpu [--log FILE] CLIENT [--next CLIENT]...\n"              \
-	"       standin_gpu --probes\n"                                            \
-	"CLIENT: [--name NAME] [--jobs N] [--duration-us N] [--rate PER_SECOND]\n" \
-	"        [--first-seqno N]; rate 0 submits all at once"
+#define USAGE                                                                             \
+	"usage: standin_gpu [--log FILE] CLIENT [--next CLIENT]...\n"                     \
+	"       standin_gpu --probes\n"                                                   \
+	"CLIENT: [--name NAME] [--jobs N] [--duration-us N] [--rate PER_SECOND]\n"        \
+	"        [--first-seqno N] [--device 0|1] [--wide] [--chain]\n"                   \
+	"Rate 0 submits all at once. --wide puts the context and client id above 2^63.\n" \
+	"--chain makes each job depend on the client's previous one."
 
 /* What a probe's first argument points at. tests/standin.py has the offsets. */
 struct event {
 	uint64_t job_id;
-	uint32_t context;
-	uint32_t seqno;
+	uint64_t context;
+	uint64_t seqno;
 	char timeline[16];
 	char driver[16];
+	char device[16];
+	uint64_t client_id;
+	uint64_t on_seqno; /* of the dependency, in the same context */
+	uint32_t count;
 };
 
 /* An event happened between these two times. */
@@ -57,7 +67,9 @@ struct moment {
 struct client {
 	struct gpu *gpu;
 	const char *name;
-	uint32_t context, first_seqno;
+	uint64_t context, id;
+	uint32_t device, first_seqno;
+	bool chain;
 	uint32_t job_count, duration_us, rate;
 };
 
@@ -71,6 +83,7 @@ struct job {
 /* Shared among the processes. Jobs stand in the order of submission. */
 struct gpu {
 	sem_t submit_lock, queued, free_slots, on_ring;
+	uint32_t device;
 	size_t submitted, job_count;
 	struct job jobs[];
 };
@@ -94,6 +107,10 @@ typedef void probe_function(const struct event *event);
 DEFINE_PROBE(probe_submit)
 DEFINE_PROBE(probe_run)
 DEFINE_PROBE(probe_fence)
+DEFINE_PROBE(probe_sched_queue)
+DEFINE_PROBE(probe_sched_add_dep)
+DEFINE_PROBE(probe_sched_run)
+DEFINE_PROBE(probe_sched_done)
 
 static int64_t now_ns(void)
 {
@@ -128,8 +145,25 @@ static struct moment emit(probe_function *volatile probe, struct event event)
 
 static struct event finished_fence(const struct gpu *gpu, const struct job *job)
 {
-	return (struct event){ (uint64_t)(job - gpu->jobs) + 1, job->client->context, job->seqno,
-			       "gfx", "drm_sched" };
+	struct event event = { .job_id = (uint64_t)(job - gpu->jobs) + 1,
+			       .context = job->client->context,
+			       .seqno = job->seqno,
+			       .timeline = "gfx",
+			       .driver = "drm_sched",
+			       .client_id = job->client->id,
+			       .on_seqno = job->seqno - 1,
+			       .count = 1 };
+
+	snprintf(event.device, sizeof(event.device), "0000:%02x:00.0", (uint8_t)(gpu->device + 3));
+	return event;
+}
+
+/* The driver's and the scheduler's event for one step, in the kernel's order. */
+static struct moment emit_both(probe_function *first, probe_function *second, struct event event)
+{
+	int64_t before_ns = emit(first, event).before_ns;
+
+	return (struct moment){ before_ns, emit(second, event).after_ns };
 }
 
 static void *submit_jobs(void *argument)
@@ -151,7 +185,9 @@ static void *submit_jobs(void *argument)
 				     .seqno = client->first_seqno + i,
 				     .pid = getpid(),
 				     .tid = gettid() };
-		job->submit = emit(probe_submit, finished_fence(gpu, job));
+		job->submit = emit_both(probe_submit, probe_sched_queue, finished_fence(gpu, job));
+		if (client->chain && i)
+			emit(probe_sched_add_dep, finished_fence(gpu, job));
 		sem_post(&gpu->queued);
 		sem_post(&gpu->submit_lock);
 	}
@@ -168,7 +204,7 @@ static void *schedule_jobs(void *argument)
 		take(&gpu->free_slots);
 		struct event fence = finished_fence(gpu, job);
 
-		job->run = emit(probe_run, fence);
+		job->run = emit_both(probe_sched_run, probe_run, fence);
 		fence.context--;
 		emit(probe_fence, fence);
 		sem_post(&gpu->on_ring);
@@ -179,7 +215,9 @@ static void *schedule_jobs(void *argument)
 static void *execute_jobs(void *argument)
 {
 	struct gpu *gpu = argument;
-	struct event hardware = { .context = RING_CONTEXT, .timeline = "gfx", .driver = "amdgpu" };
+	struct event hardware = { .context = RING_CONTEXT + gpu->device,
+				  .timeline = "gfx",
+				  .driver = "amdgpu" };
 
 	prctl(PR_SET_NAME, "ring");
 	for (struct job *job = gpu->jobs; job < gpu->jobs + gpu->job_count; job++) {
@@ -187,7 +225,7 @@ static void *execute_jobs(void *argument)
 		sleep_until(now_ns() + job->client->duration_us * NS_PER_US);
 		hardware.seqno++;
 		emit(probe_fence, hardware);
-		job->done = emit(probe_fence, finished_fence(gpu, job));
+		job->done = emit_both(probe_sched_done, probe_fence, finished_fence(gpu, job));
 		sem_post(&gpu->free_slots);
 	}
 	return NULL;
@@ -217,16 +255,18 @@ static void start_client(struct client *client)
 	_exit(0);
 }
 
-static struct gpu *gpu_create(const struct options *options)
+static struct gpu *gpu_create(const struct options *options, uint32_t device)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < options->client_count; i++)
-		count += options->clients[i].job_count;
+		if (options->clients[i].device == device)
+			count += options->clients[i].job_count;
 	struct gpu *gpu = mmap(NULL, sizeof(*gpu) + count * sizeof(struct job),
 			       PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (gpu == MAP_FAILED)
 		err(1, "cannot hold %zu jobs", count);
+	gpu->device = device;
 	gpu->job_count = count;
 	sem_init(&gpu->submit_lock, true, 1);
 	sem_init(&gpu->queued, true, 0);
@@ -235,24 +275,31 @@ static struct gpu *gpu_create(const struct options *options)
 	return gpu;
 }
 
-static void write_log(const struct gpu *gpu, const char *path)
+static void write_jobs(const struct gpu *gpu, FILE *log)
 {
-	FILE *log = fopen(path, "w");
-
-	if (!log)
-		err(1, "cannot create %s", path);
-	fputs("context,seqno,pid,tid,submit_before,submit_after,run_before,run_after,"
-	      "done_before,done_after\n",
-	      log);
 	for (const struct job *job = gpu->jobs; job < gpu->jobs + gpu->job_count; job++) {
 		const struct moment moments[] = { job->submit, job->run, job->done };
 
-		fprintf(log, "%u,%u,%d,%d", job->client->context, job->seqno, job->pid, job->tid);
+		fprintf(log, "%u,%" PRIu64 ",%u,%d,%d", gpu->device, job->client->context,
+			job->seqno, job->pid, job->tid);
 		for (size_t i = 0; i < ARRAY_SIZE(moments); i++)
 			fprintf(log, ",%" PRId64 ",%" PRId64, moments[i].before_ns,
 				moments[i].after_ns);
 		fputc('\n', log);
 	}
+}
+
+static void write_log(struct gpu *const gpus[MAX_DEVICES], const char *path)
+{
+	FILE *log = fopen(path, "w");
+
+	if (!log)
+		err(1, "cannot create %s", path);
+	fputs("device,context,seqno,pid,tid,submit_before,submit_after,run_before,run_after,"
+	      "done_before,done_after\n",
+	      log);
+	for (size_t i = 0; i < MAX_DEVICES; i++)
+		write_jobs(gpus[i], log);
 	if (fclose(log))
 		err(1, "cannot write %s", path);
 }
@@ -301,6 +348,7 @@ static struct client *add_client(struct options *options)
 
 	options->clients[index] = (struct client){ .name = "client",
 						   .context = FIRST_CONTEXT + 2 * index,
+						   .id = index + 1,
 						   .first_seqno = 1,
 						   .job_count = 100,
 						   .duration_us = 500,
@@ -319,6 +367,9 @@ static void parse_options(struct options *options, int argc, char **argv)
 		{ "duration-us", required_argument, NULL, 'd' },
 		{ "rate", required_argument, NULL, 'r' },
 		{ "first-seqno", required_argument, NULL, 's' },
+		{ "device", required_argument, NULL, 'g' },
+		{ "wide", no_argument, NULL, 'w' },
+		{ "chain", no_argument, NULL, 'c' },
 		{ 0 },
 	};
 	struct client *client = add_client(options);
@@ -349,6 +400,18 @@ static void parse_options(struct options *options, int argc, char **argv)
 		case 's':
 			client->first_seqno = parse_number(optarg);
 			break;
+		case 'g':
+			client->device = parse_number(optarg);
+			if (client->device >= MAX_DEVICES)
+				errx(2, USAGE);
+			break;
+		case 'w':
+			client->context |= UINT64_C(1) << 63;
+			client->id = -client->id;
+			break;
+		case 'c':
+			client->chain = true;
+			break;
 		default:
 			errx(2, USAGE);
 		}
@@ -366,24 +429,35 @@ int main(int argc, char **argv)
 		print_probe("submit", probe_submit);
 		print_probe("run", probe_run);
 		print_probe("fence", probe_fence);
+		print_probe("sched_queue", probe_sched_queue);
+		print_probe("sched_add_dep", probe_sched_add_dep);
+		print_probe("sched_run", probe_sched_run);
+		print_probe("sched_done", probe_sched_done);
 		return 0;
 	}
 
-	struct gpu *gpu = gpu_create(&options);
+	struct gpu *gpus[MAX_DEVICES];
+	pthread_t threads[2 * MAX_DEVICES];
+	size_t thread_count = 0;
 
+	for (uint32_t i = 0; i < MAX_DEVICES; i++)
+		gpus[i] = gpu_create(&options, i);
 	for (size_t i = 0; i < options.client_count; i++) {
-		options.clients[i].gpu = gpu;
+		options.clients[i].gpu = gpus[options.clients[i].device];
 		start_client(&options.clients[i]);
 	}
-	pthread_t scheduler = start_thread(schedule_jobs, gpu);
-	pthread_t ring = start_thread(execute_jobs, gpu);
-
+	for (size_t i = 0; i < MAX_DEVICES; i++) {
+		if (!gpus[i]->job_count)
+			continue;
+		threads[thread_count++] = start_thread(schedule_jobs, gpus[i]);
+		threads[thread_count++] = start_thread(execute_jobs, gpus[i]);
+	}
 	for (int status; wait(&status) > 0;)
 		if (status)
 			errx(1, "a client failed");
-	pthread_join(scheduler, NULL);
-	pthread_join(ring, NULL);
+	for (size_t i = 0; i < thread_count; i++)
+		pthread_join(threads[i], NULL);
 	if (options.log)
-		write_log(gpu, options.log);
+		write_log(gpus, options.log);
 	return 0;
 }
