@@ -1,6 +1,7 @@
 /*
  * Opens an input and recognises it by its first bytes. A log is streamed, so it may come from a
  * live pipe. Every other format is mapped; from a pipe, it is first copied to a temporary file.
+ * So is the content of a compressed file or an archive.
  */
 #include "analyze/input/input.h"
 
@@ -9,6 +10,8 @@
 #include <sys/stat.h>
 
 #include "analyze/input/mapping.h"
+#include "analyze/input/text_line.h"
+#include "analyze/input/unwrap.h"
 #include "format/file.h"
 #include "format/map.h"
 #include "format/reader.h"
@@ -33,8 +36,6 @@ static const struct foreign_format {
 	  "is a SQLite database, not a recording; give the log or trace.dat that it was made from" },
 	{ "PERFILE2", "is a perf.data file; record with fenceline-record or trace-cmd instead" },
 	{ "2ELIFREP", "is a perf.data file; record with fenceline-record or trace-cmd instead" },
-	{ "\x1f\x8b", "is compressed with gzip; unpack it first" },
-	{ "PK\x03\x04", "is a zip archive; unpack it first" },
 };
 
 struct input {
@@ -43,6 +44,12 @@ struct input {
 	struct run_id run_id;
 	struct buffer head; /* what was read to recognise the input */
 	size_t head_used;
+
+	struct unwrapping unwrapping; /* its damage is cleared once it has been yielded */
+	bool started;
+	int64_t watermark_ns;
+	bool has_held;
+	struct record held; /* comes after the gap for that damage */
 
 	struct log_reader *log;
 
@@ -157,7 +164,7 @@ static struct run_id hash_content(struct mapping *m)
 	return id;
 }
 
-static int open_mapped(struct input *input, const struct input_format *format, struct error *err)
+static int map_file(struct input *input, struct error *err)
 {
 	/* A pipe has no position, and standard input may have begun in the middle of a file. */
 	if (lseek(input->fd, 0, SEEK_CUR) != (off_t)input->head.size && spool(input, err) < 0)
@@ -175,6 +182,20 @@ static int open_mapped(struct input *input, const struct input_format *format, s
 	if (data == MAP_FAILED)
 		return error_errno(err, errno, "cannot map it into memory");
 	input->mapping = (struct mapping){ .file = { data, (size_t)size }, .may_trim = true };
+	return 0;
+}
+
+static void unmap_file(struct input *input)
+{
+	if (input->mapping.file.data)
+		munmap((void *)input->mapping.file.data, input->mapping.file.size);
+	input->mapping = (struct mapping){ 0 };
+}
+
+static int open_mapped(struct input *input, const struct input_format *format, struct error *err)
+{
+	if (map_file(input, err) < 0)
+		return -1;
 	input->reader = format->create(input->mapping.file, err);
 	if (!input->reader)
 		return -1;
@@ -197,13 +218,56 @@ static int refuse(const struct input *input, struct error *err)
 			 input->name);
 }
 
+static bool has_event_line(struct bytes text)
+{
+	struct text_line line = { 0 };
+
+	while (text.size && line.kind != TEXT_EVENT)
+		text_line_parse(bytes_split(&text, '\n'), &line);
+	return line.kind == TEXT_EVENT;
+}
+
+/* Any text is tried as an input, but in an archive a README must not rival the recording. */
+static bool is_input(struct bytes head)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (formats[i]->recognize(head))
+			return formats[i] != &text_input || has_event_line(head);
+	}
+	return log_recognize(head);
+}
+
+/* Reads the head, replacing the descriptor with that of the content for as long as it is wrapped.
+ */
+static int reach_content(struct input *input, struct error *err)
+{
+	input->unwrapping.is_input = is_input;
+	for (;;) {
+		for (ssize_t count = 1; count && input->head.size < MAGIC_SIZE;) {
+			count = extend_head(input, err);
+			if (count < 0)
+				return -1;
+		}
+		if (!unwrap_recognize(buffer_bytes(&input->head)))
+			return 0;
+		if (map_file(input, err) < 0)
+			return -1;
+
+		int content = unwrap(&input->unwrapping, input->mapping.file, err);
+
+		if (content < 0)
+			return -1;
+		unmap_file(input);
+		close(input->fd);
+		input->fd = content;
+		input->head.size = 0;
+	}
+}
+
 static int open_content(struct input *input, struct error *err)
 {
-	for (ssize_t count = 1; count && input->head.size < MAGIC_SIZE;) {
-		count = extend_head(input, err);
-		if (count < 0)
-			return error_context(err, "%s", input->name);
-	}
+	if (reach_content(input, err) < 0)
+		return error_context(err, "%s", input->name);
 	if (input->head.size == 0)
 		return error_set(err, "%s is empty; check that the recorder ran, and record again",
 				 input->name);
@@ -217,7 +281,6 @@ static int open_content(struct input *input, struct error *err)
 			return error_context(err, "%s", input->name);
 		return 0;
 	}
-	/* Before the search, as an archive may hold a log's bytes unchanged. */
 	for (size_t i = 0; i < ARRAY_SIZE(foreign_formats); i++) {
 		if (bytes_consume(&head, foreign_formats[i].magic))
 			return error_set(err, "%s %s", input->name, foreign_formats[i].message);
@@ -263,8 +326,13 @@ struct input *input_open(const char *path, struct error *err)
 	if (!input)
 		return NULL;
 	input->fd = -1;
-	if (open_path(input, path, err) < 0 || open_content(input, err) < 0)
+	if (open_path(input, path, err) < 0)
 		return NULL;
+	if (open_content(input, err) < 0) {
+		if (input->unwrapping.damage)
+			error_add_context(err, "%s", input->unwrapping.damage);
+		return NULL;
+	}
 	return take_pointer(&input);
 }
 
@@ -276,8 +344,7 @@ void input_close(struct input *input)
 		log_reader_destroy(input->log);
 	if (input->reader)
 		input->format->destroy(input->reader);
-	if (input->mapping.file.data)
-		munmap((void *)input->mapping.file.data, input->mapping.file.size);
+	unmap_file(input);
 	close_fd(&input->fd);
 	buffer_deinit(&input->head);
 	free(input->name);
@@ -294,10 +361,46 @@ struct run_id input_run_id(const struct input *input)
 	return input->run_id;
 }
 
+/*
+ * Puts the gap for a wrapper's damage before @record, if its time has come: at the start if any
+ * byte may be wrong, else at the end. A log has checksums of its own, which tell what is wrong.
+ */
+static int insert_damage(struct input *input, int status, struct record *record)
+{
+	bool everywhere = input->unwrapping.altered && !input->log;
+
+	if (status && record->type != RECORD_END && !(everywhere && input->started)) {
+		input->started |= record->type == RECORD_START;
+		if ((record->type == RECORD_START || record->type == RECORD_WATERMARK) &&
+		    record->ts_ns < RECORD_MAX_NS)
+			input->watermark_ns = MAX(input->watermark_ns, record->ts_ns);
+		return status;
+	}
+	input->has_held = status;
+	if (status)
+		input->held = *record;
+	*record = (struct record){
+		.type = RECORD_GAP,
+		.ts_ns = input->watermark_ns,
+		.gap = { bytes_of(GAP_SOURCE_LOG), UNKNOWN, UNKNOWN, UNKNOWN,
+			 bytes_of(input->unwrapping.damage) },
+	};
+	input->unwrapping.damage = NULL;
+	return 1;
+}
+
 int input_next(struct input *input, struct record *ret, struct error *err)
 {
+	if (input->has_held) {
+		input->has_held = false;
+		*ret = input->held;
+		return 1;
+	}
+
 	int status = input->log ? log_reader_next(input->log, ret, err)
 				: input->format->next(input->reader, ret, err);
 
-	return status < 0 ? error_context(err, "%s", input->name) : status;
+	if (status < 0)
+		return error_context(err, "%s", input->name);
+	return input->unwrapping.damage ? insert_damage(input, status, ret) : status;
 }
