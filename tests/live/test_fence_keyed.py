@@ -100,6 +100,21 @@ class FenceKeyed(unittest.TestCase):
         self.assertRegex(text, r"--deps: .*gpu_scheduler:drm_sched_job_add_dep")
 
 
+class OlderScheduler(unittest.TestCase):
+    def test_a_gpu_of_another_driver_adds_the_scheduler(self):
+        root = support.temp_dir(self)
+        (root / "sys/class/drm/card1/device").mkdir(parents=True)
+        (root / "sys/kernel").symlink_to(support.TRACEFS.parent)
+        submit = standin.Probe("gpu_scheduler/drm_sched_job", "sched_queue",
+                               f"name={standin.TIMELINE}")
+        with standin.probes((*standin.AMDGPU, submit)):
+            alone = support.record("--check", "--sysroot", root).stdout
+            (root / "sys/class/drm/card1/device/driver").symlink_to("../drivers/nouveau")
+            beside = support.record("--check", "--sysroot", root).stdout
+        self.assertNotRegex(alone, "GPU jobs: .*drm_sched_job")
+        self.assertRegex(beside, "GPU jobs: .*drm_sched_job")
+
+
 class Filters(unittest.TestCase):
     def signal_filter(self, *options):
         event = "events/dma_fence/dma_fence_signaled"
