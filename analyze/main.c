@@ -18,7 +18,7 @@ static void print_help(void)
 {
 	puts("Usage: fenceline COMMAND [ARGUMENTS]\n\n"
 	     "Rebuilds GPU jobs, thread CPU time and counters from a recording. An INPUT is a log from\n"
-	     "fenceline-record, a trace.dat, or - for standard input.\n\nCommands:");
+	     "fenceline-record, a trace.dat, trace text, or - for standard input.\n\nCommands:");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
 	puts("\n'fenceline COMMAND --help' gives a command's options and examples; --version, the version.\n"
