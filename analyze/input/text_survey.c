@@ -293,5 +293,15 @@ int text_survey(struct mapping *mapping, struct text_survey *s, struct error *er
 	}
 	if (s->order.is_unsorted && cover_again(s, mapping, err) < 0)
 		return -1;
-	return decide_coverage(s, err);
+	if (decide_coverage(s, err) < 0)
+		return -1;
+
+	struct record cut = {
+		.type = RECORD_GAP,
+		.ts_ns = s->coverage.last_ns,
+		.gap = { bytes_of(GAP_SOURCE_LOG), UNKNOWN, UNKNOWN, UNKNOWN,
+			 bytes_of("the last line is cut off") },
+	};
+
+	return s->cut_off ? add_gap(s, cut, err) : 0;
 }
