@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Runs the cmocka programs and the Python tests, and prints one total.
 
-    tests/run.py [FILTER...]
+    tests/run.py [--vm] [FILTER...]
 
 A test runs when a FILTER is part of its name, such as unit.test_map or
 live.test_trace.Jobs.test_every_job_is_found. Programs are taken from $FENCELINE_BUILD.
+With --vm, the tests in tests/vm run instead of the others.
 """
 
 import os
@@ -18,6 +19,8 @@ import unittest
 import support
 
 TESTS = support.ROOT / "tests"
+HOST_PATTERNS = ("unit/test_*.c", "cli/test_*.py", "live/test_*.py")
+VM_PATTERNS = ("vm/test_*.py",)
 IN_NAMESPACE = "FENCELINE_TEST_NAMESPACE"
 
 
@@ -119,14 +122,18 @@ def run_python_module(module, selected, tally):
     result.stopTestRun()
 
 
-def main(filters):
+def main(arguments):
+    in_vm = "--vm" in arguments
+    filters = [argument for argument in arguments if argument != "--vm"]
+
     def selected(name):
         return not filters or any(part in name for part in filters)
 
-    mount_tracefs_privately()
+    if not in_vm:
+        mount_tracefs_privately()
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     tally = Tally()
-    for pattern in ("unit/test_*.c", "cli/test_*.py", "live/test_*.py"):
+    for pattern in VM_PATTERNS if in_vm else HOST_PATTERNS:
         for path in sorted(TESTS.glob(pattern)):
             name = f"{path.parent.name}.{path.stem}"
             passed, failed, started = tally.passed, tally.failed, time.monotonic()
@@ -138,7 +145,8 @@ def main(filters):
                 print(f"ok   {name} ({tally.passed - passed} in {time.monotonic() - started:.1f} s)")
 
     print(f"{tally.passed} passed, {tally.failed} failed, {tally.skipped} skipped")
-    return 0 if tally.passed and not tally.failed else 1
+    found = tally.passed or (in_vm and tally.skipped)
+    return 0 if found and not tally.failed else 1
 
 
 if __name__ == "__main__":

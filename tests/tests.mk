@@ -62,12 +62,16 @@ test-sanitize:
 	@ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 		$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(SANITIZE)' check
 
+include tests/vm/vm.mk
+
 # Lint. Each file has a stamp, so a rerun looks only at what changed.
 
 C_FILES := $(sort $(shell find format record analyze tests -name '*.[ch]'))
 SHELL_FILES := $(wildcard .ci/* schemas/*.sh tests/*.sh tests/*/*.sh)
 FORMAT_STAMPS := $(C_FILES:%=$(BUILD)/lint/%.format)
-TIDY_STAMPS := $(patsubst %,$(BUILD)/lint/%.tidy,$(filter %.c,$(C_FILES)))
+# clang-tidy cannot read the kernel module without a kernel's headers; it is built with -Werror.
+tidy_stamps = $(patsubst %,$(BUILD)/lint/%.tidy,$(filter-out tests/vm/module/%,$(filter %.c,$(1))))
+TIDY_STAMPS := $(call tidy_stamps,$(C_FILES))
 
 lint:
 	@$(MAKE) $(SUBMAKE_FLAGS) --keep-going --output-sync lint-all
@@ -76,7 +80,7 @@ lint-all: $(FORMAT_STAMPS) $(TIDY_STAMPS)
 	@sh tests/check-includes.sh
 	@shellcheck $(SHELL_FILES)
 
-tidy: $(patsubst %,$(BUILD)/lint/%.tidy,$(filter %.c,$(or $(FILES),$(C_FILES))))
+tidy: $(call tidy_stamps,$(or $(FILES),$(C_FILES)))
 
 format:
 	@$(CLANG_FORMAT) -i $(or $(FILES),$(C_FILES))

@@ -1,0 +1,176 @@
+"""The recorder on real kernels, held against the simulated GPU's own record."""
+
+import re
+import unittest
+
+import support
+from vm import gpu, kernels
+
+TOLERANCE_NS = 15_000
+GAME = "name=game,thread=render,jobs=200,rate=500,us=900,vary=60"
+MIXED = [
+    f"{GAME},marker={gpu.MARKERS}",
+    "name=compositor,jobs=100,rate=240,us=700,vary=30,wait",
+    "name=compute,ring=comp_1.0.0,jobs=100,rate=2000,us=2500,vary=50",
+    "name=pager,ring=sdma0,kernel,jobs=50,rate=130,us=80",
+]
+TWO_GPUS = [
+    GAME,
+    "name=compositor,jobs=100,rate=240,us=700,vary=30",
+    "name=second,device=1,jobs=200,rate=470,us=1500,vary=60",
+    "name=third,device=1,jobs=50,rate=110,us=900",
+]
+DEPENDENT = [
+    "name=compute,ring=comp_1.0.0,jobs=60,rate=200,us=3000,vary=40",
+    "name=game,thread=render,after=compute,jobs=50,rate=170,us=800,wait",
+    "name=compositor,after=game,jobs=30,rate=100,us=300,wait",
+]
+HUNG = ["name=stuck,jobs=5,rate=100,hang", "name=compute,ring=comp_1.0.0,jobs=20,rate=100"]
+AMDGPU_EVENTS = ("amdgpu_cs_ioctl", "amdgpu_sched_run_job")
+
+
+def save_formats(name):
+    paths = [f"/sys/kernel/tracing/events/amdgpu/{event}/format" for event in AMDGPU_EVENTS]
+    return f"cat {' '.join(paths)} >{name}.formats\n"
+
+
+SCRIPT = f"""
+    {gpu.scenario("mixed", MIXED)}
+    {gpu.scenario("two", TWO_GPUS, devices=2)}
+    {gpu.scenario("deps", DEPENDENT, options="--deps")}
+    {gpu.scenario("hung", HUNG)}
+"""
+DRIVER_SCRIPT = f"""
+    modprobe simulated_gpu
+    {save_formats("simulated")}
+    rmmod simulated_gpu
+    modprobe amdgpu
+    {save_formats("real")}
+    fenceline-record -o real.fln -- true
+    ls /sys/kernel/tracing/instances >instances
+"""
+
+
+class Jobs:
+    @classmethod
+    def setUpClass(cls):
+        cls.kernel = kernels.Kernel(cls.SERIES)
+        cls.results = gpu.boot(cls, cls.kernel, SCRIPT, cpus=cls.CPUS)
+
+    def load(self, name, count):
+        """The export, and (row, truth) of each job, having checked that each is there once."""
+        database = support.export(self, self.results / f"{name}.fln")
+        truth = gpu.truth(self.results / f"{name}.csv")
+        rows = database.execute("SELECT * FROM gpu_jobs").fetchall()
+        self.assertEqual(len(truth), count)
+        self.assertCountEqual([(row["context"], row["seqno"]) for row in rows], truth)
+        return database, [(row, truth[row["context"], row["seqno"]]) for row in rows]
+
+    def check_jobs(self, pairs):
+        for row, job in pairs:
+            context = f"\nexported {dict(row)}\ntruth {job}"
+            self.assertEqual((row["timeline"], row["status"], row["suspect"]),
+                             (job.timeline, "complete", 0), context)
+            times = {"run_ns": job.run_ns, "done_ns": job.done_ns,
+                     "exec_ns": job.done_ns - job.start_ns}
+            # Only the scheduler's events, if they were recorded, show the driver's own submissions.
+            if not job.by_kernel or row["submit_ns"] is not None:
+                times["submit_ns"] = job.submit_ns
+                for column in ("pid", "tid", "process", "thread"):
+                    self.assertEqual(row[column], getattr(job, column), column + context)
+            for column, expected in times.items():
+                self.assertAlmostEqual(row[column], expected, delta=TOLERANCE_NS,
+                                       msg=column + context)
+
+    def test_every_job_has_its_ring_owner_and_times(self):
+        database, pairs = self.load("mixed", 450)
+        self.check_jobs(pairs)
+        self.assertGreater(sum(job.start_ns > job.run_ns for _, job in pairs), 100)
+        self.assertEqual(tuple(database.execute("SELECT kernel, complete FROM runs").fetchone()),
+                         (self.kernel.release, 1))
+        self.assertEqual(len({row["device"] for row, _ in pairs}), 1)
+
+    def test_markers_have_their_thread(self):
+        database, pairs = self.load("mixed", 450)
+        (tid,) = {job.tid for _, job in pairs if job.process == "game"}
+        markers = database.execute("SELECT tid, text FROM markers ORDER BY ts_ns")
+        self.assertEqual(list(map(tuple, markers)), [(tid, f"frame {n}") for n in range(1, 201)])
+
+    def test_two_gpus_with_the_same_ring_names_stay_apart(self):
+        _, pairs = self.load("two", 550)
+        self.check_jobs(pairs)
+        self.assertEqual(len({row["device"] for row, _ in pairs}), 2)
+        self.assertEqual(len({(row["device"], job.device) for row, job in pairs}), 2)
+
+    def test_a_hung_job_has_no_end(self):
+        _, pairs = self.load("hung", 25)
+        self.assertEqual([(row["process"], row["status"], row["exec_ns"])
+                          for row, job in pairs if not job.done_ns], [("stuck", "no_done", None)])
+        self.check_jobs([(row, job) for row, job in pairs if job.done_ns])
+
+    def test_dependencies_name_the_right_jobs(self):
+        database, pairs = self.load("deps", 140)
+        self.check_jobs(pairs)
+        jobs = {row["job_id"]: job for row, job in pairs}
+        ids = {(job.context, job.seqno): job_id for job_id, job in jobs.items()}
+        true = {(job_id, ids[job.after_context, job.after_seqno])
+                for job_id, job in jobs.items() if job.after_context}
+        # The scheduler need not mention a dependency that is already met when it looks.
+        unmet = {(job_id, on) for job_id, on in true
+                 if jobs[on].done_ns > jobs[job_id].submit_ns + 200_000}
+        found = list(map(tuple, database.execute("SELECT job_id, on_job_id FROM gpu_dependencies")))
+        self.assertGreater(len(unmet), 20)
+        self.assertEqual(len(found), len(set(found)))
+        self.assertLessEqual(unmet, set(found))
+        self.assertLessEqual(set(found), true)
+
+    def test_fence_waits_have_their_thread_job_and_time(self):
+        database, pairs = self.load("deps", 140)
+        waited = {row["job_id"]: job for row, job in pairs if job.wait_tid}
+        waits = database.execute("SELECT * FROM fence_waits").fetchall()
+        self.assertEqual(len(waited), 81)
+        self.assertCountEqual([(wait["job_id"], wait["tid"]) for wait in waits],
+                              [(job_id, job.wait_tid) for job_id, job in waited.items()])
+        for wait in waits:
+            job = waited[wait["job_id"]]
+            self.assertAlmostEqual(wait["start_ns"], job.wait_start_ns, delta=TOLERANCE_NS)
+            self.assertAlmostEqual(wait["start_ns"] + wait["duration_ns"], job.wait_end_ns,
+                                   delta=TOLERANCE_NS)
+
+
+class RealDriver:
+    @classmethod
+    def setUpClass(cls):
+        cls.results = gpu.boot(cls, kernels.Kernel(cls.SERIES), DRIVER_SCRIPT, modules=["amdgpu"],
+                               icount=False)
+
+    def test_the_real_drivers_events_are_enabled_and_bound(self):
+        database = support.export(self, self.results / "real.fln")
+        enabled = {name for name, in database.execute("SELECT name FROM event_counts")}
+        self.assertLessEqual({*AMDGPU_EVENTS, "dma_fence_signaled"}, enabled)
+        self.assertEqual([text for text, in database.execute("SELECT text FROM notes")
+                          if "lacks the fields" in text], [])
+
+    def test_the_simulated_events_have_the_real_formats(self):
+        simulated, real = (re.sub(r"ID: \d+", "", (self.results / f"{name}.formats").read_text())
+                           for name in ("simulated", "real"))
+        self.assertEqual(simulated, real)
+
+    def test_no_instance_is_left_behind(self):
+        self.assertEqual((self.results / "instances").read_text(), "")
+
+
+class JobsOn6_1(Jobs, unittest.TestCase):
+    SERIES, CPUS = "6.1", 1
+
+
+class JobsOn6_12(Jobs, unittest.TestCase):
+    SERIES, CPUS = "6.12", 2
+
+
+class RealDriverOn6_1(RealDriver, unittest.TestCase):
+    SERIES = "6.1"
+
+
+class RealDriverOn6_12(RealDriver, unittest.TestCase):
+    SERIES = "6.12"
