@@ -132,6 +132,11 @@ class Rings(Trace):
                                    fence(100, 9, 1), fence(149, 124, 7, driver="amdgpu"), fence(150, 11, 1)),
                          [("gpu0", 100), ("gpu1", 145)])
 
+    def test_two_sequences_of_job_ids_show_two_gpus(self):
+        self.assertEqual(self.jobs("suspect_reason", by_address(0, "drm_run_job", 0xf0, 9000, SCHED),
+                                   by_address(5, "drm_run_job", 0xf8, 7, "gfx-51"), address_done(1000, 0xf0),
+                                   address_done(1100, 0xf8)), [(None,), ("ambiguous_ring",)])
+
     def test_overtaking_without_a_clue_is_doubted(self):
         self.assertEqual(self.jobs("suspect_reason", run(0, 9, 1), run(5, 11, 1), fence(2000, 11, 1), fence(3000, 9, 1)),
                          [("out_of_order",)] * 2)
@@ -157,6 +162,18 @@ class Failures(Trace):
     def test_a_cancelled_job_did_not_execute_and_delays_nobody(self):
         self.assertEqual(self.jobs("suspect_reason, exec_us", run(0, 11, 1), run(50, 9, 1), fence(52, 9, 1, task=SCHED),
                                    fence(100, 11, 1)), [(None, 100), ("cancelled", None)])
+
+    def test_a_cancelled_job_shows_without_hardware_fences(self):
+        self.assertEqual(self.jobs("suspect_reason", by_fence(10, "run", 9, 1, SCHED),
+                                   line(12, "drm_sched_job_done: fence=9:1 signaled", SCHED)), [("cancelled",)])
+
+    def test_a_run_that_is_missing_without_a_gap_is_noticed(self):
+        self.assertEqual(self.jobs("suspect, exec_us", ioctl(0, 9, 2), ioctl(9, 9, 3), run(30, 9, 3), fence(900, 9, 2),
+                                   fence(1000, 9, 3)), [(1, None), (1, 100)])
+
+    def test_an_event_in_two_instances_counts_once(self):
+        self.assertEqual(self.jobs("status, reruns", ioctl(0, 9, 1), ioctl(1, 9, 1), run(30, 9, 1), run(31, 9, 1),
+                                   fence(90, 9, 1), fence(91, 9, 1)), [("complete", 0)])
 
     def test_a_hung_job_is_kept(self):
         self.assertEqual(self.jobs("status, process, exec_ns", ioctl(0, 9, 1), run(10, 9, 1)), [("no_done", "game", None)])
@@ -227,6 +244,10 @@ class OtherDrivers(Trace):
 
     def test_msm_execution_is_the_measured_one(self):
         self.assertEqual(self.jobs("timeline, hw_queue_us, exec_us, exec_measured", *self.MSM), [("ring0", 180, 300, 1)])
+
+    def test_an_impossible_msm_time_is_doubted(self):
+        lines = [text.replace("elapsed=300000", "elapsed=900000000") for text in self.MSM]
+        self.assertEqual(self.jobs("suspect_reason", *lines), [("clock",)])
 
     def test_msm_and_the_scheduler_give_one_job(self):
         submit, flush, retired = self.MSM

@@ -139,9 +139,9 @@ struct job {
 	int64_t run_tid;
 	int64_t done_cpu;
 	bool finished;
-	bool done_by_runner;  /* it ended at once, in the thread that ran it, with no hardware fence
-			       */
-	bool ring_has_fences; /* hardware fences are being recorded for its timeline */
+	bool done_by_runner; /* it ended at once, in the thread that ran it, with no hardware fence
+			      */
+	bool cancel_is_sure; /* then that alone shows it was cancelled */
 	bool stranger_finished; /* an unknown job ended while this one was on the ring */
 
 	/* From rings.c and timing.c. */

@@ -22,6 +22,10 @@
 #define NEIGHBOUR_NS (20 * NS_PER_MS)
 /* A job that is cancelled ends within the call that would have run it. */
 #define CANCEL_NS NS_PER_MS
+/* Without hardware fences to go by, only a job too quick for any GPU counts as such. */
+#define SURE_CANCEL_NS (10 * NS_PER_US)
+/* Two tracing instances record one event this close together. */
+#define ECHO_NS (5 * NS_PER_US)
 #define GANG_SIZE 4
 #define MAX_PORT_REQUESTS 256
 
@@ -98,7 +102,11 @@ static int on_submit(struct matcher *m, struct thread_state *thread, struct job_
 	if (event.address.known)
 		name_submit(m, thread, &event);
 	if (!follows_id)
-		job = event.fence.known ? store_find(m->store, &event) : NULL;
+		job = event.fence.known || event.ring_job_id.known ? store_find(m->store, &event)
+								   : NULL;
+	if (job && job->owner.tid == event.tid && job->submit_ns[event.witness] != UNKNOWN &&
+	    event.ts_ns - job->submit_ns[event.witness] <= ECHO_NS)
+		return 0;
 	if (job && (job->submit_ns[event.witness] != UNKNOWN || job->finished)) {
 		store_forget_fence(m->store, job); /* the key has come round again */
 		job = NULL;
@@ -127,6 +135,8 @@ static int find_running(struct matcher *m, const struct thread_state *thread,
 
 	/* The scheduler's run event comes just before the driver's, in the same thread. */
 	struct job *nameless = thread->ran;
+	if (!job && event->ring.address.known) /* these kernels have no such event */
+		nameless = store_find_queued(m->store, event);
 	if (!event->fence.known || !could_be_same(nameless, event) || nameless->fence.known ||
 	    nameless->finished || !ids_agree(nameless->ring_job_id, event->ring_job_id))
 		return 0;
@@ -146,7 +156,7 @@ static int on_run(struct matcher *m, struct thread_state *thread, const struct j
 		return -1;
 	if (event->is_request && job->run_ns[event->witness] != UNKNOWN)
 		return 0; /* put in a port again, which does not restart it */
-	job->reruns += job->run_ns[event->witness] != UNKNOWN;
+	job->reruns += elapsed(job->run_ns[event->witness], event->ts_ns) > ECHO_NS;
 	job->run_ns[event->witness] = event->ts_ns;
 	job->run_tid = event->is_request ? UNKNOWN : event->tid;
 	job_hold(&thread->ran, job);
@@ -174,8 +184,16 @@ static int finish(struct matcher *m, struct cpu_state *cpu, struct job *job,
 	if (event->role == ROLE_RETIRE)
 		job_doubt(job, DOUBT_LATE_END);
 	list_insert(&m->store->finished, &job->link);
-	if (run_ns == UNKNOWN)
+	if (run_ns == UNKNOWN) {
+		/* A context runs in order, so if its next job was run, this one was not killed. */
+		struct fence next = { job->fence.context, job->fence.seqno + 1, true };
+		const struct job *later =
+			job->fence.known ? store_find_fence(m->store, next, NULL) : NULL;
+
+		if (later && job_time(later->run_ns) != UNKNOWN)
+			job_doubt(job, DOUBT_LOST_EVENTS);
 		return 0;
+	}
 
 	struct sighting *hw = &cpu->hw_signal;
 	if (hw->fence.known && hw->timeline == job->clues.timeline && hw->ts_ns >= run_ns &&
@@ -184,7 +202,8 @@ static int finish(struct matcher *m, struct cpu_state *cpu, struct job *job,
 	hw->fence.known = false;
 
 	job->stranger_finished = MAX(timeline->stranger_ns, m->stranger_ns) > run_ns;
-	job->ring_has_fences = timeline->hw_signal_ns != 0;
+	job->cancel_is_sure = timeline->hw_signal_ns ||
+			      (job->clues.device && event->ts_ns - run_ns < SURE_CANCEL_NS);
 	job->done_by_runner = event->tid > 0 && event->tid == job->run_tid &&
 			      event->ts_ns - run_ns < CANCEL_NS && timeline->hw_signal_ns < run_ns;
 	return rings_introduce(m->rings, job, err);

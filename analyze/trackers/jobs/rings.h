@@ -21,7 +21,13 @@ struct ring {
 	int64_t last_run_ns;
 	int64_t last_done_ns; /* 0 before the first job */
 	int64_t last_done_cpu;
-	bool last_is_guess; /* its run was lost, so it may not have executed at all */
+	enum doubt
+		last_doubt; /* set if its run was lost, so that it may not have executed at all */
+	uint64_t last_context;
+	uint64_t recent_ids[8];
+	int64_t jobs;
+	int64_t overtakes;
+	bool is_several; /* its job ids show that rings of two GPUs are mixed in it */
 	ARRAY(struct execution) history;
 	size_t history_next;
 };

@@ -13,6 +13,7 @@
 #define BATCH_NS (20 * NS_PER_US)
 /* How long after a gap a job without a submit event may have lost it there. */
 #define LONGEST_QUEUE_NS NS_PER_S
+#define MAX_ID_LEAP 4096 /* ids follow submission, so run order strays by a queue's length */
 #define HISTORY_SIZE 4096
 #define MAX_EARLIER_JOBS 256
 
@@ -56,8 +57,8 @@ static void doubt_for_strangers(const struct losses *losses, struct job *job)
 	const struct ring *ring = job->ring;
 	int64_t gap_end_ns = losses_last_end(losses, job_time(job->run_ns));
 
-	if (ring->last_is_guess && job->behind_job_id != UNKNOWN)
-		job_doubt(job, gap_end_ns != UNKNOWN ? DOUBT_LOST_EVENTS : DOUBT_BEFORE_WINDOW);
+	if (job->behind_job_id != UNKNOWN)
+		job_doubt(job, ring->last_doubt);
 	if (!job->stranger_finished)
 		return;
 	if (ring->last_run_ns <= gap_end_ns)
@@ -171,6 +172,37 @@ static int remember(struct timing *t, struct job *job, struct error *err)
 	return 0;
 }
 
+/* The scheduler numbers a ring's jobs in one sequence, so a repeat or a leap shows a second ring.
+ */
+static void check_job_id(const struct losses *losses, const struct job *job)
+{
+	struct ring *ring = job->ring;
+	size_t size = ARRAY_SIZE(ring->recent_ids), count = (size_t)ring->jobs++;
+	uint64_t id = job->ring_job_id.value;
+
+	if (!job->ring_job_id.known || job->run_ns[WITNESS_SCHEDULER] == UNKNOWN ||
+	    ring->clues.hw_context.known)
+		return;
+	for (size_t i = 0; i < MIN(count, size) && !losses->spans.count; i++)
+		ring->is_several |=
+			id == ring->recent_ids[i] ||
+			MAX(id, ring->recent_ids[i]) - MIN(id, ring->recent_ids[i]) > MAX_ID_LEAP;
+	ring->recent_ids[count % size] = id;
+}
+
+/* Where a ring is really several queues, a job need not have waited for another context's. */
+static void doubt_for_parallel_queues(struct job *job)
+{
+	const struct ring *ring = job->ring;
+
+	if (job->fence.known && job->fence.context == ring->last_context)
+		return;
+	if (ring->is_several)
+		job_doubt(job, DOUBT_AMBIGUOUS_RING);
+	if (ring->overtakes >= 3 && ring->overtakes * 100 >= ring->jobs)
+		job_doubt(job, DOUBT_OUT_OF_ORDER);
+}
+
 static void become_last(const struct job *job)
 {
 	struct ring *ring = job->ring;
@@ -178,7 +210,8 @@ static void become_last(const struct job *job)
 	ring->last_job_id = job->id;
 	ring->last_done_ns = MAX(ring->last_done_ns, job_time(job->done_ns));
 	ring->last_done_cpu = job->done_cpu;
-	ring->last_is_guess = job_time(job->run_ns) == UNKNOWN;
+	ring->last_doubt = job_time(job->run_ns) == UNKNOWN ? job->doubt : DOUBT_NONE;
+	ring->last_context = job->fence.context;
 	ring->last_run_ns = MAX(ring->last_run_ns, job_time(job->run_ns));
 }
 
@@ -188,14 +221,18 @@ static int time_complete(struct timing *t, struct job *job, struct error *err)
 	int64_t run_ns = job_time(job->run_ns), done_ns = job_time(job->done_ns);
 
 	if (job->done_by_runner && job->doubt == DOUBT_NONE &&
-	    (job->ring_has_fences || overtakes(t, job, false))) {
+	    (job->cancel_is_sure || overtakes(t, job, false))) {
 		job_doubt(job,
 			  DOUBT_CANCELLED); /* it never executed, so it neither waits nor holds */
 		return 0;
 	}
-	if (overtakes(t, job, true))
+	check_job_id(&t->run->losses, job);
+	if (overtakes(t, job, true)) {
+		job->ring->overtakes++;
 		job_doubt(job, DOUBT_OUT_OF_ORDER);
-	if (done_ns < run_ns || run_ns < job_time(job->submit_ns) || done_ns < ring->last_done_ns) {
+	}
+	if (done_ns < run_ns || job->measured_ns - BATCH_NS > done_ns - run_ns ||
+	    run_ns < job_time(job->submit_ns) || done_ns < ring->last_done_ns) {
 		job_doubt(job, DOUBT_CLOCK);
 		become_last(job);
 		return 0;
@@ -204,6 +241,7 @@ static int time_complete(struct timing *t, struct job *job, struct error *err)
 								: ring->last_done_ns);
 	if (ring->last_done_ns > run_ns) {
 		job->behind_job_id = ring->last_job_id;
+		doubt_for_parallel_queues(job);
 		job->batched = job->measured_ns == UNKNOWN && done_ns - job->start_ns < BATCH_NS &&
 			       job->done_cpu == ring->last_done_cpu;
 	}
