@@ -208,12 +208,13 @@ static int open_mapped(struct input *input, const struct input_format *format, s
 static int refuse(const struct input *input, struct error *err)
 {
 	if (input->head.size < BLOCK_HEADER_SIZE)
-		return error_set(err,
-				 "%s is too short to be a Fenceline log or a trace.dat; "
-				 "if it was cut off, copy or record it again",
-				 input->name);
+		return error_set(
+			err,
+			"%s is too short to be a Fenceline log, a trace.dat or trace text; "
+			"if it was cut off, copy or record it again",
+			input->name);
 	return error_set(err,
-			 "%s is not a Fenceline log or a trace.dat; "
+			 "%s is not a Fenceline log, a trace.dat or trace text; "
 			 "record one with fenceline-record or trace-cmd",
 			 input->name);
 }
