@@ -45,7 +45,7 @@ jobs=$("$build/fenceline" query 'SELECT count(*) FROM gpu_jobs' "$out/live.db" -
 	tail -n 1 | tr -d '\r')
 if [ "$jobs" = 0 ]; then
 	heading "That recording holds no GPU jobs. What follows is a bundled log of our SIMULATED GPU"
-	echo "   (tests/programs/standin_gpu.c): real kernel tracing, but no real graphics hardware."
+	echo "   (tests/vm/module): a real kernel's GPU scheduler and tracing, but no graphics hardware."
 	analyze "$simulated" simulated-gpu "SELECT process, count(*) AS jobs,
     max(latency_ns) / 1000 AS worst_latency_us FROM gpu_jobs GROUP BY process"
 fi
