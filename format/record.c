@@ -51,7 +51,7 @@ static const struct wire_field series_fields[] = {
 	SERIES_ID(series.id), U32(series.kind, SERIES_FREERUN), BYTES(series.name),
 	BYTES(series.source), BYTES(series.instance), OPTIONAL(series.cpu), OPTIONAL(series.socket),
 	U32(series.group, UINT32_MAX), U32(series.width_bits, 64), BYTES(series.unit),
-	BYTES(series.scale), BOOL(series.partial),
+	BYTES(series.scale), BOOL(series.partial), BYTES(series.family), BOOL(series.fixed),
 };
 static const struct wire_field trace_fields[] = {
 	TIMESTAMP, STREAM_ID(trace.stream), BYTES(trace.data),
@@ -83,6 +83,9 @@ static const struct wire_field gap_fields[] = {
 	TIMESTAMP, BYTES(gap.source), OPTIONAL(gap.cpu), OPTIONAL_NS(gap.to_ns), OPTIONAL(gap.lost),
 	BYTES(gap.reason),
 };
+static const struct wire_field poll_fields[] = {
+	TIMESTAMP, U32(poll.group, UINT32_MAX), U64(poll.tsc),
+};
 static const struct wire_field end_fields[] = { TIMESTAMP, OPTIONAL_NS(end.recorder_cpu_ns) };
 /* clang-format on */
 
@@ -106,7 +109,7 @@ static const struct wire_type wire_types[] = {
 	[RECORD_THREAD] = TYPE(thread_fields),	   [RECORD_COUNTER] = TYPE(counter_fields),
 	[RECORD_REGISTER] = TYPE(register_fields), [RECORD_SENSOR] = TYPE(sensor_fields),
 	[RECORD_USAGE] = TYPE(usage_fields),	   [RECORD_GAP] = TYPE(gap_fields),
-	[RECORD_END] = TYPE(end_fields),
+	[RECORD_END] = TYPE(end_fields),	   [RECORD_POLL] = TYPE(poll_fields),
 };
 
 static const struct wire_type *find_type(uint64_t type)

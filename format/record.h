@@ -40,6 +40,7 @@ enum record_type {
 	RECORD_USAGE = 40,
 	RECORD_GAP = 41,
 	RECORD_END = 42,
+	RECORD_POLL = 43,
 };
 
 static inline bool record_is_definition(enum record_type type)
@@ -97,6 +98,8 @@ struct record_series {
 	struct bytes unit;   /* of raw x scale; empty for a plain count */
 	struct bytes scale;  /* decimal, as in sysfs; empty for 1 */
 	bool partial; /* runs only while its task is on this PMU's CPUs: add up, do not scale */
+	struct bytes family; /* the kind of PMU or register, as pcm-raw calls it */
+	bool fixed;	     /* it has a counter of its own */
 };
 
 /*
@@ -180,6 +183,13 @@ struct record_end {
 	int64_t recorder_cpu_ns;
 };
 
+/* A pass over the counters and registers begins. Its samples follow, before the next such record.
+ */
+struct record_poll {
+	uint32_t group; /* whose turn ends here; 0 at the start, or if none take turns */
+	uint64_t tsc;	/* x86's time stamp counter; elsewhere, nanoseconds */
+};
+
 struct record {
 	enum record_type type;
 	int64_t ts_ns; /* 0 to RECORD_MAX_NS; 0 in definitions other than RECORD_START */
@@ -198,6 +208,7 @@ struct record {
 		struct record_usage usage;
 		struct record_gap gap;
 		struct record_end end;
+		struct record_poll poll;
 	};
 };
 

@@ -25,6 +25,8 @@ static int run(const struct options *options, struct error *err)
 	case ACTION_CHECK:
 		recorder_check(options, stdout);
 		break;
+	case ACTION_LIST:
+	case ACTION_DRY_RUN:
 	case ACTION_HELP:
 		options_print_help(stdout);
 		break;

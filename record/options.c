@@ -162,7 +162,13 @@ static const struct option_row rows[] = {
 	  "threads and counters of these processes" },
 	{ 'a', "all", NULL, parse_true, MEMBER(all), "threads and counters of the whole machine" },
 	{ 'e', "event", "EVENT", parse_item, MEMBER(events),
-	  "one more counter, such as cache-misses" },
+	  "a counter or register, as perf or pcm-raw spells it" },
+	{ 0, "event-list", "FILE", parse_item, MEMBER(event_lists),
+	  "groups of events, which take turns" },
+	{ 0, "event-dir", "DIR", parse_item, MEMBER(event_dirs),
+	  "JSON event lists, with their mapfile.csv" },
+	{ 0, "cpu-id", "ID", parse_text, MEMBER(cpu_id),
+	  "the CPU to look up, such as GenuineIntel-6-55-4" },
 	{ 't', "tracepoint", "SYSTEM:EVENT", parse_tracepoint, MEMBER(tracepoints),
 	  "one more tracepoint; globs are allowed" },
 	{ 0, "sched", NULL, parse_true, MEMBER(sched), "add context switches and wake-ups" },
@@ -173,10 +179,14 @@ static const struct option_row rows[] = {
 	  "kernel trace buffer for each CPU (2M)" },
 	{ 'n', "name", "NAME", parse_text, MEMBER(name), "a name to store with the run" },
 	{ 'l', "label", "KEY=VALUE", parse_label, MEMBER(labels), "a label to store with the run" },
+	{ 0, "live", NULL, parse_true, MEMBER(live),
+	  "write each sample at once, for a reader at a pipe" },
 	{ 0, "keep-root", NULL, parse_true, MEMBER(keep_root), "under sudo, run COMMAND as root" },
 	{ 0, "sysroot", "DIR", parse_directory, MEMBER(sysroot),
 	  "take sys/, proc/ and dev/ from DIR" },
 	{ 0, "check", ACTION(ACTION_CHECK), "show what can be recorded, and how to get more" },
+	{ 0, "list", ACTION(ACTION_LIST), "list event names; a PATTERN may follow" },
+	{ 0, "dry-run", ACTION(ACTION_DRY_RUN), "print each event's encoding, and open nothing" },
 	{ 'h', "help", ACTION(ACTION_HELP), "show this help" },
 	{ 'V', "version", ACTION(ACTION_VERSION), "show the version" },
 };
@@ -259,6 +269,9 @@ static int parse_arguments(struct options *options, int argc, char **argv, struc
 			options->action = (enum action)row->offset;
 		else if (row->parse((char *)options + row->offset, optarg, err) < 0)
 			return error_context(err, "--%s", row->name);
+		/* The pattern may stand anywhere after --list, since that takes no command. */
+		if (options->action == ACTION_LIST && optind < argc && argv[optind][0] != '-')
+			options->list_pattern = argv[optind++];
 	}
 	if (optind < argc)
 		options->command = argv + optind;
@@ -286,6 +299,8 @@ void options_deinit(struct options *options)
 {
 	free(options->pids.items);
 	free(options->events.items);
+	free(options->event_lists.items);
+	free(options->event_dirs.items);
 	free(options->tracepoints.items);
 	free(options->labels.items);
 }

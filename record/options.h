@@ -9,6 +9,8 @@
 enum action {
 	ACTION_RECORD,
 	ACTION_CHECK,
+	ACTION_LIST,
+	ACTION_DRY_RUN,
 	ACTION_HELP,
 	ACTION_VERSION,
 };
@@ -24,6 +26,11 @@ struct options {
 	pid_list pids;
 	bool all; /* also set when there is neither a command nor a pid */
 	string_list events;
+	string_list event_lists;
+	string_list event_dirs;
+	const char *cpu_id;
+	const char *list_pattern; /* for ACTION_LIST; may be NULL */
+	bool live;		  /* each poll's samples are settled and written out at once */
 	string_list tracepoints;
 	bool sched;
 	bool deps;

@@ -56,6 +56,9 @@ struct schedule {
 
 struct recorder {
 	struct source_host host;
+	struct event_plan plan;
+	uint32_t series_count;
+	uint32_t turn;
 	struct user user;
 	struct signals signals;
 	struct command command;
@@ -143,6 +146,28 @@ void source_refused(const struct source_host *host, const char *source, const ch
 		text_message(
 			"recording what an ordinary user may; run with sudo for GPU jobs and the rest, or see --check");
 	host->recorder->told_of_sudo = true;
+}
+
+uint32_t source_series_id(const struct source_host *host)
+{
+	return host->recorder->series_count++;
+}
+
+uint32_t source_turn(const struct source_host *host)
+{
+	return host->recorder->turn;
+}
+
+/* Marks the start of a pass over the sources, where counters or registers were asked for. */
+static void put_poll(struct recorder *r, int64_t now_ns)
+{
+	struct record record = { RECORD_POLL, now_ns, .poll = { r->turn, (uint64_t)now_ns } };
+
+#if defined(__x86_64__) || defined(__i386__)
+	record.poll.tsc = __builtin_ia32_rdtsc();
+#endif
+	if (r->plan.events.count)
+		source_put(&r->host, &record);
 }
 
 void recorder_count_events(struct recorder *r, uint64_t events, uint64_t lost)
@@ -256,7 +281,8 @@ static void destroy_sources(struct recorder *r)
 static int prepare(struct recorder *r, struct error *err)
 {
 	/* Opening a FIFO waits for its reader, so signals must still work then. */
-	if (user_init_from_sudo(&r->user, err) < 0 || open_log(r, err) < 0 ||
+	if (event_plan_init(&r->plan, r->host.options, err) < 0 ||
+	    user_init_from_sudo(&r->user, err) < 0 || open_log(r, err) < 0 ||
 	    signals_init(&r->signals, err) < 0 || add_wait(r, r->signals.fd, err) < 0 ||
 	    fork_command(r, err) < 0)
 		return -1;
@@ -266,6 +292,8 @@ static int prepare(struct recorder *r, struct error *err)
 		return -1;
 
 	r->polled_ns = clock_now_ns();
+	put_poll(r, r->polled_ns);
+	r->turn = r->plan.group_count ? 1 : 0;
 	for (size_t i = 0; i < r->source_count; i++) {
 		if (r->sources[i].type->start(r->sources[i].state, err) < 0)
 			return -1;
@@ -285,6 +313,10 @@ static int poll_sources(struct recorder *r, int64_t now_ns, struct error *err)
 {
 	bool refresh = now_ns >= r->due.refresh_ns;
 
+	put_poll(r, now_ns);
+	if (r->plan.group_count)
+		r->turn = r->turn % r->plan.group_count + 1;
+
 	for (size_t i = 0; i < r->source_count; i++) {
 		const struct source *source = &r->sources[i];
 
@@ -300,6 +332,10 @@ static int poll_sources(struct recorder *r, int64_t now_ns, struct error *err)
 		command_reap_orphans(&r->command);
 	r->reap_orphans = false;
 	r->polled_ns = now_ns;
+	if (r->host.options->live) {
+		r->polled_ns = clock_now_ns() + 1;
+		r->due.flush_ns = now_ns;
+	}
 	r->due.poll_ns = next_turn(r->due.poll_ns, r->host.options->interval_ns, now_ns);
 	return 0;
 }
@@ -422,6 +458,7 @@ static void print_closing_line(const struct recorder *r, const struct record *en
 /* Takes the last samples and closes the log. Returns the exit status, or -1. */
 static int finish(struct recorder *r, struct error *err)
 {
+	put_poll(r, clock_now_ns());
 	for (size_t i = r->source_count; i-- > 0;) {
 		if (r->sources[i].type->stop(r->sources[i].state, err) < 0)
 			return -1;
@@ -465,6 +502,7 @@ static void recorder_deinit(struct recorder *r)
 	output_destroy(r->output);
 	close_fd(&r->signals.fd);
 	user_deinit(&r->user);
+	event_plan_deinit(&r->plan);
 	free(r->waits.items);
 }
 
@@ -473,6 +511,7 @@ int recorder_run(const struct options *options, struct error *err)
 	AUTO(recorder_deinit) struct recorder r = { .host.options = options, .signals.fd = -1 };
 
 	r.host.recorder = &r;
+	r.host.plan = &r.plan;
 	if (prepare(&r, err) < 0)
 		return -1;
 

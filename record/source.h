@@ -4,7 +4,7 @@
  * order create, start, any number of polls, stop, destroy.
  *
  * Times are CLOCK_MONOTONIC. A record written during a poll must be no earlier than the start of
- * the previous pass over the sources, which is the watermark.
+ * the previous pass over the sources, which is the watermark; with --live, of this pass.
  */
 #pragma once
 
@@ -12,11 +12,13 @@
 #include <time.h>
 
 #include "format/record.h"
+#include "record/events/plan.h"
 #include "record/options.h"
 
 /* What the loop offers to sources. It outlives them. */
 struct source_host {
 	const struct options *options;
+	const struct event_plan *plan;
 	/*
 	 * The command, or 0. It is held before exec until every source has started, and reaped only
 	 * after every source has stopped. Orphaned descendants become the recorder's children.
@@ -34,6 +36,11 @@ void source_note(const struct source_host *host, const char *source, const char 
 /* The same for a default that needs privileges. However many do, an ordinary user gets one line. */
 void source_refused(const struct source_host *host, const char *source, const char *format, ...)
 	PRINTF_LIKE(3, 4);
+
+/* A series id that no other source has. */
+uint32_t source_series_id(const struct source_host *host);
+/* The group whose turn it is, or 0 if none take turns. It moves on just before each poll. */
+uint32_t source_turn(const struct source_host *host);
 
 struct source_type {
 	const char *name;

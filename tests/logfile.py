@@ -29,7 +29,7 @@ _SPECIFICATION = {
     5: "stream id:uint cpu:opt instance:bytes",
     6: "format system:bytes text:bytes",
     7: "series id:uint kind:uint name:bytes source:bytes instance:bytes cpu:opt socket:opt "
-       "group:uint width_bits:uint unit:bytes scale:bytes partial:uint",
+       "group:uint width_bits:uint unit:bytes scale:bytes partial:uint family:bytes fixed:uint",
     8: "start ts_ns:uint",
     32: "watermark ts_ns:uint",
     33: "page ts_ns:uint stream:uint data:bytes",
@@ -44,6 +44,7 @@ _SPECIFICATION = {
     40: "usage ts_ns:uint wall_ns:opt user_ns:opt system_ns:opt max_rss_kb:opt exit_status:opt",
     41: "gap ts_ns:uint source:bytes cpu:opt to_ns:opt lost:opt reason:bytes",
     42: "end ts_ns:uint recorder_cpu_ns:opt",
+    43: "poll ts_ns:uint group:uint tsc:uint",
 }
 NAMES = {number: text.split()[0] for number, text in _SPECIFICATION.items()}
 NUMBERS = {name: number for number, name in NAMES.items()}
