@@ -48,8 +48,8 @@ int event_apply_modifiers(struct event_spec *spec, struct bytes letters, struct 
 	return 0;
 }
 
-int event_spec_init(struct event_spec *spec, const struct pmu_set *pmus, struct bytes text,
-		    struct error *err)
+static int event_spec_init(struct event_spec *spec, const struct pmu_set *pmus, struct bytes text,
+			   struct error *err)
 {
 	*spec = (struct event_spec){ .name = bytes_copy(text) };
 	if (!spec->name)
@@ -68,11 +68,52 @@ int event_spec_init(struct event_spec *spec, const struct pmu_set *pmus, struct 
 			 BYTES_ARGS(text));
 }
 
-void event_spec_deinit(struct event_spec *spec)
+static void truncate_specs(event_specs *specs, size_t count)
 {
-	free(spec->name);
-	free(spec->encodings.items);
-	*spec = (struct event_spec){ 0 };
+	while (specs->count > count) {
+		struct event_spec *spec = specs->items[--specs->count];
+
+		if (spec) {
+			free(spec->name);
+			free(spec->encodings.items);
+		}
+		free(spec);
+	}
+}
+
+void event_specs_deinit(event_specs *specs)
+{
+	truncate_specs(specs, 0);
+	free((void *)specs->items);
+	*specs = (event_specs){ 0 };
+}
+
+int event_resolve(struct event_catalog *catalog, struct bytes text, uint32_t group,
+		  event_specs *specs, struct error *err)
+{
+	struct event_spec **spec = ARRAY_PUSH(specs, err);
+
+	if (!spec)
+		return -1;
+	*spec = allocate(1, sizeof(**spec), err);
+	if (!*spec || event_spec_init(*spec, &catalog->pmus, text, err) < 0) {
+		truncate_specs(specs, specs->count - 1);
+		return -1;
+	}
+	(*spec)->group = group;
+	return 0;
+}
+
+int event_catalog_init(struct event_catalog *catalog, const struct options *options,
+		       struct error *err)
+{
+	*catalog = (struct event_catalog){ .options = options };
+	return pmu_set_init(&catalog->pmus, options->sysroot, err);
+}
+
+void event_catalog_deinit(struct event_catalog *catalog)
+{
+	pmu_set_deinit(&catalog->pmus);
 }
 
 const char *event_encoding_source(const struct event_encoding *encoding)

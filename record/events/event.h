@@ -5,6 +5,14 @@
 #pragma once
 
 #include "record/events/pmu.h"
+#include "record/options.h"
+
+/* Everything that gives a name a meaning. Lists of names are read when a name first needs them. */
+struct event_catalog {
+	const struct options *options;
+	struct pmu_set pmus;
+	struct event_names *names; /* NULL until needed */
+};
 
 /* An event on one PMU. */
 struct event_encoding {
@@ -17,6 +25,10 @@ struct event_encoding {
 
 struct event_spec {
 	char *name;
+	char family[48];   /* pcm's name for the PMU: core, atom, cha, imc, xpi, ... */
+	uint32_t group;	   /* as given to event_resolve() */
+	bool fixed;	   /* on one of Intel's fixed counters */
+	bool needs_leader; /* a top-down metric: opens only in the group of the slots before it */
 	bool exclude_user;
 	bool exclude_kernel;
 	bool kernel_only; /* never happens in user mode, where it would count 0 */
@@ -26,10 +38,21 @@ struct event_spec {
 /* Removes and returns the first event of a comma list. Commas between slashes do not count. */
 struct bytes event_list_next(struct bytes *list);
 
-/* @spec borrows from @pmus. Call event_spec_deinit() after a failure too. */
-int event_spec_init(struct event_spec *spec, const struct pmu_set *pmus, struct bytes text,
-		    struct error *err);
-void event_spec_deinit(struct event_spec *spec);
+/* Zeroed, it is empty. A spec never moves. */
+typedef ARRAY(struct event_spec *) event_specs;
+
+/* Borrows @options. Call event_catalog_deinit() after a failure too. */
+int event_catalog_init(struct event_catalog *catalog, const struct options *options,
+		       struct error *err);
+void event_catalog_deinit(struct event_catalog *catalog);
+
+/*
+ * Appends the one or more events that @text stands for, or nothing on failure. They borrow from
+ * @catalog. An unnamed raw event is numbered after those of its @group and PMU already in @specs.
+ */
+int event_resolve(struct event_catalog *catalog, struct bytes text, uint32_t group,
+		  event_specs *specs, struct error *err);
+void event_specs_deinit(event_specs *specs);
 
 /* The directory of the PMU that counts it. */
 const char *event_encoding_source(const struct event_encoding *encoding);

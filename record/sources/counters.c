@@ -20,8 +20,8 @@ struct sample {
 
 struct counters {
 	const struct source_host *host;
-	struct pmu_set pmus;
-	ARRAY(struct event_spec *) specs;
+	struct event_catalog catalog;
+	event_specs specs;
 	counter_places places;
 	struct counter_set set; /* a counter's index is its series */
 	struct sample *samples; /* one for each group */
@@ -119,17 +119,18 @@ static bool repeats_earlier(const struct counter_set *set, size_t index)
 
 static int add_event(struct counters *s, struct bytes text, struct error *err)
 {
-	struct event_spec **spec = ARRAY_PUSH(&s->specs, err);
-	size_t first = s->set.counters.count;
+	size_t next = s->specs.count;
 
-	if (!spec)
+	if (event_resolve(&s->catalog, text, 0, &s->specs, err) < 0)
 		return -1;
-	*spec = allocate(1, sizeof(**spec), err);
-	if (!*spec || event_spec_init(*spec, &s->pmus, text, err) < 0 ||
-	    counter_set_add(&s->set, *spec, &s->places, err) < 0)
-		return -1;
-	if (repeats_earlier(&s->set, first))
-		counter_set_truncate(&s->set, first);
+	for (; next < s->specs.count; next++) {
+		size_t first = s->set.counters.count;
+
+		if (counter_set_add(&s->set, s->specs.items[next], &s->places, err) < 0)
+			return -1;
+		if (repeats_earlier(&s->set, first))
+			counter_set_truncate(&s->set, first);
+	}
 	return 0;
 }
 
@@ -189,7 +190,7 @@ static int put_series(const struct counters *s, size_t index, struct error *err)
 		.width_bits = 64,
 		.unit = bytes_of(counter->encoding->unit),
 		.scale = bytes_of(counter->encoding->scale),
-		.partial = !on_cpu && pmu && pmu->core && s->pmus.core_count > 1,
+		.partial = !on_cpu && pmu && pmu->core && s->catalog.pmus.core_count > 1,
 	};
 	source_put(s->host, &record);
 	return 0;
@@ -200,7 +201,7 @@ static int counters_init(struct counters *s, struct error *err)
 	const struct options *options = s->host->options;
 
 	perf_raise_file_limit();
-	if (pmu_set_init(&s->pmus, options->sysroot, err) < 0 || find_places(s, err) < 0) {
+	if (event_catalog_init(&s->catalog, options, err) < 0 || find_places(s, err) < 0) {
 		if (options->events.count || options->pids.count)
 			return -1;
 		source_note(s->host, SOURCE_NAME, "not recorded: %s", err->text);
@@ -229,15 +230,10 @@ static void counters_destroy(void *source)
 	if (!s)
 		return;
 	counter_set_deinit(&s->set);
-	for (size_t i = 0; i < s->specs.count; i++) {
-		if (s->specs.items[i])
-			event_spec_deinit(s->specs.items[i]);
-		free(s->specs.items[i]);
-	}
-	free((void *)s->specs.items);
+	event_specs_deinit(&s->specs);
 	free(s->places.items);
 	free(s->samples);
-	pmu_set_deinit(&s->pmus);
+	event_catalog_deinit(&s->catalog);
 	free(s);
 }
 
@@ -340,41 +336,41 @@ static int counters_stop(void *source, struct error *err)
 	return counters_poll(source, err);
 }
 
-static void check_event(const struct pmu_set *pmus, const char *title, const char *name,
+static void check_event(struct event_catalog *catalog, const char *title, const char *name,
 			struct counter_place place, FILE *out)
 {
 	counter_places places = { &place, 1, 1 };
 	struct counter_set set = { 0 };
-	struct event_spec spec;
+	event_specs specs = { 0 };
 	struct error err;
 
-	if (event_spec_init(&spec, pmus, bytes_of(name), &err) < 0 ||
-	    counter_set_add(&set, &spec, &places, &err) < 0)
+	if (event_resolve(catalog, bytes_of(name), 0, &specs, &err) < 0 ||
+	    counter_set_add(&set, specs.items[0], &places, &err) < 0)
 		(void)fprintf(out, "%s: no: %s\n", title, err.text);
 	else if (set.counters.items[0].user_fallback)
 		(void)fprintf(out, "%s: user mode only: %s\n", title, perf_remedy(EACCES, false));
 	else
 		(void)fprintf(out, "%s: yes\n", title);
 	counter_set_deinit(&set);
-	event_spec_deinit(&spec);
+	event_specs_deinit(&specs);
 }
 
 static void counters_check(const struct options *options, FILE *out)
 {
 	struct counter_place self = { .tid = getpid(), .cpu = -1 };
 	struct counter_place cpu = { .tid = -1, .cpu = sched_getcpu() };
-	struct pmu_set pmus;
+	struct event_catalog catalog;
 	struct error err;
 
-	if (pmu_set_init(&pmus, options->sysroot, &err) < 0) {
+	if (event_catalog_init(&catalog, options, &err) < 0) {
 		(void)fprintf(out, "counters: unavailable: %s\n", err.text);
 	} else {
 		(void)fputs("counters:\n", out);
-		check_event(&pmus, "  software", "task-clock", self, out);
-		check_event(&pmus, "  hardware", "cycles", self, out);
-		check_event(&pmus, "  whole CPUs", "cpu-clock", cpu, out);
+		check_event(&catalog, "  software", "task-clock", self, out);
+		check_event(&catalog, "  hardware", "cycles", self, out);
+		check_event(&catalog, "  whole CPUs", "cpu-clock", cpu, out);
 	}
-	pmu_set_deinit(&pmus);
+	event_catalog_deinit(&catalog);
 }
 
 const struct source_type counters_source = {

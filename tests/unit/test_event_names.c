@@ -13,8 +13,6 @@
 #include "format/file.h"
 #include "record/events/event.h"
 
-#define AUTO_SPEC AUTO(event_spec_deinit)
-
 static const char *const files[][2] = {
 	{ "cpu_core/type", "4\n" },
 	{ "cpu_core/cpus", "0-3\n" },
@@ -55,7 +53,9 @@ static void write_file(const char *root, const char *name, const char *text)
 }
 
 struct machine {
-	struct pmu_set pmus; /* first, so that tests can take the state for it */
+	struct event_catalog catalog; /* first, so that tests can take the state for it */
+	struct options options;
+	event_specs specs;
 	char root[32];
 };
 
@@ -69,7 +69,8 @@ static int set_up(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		write_file(machine.root, files[i][0], files[i][1]);
 	*state = &machine;
-	return pmu_set_init(&machine.pmus, machine.root, &err);
+	machine.options.sysroot = machine.root;
+	return event_catalog_init(&machine.catalog, &machine.options, &err);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *where)
@@ -81,17 +82,20 @@ static int tear_down(void **state)
 {
 	struct machine *machine = *state;
 
-	pmu_set_deinit(&machine->pmus);
+	event_specs_deinit(&machine->specs);
+	event_catalog_deinit(&machine->catalog);
 	return nftw(machine->root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-static struct event_spec resolve(const struct pmu_set *pmus, const char *text, size_t encodings)
+static struct event_spec resolve(struct machine *machine, const char *text, size_t encodings)
 {
-	struct event_spec spec;
 	struct error err;
 
-	if (event_spec_init(&spec, pmus, bytes_of(text), &err) < 0)
+	if (event_resolve(&machine->catalog, bytes_of(text), 0, &machine->specs, &err) < 0)
 		fail_msg("%s", err.text);
+
+	struct event_spec spec = *machine->specs.items[machine->specs.count - 1];
+
 	assert_int_equal(spec.encodings.count, encodings);
 	return spec;
 }
@@ -110,21 +114,22 @@ static void generic_names_need_no_sysfs(void **state)
 		{ "LLC-stores", 3, 0x102 }, { "dTLB-prefetch-misses", 3, 0x10203 },
 		{ "branch-loads", 3, 5 },
 	};
-	const struct pmu_set none = { 0 };
+	struct machine none = { .options.sysroot = "", .catalog.options = &none.options };
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		AUTO_SPEC struct event_spec spec = resolve(&none, cases[i].name, 1);
+		struct event_spec spec = resolve(&none, cases[i].name, 1);
 
 		assert_int_equal(spec.encodings.items[0].type, cases[i].type);
 		assert_int_equal(spec.encodings.items[0].config[0], cases[i].config);
 	}
+	event_specs_deinit(&none.specs);
 }
 
 static void modifiers_choose_the_mode(void **state)
 {
-	AUTO_SPEC struct event_spec user = resolve(*state, "faults:u", 1);
-	AUTO_SPEC struct event_spec kernel = resolve(*state, "cpu_core/mem-loads/k", 1);
-	AUTO_SPEC struct event_spec both = resolve(*state, "mem-loads:uk", 1);
+	struct event_spec user = resolve(*state, "faults:u", 1);
+	struct event_spec kernel = resolve(*state, "cpu_core/mem-loads/k", 1);
+	struct event_spec both = resolve(*state, "mem-loads:uk", 1);
 
 	assert_true(user.exclude_kernel && !user.exclude_user);
 	assert_true(kernel.exclude_user && !kernel.exclude_kernel);
@@ -133,7 +138,7 @@ static void modifiers_choose_the_mode(void **state)
 
 static void hybrid_cpu_gets_one_encoding_for_each_kind_of_core(void **state)
 {
-	AUTO_SPEC struct event_spec spec = resolve(*state, "instructions", 2);
+	struct event_spec spec = resolve(*state, "instructions", 2);
 	const struct event_encoding *atom = &spec.encodings.items[0];
 
 	assert_string_equal(event_encoding_source(atom), "cpu_atom");
@@ -144,9 +149,9 @@ static void hybrid_cpu_gets_one_encoding_for_each_kind_of_core(void **state)
 
 static void terms_are_placed_by_their_formats(void **state)
 {
-	AUTO_SPEC struct event_spec raw = resolve(*state, "cpu_core/event=0x28f,edge,name=x/", 1);
-	AUTO_SPEC struct event_spec alias = resolve(*state, "cpu_core/ldlat=30,mem-loads/", 1);
-	AUTO_SPEC struct event_spec filled = resolve(*state, "cpu_core/open,umask=2/", 1);
+	struct event_spec raw = resolve(*state, "cpu_core/event=0x28f,edge,name=x/", 1);
+	struct event_spec alias = resolve(*state, "cpu_core/ldlat=30,mem-loads/", 1);
+	struct event_spec filled = resolve(*state, "cpu_core/open,umask=2/", 1);
 
 	assert_string_equal(raw.name, "x");
 	assert_int_equal(raw.encodings.items[0].config[0], 0x20004008f);
@@ -157,7 +162,7 @@ static void terms_are_placed_by_their_formats(void **state)
 
 static void bare_alias_brings_scale_unit_and_cpumask(void **state)
 {
-	AUTO_SPEC struct event_spec spec = resolve(*state, "energy-pkg", 1);
+	struct event_spec spec = resolve(*state, "energy-pkg", 1);
 	const struct event_encoding *encoding = &spec.encodings.items[0];
 
 	assert_int_equal(encoding->type, 12);
@@ -170,7 +175,7 @@ static void bare_alias_brings_scale_unit_and_cpumask(void **state)
 
 static void family_name_matches_numbered_boxes_only(void **state)
 {
-	AUTO_SPEC struct event_spec spec = resolve(*state, "imc/config=4/", 2);
+	struct event_spec spec = resolve(*state, "imc/config=4/", 2);
 
 	assert_int_equal(spec.encodings.items[0].type, 22);
 	assert_int_equal(spec.encodings.items[1].type, 30);
@@ -202,12 +207,14 @@ static void bad_events_say_what_is_wrong(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		AUTO_SPEC struct event_spec spec = { 0 };
+		event_specs specs = { 0 };
 		struct error err;
 
-		assert_int_equal(event_spec_init(&spec, *state, bytes_of(cases[i][0]), &err), -1);
+		assert_int_equal(event_resolve(*state, bytes_of(cases[i][0]), 0, &specs, &err), -1);
 		if (!strstr(err.text, cases[i][1]))
 			fail_msg("%s", err.text);
+		assert_int_equal(specs.count, 0);
+		event_specs_deinit(&specs);
 	}
 }
 
