@@ -7,7 +7,7 @@
 
 /* In the order in which they see each record and finish. The run's own row comes last. */
 static const struct tracker_type *const tracker_types[] = {
-	&jobs_tracker,	  &threads_tracker,    &counters_tracker,
+	&jobs_tracker,	  &threads_tracker,    &polls_tracker, &counters_tracker,
 	&display_tracker, &raw_events_tracker, &facts_tracker,
 };
 

@@ -84,7 +84,7 @@ static const struct wire_field gap_fields[] = {
 	BYTES(gap.reason),
 };
 static const struct wire_field poll_fields[] = {
-	TIMESTAMP, U32(poll.group, UINT32_MAX), U64(poll.tsc),
+	TIMESTAMP, U32(poll.group, UINT32_MAX), U64(poll.tsc), OPTIONAL(poll.unix_ns),
 };
 static const struct wire_field end_fields[] = { TIMESTAMP, OPTIONAL_NS(end.recorder_cpu_ns) };
 /* clang-format on */

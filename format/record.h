@@ -186,8 +186,9 @@ struct record_end {
 /* A pass over the counters and registers begins. Its samples follow, before the next such record.
  */
 struct record_poll {
-	uint32_t group; /* whose turn ends here; 0 at the start, or if none take turns */
-	uint64_t tsc;	/* x86's time stamp counter; elsewhere, nanoseconds */
+	uint32_t group;	 /* whose turn ends here; 0 at the start, or if none take turns */
+	uint64_t tsc;	 /* x86's time stamp counter; elsewhere, nanoseconds */
+	int64_t unix_ns; /* the time of day */
 };
 
 struct record {

@@ -161,7 +161,9 @@ uint32_t source_turn(const struct source_host *host)
 /* Marks the start of a pass over the sources, where counters or registers were asked for. */
 static void put_poll(struct recorder *r, int64_t now_ns)
 {
-	struct record record = { RECORD_POLL, now_ns, .poll = { r->turn, (uint64_t)now_ns } };
+	struct record record = { RECORD_POLL, now_ns,
+				 .poll = { r->turn, (uint64_t)now_ns,
+					   clock_read_ns(CLOCK_REALTIME) } };
 
 #if defined(__x86_64__) || defined(__i386__)
 	record.poll.tsc = __builtin_ia32_rdtsc();

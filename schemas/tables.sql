@@ -184,6 +184,31 @@ CREATE TABLE thread_totals ( -- thread_samples, added up for each thread.
 );
 
 -- level: detail
+CREATE TABLE series ( -- Each counter and register, on each CPU, box, device or task.
+	run_id INTEGER NOT NULL, -- The run
+	name TEXT, -- The event or register
+	kind TEXT, -- counter, static or freerun
+	source TEXT, -- The PMU's directory in sysfs, or the kind of register
+	family TEXT, -- The kind of PMU or register, as pcm-raw calls it
+	instance TEXT, -- The CPU, box, device or task
+	cpu INTEGER, -- The CPU, if it is bound to one
+	socket INTEGER, -- The socket, likewise
+	event_group INTEGER, -- Its group, from 1, where groups take turns; else 0
+	fixed INTEGER, -- 1 if it has a counter of its own
+	width_bits INTEGER -- Where its raw value wraps
+);
+
+-- level: detail
+CREATE TABLE polls ( -- Each pass over the counters and registers, where any were asked for by name.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- When the pass began; its samples follow shortly
+	interval_ns INTEGER, -- Time since the previous pass
+	unix_ns INTEGER, -- The time of day, since 1970
+	event_group INTEGER, -- The group that had this interval; 0 if none take turns
+	tsc INTEGER -- Ticks of x86's time stamp counter in the interval; elsewhere, nanoseconds
+);
+
+-- level: detail
 CREATE TABLE counter_samples ( -- The change of each perf event over each interval.
 	run_id INTEGER NOT NULL, -- The run
 	ts_ns INTEGER, -- End of the interval

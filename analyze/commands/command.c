@@ -35,7 +35,7 @@ int command_misuse(const struct command *command, struct error *err, const char 
 	return error_set(err, "%s; see 'fenceline %s --help'", text, command->name);
 }
 
-static int append(string_list *list, const char *text, struct error *err)
+int string_list_append(string_list *list, const char *text, struct error *err)
 {
 	const char **slot = ARRAY_PUSH(list, err);
 
@@ -56,7 +56,8 @@ static int take_option(const struct command *command, const struct command_optio
 		return command_misuse(command, err, "--%s needs a value that is not empty",
 				      option->name);
 	if (!option->value)
-		return append(option->values ? option->values : option->run_of_values, optarg, err);
+		return string_list_append(option->values ? option->values : option->run_of_values,
+					  optarg, err);
 	if (*option->value)
 		return command_misuse(command, err, "--%s is given twice", option->name);
 	*option->value = optarg;
@@ -92,7 +93,7 @@ int command_parse(const struct command *command, const struct command_option *op
 					      code == ':' ? "%s needs a value"
 							  : "there is no option %s",
 					      argv[at]);
-		if (code == 1 && append(operands, optarg, err) < 0)
+		if (code == 1 && string_list_append(operands, optarg, err) < 0)
 			return -1;
 		for (int i = 0; i < count; i++) {
 			if (long_options[i + 1].val != code)
@@ -103,7 +104,7 @@ int command_parse(const struct command *command, const struct command_option *op
 		}
 	}
 	for (int i = optind; i < argc; i++)
-		if (append(ret, argv[i], err) < 0)
+		if (string_list_append(ret, argv[i], err) < 0)
 			return -1;
 	return 1;
 }

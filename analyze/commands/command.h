@@ -25,6 +25,7 @@ extern const struct command export_command;
 extern const struct command query_command;
 extern const struct command convert_command;
 extern const struct command verify_command;
+extern const struct command pcm_raw_command;
 
 /* Exactly one of the four destinations is set. Strings are borrowed from argv. */
 struct command_option {
@@ -44,6 +45,8 @@ static inline void string_list_deinit(string_list *list)
 }
 
 #define AUTO_LIST AUTO(string_list_deinit)
+
+int string_list_append(string_list *list, const char *text, struct error *err);
 
 /* Returns 1 with the operands in @ret, 0 after printing the help that was asked for, or -1. */
 int command_parse(const struct command *command, const struct command_option *options, int argc,

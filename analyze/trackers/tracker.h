@@ -61,6 +61,7 @@ struct tracker_type {
 
 extern const struct tracker_type jobs_tracker;
 extern const struct tracker_type threads_tracker;
+extern const struct tracker_type polls_tracker;
 extern const struct tracker_type counters_tracker;
 extern const struct tracker_type display_tracker;
 extern const struct tracker_type raw_events_tracker;

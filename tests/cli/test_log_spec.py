@@ -23,7 +23,8 @@ def vblank(seq):
 
 def series(number, kind, name):
     return dict(type="series", id=number, kind=kind, name=name, source=b"cpu", instance=b"cpu3",
-                cpu=3, socket=None, group=2, width_bits=48, unit=b"J", scale=b"0.5", partial=0)
+                cpu=3, socket=None, group=2, width_bits=48, unit=b"J", scale=b"0.5", partial=0,
+                family=b"core", fixed=1)
 
 
 # From a 32-bit big-endian target: an event 5 ns in, a time extend of 2^27 + 1 ns, another event.
@@ -51,6 +52,7 @@ FIRST = [
     dict(type="thread", ts_ns=SECOND, pid=10, tid=11, start_ticks=12, since_ns=900, born=1,
          user_ns=300, system_ns=200, cpu_ns=501, wait_ns=None),
     dict(type="counter", ts_ns=SECOND, series=0, raw=40, enabled_ns=9, running_ns=8, restart=1),
+    dict(type="poll", ts_ns=SECOND, group=2, tsc=2**64 - 1, unix_ns=5),
     dict(type="register", ts_ns=SECOND, series=1, valid=1, raw=2**48 - 1),
     dict(type="sensor", ts_ns=SECOND, device=b"card0", name=b"edge", unit=b"mC", valid=1,
          value=-4500, pid=None, client=6),
