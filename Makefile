@@ -66,6 +66,20 @@ $(BUILD)/generated/embedded.inc: $(EMBEDDED) schemas/embed.sh
 	@mkdir -p $(@D)
 	sh schemas/embed.sh $(EMBEDDED) >$@
 
+# The recorder as one file that can be copied to any machine of its architecture.
+.PHONY: static static-arm64
+ARM64_PREFIX ?= aarch64-linux-gnu-
+STATIC_FLAGS = --no-print-directory BUILD=$(BUILD)/$@ PKG_CONFIG='$(PKG_CONFIG) --static' \
+	LDFLAGS='$(LDFLAGS) -static -s' $(BUILD)/$@/fenceline-record
+
+static:
+	@$(MAKE) $(STATIC_FLAGS)
+
+static-arm64:
+	@root=$$(.ci/arm64-libraries) && PKG_CONFIG_SYSROOT_DIR=$$root \
+		PKG_CONFIG_LIBDIR=$$root/usr/lib/aarch64-linux-gnu/pkgconfig \
+		$(MAKE) CC=$(ARM64_PREFIX)gcc AR=$(ARM64_PREFIX)ar $(STATIC_FLAGS)
+
 docs:
 	awk -f schemas/reference.awk schemas/tables.sql schemas/views.sql >docs/tables.md
 

@@ -42,10 +42,10 @@ def missing(what):
     raise unittest.SkipTest(f"needs {what}")
 
 
-def tool(name):
+def tool(name, group="vm"):
     """The path of an installed program."""
     path = shutil.which(name, path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin")
-    return path or missing(f"{name}; see `.ci/install-packages vm`")
+    return path or missing(f"{name}; see `.ci/install-packages {group}`")
 
 
 @contextlib.contextmanager
