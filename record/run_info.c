@@ -2,20 +2,10 @@
 #include "record/run_info.h"
 
 #include <ctype.h>
-#include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <sys/utsname.h>
 
-#include "format/file.h"
-
-/* Enough for the first CPU in /proc/cpuinfo. Reading on would make the kernel visit every CPU. */
-#define HEAD_SIZE 1024
-
-struct file_head {
-	char data[HEAD_SIZE];
-};
+#include "record/machine.h"
 
 static void put_info(const struct source_host *host, const char *key, struct bytes value)
 {
@@ -33,41 +23,16 @@ static void put_number(const struct source_host *host, const char *key, int64_t 
 	put_info(host, key, bytes_of(text));
 }
 
-/* The start of the file @directory/@name, trimmed, or nothing. It borrows from @head. */
-static struct bytes read_head(const char *directory, const char *name, struct file_head *head)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/%s", directory, name);
-
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t size = fd < 0 ? 0 : file_read_fully(fd, head->data, sizeof(head->data));
-
-	return bytes_trim((struct bytes){ head->data, size < 0 ? 0 : (size_t)size });
-}
-
-/* The value in the first line of the form "KEY SEPARATOR VALUE", or nothing. */
-static struct bytes find_value(struct bytes text, const char *key, char separator)
-{
-	while (text.size) {
-		struct bytes line = bytes_split(&text, '\n');
-
-		if (bytes_is(bytes_trim(bytes_split(&line, separator)), key))
-			return bytes_trim(line);
-	}
-	return bytes_of(NULL);
-}
-
 static void put_cpu_model(const struct source_host *host)
 {
 	struct file_head head;
-	struct bytes text = read_head(host->options->sysroot, "proc/cpuinfo", &head);
-	struct bytes model = find_value(text, "model name", ':');
-	struct bytes part = find_value(text, "CPU part", ':');
+	struct bytes text = machine_read(host->options->sysroot, "proc/cpuinfo", &head);
+	struct bytes model = machine_find_value(text, "model name", ':');
+	struct bytes part = machine_find_value(text, "CPU part", ':');
 	AUTO_BUFFER struct buffer arm = { 0 };
 
 	if (!model.size && part.size) {
-		struct bytes implementer = find_value(text, "CPU implementer", ':');
+		struct bytes implementer = machine_find_value(text, "CPU implementer", ':');
 
 		buffer_printf(&arm, "implementer %.*s part %.*s", BYTES_ARGS(implementer),
 			      BYTES_ARGS(part));
@@ -76,27 +41,24 @@ static void put_cpu_model(const struct source_host *host)
 	put_info(host, "cpu_model", model);
 }
 
-/* The kernel answers uevent from memory, so a suspended GPU stays asleep. */
 static void describe_gpu(const char *directory, struct buffer *list)
 {
 	struct file_head head;
-	struct bytes text = read_head(directory, "uevent", &head);
-	struct bytes driver = find_value(text, "DRIVER", '=');
-	struct bytes id = find_value(text, "PCI_ID", '=');
-	struct bytes slot = find_value(text, "PCI_SLOT_NAME", '=');
+	struct machine_gpu gpu;
 
-	if (!driver.size)
+	if (!machine_read_gpu(directory, &head, &gpu))
 		return;
-	buffer_printf(list, "%s%.*s", list->size ? ", " : "", BYTES_ARGS(driver));
-	if (id.size && slot.size)
-		buffer_printf(list, " %.*s at %.*s", BYTES_ARGS(id), BYTES_ARGS(slot));
+	buffer_printf(list, "%s%.*s", list->size ? ", " : "", BYTES_ARGS(gpu.driver));
+	if (gpu.pci_id.size && gpu.pci_address.size)
+		buffer_printf(list, " %.*s at %.*s", BYTES_ARGS(gpu.pci_id),
+			      BYTES_ARGS(gpu.pci_address));
 }
 
 /* Each different governor is listed once. */
 static void describe_governor(const char *directory, struct buffer *list)
 {
 	struct file_head head;
-	struct bytes governor = read_head(directory, "scaling_governor", &head);
+	struct bytes governor = machine_read(directory, "scaling_governor", &head);
 
 	for (struct bytes rest = buffer_bytes(list); rest.size;) {
 		if (bytes_equal(bytes_trim(bytes_split(&rest, ',')), governor))
@@ -110,14 +72,10 @@ static void describe_governor(const char *directory, struct buffer *list)
 static void put_list(const struct source_host *host, const char *key, const char *pattern,
 		     void (*describe)(const char *directory, struct buffer *list))
 {
-	AUTO_BUFFER struct buffer path = { 0 };
 	AUTO_BUFFER struct buffer list = { 0 };
 	AUTO(globfree) glob_t found = { 0 };
 
-	for (const char *c = host->options->sysroot; *c; c++)
-		buffer_printf(&path, "%s%c", strchr("*?[\\", *c) ? "\\" : "", *c);
-	buffer_printf(&path, "%s", pattern);
-	if (glob(buffer_string(&path), 0, NULL, &found) != 0)
+	if (!machine_glob(host->options->sysroot, pattern, &found))
 		return;
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		describe(found.gl_pathv[i], &list);
@@ -184,10 +142,9 @@ static void put_machine(const struct source_host *host)
 	}
 	put_cpu_model(host);
 	put_info(host, "online_cpus",
-		 read_head(host->options->sysroot, "sys/devices/system/cpu/online", &head));
+		 machine_read(host->options->sysroot, "sys/devices/system/cpu/online", &head));
 	put_list(host, "governor", "/sys/devices/system/cpu/cpufreq/policy*", describe_governor);
-	/* A connector such as card0-DP-1 matches too, but its device has no driver. */
-	put_list(host, "gpu", "/sys/class/drm/card*/device", describe_gpu);
+	put_list(host, "gpu", MACHINE_GPUS, describe_gpu);
 }
 
 void run_info_write(const struct source_host *host)

@@ -1,0 +1,198 @@
+/*
+ * Sensors: a row for each reading, and figures for the run from those of whole devices.
+ *
+ * A level, such as a clock, gets the mean and maximum of its good readings. Energy is the change
+ * of a counter, or for a GPU without one, the integral of its power. It is left out unless the
+ * readings span nearly the whole run.
+ */
+#include <math.h>
+
+#include "analyze/trackers/tracker.h"
+
+#define MAX_GAUGES 65536
+#define MIN_ENERGY_COVERAGE 0.95
+#define MICRO 1e-6
+
+/* One sensor of one device, or the clocks of all CPUs together. */
+struct gauge {
+	const char *device;
+	const char *name;
+	const char *unit;
+	int64_t count; /* of good readings */
+	double sum;
+	int64_t max;
+	int64_t first;
+	int64_t last;
+	bool stepped_back;
+	bool interrupted;  /* the latest read failed */
+	struct span tried; /* from the first read to the last */
+	struct span good;
+	double integral; /* value x nanoseconds, between neighbouring good readings */
+	double integral_ns;
+};
+
+struct sensors {
+	struct run *run;
+	struct map gauges;
+	const char *gpu; /* the latest seen */
+	bool several_gpus;
+};
+
+static void *sensors_create(struct run *run, struct error *err)
+{
+	struct sensors *s = allocate(1, sizeof(*s), err);
+
+	if (s)
+		s->run = run;
+	return s;
+}
+
+static void sensors_destroy(void *tracker)
+{
+	struct sensors *s = tracker;
+
+	map_deinit_free(&s->gauges);
+	free(s);
+}
+
+static uint64_t gauge_key(const char *device, const char *name)
+{
+	return hash_bytes(bytes_of(name), hash_bytes(bytes_of(device), 0));
+}
+
+static bool is_of_cpu(const char *name)
+{
+	return strncmp(name, "cpu_", strlen("cpu_")) == 0;
+}
+
+static void add_reading(struct gauge *g, int64_t ts_ns, int64_t value)
+{
+	if (!g->count) {
+		g->first = g->max = value;
+		g->good.from_ns = ts_ns;
+	} else if (!g->interrupted) {
+		double interval_ns = (double)(ts_ns - g->good.to_ns);
+
+		g->integral += ((double)g->last + (double)value) / 2 * interval_ns;
+		g->integral_ns += interval_ns;
+	}
+	g->stepped_back |= g->count && value < g->last;
+	g->count++;
+	g->sum += (double)value;
+	g->max = MAX(g->max, value);
+	g->last = value;
+	g->good.to_ns = ts_ns;
+}
+
+static int track(struct sensors *s, const char *device, const char *name, const char *unit,
+		 const struct record *record, struct error *err)
+{
+	if (strcmp(name, "cpu_clock") == 0) {
+		device = NULL;
+	} else if (!is_of_cpu(name)) {
+		s->several_gpus |= s->gpu && s->gpu != device;
+		s->gpu = device;
+	}
+
+	struct gauge *g = map_obtain(&s->gauges, gauge_key(device, name), sizeof(*g), err);
+
+	if (!g)
+		return -1;
+	if (s->gauges.count > MAX_GAUGES)
+		return error_set(err, "it has more than the limit of %d sensors", MAX_GAUGES);
+	if (!g->name)
+		*g = (struct gauge){ device, name, unit, .tried.from_ns = record->ts_ns };
+	g->tried.to_ns = record->ts_ns;
+	if (record->sensor.valid)
+		add_reading(g, record->ts_ns, record->sensor.value);
+	g->interrupted = !record->sensor.valid;
+	return 0;
+}
+
+static int sensors_record(void *tracker, const struct record *record, struct error *err)
+{
+	if (record->type != RECORD_SENSOR)
+		return 0;
+
+	struct sensors *s = tracker;
+	const struct record_sensor *reading = &record->sensor;
+	const char *device, *name, *unit;
+
+	if (run_intern_optional(s->run, reading->device, &device, err) < 0 ||
+	    run_intern_optional(s->run, reading->name, &name, err) < 0 ||
+	    run_intern_optional(s->run, reading->unit, &unit, err) < 0)
+		return -1;
+	if (device && name && reading->pid == UNKNOWN && reading->client == UNKNOWN &&
+	    track(s, device, name, unit, record, err) < 0)
+		return -1;
+	return ROW_PUT(s->run->sink, err, sensor_samples, .ts_ns = value_integer(record->ts_ns),
+		       .device = value_text(device), .name = value_text(name),
+		       .value = reading->valid ? value_integer(reading->value) : VALUE_NONE,
+		       .unit = value_text(unit), .pid = value_known(reading->pid),
+		       .client = value_known(reading->client));
+}
+
+/* Puts sensor.NAME[.DEVICE].STATISTIC. */
+static int put_metric(const struct sensors *s, const struct gauge *g, const char *name,
+		      const char *statistic, double value, const char *unit, struct error *err)
+{
+	AUTO_BUFFER struct buffer metric = { 0 };
+
+	buffer_printf(&metric, "sensor.%s", name);
+	if (g->device && (s->several_gpus || is_of_cpu(name)))
+		buffer_printf(&metric, ".%s", g->device);
+	buffer_printf(&metric, ".%s", statistic);
+	if (buffer_check(&metric, err) < 0)
+		return -1;
+	return run_metric(s->run, buffer_string(&metric), SCOPE_RUN, value, unit, err);
+}
+
+static double length_ns(struct span span)
+{
+	return (double)(span.to_ns - span.from_ns);
+}
+
+/* Stretches @microjoules, measured over @covered_ns, to the whole run. */
+static double joules_of_run(const struct gauge *g, double microjoules, double covered_ns)
+{
+	if (covered_ns <= 0 || covered_ns < MIN_ENERGY_COVERAGE * length_ns(g->tried))
+		return (double)NAN;
+	return microjoules * MICRO * (length_ns(g->tried) / covered_ns);
+}
+
+static int put_metrics(const struct sensors *s, const struct gauge *g, struct error *err)
+{
+	if (bytes_is(bytes_of(g->unit), "uJ")) {
+		double joules =
+			joules_of_run(g, (double)g->last - (double)g->first, length_ns(g->good));
+
+		return g->stepped_back ? 0 : put_metric(s, g, g->name, "total", joules, "J", err);
+	}
+	if (put_metric(s, g, g->name, "mean", g->sum / (double)g->count, g->unit, err) < 0 ||
+	    put_metric(s, g, g->name, "max", (double)g->max, g->unit, err) < 0)
+		return -1;
+	if (strcmp(g->name, "power") != 0 || !bytes_is(bytes_of(g->unit), "uW") ||
+	    map_get(&s->gauges, gauge_key(g->device, "energy")))
+		return 0;
+	return put_metric(s, g, "energy", "total",
+			  joules_of_run(g, g->integral / NS_PER_S, g->integral_ns), "J", err);
+}
+
+static int sensors_finish(void *tracker, struct error *err)
+{
+	const struct sensors *s = tracker;
+	const struct gauge *g;
+
+	map_for_each(&s->gauges, g) {
+		if (g->count && put_metrics(s, g, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+const struct tracker_type sensors_tracker = {
+	.create = sensors_create,
+	.record = sensors_record,
+	.finish = sensors_finish,
+	.destroy = sensors_destroy,
+};

@@ -1,0 +1,95 @@
+/* Parses the keys of the kernel's Documentation/gpu/drm-usage-stats.rst. */
+#include "record/sensors/fdinfo.h"
+
+#include "format/units.h"
+
+struct key_family {
+	const char *prefix;
+	const char *unit;
+	bool cumulative;
+	bool shows_work;
+};
+
+static const struct key_family families[] = {
+	{ "engine-", "ns", true, true },
+	{ "cycles-", "cycles", true, true },
+	{ "total-cycles-", "cycles", true, false },
+	{ "memory-", "bytes", false, false },
+	{ "resident-", "bytes", false, false },
+};
+
+/* How a value may be written. drm-engine-capacity-* has no unit, and so is no engine time. */
+static const struct {
+	const char *unit;
+	const char *suffix;
+	int64_t factor;
+} spellings[] = {
+	{ "ns", "ns", 1 },	     { "cycles", "", 1 },	 { "bytes", "", 1 },
+	{ "bytes", "KiB", 1 << 10 }, { "bytes", "kB", 1 << 10 }, { "bytes", "MiB", 1 << 20 },
+};
+
+static bool parse_amount(struct bytes text, const char *unit, int64_t *ret)
+{
+	uint64_t number;
+
+	if (!units_parse_u64(bytes_split(&text, ' '), &number))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
+		if (strcmp(spellings[i].unit, unit) == 0 &&
+		    bytes_is(bytes_trim(text), spellings[i].suffix))
+			return !__builtin_mul_overflow(number, spellings[i].factor, ret);
+	return false;
+}
+
+struct fdinfo_value *fdinfo_find(struct fdinfo *info, const char *name)
+{
+	for (size_t i = 0; i < info->count; i++)
+		if (strcmp(info->values[i].name, name) == 0)
+			return &info->values[i];
+	return NULL;
+}
+
+static void add_value(struct fdinfo *info, const struct key_family *family, struct bytes key,
+		      struct bytes text)
+{
+	struct fdinfo_value value = { .unit = family->unit,
+				      .cumulative = family->cumulative,
+				      .shows_work = family->shows_work };
+
+	if (key.size >= sizeof(value.name) || !parse_amount(text, family->unit, &value.value))
+		return;
+	for (size_t i = 0; i < key.size; i++)
+		value.name[i] = (char)(key.data[i] == '-' ? '_' : key.data[i]);
+
+	/* amdgpu gives two kinds of engine one name. */
+	struct fdinfo_value *twin = fdinfo_find(info, value.name);
+
+	if (twin)
+		twin->value += MIN(value.value, INT64_MAX - twin->value);
+	else if (info->count < FDINFO_MAX_VALUES)
+		info->values[info->count++] = value;
+}
+
+bool fdinfo_parse(struct bytes text, struct fdinfo *ret)
+{
+	ret->client = UNKNOWN;
+	ret->count = 0;
+	while (text.size && memchr(text.data, '\n', text.size)) {
+		struct bytes line = bytes_split(&text, '\n');
+		struct bytes key = bytes_trim(bytes_split(&line, ':'));
+		uint64_t id;
+
+		line = bytes_trim(line);
+		if (!bytes_consume(&key, "drm-"))
+			continue;
+		if (bytes_is(key, "client-id") && units_parse_u64(line, &id) && id <= INT64_MAX)
+			ret->client = (int64_t)id;
+		for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+			struct bytes rest = key;
+
+			if (bytes_consume(&rest, families[i].prefix))
+				add_value(ret, &families[i], key, line);
+		}
+	}
+	return ret->client != UNKNOWN;
+}

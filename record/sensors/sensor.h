@@ -1,0 +1,55 @@
+/* A sensor is one number in one sysfs file, which stays open. */
+#pragma once
+
+#include "record/source.h"
+
+#define SENSOR_NAME_SIZE 48
+
+/* Of the files that come in hundreds, a poll reads only its share of this many a second. */
+#define SENSOR_READS_PER_S 40
+
+enum sensor_flags {
+	SENSOR_PASSIVE = 1,    /* reading it does not keep the device awake */
+	SENSOR_LOAD = 2,       /* it is 0 while the device is idle */
+	SENSOR_ALLOCATION = 4, /* it changes only when somebody uses the device */
+};
+
+struct sensor_kind {
+	const char *name;
+	const char *unit;
+	int64_t factor; /* from the file's unit to ours */
+	unsigned int flags;
+};
+
+struct sensor {
+	char device[SENSOR_NAME_SIZE];
+	char name[SENSOR_NAME_SIZE];
+	const struct sensor_kind *kind;
+	char *path;
+	int fd;		/* -1: the next read opens it */
+	int64_t range;	/* where a counter wraps; 0 for anything else */
+	int64_t offset; /* what the wraps so far add up to */
+	int64_t last;	/* the latest good reading, as in the file */
+};
+
+typedef ARRAY(struct sensor) sensor_list;
+
+void sensor_list_deinit(sensor_list *list);
+/* Opens @path without reading it. The result is valid until the list grows. */
+struct sensor *sensor_add(sensor_list *list, const struct sensor_kind *kind, const char *device,
+			  const char *path, struct error *err);
+
+/* The trimmed start of @path, or nothing. Opens it if *@fd is -1, as it is after a failure. */
+struct bytes sensor_read_text(const char *path, int *fd, char *text, size_t size);
+/* Reads @sensor and writes the record. Returns whether the read worked. */
+bool sensor_sample(struct sensor *sensor, const struct source_host *host, int64_t ts_ns);
+/* Writes a record without a value. */
+void sensor_skip(const struct sensor *sensor, const struct source_host *host, int64_t ts_ns);
+
+/* How many of @count files one poll may read. */
+static inline size_t sensor_quota(const struct options *options, size_t count)
+{
+	int64_t share = options->interval_ns / (NS_PER_S / SENSOR_READS_PER_S);
+
+	return (size_t)MIN(MAX(share, 1), (int64_t)count);
+}
