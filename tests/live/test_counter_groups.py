@@ -39,11 +39,10 @@ class TurnTest(Case):
         events = ["task-clock", "cpu-clock"]
         if Path("/sys/bus/event_source/devices/msr/events/tsc").exists():
             events.append("msr/tsc/")
-        # Every event is in every other group, so that a busy machine cannot favour one.
         groups = self.event_list("".join(f"{event}\n" for event in events) + ";\nfaults;\n")
         output = self.directory / "perf.csv"
         self.record("-i", "5ms", *groups, "--", perf, "stat", "-x,", "-o", output,
-                    "-e", ",".join(events), BURN, "thread", "a", 1000, "main", "b", 1000)
+                    "-e", ",".join(events), BURN, "thread", "a", 1500, "main", "b", 1500)
         totals = self.totals()
         for line in output.read_text().splitlines()[-len(events):]:
             value, unit, name = line.split(",")[:3]

@@ -19,9 +19,11 @@ _start:
     svc #0
 """
 SCRIPT = r"""
-    fenceline-record -o whole.fln -i 20ms -e instructions:u,cycles:u,r08:u -- /loop
+    fenceline-record -o whole.fln -i 20ms -e instructions:u,cycles:u,cpu/event=0x08/u -- /loop
     printf 'instructions:u;\ncycles:u;\n' >groups
-    fenceline-record -o turns.fln -i 10ms --no-defaults --event-list groups -- /loop
+    # Waiting for the host's disk would be idle time in the first turn.
+    fenceline-record -o /tmp/turns.fln -i 2ms --no-defaults --event-list groups -- /loop
+    cp /tmp/turns.fln .
 """
 
 
@@ -46,7 +48,7 @@ class Arm64Test(unittest.TestCase):
 
     def test_loop_is_counted_within_a_thousandth(self):
         totals = self.totals("whole.fln")
-        for name in ("instructions:u", "cycles:u", "r08:u"):
+        for name in ("instructions:u", "cycles:u", "cpu/event=0x08/u"):
             self.assertAlmostEqual(totals[name]["value"], INSTRUCTIONS, delta=INSTRUCTIONS / 1000)
 
     def test_groups_that_take_turns_estimate_the_loop(self):

@@ -1,0 +1,62 @@
+"""Counters for whole CPUs while one of them goes offline and returns."""
+
+import unittest
+
+import support
+from vm import kernels, rig
+
+SCRIPT = r"""
+    online=/sys/devices/system/cpu/cpu1/online
+    away="sleep 0.6; echo 0 >$online; sleep 0.6; echo 1 >$online; sleep 1"
+    record="fenceline-record -a --no-defaults"
+    printf 'cpu-clock;\ncpu-clock\ncs;\n' >groups
+
+    $record -o always.fln -e cpu-clock,cs -- sh -c "$away"
+    $record -o turns.fln --event-list groups -- sh -c "$away"
+    $record -o brief.fln -i 2s -e cpu-clock -- sh -c "echo 0 >$online; echo 1 >$online; sleep 3"
+    echo 0 >$online
+    $record -o late.fln -e cpu-clock -- sh -c "echo 1 >$online; sleep 0.3"
+"""
+GAP = ("SELECT cpu, min(from_ns) AS from_ns, max(to_ns) AS to_ns FROM gaps "
+       "WHERE source = 'counters' GROUP BY cpu")
+
+
+class HotplugTest(unittest.TestCase):
+    SERIES = "6.12"
+
+    @classmethod
+    def setUpClass(cls):
+        cls.results = rig.boot(cls, kernels.Kernel(cls.SERIES), SCRIPT)
+
+    def check_return(self, name):
+        """CPU 1 has a gap, nothing in it, and a clock that keeps time after it. Returns the gap."""
+        log = self.results / name
+        (gap,) = support.query(GAP, log)
+        self.assertEqual(gap["cpu"], 1)
+        rows = support.query("SELECT * FROM counter_samples WHERE name = 'cpu-clock'", log)
+        during = {row["cpu"] for row in rows if gap["from_ns"] < row["ts_ns"] < gap["to_ns"] and
+                  row["ts_ns"] - row["interval_ns"] > gap["from_ns"]}
+        self.assertNotIn(1, during)
+        after = [row for row in rows if row["cpu"] == 1 and row["ts_ns"] > gap["to_ns"]]
+        self.assertGreaterEqual(min(row["ts_ns"] - row["interval_ns"] for row in after), gap["to_ns"])
+        self.assertAlmostEqual(sum(row["value"] for row in after) /
+                               sum(row["interval_ns"] for row in after), 1, delta=0.05)
+        return gap
+
+    def test_offline_cpu_leaves_a_gap_and_counts_again(self):
+        gap = self.check_return("always.fln")
+        self.assertGreater(gap["to_ns"] - gap["from_ns"], 600_000_000)
+
+    def test_groups_take_turns_again(self):
+        self.check_return("turns.fln")
+
+    def test_absence_between_two_polls_is_noticed(self):
+        self.check_return("brief.fln")
+
+    def test_cpu_that_was_offline_at_the_start_is_reported_missing(self):
+        (gap,) = support.query(GAP, self.results / "late.fln")
+        self.assertEqual((gap["cpu"], gap["to_ns"]), (1, None))
+
+
+class OlderKernelTest(HotplugTest):
+    SERIES = "6.1"
