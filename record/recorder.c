@@ -9,12 +9,12 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 
 #include "format/text.h"
 #include "format/units.h"
 #include "format/writer.h"
 #include "record/command.h"
+#include "record/events/perf.h"
 #include "record/output.h"
 #include "record/run_info.h"
 
@@ -28,9 +28,7 @@
 
 /* Started in this order and stopped in reverse, so that the trace spans every sample. */
 static const struct source_type *const source_types[] = {
-	&trace_source,
-	&threads_source,
-	&counters_source,
+	&trace_source, &threads_source, &counters_source, &registers_source, &sensors_source,
 };
 
 struct source {
@@ -242,17 +240,6 @@ static int fork_command(struct recorder *r, struct error *err)
 	return 0;
 }
 
-/* Sources keep descriptors for each CPU and thread. The command was forked with the old limit. */
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 static int create_sources(struct recorder *r, struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(source_types); i++) {
@@ -288,7 +275,7 @@ static int prepare(struct recorder *r, struct error *err)
 	    signals_init(&r->signals, err) < 0 || add_wait(r, r->signals.fd, err) < 0 ||
 	    fork_command(r, err) < 0)
 		return -1;
-	raise_descriptor_limit();
+	perf_raise_file_limit(); /* the command was forked with the old one */
 	run_info_write(&r->host);
 	if (create_sources(r, err) < 0)
 		return -1;

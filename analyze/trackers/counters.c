@@ -13,6 +13,7 @@
 struct tally {
 	struct total *total;
 	bool takes_turns;
+	int64_t cpu;
 	double value;
 	double span_ns;	    /* all its intervals */
 	double valued_ns;   /* those that have a value */
@@ -45,7 +46,8 @@ struct counters {
 	struct map series; /* by id */
 	struct map tallies;
 	struct map totals;
-	struct span extent; /* of all samples */
+	struct map offline_ns; /* by CPU: time for which nothing is to be made up */
+	struct span extent;    /* of all samples */
 };
 
 static void *counters_create(struct run *run, struct error *err)
@@ -64,6 +66,7 @@ static void counters_destroy(void *tracker)
 	map_deinit_free(&c->series);
 	map_deinit_free(&c->tallies);
 	map_deinit_free(&c->totals);
+	map_deinit_free(&c->offline_ns);
 	free(c);
 }
 
@@ -82,6 +85,7 @@ static int define_series(struct counters *c, const struct record_series *record,
 		return -1;
 	total->name = name;
 	tally->total = total;
+	tally->cpu = record->cpu;
 	tally->takes_turns |= record->group != 0;
 
 	struct series *s = map_obtain(&c->series, record->id, sizeof(*s), err);
@@ -139,12 +143,26 @@ static int put_change(struct counters *c, const struct series *s, int64_t ts_ns,
 		       .unit = value_text(tally->total->unit));
 }
 
+static int add_offline(struct counters *c, const struct record *record, struct error *err)
+{
+	int64_t *total_ns =
+		map_obtain(&c->offline_ns, (uint64_t)record->gap.cpu, sizeof(*total_ns), err);
+
+	if (!total_ns)
+		return -1;
+	*total_ns = add_known(*total_ns, elapsed(record->ts_ns, record->gap.to_ns));
+	return 0;
+}
+
 static int counters_record(void *tracker, const struct record *record, struct error *err)
 {
 	struct counters *c = tracker;
 
 	if (record->type == RECORD_SERIES && record->series.kind == SERIES_COUNTER)
 		return define_series(c, &record->series, err);
+	if (record->type == RECORD_GAP && record->gap.cpu != UNKNOWN &&
+	    bytes_is(record->gap.source, "counters"))
+		return add_offline(c, record, err);
 
 	struct series *s =
 		record->type == RECORD_COUNTER ? map_get(&c->series, record->counter.series) : NULL;
@@ -167,8 +185,10 @@ static void add_up(struct counters *c)
 
 	map_for_each(&c->tallies, tally) {
 		struct total *total = tally->total;
-		double span_ns = tally->takes_turns ? (double)(c->extent.to_ns - c->extent.from_ns)
-						    : tally->span_ns;
+		const int64_t *offline_ns = map_get(&c->offline_ns, (uint64_t)tally->cpu);
+		int64_t online_ns =
+			c->extent.to_ns - c->extent.from_ns - (offline_ns ? *offline_ns : 0);
+		double span_ns = tally->takes_turns ? (double)online_ns : tally->span_ns;
 
 		total->instances++;
 		if (tally->valued_ns > 0 && span_ns > 0) {
