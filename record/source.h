@@ -65,6 +65,8 @@ struct source_type {
 extern const struct source_type trace_source;
 extern const struct source_type threads_source;
 extern const struct source_type counters_source;
+extern const struct source_type registers_source;
+extern const struct source_type sensors_source;
 
 static inline int64_t clock_read_ns(clockid_t clock)
 {

@@ -63,6 +63,8 @@ extern const struct tracker_type jobs_tracker;
 extern const struct tracker_type threads_tracker;
 extern const struct tracker_type polls_tracker;
 extern const struct tracker_type counters_tracker;
+extern const struct tracker_type registers_tracker;
+extern const struct tracker_type sensors_tracker;
 extern const struct tracker_type display_tracker;
 extern const struct tracker_type raw_events_tracker;
 extern const struct tracker_type facts_tracker;

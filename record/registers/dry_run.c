@@ -19,18 +19,18 @@ int registers_dry_run(const struct options *options, const struct planned_event 
 	if (buffer_check(&name, err) < 0)
 		return -1;
 
-	fprintf(out, "%s\t%s\t0x%" PRIx64 "\t0x%" PRIx64 "\t%s,width=%" PRIu32,
-		buffer_string(&name), register_kind_name(spec.kind), spec.config[0], spec.config[1],
-		spec.freerun ? "freerun" : "static", spec.width_bits);
+	(void)fprintf(out, "%s\t%s\t0x%" PRIx64 "\t0x%" PRIx64 "\t%s,width=%" PRIu32,
+		      buffer_string(&name), register_kind_name(spec.kind), spec.config[0],
+		      spec.config[1], spec.freerun ? "freerun" : "static", spec.width_bits);
 	if (spec.address[0])
-		fprintf(out, ",address=%s", spec.address);
+		(void)fprintf(out, ",address=%s", spec.address);
 	else if (spec.vendor)
-		fprintf(out, ",vendor=0x%" PRIx32, spec.vendor);
+		(void)fprintf(out, ",vendor=0x%" PRIx32, spec.vendor);
 	if (spec.bar >= 0)
-		fprintf(out, ",bar=%d", spec.bar);
+		(void)fprintf(out, ",bar=%d", spec.bar);
 	for (size_t i = 3; i < ARRAY_SIZE(spec.config); i++)
 		if (spec.config[i])
-			fprintf(out, ",config%zu=0x%" PRIx64, i, spec.config[i]);
-	fputc('\n', out);
+			(void)fprintf(out, ",config%zu=0x%" PRIx64, i, spec.config[i]);
+	(void)fputc('\n', out);
 	return 0;
 }

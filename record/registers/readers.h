@@ -1,0 +1,35 @@
+/*
+ * Threads that read registers, so that a read that is slow or never ends holds up nothing else.
+ *
+ * Each device has a thread to itself, up to a limit beyond which they share. A thread reads all
+ * its probes once for each request, and ignores requests that come while it is busy. Readings are
+ * stamped and handed over under one lock, so a reading that a call to readers_take() does not get
+ * is no earlier than the time which that call gives.
+ */
+#pragma once
+
+#include "record/registers/probe.h"
+
+struct reading {
+	int64_t ts_ns; /* 0: there is none */
+	bool valid;
+	uint64_t raw;
+};
+
+struct readers;
+
+struct readers *readers_create(const struct event_plan *plan, const char *sysroot,
+			       struct error *err);
+/* Never waits: what a stuck thread needs is freed when that thread ends. */
+void readers_destroy(struct readers *r);
+
+/* Only what find() set may be looked at. */
+const struct probe_set *readers_probes(const struct readers *r);
+
+void readers_request(struct readers *r);
+/* Waits for the threads that took up the last request, for at most @timeout_ns. */
+void readers_wait(struct readers *r, int64_t timeout_ns);
+/* Moves each probe's new reading, if it has one, to @ret. Returns the time. */
+int64_t readers_take(struct readers *r, struct reading *ret);
+/* True, once, if a read has ended in @status. @ret says why, for the first probe that it befell. */
+bool readers_take_trouble(struct readers *r, enum read_status status, struct error *ret);
