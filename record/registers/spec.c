@@ -42,7 +42,8 @@ struct terms {
 
 static bool is_word(struct bytes text, const char *word)
 {
-	return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
+	return text.data && text.size == strlen(word) &&
+	       strncasecmp(text.data, word, text.size) == 0;
 }
 
 static int set_type(struct register_spec *spec, const struct terms *t, enum term term,
