@@ -8,7 +8,7 @@ PKG_CONFIG ?= pkg-config
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wundef -Wvla -Wwrite-strings -Wpointer-arith
 
-RECORD_PACKAGES := libtracefs libtraceevent libzstd
+RECORD_PACKAGES := libtracefs libtraceevent libzstd jansson
 ANALYZE_PACKAGES := libtraceevent libzstd zlib sqlite3 jansson
 
 # Library headers count as system headers, so that our warnings stay ours.
@@ -16,7 +16,9 @@ PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,\
 	$(shell $(PKG_CONFIG) --silence-errors --cflags libtracefs libtraceevent))
 BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DFENCELINE_VERSION='"$(VERSION)"' \
 	-pthread -I. -I$(BUILD)/generated $(PACKAGE_CFLAGS)
-RECORD_LIBS = $(shell $(PKG_CONFIG) --libs $(RECORD_PACKAGES)) -pthread
+# libpfm4 is loaded on demand; docs/events.md says how to link it, or to go without.
+PFM_LIBS ?= -ldl
+RECORD_LIBS = $(shell $(PKG_CONFIG) --libs $(RECORD_PACKAGES)) $(PFM_LIBS) -pthread
 ANALYZE_LIBS = $(shell $(PKG_CONFIG) --libs $(ANALYZE_PACKAGES)) -lm -pthread
 
 FORMAT_SOURCES := $(wildcard format/*.c)

@@ -4,6 +4,7 @@
 
 #include "format/text.h"
 #include "record/command.h"
+#include "record/events/list.h"
 #include "record/recorder.h"
 
 /* A closed standard descriptor would be given to the log, and messages would land in it. */
@@ -26,7 +27,13 @@ static int run(const struct options *options, struct error *err)
 		recorder_check(options, stdout);
 		break;
 	case ACTION_LIST:
+		if (events_list(options, stdout, err) < 0)
+			return -1;
+		break;
 	case ACTION_DRY_RUN:
+		if (events_dry_run(options, stdout, err) < 0)
+			return -1;
+		break;
 	case ACTION_HELP:
 		options_print_help(stdout);
 		break;

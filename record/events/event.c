@@ -1,13 +1,59 @@
-/* Splits lists of events and hands each to the resolver that knows its spelling. */
-#include "record/events/event.h"
-
+/* Hands an event's text to the resolver that knows its spelling, and owns the results. */
+#include <ctype.h>
 #include <linux/perf_event.h>
 
-static int (*const resolvers[])(const struct pmu_set *, struct bytes, struct event_spec *,
-				struct error *) = {
-	event_resolve_generic,
-	event_resolve_sysfs,
+#include "record/events/names.h"
+#include "record/events/resolver.h"
+
+/* Those that cost least come first. */
+static int (*const resolvers[])(const struct event_request *, struct error *) = {
+	event_resolve_generic, event_resolve_pcm,    event_resolve_sysfs,
+	event_resolve_named,   event_resolve_libpfm,
 };
+
+int event_catalog_init(struct event_catalog *catalog, const struct options *options,
+		       struct error *err)
+{
+	*catalog = (struct event_catalog){ .options = options };
+	return pmu_set_init(&catalog->pmus, options->sysroot, err);
+}
+
+void event_catalog_deinit(struct event_catalog *catalog)
+{
+	for (size_t i = 0; i < catalog->assumed.count; i++) {
+		if (catalog->assumed.items[i])
+			free(catalog->assumed.items[i]->name);
+		free(catalog->assumed.items[i]);
+	}
+	free((void *)catalog->assumed.items);
+	event_names_destroy(catalog->names);
+	event_libpfm_destroy(catalog->libpfm);
+	pmu_set_deinit(&catalog->pmus);
+	*catalog = (struct event_catalog){ 0 };
+}
+
+struct bytes word_lower(struct bytes word, struct buffer *storage)
+{
+	storage->size = 0;
+	for (size_t i = 0; i < word.size; i++)
+		buffer_append(storage, &(char){ (char)tolower((unsigned char)word.data[i]) }, 1);
+	return bytes_of(buffer_string(storage));
+}
+
+static struct bytes split_unquoted(struct bytes *text, char separator)
+{
+	bool quoted = false;
+	size_t size = 0;
+
+	for (; size < text->size && (quoted || text->data[size] != separator); size++)
+		quoted ^= text->data[size] == '"';
+
+	struct bytes head = { text->data, size };
+
+	size = MIN(size + 1, text->size);
+	*text = (struct bytes){ size ? text->data + size : "", text->size - size };
+	return bytes_trim(head);
+}
 
 struct bytes event_list_next(struct bytes *list)
 {
@@ -25,47 +71,60 @@ struct bytes event_list_next(struct bytes *list)
 	return bytes_trim(head);
 }
 
-int event_apply_modifiers(struct event_spec *spec, struct bytes letters, struct error *err)
+struct bytes event_next_term(struct bytes *terms)
 {
-	bool user = false, kernel = false;
-
-	for (size_t i = 0; i < letters.size; i++) {
-		if (letters.data[i] == 'u')
-			user = true;
-		else if (letters.data[i] == 'k')
-			kernel = true;
-		else
-			return error_set(err,
-					 "unknown modifier '%.*s'; use u for user mode or k for "
-					 "kernel mode",
-					 BYTES_ARGS(letters));
-	}
-	spec->exclude_user = kernel && !user;
-	spec->exclude_kernel = user && !kernel;
-	if (spec->kernel_only && spec->exclude_kernel)
-		return error_set(err,
-				 "it happens only in the kernel and would count 0; drop the :u");
-	return 0;
+	return split_unquoted(terms, ',');
 }
 
-static int event_spec_init(struct event_spec *spec, const struct pmu_set *pmus, struct bytes text,
-			   struct error *err)
+bool event_split_terms(struct bytes text, struct bytes *pmu, struct bytes *terms,
+		       struct bytes *rest)
 {
-	*spec = (struct event_spec){ .name = bytes_copy(text) };
-	if (!spec->name)
-		return error_no_memory(err);
-	for (size_t i = 0; i < ARRAY_SIZE(resolvers); i++) {
-		int found = resolvers[i](pmus, text, spec, err);
+	if (!text.size || !memchr(text.data, '/', text.size))
+		return false;
+	*pmu = bytes_trim(bytes_split(&text, '/'));
+	*terms = split_unquoted(&text, '/');
+	*rest = bytes_trim(text);
+	return true;
+}
 
-		if (found < 0)
-			return error_context(err, "event '%.*s'", BYTES_ARGS(text));
-		if (found)
-			return 0;
-	}
-	return error_set(err,
-			 "unknown event '%.*s'; use one of perf's generic names, such as cycles or "
-			 "task-clock, or a name in /sys/bus/event_source/devices/*/events",
-			 BYTES_ARGS(text));
+bool event_name_term(struct bytes term, struct bytes *ret)
+{
+	if (!word_consume(&term, "name=") || !term.size)
+		return false;
+	if (term.size > 2 && (term.data[0] == '"' || term.data[0] == '\'') &&
+	    term.data[term.size - 1] == term.data[0])
+		term = (struct bytes){ term.data + 1, term.size - 2 };
+	*ret = term;
+	return true;
+}
+
+struct event_spec *event_add_spec(const struct event_request *request, struct bytes name,
+				  struct bytes family, struct error *err)
+{
+	struct event_spec **slot = ARRAY_PUSH(request->specs, err);
+	struct event_spec *spec = slot ? allocate(1, sizeof(*spec), err) : NULL;
+
+	if (!spec)
+		return NULL;
+	*slot = spec;
+	spec->group = request->group;
+	(void)snprintf(spec->family, sizeof(spec->family), "%.*s", BYTES_ARGS(family));
+	spec->name = bytes_copy(name);
+	if (spec->name)
+		return spec;
+	error_no_memory(err);
+	return NULL;
+}
+
+struct event_encoding *event_add_encoding(struct event_spec *spec, const struct pmu *pmu,
+					  struct error *err)
+{
+	struct event_encoding *encoding = ARRAY_PUSH(&spec->encodings, err);
+
+	if (encoding)
+		*encoding = (struct event_encoding){ .pmu = pmu,
+						     .type = pmu ? pmu->type : PERF_TYPE_RAW };
+	return encoding;
 }
 
 static void truncate_specs(event_specs *specs, size_t count)
@@ -91,29 +150,19 @@ void event_specs_deinit(event_specs *specs)
 int event_resolve(struct event_catalog *catalog, struct bytes text, uint32_t group,
 		  event_specs *specs, struct error *err)
 {
-	struct event_spec **spec = ARRAY_PUSH(specs, err);
+	const struct event_request request = { catalog, text, group, specs };
+	size_t before = specs->count;
 
-	if (!spec)
-		return -1;
-	*spec = allocate(1, sizeof(**spec), err);
-	if (!*spec || event_spec_init(*spec, &catalog->pmus, text, err) < 0) {
-		truncate_specs(specs, specs->count - 1);
-		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(resolvers); i++) {
+		int found = resolvers[i](&request, err);
+
+		if (found > 0)
+			return 0;
+		truncate_specs(specs, before);
+		if (found < 0)
+			return error_context(err, "event '%.*s'", BYTES_ARGS(text));
 	}
-	(*spec)->group = group;
-	return 0;
-}
-
-int event_catalog_init(struct event_catalog *catalog, const struct options *options,
-		       struct error *err)
-{
-	*catalog = (struct event_catalog){ .options = options };
-	return pmu_set_init(&catalog->pmus, options->sysroot, err);
-}
-
-void event_catalog_deinit(struct event_catalog *catalog)
-{
-	pmu_set_deinit(&catalog->pmus);
+	return event_fail_unknown(catalog, text, err);
 }
 
 const char *event_encoding_source(const struct event_encoding *encoding)

@@ -7,11 +7,15 @@
 #include "record/events/pmu.h"
 #include "record/options.h"
 
+#define PCM_CONFIG_WORDS 5
+
 /* Everything that gives a name a meaning. Lists of names are read when a name first needs them. */
 struct event_catalog {
 	const struct options *options;
 	struct pmu_set pmus;
-	struct event_names *names; /* NULL until needed */
+	struct event_names *names;   /* NULL until needed */
+	struct event_libpfm *libpfm; /* likewise */
+	ARRAY(struct pmu *) assumed; /* of another machine, in a dry run */
 };
 
 /* An event on one PMU. */
@@ -32,6 +36,7 @@ struct event_spec {
 	bool exclude_user;
 	bool exclude_kernel;
 	bool kernel_only; /* never happens in user mode, where it would count 0 */
+	uint64_t pcm_config[PCM_CONFIG_WORDS];	/* as typed, for later events of the group */
 	ARRAY(struct event_encoding) encodings; /* one for each box, or kind of core */
 };
 
@@ -56,11 +61,3 @@ void event_specs_deinit(event_specs *specs);
 
 /* The directory of the PMU that counts it. */
 const char *event_encoding_source(const struct event_encoding *encoding);
-
-/* Resolvers return 1 after filling in @spec, 0 if @text is not theirs, or -1. */
-int event_resolve_generic(const struct pmu_set *pmus, struct bytes text, struct event_spec *spec,
-			  struct error *err);
-int event_resolve_sysfs(const struct pmu_set *pmus, struct bytes text, struct event_spec *spec,
-			struct error *err);
-/* For resolvers: applies perf's modifier letters. */
-int event_apply_modifiers(struct event_spec *spec, struct bytes letters, struct error *err);

@@ -1,7 +1,7 @@
 /* perf's names for the hardware, cache and software events that every architecture shares. */
 #include <linux/perf_event.h>
 
-#include "record/events/event.h"
+#include "record/events/resolver.h"
 
 /* Where a generic event names its PMU on a hybrid CPU. Older headers lack the constant. */
 #define PMU_TYPE_SHIFT 32
@@ -55,9 +55,11 @@ static const char *const cache_operations[][2] = {
 
 static bool find_named(struct bytes name, struct generic_event *ret)
 {
+	AUTO_BUFFER struct buffer storage = { 0 };
+
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++) {
 		for (struct bytes names = bytes_of(events[i].names); names.size;) {
-			if (bytes_equal(bytes_split(&names, ' '), name)) {
+			if (bytes_equal(bytes_split(&names, ' '), word_lower(name, &storage))) {
 				*ret = events[i];
 				return true;
 			}
@@ -70,12 +72,12 @@ static bool find_cache(struct bytes name, struct generic_event *ret)
 {
 	uint32_t cache = 0;
 
-	while (!bytes_consume(&name, caches[cache]))
+	while (!word_consume(&name, caches[cache]))
 		if (++cache == ARRAY_SIZE(caches))
 			return false;
 	for (uint32_t operation = 0; operation < ARRAY_SIZE(cache_operations); operation++) {
 		for (uint32_t result = 0; result < 2; result++) {
-			if (bytes_is(name, cache_operations[operation][result])) {
+			if (word_is(name, cache_operations[operation][result])) {
 				*ret = (struct generic_event){ .type = PERF_TYPE_HW_CACHE };
 				ret->config = cache | operation << 8 | result << 16;
 				return true;
@@ -88,37 +90,67 @@ static bool find_cache(struct bytes name, struct generic_event *ret)
 static int add_encoding(struct event_spec *spec, const struct generic_event *event,
 			const struct pmu *pmu, uint64_t pmu_type, struct error *err)
 {
-	struct event_encoding *encoding = ARRAY_PUSH(&spec->encodings, err);
+	struct event_encoding *encoding = event_add_encoding(spec, pmu, err);
 
 	if (!encoding)
 		return -1;
-	encoding->pmu = pmu;
 	encoding->type = event->type;
 	encoding->config[0] = event->config | pmu_type << PMU_TYPE_SHIFT;
 	if (event->is_time)
 		memcpy(encoding->unit, "ns", sizeof("ns"));
-	return 1;
+	return 0;
 }
 
-int event_resolve_generic(const struct pmu_set *pmus, struct bytes text, struct event_spec *spec,
-			  struct error *err)
+int event_resolve_generic(const struct event_request *request, struct error *err)
 {
-	struct bytes name = bytes_split(&text, ':');
+	const struct pmu_set *pmus = &request->catalog->pmus;
+	struct bytes modifiers = request->text;
+	struct bytes name = bytes_split(&modifiers, ':');
 	struct generic_event event;
 
 	if (!find_named(name, &event) && !find_cache(name, &event))
 		return 0;
-	spec->kernel_only = event.kernel_only;
-	if (event_apply_modifiers(spec, text, err) < 0)
+
+	bool software = event.type == PERF_TYPE_SOFTWARE;
+	struct event_spec *spec = event_add_spec(request, request->text,
+						 bytes_of(software ? "software" : "core"), err);
+
+	if (!spec)
 		return -1;
-	if (event.type == PERF_TYPE_SOFTWARE || pmus->core_count == 0)
-		return add_encoding(spec, &event, NULL, 0, err);
-	for (size_t i = 0; i < pmus->all.count; i++) {
+	spec->kernel_only = event.kernel_only;
+	for (size_t i = 0; i < pmus->all.count && !software; i++) {
 		const struct pmu *pmu = &pmus->all.items[i];
 		uint64_t pmu_type = pmus->core_count > 1 ? pmu->type : 0;
 
 		if (pmu->core && add_encoding(spec, &event, pmu, pmu_type, err) < 0)
 			return -1;
 	}
-	return 1;
+	if (!spec->encodings.count && add_encoding(spec, &event, NULL, 0, err) < 0)
+		return -1;
+	return event_apply_modifiers(request, spec, modifiers, err) < 0 ? -1 : 1;
+}
+
+void event_visit_generic(const struct event_visitor *visitor)
+{
+	char name[64];
+
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++) {
+		bool software = events[i].type == PERF_TYPE_SOFTWARE;
+
+		for (struct bytes names = bytes_of(events[i].names); names.size;) {
+			struct bytes word = bytes_split(&names, ' ');
+
+			(void)snprintf(name, sizeof(name), "%.*s", BYTES_ARGS(word));
+			visitor->visit(visitor->context, name, software ? "software" : "cpu",
+				       software ? "Counted by the kernel"
+						: "Generic hardware event");
+		}
+	}
+	for (size_t cache = 0; cache < ARRAY_SIZE(caches); cache++) {
+		for (size_t i = 0; i < 2 * ARRAY_SIZE(cache_operations); i++) {
+			(void)snprintf(name, sizeof(name), "%s%s", caches[cache],
+				       cache_operations[i / 2][i % 2]);
+			visitor->visit(visitor->context, name, "cpu", "Generic cache event");
+		}
+	}
 }

@@ -83,6 +83,16 @@ int64_t cpu_socket(const char *sysroot, int cpu)
 	return (int64_t)id;
 }
 
+static bool find_format(const char *formats, struct bytes name, struct bytes *ret)
+{
+	for (struct bytes rest = bytes_of(formats); rest.size;) {
+		*ret = bytes_split(&rest, ' ');
+		if (bytes_equal(bytes_split(ret, '='), name))
+			return true;
+	}
+	return false;
+}
+
 bool pmu_read(const struct pmu *pmu, const char *directory, struct bytes name, const char *suffix,
 	      struct buffer *storage, struct bytes *ret)
 {
@@ -90,6 +100,8 @@ bool pmu_read(const struct pmu *pmu, const char *directory, struct bytes name, c
 
 	if (name.size == 0 || memchr(name.data, '/', name.size))
 		return false;
+	if (!pmu->path)
+		return strcmp(directory, "format") == 0 && find_format(pmu->formats, name, ret);
 	buffer_printf(&path, "%s/%s/%.*s%s", pmu->path, directory, BYTES_ARGS(name), suffix);
 	return read_optional(&path, storage, ret);
 }
@@ -165,6 +177,11 @@ static bool is_box_of(const char *box, struct bytes family)
 	return !rest[0] || (rest[0] == '_' && rest[1] && !rest[1 + strspn(rest + 1, "0123456789")]);
 }
 
+bool pmu_is_box_of(const struct pmu *pmu, struct bytes directory)
+{
+	return is_box_of(pmu->name, directory);
+}
+
 bool pmu_matches(const struct pmu *pmu, struct bytes name)
 {
 	struct bytes own = bytes_of(pmu->name);
@@ -223,9 +240,9 @@ int pmu_apply_term(const struct pmu *pmu, struct bytes term, uint64_t config[PMU
 		return 0;
 	}
 	if (!pmu_read(pmu, "format", name, "", &storage, &format))
-		return error_set(err,
-				 "%s has no event or term '%.*s'; see events/ and format/ in %s",
-				 pmu->name, BYTES_ARGS(name), pmu->path);
+		return error_set(
+			err, "%s has no event or term '%.*s'; see events/ and format/ in %s",
+			pmu->name, BYTES_ARGS(name), pmu->path ? pmu->path : "its directory");
 	if (pmu_place(format, value, config, err) < 0)
 		return error_context(err, "%.*s", BYTES_ARGS(name));
 	return 0;

@@ -10,7 +10,8 @@ typedef ARRAY(int) cpu_list;
 
 struct pmu {
 	char *name;
-	char *path;
+	char *path;	     /* NULL if it is only assumed to exist */
+	const char *formats; /* then, "TERM=FORMAT" separated by blanks */
 	uint32_t type;
 	cpu_list cpus; /* where it can be opened; empty for anywhere */
 	bool uncore;   /* counts for a whole die, never for a task */
@@ -26,6 +27,8 @@ struct pmu_set {
 int pmu_set_init(struct pmu_set *set, const char *sysroot, struct error *err);
 void pmu_set_deinit(struct pmu_set *set);
 
+/* Whether @directory is the PMU's, with or without a box number. */
+bool pmu_is_box_of(const struct pmu *pmu, struct bytes directory);
 /* Whether @name is the PMU's, with or without "uncore_" and a box number. */
 bool pmu_matches(const struct pmu *pmu, struct bytes name);
 /* The trimmed text of DIRECTORY/NAME+SUFFIX, kept in @storage. False if there is no such file. */

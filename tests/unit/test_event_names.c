@@ -11,7 +11,7 @@
 #include <cmocka.h>
 
 #include "format/file.h"
-#include "record/events/event.h"
+#include "record/events/resolver.h"
 
 static const char *const files[][2] = {
 	{ "cpu_core/type", "4\n" },
@@ -181,14 +181,44 @@ static void family_name_matches_numbered_boxes_only(void **state)
 	assert_int_equal(spec.encodings.items[1].type, 30);
 }
 
-static void commas_between_slashes_do_not_split(void **state)
+static void quotes_hide_separators(void **state)
 {
-	struct bytes list = bytes_of("cs, cpu/event=1,umask=2/u,faults");
+	struct bytes pmu, terms, rest, name;
 
-	assert_true(bytes_is(event_list_next(&list), "cs"));
-	assert_true(bytes_is(event_list_next(&list), "cpu/event=1,umask=2/u"));
-	assert_true(bytes_is(event_list_next(&list), "faults"));
-	assert_int_equal(list.size, 0);
+	assert_true(event_split_terms(bytes_of("cpu/name=\"a,b/c\", edge/u"), &pmu, &terms, &rest));
+	assert_true(bytes_is(pmu, "cpu") && bytes_is(rest, "u"));
+	assert_true(event_name_term(event_next_term(&terms), &name));
+	assert_true(bytes_is(name, "a,b/c"));
+	assert_true(bytes_is(event_next_term(&terms), "edge"));
+	assert_int_equal(terms.size, 0);
+}
+
+static void fixed_counters_expand_and_metrics_follow_their_leader(void **state)
+{
+	AUTO(event_specs_deinit) event_specs specs = { 0 };
+	struct error err;
+
+	assert_int_equal(event_resolve(*state, bytes_of("core/fixed,config=0x3003,config2=1"), 2,
+				       &specs, &err),
+			 0);
+	assert_int_equal(specs.count, 6);
+	assert_string_equal(specs.items[1]->name, "TopDownSlots");
+	for (size_t i = 0; i < specs.count; i++) {
+		assert_true(specs.items[i]->fixed);
+		assert_int_equal(specs.items[i]->group, 2);
+		assert_int_equal(specs.items[i]->needs_leader, i > 1);
+	}
+}
+
+static void raw_and_generic_events_load_no_names(void **state)
+{
+	const struct event_catalog *catalog = *state;
+
+	resolve(*state, "CYCLES", 2);
+	resolve(*state, "r00c5", 2);
+	resolve(*state, "core/config=0x4300c5", 1);
+	assert_null(catalog->names);
+	assert_null(catalog->libpfm);
 }
 
 static void bad_events_say_what_is_wrong(void **state)
@@ -227,7 +257,9 @@ int main(void)
 		cmocka_unit_test(terms_are_placed_by_their_formats),
 		cmocka_unit_test(bare_alias_brings_scale_unit_and_cpumask),
 		cmocka_unit_test(family_name_matches_numbered_boxes_only),
-		cmocka_unit_test(commas_between_slashes_do_not_split),
+		cmocka_unit_test(quotes_hide_separators),
+		cmocka_unit_test(fixed_counters_expand_and_metrics_follow_their_leader),
+		cmocka_unit_test(raw_and_generic_events_load_no_names),
 		cmocka_unit_test(bad_events_say_what_is_wrong),
 	};
 
