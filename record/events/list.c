@@ -78,7 +78,7 @@ int events_list(const struct options *options, FILE *out, struct error *err)
 /* Levenshtein's, in any letter case. @b has at most MAX_NAME bytes. */
 static size_t edit_distance(struct bytes a, struct bytes b)
 {
-	size_t row[MAX_NAME + 1];
+	size_t row[MAX_NAME + 1] = { 0 };
 
 	for (size_t j = 0; j <= b.size; j++)
 		row[j] = j;

@@ -114,7 +114,8 @@ class RawEvents(Case):
             'pmt/config=0x87b6fef1,config1=770,config2=0,config3=32,config4=63,name="T_(50.5C)"',
         ]:
             with self.subTest(event):
-                self.assertIn("\t" + event.split("/")[0], self.record("--dry-run", "-e", event).stdout)
+                text = self.record("--dry-run", "-e", event).stdout
+                self.assertIn("\t" + event.split("/")[0], text)
 
 
 class IntelLists(Case):
@@ -194,8 +195,9 @@ class KernelLists(Case):
     def setUp(self):
         super().setUp()
         self.env["FENCELINE_EVENT_DIR"] = str(self.root / "arch")
-        self.write("arch/x86/mapfile.csv", "AuthenticAMD-25-([245][[:xdigit:]]|[[:xdigit:]]),v1,a,core\n"
-                                           "AuthenticAMD-25-[[:xdigit:]]+,v1,b,core\n")
+        self.write("arch/x86/mapfile.csv",
+                   "AuthenticAMD-25-([245][[:xdigit:]]|[[:xdigit:]]),v1,a,core\n"
+                   "AuthenticAMD-25-[[:xdigit:]]+,v1,b,core\n")
         self.write("arch/x86/a/core.json", [{"EventName": "wide", "EventCode": "0x1"}])
         self.write("arch/x86/b/core.json", [
             {"EventName": "wide", "EventCode": "0x28f", "UMask": "0x07",
@@ -209,18 +211,21 @@ class KernelLists(Case):
 
     def test_amd_takes_the_first_matching_row_and_split_fields(self):
         self.options += ["--cpu-id", "AuthenticAMD-25-61-2"]
-        self.expect({"WIDE:u": "cpu 0x20000078f 0x0 user", "l3": "amd_l3 0x303800000003fac 0x0 all"})
+        self.expect({"WIDE:u": "cpu 0x20000078f 0x0 user",
+                     "l3": "amd_l3 0x303800000003fac 0x0 all"})
 
     def test_list_searches_descriptions_of_the_cpu_in_cpuinfo(self):
         self.write("proc/cpuinfo", "vendor_id\t: AuthenticAMD\ncpu family\t: 25\nmodel\t\t: 97\n"
                                    "model name\t: x\nstepping\t: 2\n")
-        self.assertIn("wide\tcpu\tHits in the op cache\\x1b\n", self.record("--list", "OP CACHE").stdout)
+        self.assertIn("wide\tcpu\tHits in the op cache\\x1b\n",
+                      self.record("--list", "OP CACHE").stdout)
 
     def test_arm_is_found_by_midr_and_inherits_standard_events(self):
         pmu = "sys/bus/event_source/devices/armv8_pmuv3_0/"
         for name, text in {"type": "8", "cpus": "0-1", "format/event": "config:0-15"}.items():
             self.write(pmu + name, text)
-        self.write("sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "0x00000000413fd0c1\n")
+        self.write("sys/devices/system/cpu/cpu0/regs/identification/midr_el1",
+                   "0x00000000413fd0c1\n")
         self.expect({"br_mis_pred": "armv8_pmuv3_0 0x10 0x0 all"})
 
     def test_damaged_list_matters_only_to_names_that_need_it(self):
