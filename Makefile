@@ -72,6 +72,7 @@ $(BUILD)/generated/embedded.inc: $(EMBEDDED) schemas/embed.sh
 .PHONY: static static-arm64
 ARM64_PREFIX ?= aarch64-linux-gnu-
 STATIC_FLAGS = --no-print-directory BUILD=$(BUILD)/$@ PKG_CONFIG='$(PKG_CONFIG) --static' \
+	CPPFLAGS='$(CPPFLAGS) -DLIBPFM_$(if $(filter -lpfm,$(PFM_LIBS)),LINKED,NONE)' \
 	LDFLAGS='$(LDFLAGS) -static -s' $(BUILD)/$@/fenceline-record
 
 static:
