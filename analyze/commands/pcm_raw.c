@@ -9,6 +9,7 @@
 #include "analyze/commands/command.h"
 #include "analyze/commands/recorder.h"
 #include "analyze/output/pcm_sink.h"
+#include "format/text.h"
 #include "format/units.h"
 
 #define HELP                                                                                         \
@@ -219,7 +220,8 @@ static bool round_done(void *context)
 
 	if (!p->rounds_left || --p->rounds_left)
 		return true;
-	kill(p->recorder_pid, SIGTERM);
+	if (!p->program)
+		kill(p->recorder_pid, SIGTERM);
 	return false;
 }
 
@@ -269,7 +271,10 @@ static int run_pcm_raw(int argc, char **argv, struct error *err)
 	if (status < 0)
 		kill(p.recorder_pid, SIGTERM);
 	close(STDIN_FILENO);
-	waitpid(p.recorder_pid, NULL, 0);
+	int ending = 0;
+	waitpid(p.recorder_pid, &ending, 0);
+	if (status == 0 && p.program && WIFEXITED(ending) && WEXITSTATUS(ending))
+		text_message("%s ended with exit status %d", p.program[0], WEXITSTATUS(ending));
 	return status;
 }
 

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
 
 #include "format/buffer.h"
 #include "format/text.h"
@@ -36,6 +38,7 @@ int recorder_pipe_to_stdin(char **argv, pid_t *ret, struct error *err)
 	AUTO_CLOSE int writer = ends[1];
 	*ret = fork();
 	if (*ret == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGTERM);
 		dup2(writer, STDOUT_FILENO);
 		recorder_exec(argv, err);
 		text_message("%s", err->text);

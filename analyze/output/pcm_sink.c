@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "analyze/output/pcm_print.h"
+#include "format/text.h"
 
 bool pcm_layout_set(struct pcm_layout *layout, struct bytes flag)
 {
@@ -41,6 +42,7 @@ static int print_sample(struct pcm_sink *pcm, struct error *err)
 	if (!pcm->has_header)
 		pcm_print_header(&page);
 	pcm->has_header = true;
+	pcm->has_round |= round_ends;
 	pcm_print_sample(&page, round_ends);
 	if (buffer_check(&text, err) < 0)
 		return -1;
@@ -59,6 +61,14 @@ static int fill(struct pcm_sink *pcm, struct value name, struct value source, st
 	return pcm->missing-- == 1 ? print_sample(pcm, err) : 0;
 }
 
+/* After a missed read, a change covers several intervals. A static register has no such trouble. */
+static bool spans_one_poll(const struct pcm_sink *pcm, const union register_samples_row *reg)
+{
+	return reg->value.integer == reg->raw.integer ||
+	       reg->ts_ns.integer - reg->interval_ns.integer >=
+		       pcm->poll.ts_ns.integer - pcm->poll.interval_ns.integer;
+}
+
 static int pcm_put(struct row_sink *sink, enum table_id table, const struct value *cells,
 		   struct error *err)
 {
@@ -73,7 +83,8 @@ static int pcm_put(struct row_sink *sink, enum table_id table, const struct valu
 		return fill(pcm, counter->name, counter->pmu, counter->instance, counter->value,
 			    err);
 	case TABLE_REGISTER_SAMPLES:
-		return fill(pcm, reg->name, reg->kind, reg->instance, reg->value, err);
+		return fill(pcm, reg->name, reg->kind, reg->instance,
+			    spans_one_poll(pcm, reg) ? reg->value : VALUE_NONE, err);
 	case TABLE_POLLS:
 		if (print_sample(pcm, err) < 0)
 			return -1;
@@ -85,6 +96,9 @@ static int pcm_put(struct row_sink *sink, enum table_id table, const struct valu
 	default:
 		if (print_sample(pcm, err) < 0)
 			return -1;
+		if (pcm->has_header && !pcm->has_round)
+			text_message(
+				"the run ended before every group had its turn; use a shorter interval");
 		return pcm->has_header
 			       ? 0
 			       : error_set(

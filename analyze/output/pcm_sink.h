@@ -33,6 +33,7 @@ struct pcm_sink {
 	bool gathering;
 	size_t missing; /* series that it still lacks */
 	bool has_header;
+	bool has_round;
 	bool stopped;
 };
 

@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "analyze/trackers/tracker.h"
+#include "format/units.h"
 
 /* One event on one instance. Several series feed it when the event is in several groups. */
 struct tally {
@@ -31,6 +32,7 @@ struct total {
 
 struct series {
 	struct tally *tally;
+	const char *name;
 	const char *pmu;
 	const char *instance;
 	int64_t cpu;
@@ -70,9 +72,24 @@ static void counters_destroy(void *tracker)
 	free(c);
 }
 
+/* Unnamed events are numbered within their group, so two groups' coreEvent0 are not one event. */
+static const char *name_of_total(struct counters *c, const struct record_series *record,
+				 const char *name, struct error *err)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	const char *word = strstr(name, "Event");
+	uint64_t number;
+
+	if (!record->group || !word || !units_parse_u64(bytes_of(word + strlen("Event")), &number))
+		return name;
+	buffer_printf(&text, "%s.group%u", name, record->group);
+	return buffer_check(&text, err) < 0 ? NULL : run_intern(c->run, buffer_bytes(&text), err);
+}
+
 static int define_series(struct counters *c, const struct record_series *record, struct error *err)
 {
-	const char *name = run_intern(c->run, record->name, err), *scale;
+	const char *own_name = run_intern(c->run, record->name, err), *scale;
+	const char *name = own_name ? name_of_total(c, record, own_name, err) : NULL;
 	if (!name)
 		return -1;
 
@@ -91,7 +108,7 @@ static int define_series(struct counters *c, const struct record_series *record,
 	struct series *s = map_obtain(&c->series, record->id, sizeof(*s), err);
 	if (!s)
 		return -1;
-	*s = (struct series){ tally, .cpu = record->cpu, .socket = record->socket,
+	*s = (struct series){ tally, own_name, .cpu = record->cpu, .socket = record->socket,
 			      .partial = record->partial };
 	if (run_intern_optional(c->run, record->unit, &total->unit, err) < 0 ||
 	    run_intern_optional(c->run, record->source, &s->pmu, err) < 0 ||
@@ -133,9 +150,9 @@ static int put_change(struct counters *c, const struct series *s, int64_t ts_ns,
 
 	bool exact = share == 1 && s->scale == 1 && isfinite(amount) && change <= INT64_MAX;
 	return ROW_PUT(c->run->sink, err, counter_samples, .ts_ns = value_integer(ts_ns),
-		       .interval_ns = value_known(interval_ns),
-		       .name = value_text(tally->total->name), .pmu = value_text(s->pmu),
-		       .instance = value_text(s->instance), .cpu = value_known(s->cpu),
+		       .interval_ns = value_known(interval_ns), .name = value_text(s->name),
+		       .pmu = value_text(s->pmu), .instance = value_text(s->instance),
+		       .cpu = value_known(s->cpu),
 		       .value = exact ? value_integer((int64_t)change)
 				      : value_of_amount(amount, s->scale == 1),
 		       .raw = value_bits(now->raw), .enabled_ns = value_known(enabled_ns),

@@ -55,22 +55,6 @@ static struct bytes split_unquoted(struct bytes *text, char separator)
 	return bytes_trim(head);
 }
 
-struct bytes event_list_next(struct bytes *list)
-{
-	struct bytes head = { list->data, 0 };
-	bool in_terms = false;
-
-	for (; head.size < list->size && (in_terms || head.data[head.size] != ','); head.size++)
-		if (head.data[head.size] == '/')
-			in_terms = !in_terms;
-
-	size_t used = MIN(head.size + 1, list->size);
-
-	list->data += used;
-	list->size -= used;
-	return bytes_trim(head);
-}
-
 struct bytes event_next_term(struct bytes *terms)
 {
 	return split_unquoted(terms, ',');

@@ -31,6 +31,7 @@ struct event_spec {
 	char *name;
 	char family[48];   /* pcm's name for the PMU: core, atom, cha, imc, xpi, ... */
 	uint32_t group;	   /* as given to event_resolve() */
+	bool numbered;	   /* it has no name but its place in its group */
 	bool fixed;	   /* on one of Intel's fixed counters */
 	bool needs_leader; /* a top-down metric: opens only in the group of the slots before it */
 	bool exclude_user;
@@ -39,9 +40,6 @@ struct event_spec {
 	uint64_t pcm_config[PCM_CONFIG_WORDS];	/* as typed, for later events of the group */
 	ARRAY(struct event_encoding) encodings; /* one for each box, or kind of core */
 };
-
-/* Removes and returns the first event of a comma list. Commas between slashes do not count. */
-struct bytes event_list_next(struct bytes *list);
 
 /* Zeroed, it is empty. A spec never moves. */
 typedef ARRAY(struct event_spec *) event_specs;

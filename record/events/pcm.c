@@ -46,7 +46,7 @@ struct raw_event {
 	struct bytes unit;
 	struct bytes name;
 	uint64_t config[PCM_CONFIG_WORDS];
-	bool has_config;
+	unsigned given; /* a bit for each config word */
 	bool fixed;
 	pmu_list pmus;
 };
@@ -79,9 +79,9 @@ static int parse_terms(struct raw_event *raw, struct bytes terms, struct error *
 					 BYTES_ARGS(term));
 		if (word < PCM_CONFIG_WORDS)
 			raw->config[word] = number;
-		raw->has_config |= word == 0;
+		raw->given |= 1U << word;
 	}
-	if (!raw->has_config && !raw->fixed)
+	if (!(raw->given & 1) && !raw->fixed)
 		return error_set(err, "nothing to count; add config=VALUE or fixed");
 	return 1;
 }
@@ -94,6 +94,7 @@ static struct event_spec *add_spec(const struct raw_event *raw, struct bytes nam
 	if (!spec)
 		return NULL;
 	spec->fixed = raw->fixed;
+	spec->numbered = !raw->fixed && !raw->name.size;
 	memcpy(spec->pcm_config, raw->config, sizeof(raw->config));
 	for (size_t i = 0; i < raw->pmus.count; i++) {
 		struct event_encoding *encoding = event_add_encoding(spec, raw->pmus.items[i], err);
@@ -197,7 +198,7 @@ static size_t join_group(struct raw_event *raw)
 		    !bytes_is(raw->unit, spec->family) || count++)
 			continue;
 		for (size_t word = 1; word < PCM_CONFIG_WORDS; word++)
-			if (!raw->config[word])
+			if (!(raw->given >> word & 1))
 				raw->config[word] = spec->pcm_config[word];
 	}
 	return count;

@@ -105,17 +105,21 @@ static int repeats_earlier(const struct counter_set *set, size_t index, struct e
 	for (size_t i = 0; i < index; i++) {
 		const struct counter *other = &set->counters.items[i];
 
-		if ((other->spec->group && other->spec->group != counter->spec->group) ||
+		bool in_turn = other->spec->group && other->spec->group != counter->spec->group;
+
+		if ((in_turn && counter->spec->numbered) ||
 		    other->place.tid != counter->place.tid ||
 		    other->place.cpu != counter->place.cpu ||
 		    other->encoding->pmu != encoding->pmu || !same_name(counter, other))
 			continue;
-		if (other->encoding->type == encoding->type &&
-		    memcmp(other->encoding->config, encoding->config, sizeof(encoding->config)) ==
+		if (other->encoding->type != encoding->type ||
+		    memcmp(other->encoding->config, encoding->config, sizeof(encoding->config)) !=
 			    0)
+			return error_set(
+				err, "two different events are called %s; give one another name",
+				counter->spec->name);
+		if (!in_turn)
 			return 1;
-		return error_set(err, "two different events are called %s; give one another name",
-				 counter->spec->name);
 	}
 	return 0;
 }
@@ -164,7 +168,7 @@ static void add_defaults(struct counter_choice *c, const struct source_host *hos
 	int errnum = 0;
 
 	while (list.size) {
-		struct bytes name = event_list_next(&list);
+		struct bytes name = bytes_split(&list, ',');
 		struct error err;
 
 		if (add_event(c, name, 0, &err) == 0 || err.errnum == ENOENT ||

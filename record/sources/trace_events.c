@@ -6,9 +6,9 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <glob.h>
 
 #include "format/file.h"
+#include "record/machine.h"
 #include "record/sources/gpu_choice.h"
 
 #define MAX_LIST_SIZE (16 << 20)
@@ -93,8 +93,7 @@ static void find_drivers(const char *sysroot, struct gpu_facts *facts)
 	char path[PATH_MAX];
 	glob_t links;
 
-	snprintf(path, sizeof(path), "%s/sys/class/drm/*/device", sysroot);
-	if (glob(path, GLOB_NOSORT, NULL, &links) != 0)
+	if (!machine_glob(sysroot, "/sys/class/drm/*/device", &links))
 		return;
 	for (size_t i = 0; i < links.gl_pathc; i++) {
 		char target[PATH_MAX] = "";
