@@ -1,7 +1,18 @@
 /* fenceline query: read-only SQL over any inputs. Only the tables that the SQL reads are built. */
 #include "analyze/commands/command.h"
+#include "analyze/commands/query_text.h"
 #include "analyze/commands/workspace.h"
 #include "analyze/output/result.h"
+#include "analyze/output/sql_functions.h"
+#include "format/text.h"
+
+struct query {
+	const char *sql;
+	bool named;
+	string_list parameters;
+	string_list inputs;
+	enum result_format format;
+};
 
 /* SQLite counts ATTACH as reading, though it creates the file. */
 static int authorize(void *context, int action, const char *a, const char *b, const char *c,
@@ -11,14 +22,16 @@ static int authorize(void *context, int action, const char *a, const char *b, co
 	return action == SQLITE_ATTACH || action == SQLITE_DETACH ? SQLITE_DENY : SQLITE_OK;
 }
 
-static sqlite3_stmt *prepare(sqlite3 *db, const char *sql, struct error *err)
+static sqlite3_stmt *prepare(sqlite3 *db, const struct query *query, struct error *err)
 {
 	AUTO_STATEMENT sqlite3_stmt *statement = NULL;
 	AUTO_STATEMENT sqlite3_stmt *second = NULL;
 	const char *rest;
 
+	if (sql_functions_add(db, err) < 0)
+		return NULL;
 	sqlite3_set_authorizer(db, authorize, NULL);
-	int status = sqlite3_prepare_v2(db, sql, -1, &statement, &rest);
+	int status = sqlite3_prepare_v2(db, query->sql, -1, &statement, &rest);
 
 	if (status == SQLITE_AUTH ||
 	    (statement && (!sqlite3_stmt_readonly(statement) || !sqlite3_column_count(statement))))
@@ -30,7 +43,7 @@ static sqlite3_stmt *prepare(sqlite3 *db, const char *sql, struct error *err)
 		error_set(err, "the SQL is empty; give a SELECT statement");
 	else if (sqlite3_prepare_v2(db, rest, -1, &second, NULL) != SQLITE_OK || second)
 		error_set(err, "the SQL holds more than one statement; give one at a time");
-	else
+	else if (query_text_bind(statement, query->sql, &query->parameters, err) == 0)
 		return take_pointer(&statement);
 	return NULL;
 }
@@ -52,23 +65,15 @@ static int add_table_at(sqlite3 *db, int root_page, table_set *set, struct error
 	return status;
 }
 
-/*
- * Compiles the SQL against empty tables, so that a mistake shows before any long analysis, and sees
- * which it opens. The authorizer cannot tell: it misses a table that only USING mentions.
- */
-static int find_tables(const char *sql, table_set *ret, struct error *err)
+/* Sees which tables @sql opens. The authorizer cannot tell: it misses one that only USING names. */
+static int find_tables(sqlite3 *db, const char *sql, table_set *ret, struct error *err)
 {
 	enum {
 		OPCODE = 1,
 		ROOT_PAGE = 3
 	};
-	AUTO_DATABASE sqlite3 *db = database_create_scratch(err);
-	AUTO_STATEMENT sqlite3_stmt *statement = db ? prepare(db, sql, err) : NULL;
 	struct error ignored;
 	int status;
-
-	if (!statement)
-		return -1;
 
 	AUTO_STATEMENT sqlite3_stmt *program = sql_prepare(db, &ignored, "EXPLAIN %s", sql);
 	if (!program) {
@@ -83,43 +88,122 @@ static int find_tables(const char *sql, table_set *ret, struct error *err)
 	return status;
 }
 
+/* Tries the query on empty tables first, so that a mistake shows before any long analysis. */
+static sqlite3 *gather(const struct query *query, struct error *err)
+{
+	AUTO_DATABASE sqlite3 *empty = database_create_scratch(err);
+	AUTO_STATEMENT sqlite3_stmt *statement = empty ? prepare(empty, query, err) : NULL;
+	table_set read = 0;
+
+	if (!statement || find_tables(empty, query->sql, &read, err) < 0)
+		return NULL;
+	return workspace_open(&query->inputs, read, &(struct run_options){ 0 }, err);
+}
+
+static int answer(const struct query *query, struct error *err)
+{
+	/* A lone database may hold the user's own tables and views, which empty ones lack. */
+	bool lone = is_one_database(&query->inputs);
+	const char *path = query->inputs.items[0];
+	AUTO_DATABASE sqlite3 *db = lone ? database_open_for_reading(path, err) : gather(query, err);
+	AUTO_STATEMENT sqlite3_stmt *statement = db ? prepare(db, query, err) : NULL;
+	table_set read = 0;
+
+	if (!statement || (lone && (find_tables(db, query->sql, &read, err) < 0 ||
+				    workspace_warn_of_unstored(db, path, read, err) < 0)))
+		return -1;
+	if (!query->named)
+		query_text_warn_of_text(&query->parameters);
+
+	int any = result_print(statement, query->format, stdout, err);
+	struct bytes reason = query_text_when_empty(query->sql);
+
+	if (any == 0 && reason.size)
+		text_message("no rows: %.*s", BYTES_ARGS(reason));
+	return any < 0 ? -1 : 0;
+}
+
+static int take_operands(struct query *query, const string_list *operands, const char *file,
+			 struct buffer *storage, struct error *err)
+{
+	size_t skipped = file ? 0 : 1;
+
+	if (!file && operands->count) {
+		query->sql = operands->items[0];
+		query->named = query->sql[0] == '@';
+		if (query->named && !(query->sql = query_text_named(query->sql, err)))
+			return -1;
+	}
+	if (operands->count <= skipped)
+		return command_misuse(&query_command, err, "query needs SQL and an input");
+	query->inputs = (string_list){ .items = operands->items + skipped,
+				       .count = operands->count - skipped };
+	if (!file)
+		return 0;
+	for (size_t i = 0; i < operands->count; i++)
+		if (strcmp(file, "-") == 0 && strcmp(operands->items[i], "-") == 0)
+			return command_misuse(&query_command, err,
+					      "standard input cannot be both the SQL and an input");
+	if (query_text_load(file, storage, err) < 0)
+		return -1;
+	query->sql = buffer_string(storage);
+	return buffer_check(storage, err);
+}
+
+static int show(const char *name, struct error *err)
+{
+	const char *sql = query_text_named(name, err);
+
+	if (!sql)
+		return -1;
+	fputs(sql, stdout);
+	return 0;
+}
+
 static int run_query(int argc, char **argv, struct error *err)
 {
 	AUTO_LIST string_list operands = { 0 };
-	struct run_options analysis = { 0 };
-	const char *format_name = NULL;
-	enum result_format format = RESULT_TABLE;
+	AUTO_LIST string_list parameters = { 0 };
+	AUTO_BUFFER struct buffer storage = { 0 };
+	const char *format = NULL, *file = NULL, *shown = NULL;
+	bool list = false;
 	const struct command_option options[] = {
-		{ "format", 'f', "FORMAT", "table (the default), csv or json",
-		  .value = &format_name },
+		{ "format", 'f', "FORMAT", "table (the default), csv or json", .value = &format },
+		{ "file", 0, "FILE", "Read the SQL from FILE; - is standard input", .value = &file },
+		{ "param", 'p', "NAME=VALUE", "The value of :NAME; may be repeated",
+		  .values = &parameters },
+		{ "list", 0, NULL, "List the named queries and their parameters", .flag = &list },
+		{ "show", 0, "@NAME", "Print the SQL of a named query", .value = &shown },
 		{ 0 },
 	};
 	int status = command_parse(&query_command, options, argc, argv, &operands, err);
 
 	if (status <= 0)
 		return status;
-	if (operands.count < 2)
-		return command_misuse(&query_command, err, "query needs SQL and an input");
-	if (format_name && result_parse_format(format_name, &format, err) < 0)
-		return -1;
+	if ((list || shown) && (operands.count || file || (list && shown)))
+		return command_misuse(&query_command, err, "--list and --show each stand alone");
+	if (shown)
+		return show(shown, err);
+	if (list) {
+		query_text_list();
+		return 0;
+	}
 
-	const char *sql = operands.items[0];
-	string_list inputs = { .items = operands.items + 1, .count = operands.count - 1 };
-	table_set read = 0;
-	if (!is_one_database(&inputs) && find_tables(sql, &read, err) < 0)
+	struct query query = { .parameters = parameters };
+	if ((format && result_parse_format(format, &query.format, err) < 0) ||
+	    take_operands(&query, &operands, file, &storage, err) < 0)
 		return -1;
-
-	AUTO_DATABASE sqlite3 *db = workspace_open(&inputs, read, &analysis, err);
-	AUTO_STATEMENT sqlite3_stmt *statement = db ? prepare(db, sql, err) : NULL;
-	return statement ? result_print(statement, format, stdout, err) : -1;
+	return answer(&query, err);
 }
 
 const struct command query_command = {
 	.name = "query",
-	.operands = "SQL INPUT... [OPTIONS]",
+	.operands = "SQL|@NAME|--file FILE INPUT... [OPTIONS]",
 	.summary = "Run SQL over one or many runs",
 	.examples =
-		"  fenceline query 'SELECT process, sum(exec_ns) FROM gpu_jobs GROUP BY 1' run.fln\n"
-		"  fenceline query 'SELECT * FROM metrics' runs.db --format csv\n",
+		"  fenceline query 'SELECT process, percentile(exec_ns, 95) FROM gpu_jobs GROUP BY 1' run.fln\n"
+		"  fenceline query @slowest-jobs run.fln --param limit=5\n"
+		"  fenceline query @trend runs.db new.fln --param metric=gpu.exec.p95\n"
+		"  fenceline query --file mine.sql runs.db --format csv\n",
 	.run = run_query,
 };

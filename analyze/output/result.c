@@ -113,7 +113,7 @@ static int print_json(sqlite3_stmt *statement, FILE *out, struct error *err)
 	if (status < 0)
 		return -1;
 	fputs(first ? "[]\n" : "\n]\n", out);
-	return 0;
+	return !first;
 }
 
 static int print_csv(sqlite3_stmt *statement, FILE *out, struct error *err)
@@ -122,6 +122,7 @@ static int print_csv(sqlite3_stmt *statement, FILE *out, struct error *err)
 	AUTO_BUFFER struct buffer text = { 0 };
 	AUTO_BUFFER struct buffer printable = { 0 };
 	bool terminal = isatty(fileno(out));
+	bool any = false;
 	int status = 1;
 
 	for (bool header = true; status > 0 && !ferror(out); header = false) {
@@ -137,14 +138,16 @@ static int print_csv(sqlite3_stmt *statement, FILE *out, struct error *err)
 			return error_no_memory(err);
 		fprintf(out, "%s" CSV_LINE_END, buffer_string(terminal ? &printable : &line));
 		status = sql_step(statement, err);
+		any |= status > 0;
 	}
-	return status < 0 ? -1 : 0;
+	return status < 0 ? -1 : any;
 }
 
 static int print_table(sqlite3_stmt *statement, FILE *out, struct error *err)
 {
 	AUTO_GRID struct grid grid = { .columns = (size_t)sqlite3_column_count(statement) };
 	AUTO_BUFFER struct buffer text = { 0 };
+	bool any = false;
 	int status = 1;
 
 	for (bool header = true; status > 0; header = false) {
@@ -162,8 +165,9 @@ static int print_table(sqlite3_stmt *statement, FILE *out, struct error *err)
 				return -1;
 		}
 		status = sql_step(statement, err);
+		any |= status > 0;
 	}
-	return status < 0 ? -1 : grid_print(&grid, "", out, err);
+	return status < 0 || grid_print(&grid, "", out, err) < 0 ? -1 : any;
 }
 
 int result_print(sqlite3_stmt *statement, enum result_format format, FILE *out, struct error *err)

@@ -13,6 +13,7 @@ enum result_format {
 };
 
 int result_parse_format(const char *name, enum result_format *ret, struct error *err);
+/* Returns 1 if there were rows, 0 if there were none, or -1. */
 int result_print(sqlite3_stmt *statement, enum result_format format, FILE *out, struct error *err);
 
 /* The current row as a JSON object, or NULL. */
