@@ -1,12 +1,14 @@
 /*
  * A database is ours if it has our application id; user_version is its schema version. It keeps
  * SQLite's rollback journal rather than a write-ahead log, so that it is one file at rest and opens
- * from a read-only place.
+ * from a read-only place. With auto_vacuum, the transaction that deletes rows also shrinks the
+ * file, at a cost that follows the rows deleted; VACUUM would rewrite every other run.
  */
 #include "analyze/output/database.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "analyze/embedded.h"
@@ -42,8 +44,14 @@ static int wait_for_lock(void *db, int attempts)
 }
 
 /* SQLite tries again read-only, and so reports the wrong errno. */
-static void explain_refusal(const char *path, struct error *err)
+static void explain_refusal(const char *path, int flags, struct error *err)
 {
+	if (!(flags & SQLITE_OPEN_CREATE)) {
+		error_errno(err, access(path, R_OK) < 0 ? errno : EISDIR, "cannot open it");
+		error_remedy(err, "name a database that fenceline export --sqlite made");
+		return;
+	}
+
 	AUTO_FREE char *directory = directory_of(path);
 	int errnum = EISDIR;
 
@@ -65,97 +73,213 @@ static sqlite3 *connect(const char *path, int flags, struct error *err)
 		return NULL;
 	if (sqlite3_open_v2(buffer_string(&name), &db, flags | SQLITE_OPEN_NOMUTEX, NULL) !=
 	    SQLITE_OK) {
-		explain_refusal(path, err);
+		explain_refusal(path, flags, err);
 		return NULL;
 	}
 	sqlite3_busy_handler(db, wait_for_lock, db);
 	/* The file may be a stranger's. */
 	sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+	/* Closing would move a write-ahead log that its owner left behind into the file. */
+	buffer_printf(&name, "-wal");
+	if (*path && access(buffer_string(&name), F_OK) == 0)
+		sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 	return take_pointer(&db);
 }
 
-static int create_schema(sqlite3 *db, struct error *err)
+static struct database_schema embedded_schema(void)
 {
-	return sql_run(db, err, "%s%s PRAGMA application_id = %d; PRAGMA user_version = %d",
-		       embedded_text("schemas/tables.sql"), embedded_text("schemas/views.sql"),
-		       DATABASE_APPLICATION_ID, DATABASE_VERSION);
+	struct database_schema schema = { .tables = embedded_text("schemas/tables.sql"),
+					  .views = embedded_text("schemas/views.sql") };
+
+	for (int i = 0; i < DATABASE_MAX_STEPS; i++) {
+		char path[64];
+
+		snprintf(path, sizeof(path), "schemas/migrations/%d.sql", i + 2);
+		schema.steps[i] = embedded_text(path);
+		if (!schema.steps[i])
+			break;
+	}
+	return schema;
+}
+
+static int newest_version(const struct database_schema *schema)
+{
+	int version = 1;
+
+	while (schema->steps[version - 1])
+		version++;
+	return version;
+}
+
+static int finish_schema(sqlite3 *db, const struct database_schema *schema, struct error *err)
+{
+	return sql_run(db, err, "%s; PRAGMA application_id = %d; PRAGMA user_version = %d",
+		       schema->views, DATABASE_APPLICATION_ID, newest_version(schema));
+}
+
+static int create_schema(sqlite3 *db, const struct database_schema *schema, struct error *err)
+{
+	return sql_run(db, err, "%s", schema->tables) < 0 ? -1 : finish_schema(db, schema, err);
+}
+
+/* Only those that @views creates, since users may have added their own. */
+static int drop_views(sqlite3 *db, const char *views, struct error *err)
+{
+	for (struct bytes rest = bytes_of(views); rest.size;) {
+		struct bytes line = bytes_split(&rest, '\n');
+
+		if (!bytes_consume(&line, "CREATE VIEW "))
+			continue;
+
+		struct bytes name = bytes_split(&line, ' ');
+		if (sql_run(db, err, "DROP VIEW IF EXISTS %.*s", BYTES_ARGS(name)) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Runs inside the caller's transaction. Views go first, since they would stop ALTER TABLE. */
+static int migrate(sqlite3 *db, const struct database_schema *schema, int64_t from,
+		   struct error *err)
+{
+	if (drop_views(db, schema->views, err) < 0)
+		return -1;
+	for (int64_t version = from; schema->steps[version - 1]; version++)
+		if (sql_run(db, err, "%s", schema->steps[version - 1]) < 0)
+			return error_context(
+				err,
+				"left unchanged, since its schema cannot go from version %d to %d",
+				(int)version, (int)version + 1);
+	return finish_schema(db, schema, err);
 }
 
 /* @ret is the schema version, or 0 for a database with nothing in it. */
-static int read_version(sqlite3 *db, int64_t *ret, struct error *err)
+static int read_version(sqlite3 *db, const struct database_schema *schema, int64_t *ret,
+			struct error *err)
 {
-	int64_t id, objects;
+	/* One statement, so that another program cannot create the schema between two answers. */
+	AUTO_STATEMENT sqlite3_stmt *header = sql_prepare(
+		db, err,
+		"SELECT (SELECT count(*) FROM sqlite_master), application_id, user_version "
+		"FROM pragma_application_id, pragma_user_version");
 
-	if (sql_integer(sql_prepare(db, err, "SELECT count(*) FROM sqlite_master"), &objects, err) <
-		    0 ||
-	    sql_integer(sql_prepare(db, err, "PRAGMA application_id"), &id, err) < 0 ||
-	    sql_integer(sql_prepare(db, err, "PRAGMA user_version"), ret, err) < 0)
-		return -1;
+	if (!header || sql_step(header, err) < 0)
+		return sqlite3_errcode(db) == SQLITE_NOTADB
+			       ? error_remedy(
+					 err,
+					 "name a new file, or one that fenceline export --sqlite made")
+			       : -1;
+
+	int64_t objects = sqlite3_column_int64(header, 0), id = sqlite3_column_int64(header, 1);
+	*ret = sqlite3_column_int64(header, 2);
 	if (!objects && !id && !*ret)
 		return 0;
 	if (id != DATABASE_APPLICATION_ID || *ret < 1)
 		return error_set(
 			err,
 			"it is another program's database; name a new file, or one that fenceline export made");
-	if (*ret > DATABASE_VERSION)
+	if (*ret > newest_version(schema))
 		return error_set(
 			err,
 			"its schema is version %lld, and this Fenceline knows up to %d; upgrade Fenceline",
-			(long long)*ret, DATABASE_VERSION);
+			(long long)*ret, newest_version(schema));
 	return 0;
 }
 
-static int begin_writing(sqlite3 *db, struct error *err)
+static int begin_writing(sqlite3 *db, const struct database_schema *schema, struct error *err)
 {
 	int64_t version;
 
 	if (sqlite3_db_readonly(db, "main"))
 		return error_set(err,
 				 "it is read-only; change its permissions, or name another file");
-	if (sql_run(db, err, "BEGIN IMMEDIATE") < 0)
-		return sqlite3_errcode(db) == SQLITE_NOTADB ? error_remedy(err, "name a new file")
-							    : -1;
-	if (read_version(db, &version, err) < 0)
+	/*
+	 * This must precede a new file's first transaction. Compiling it is enough; running it
+	 * would commit an empty database, which a failed export would leave behind.
+	 */
+	sqlite3_finalize(sql_prepare(db, err, "PRAGMA auto_vacuum = FULL"));
+	/* Another writer may have created or migrated it while we waited. */
+	if (sql_run(db, err, "BEGIN IMMEDIATE") < 0 || read_version(db, schema, &version, err) < 0)
 		return -1;
-	return version ? 0 : create_schema(db, err);
+	if (!version)
+		return create_schema(db, schema, err);
+	return version < newest_version(schema) ? migrate(db, schema, version, err) : 0;
+}
+
+static sqlite3 *migrated_copy(sqlite3 *from, const struct database_schema *schema,
+			      struct error *err)
+{
+	AUTO_DATABASE sqlite3 *copy = connect("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
+
+	if (!copy)
+		return NULL;
+
+	sqlite3_backup *backup = sqlite3_backup_init(copy, "main", from, "main");
+	int status = backup ? sqlite3_backup_step(backup, -1) : SQLITE_ERROR;
+
+	if (sqlite3_backup_finish(backup) != SQLITE_OK || status != SQLITE_DONE) {
+		sql_error(copy, err);
+		error_context(err, "cannot make the temporary copy that its older schema needs");
+		return NULL;
+	}
+	if (begin_writing(copy, schema, err) < 0 || sql_run(copy, err, "COMMIT") < 0)
+		return NULL;
+	return take_pointer(&copy);
+}
+
+static sqlite3 *open_as(const char *path, enum database_access access,
+			const struct database_schema *schema, struct error *err)
+{
+	/* Writable even for reading, since only then can SQLite undo what a killed export began. */
+	int flags = SQLITE_OPEN_READWRITE | (access == DATABASE_CREATE ? SQLITE_OPEN_CREATE : 0);
+	AUTO_DATABASE sqlite3 *db = connect(path, flags, err);
+	int64_t version;
+
+	/* A file is refused before it is locked for writing. */
+	if (!db || read_version(db, schema, &version, err) < 0)
+		return NULL;
+	if (!version && access != DATABASE_CREATE) {
+		error_set(err, "it is empty; add runs with fenceline export --sqlite");
+		return NULL;
+	}
+	if (access != DATABASE_READ)
+		return begin_writing(db, schema, err) < 0 ? NULL : take_pointer(&db);
+	if (version < newest_version(schema)) {
+		AUTO_DATABASE sqlite3 *older = take_pointer(&db);
+
+		db = migrated_copy(older, schema, err);
+	}
+	return !db || sql_run(db, err, "PRAGMA query_only = 1") < 0 ? NULL : take_pointer(&db);
+}
+
+sqlite3 *database_open(const char *path, enum database_access access,
+		       const struct database_schema *schema, struct error *err)
+{
+	struct database_schema embedded = embedded_schema();
+	sqlite3 *db = open_as(path, access, schema ? schema : &embedded, err);
+
+	if (!db)
+		error_context(err, "%s", path);
+	return db;
 }
 
 sqlite3 *database_open_for_writing(const char *path, struct error *err)
 {
-	AUTO_DATABASE sqlite3 *db = connect(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
-
-	if (db && begin_writing(db, err) == 0)
-		return take_pointer(&db);
-	error_context(err, "%s", path);
-	return NULL;
-}
-
-static int begin_reading(sqlite3 *db, struct error *err)
-{
-	int64_t version;
-
-	if (sql_run(db, err, "PRAGMA query_only = 1") < 0 || read_version(db, &version, err) < 0)
-		return -1;
-	return version ? 0 : error_set(err, "it is empty; add runs with fenceline export --sqlite");
+	return database_open(path, DATABASE_CREATE, NULL, err);
 }
 
 sqlite3 *database_open_for_reading(const char *path, struct error *err)
 {
-	/* Writable if possible, since only then can SQLite undo what a killed export began. */
-	AUTO_DATABASE sqlite3 *db = connect(path, SQLITE_OPEN_READWRITE, err);
-
-	if (db && begin_reading(db, err) == 0)
-		return take_pointer(&db);
-	error_context(err, "%s", path);
-	return NULL;
+	return database_open(path, DATABASE_READ, NULL, err);
 }
 
 sqlite3 *database_create_scratch(struct error *err)
 {
+	struct database_schema schema = embedded_schema();
 	AUTO_DATABASE sqlite3 *db = connect("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
 
-	if (!db || sql_run(db, err, "BEGIN") < 0 || create_schema(db, err) < 0 ||
+	if (!db || sql_run(db, err, "BEGIN") < 0 || create_schema(db, &schema, err) < 0 ||
 	    sql_run(db, err, "COMMIT") < 0)
 		return NULL;
 	return take_pointer(&db);
