@@ -17,11 +17,11 @@ CREATE TABLE runs ( -- One row for each recording.
 	gpu TEXT, -- The target's GPUs
 	governor TEXT, -- CPU frequency governor
 	command TEXT, -- The command that was recorded
-	first_ns INTEGER, -- Time of the first event or sample
-	last_ns INTEGER, -- Time of the last
-	covered_from_ns INTEGER, -- Time from which no CPU's events are missing
-	window_from_ns INTEGER, -- Time from which every CPU was recorded; gaps may follow
-	window_ns INTEGER, -- Time from window_from_ns to last_ns, less the gaps in the trace
+	first_ns INTEGER, -- Time of the first event or sample (ns)
+	last_ns INTEGER, -- Time of the last (ns)
+	covered_from_ns INTEGER, -- Time from which no CPU's events are missing (ns)
+	window_from_ns INTEGER, -- Time from which every CPU was recorded; gaps may follow (ns)
+	window_ns INTEGER, -- Time from window_from_ns to last_ns, less the gaps in the trace (ns)
 	complete INTEGER, -- 1 if the run ended properly with nothing damaged or lost
 	damaged INTEGER, -- 1 if the input is damaged or cut off
 	events INTEGER, -- Trace events recorded
@@ -58,8 +58,8 @@ CREATE TABLE gaps ( -- Stretches of time in which something is missing.
 	run_id INTEGER NOT NULL, -- The run
 	source TEXT, -- trace (lost events), start (a CPU begins late), log (damage), or a polled source
 	cpu INTEGER, -- The CPU, if only one is affected
-	from_ns INTEGER, -- Start of the gap; NULL if before everything recorded
-	to_ns INTEGER, -- Its end; NULL if it runs to the end
+	from_ns INTEGER, -- Start of the gap; NULL if before everything recorded (ns)
+	to_ns INTEGER, -- Its end; NULL if it runs to the end (ns)
 	lost INTEGER, -- Events or samples lost, if counted
 	reason TEXT -- What happened
 );
@@ -76,7 +76,7 @@ CREATE TABLE metrics ( -- One figure for each run, name and scope. Comparisons u
 	run_id INTEGER NOT NULL, -- The run
 	name TEXT NOT NULL, -- Such as gpu.exec.p95
 	scope TEXT NOT NULL, -- Empty, a timeline, a process name, or TIMELINE/PROCESS
-	value REAL, -- The figure
+	value REAL, -- The figure, in the unit below
 	unit TEXT, -- ns, count, ratio, or the unit of a counter
 	scope_kind TEXT NOT NULL, -- run, timeline, process or timeline/process
 	PRIMARY KEY (run_id, name, scope, scope_kind)
@@ -94,25 +94,25 @@ CREATE TABLE gpu_jobs ( -- One row for each GPU job, finished or not.
 	tid INTEGER, -- The submitting thread
 	process TEXT, -- The process's name; the thread's where the input has no process ids
 	thread TEXT, -- The thread's name
-	submit_ns INTEGER, -- When the job was submitted
-	run_ns INTEGER, -- When it was handed to the ring; after a reset, the last time
-	start_ns INTEGER, -- Estimated: the later of run_ns and the ring's previous done_ns
-	done_ns INTEGER, -- When its finished fence signalled
-	sw_queue_ns INTEGER, -- run_ns - submit_ns
-	hw_queue_ns INTEGER, -- start_ns - run_ns
-	exec_ns INTEGER, -- done_ns - start_ns
-	latency_ns INTEGER, -- done_ns - submit_ns
+	submit_ns INTEGER, -- When the job was submitted (ns)
+	run_ns INTEGER, -- When it was handed to the ring; after a reset, the last time (ns)
+	start_ns INTEGER, -- Estimated: the later of run_ns and the ring's previous done_ns (ns)
+	done_ns INTEGER, -- When its finished fence signalled (ns)
+	sw_queue_ns INTEGER, -- run_ns - submit_ns (ns)
+	hw_queue_ns INTEGER, -- start_ns - run_ns (ns)
+	exec_ns INTEGER, -- done_ns - start_ns (ns)
+	latency_ns INTEGER, -- done_ns - submit_ns (ns)
 	status TEXT, -- complete, no_run, no_done or no_run_no_done
 	suspect INTEGER, -- 1 if a gap, or another doubt, could have changed the figures
 	suspect_reason TEXT, -- lost_events, before_window, out_of_order, late_end, cancelled, ambiguous_ring or clock
 	behind_job_id INTEGER, -- The job whose end started this one, if it had to wait
-	blocked_ns INTEGER, -- Of its two queue times, how long other processes executed on the ring
+	blocked_ns INTEGER, -- Of its two queue times, how long other processes executed on the ring (ns)
 	blocked_by TEXT, -- The other process that executed for the longest of that time
 	batched INTEGER, -- 1 if retired by the same interrupt as the job before, so exec_ns is too short
 	reruns INTEGER, -- How often it was handed to the ring again after a reset
 	submit_event TEXT, -- Whose event gave submit_ns: driver or scheduler
 	exec_measured INTEGER, -- 1 if the GPU measured exec_ns, and start_ns follows from that
-	dependency_ns INTEGER, -- Of sw_queue_ns, how long a job that it depends on was not ready
+	dependency_ns INTEGER, -- Of sw_queue_ns, how long a job that it depends on was not ready (ns)
 	depends_on TEXT, -- The process of that job
 	PRIMARY KEY (run_id, job_id)
 ) WITHOUT ROWID;
@@ -124,14 +124,14 @@ CREATE TABLE gpu_dependencies ( -- The fences that jobs depend on, where those e
 	on_job_id INTEGER, -- The job that it depends on; NULL for a fence of no known job
 	on_context INTEGER, -- Context of that job's finished fence, or of the other fence
 	on_seqno INTEGER, -- Its sequence number
-	wait_ns INTEGER -- How long after the submit that job became ready; 0 if it was already
+	wait_ns INTEGER -- How long after the submit that job became ready; 0 if it was already (ns)
 );
 
 -- level: detail
 CREATE TABLE fence_waits ( -- Threads waiting for a fence, where those events were recorded.
 	run_id INTEGER NOT NULL, -- The run
-	start_ns INTEGER, -- When the wait began
-	duration_ns INTEGER, -- How long it took; NULL if its end was not seen
+	start_ns INTEGER, -- When the wait began (ns)
+	duration_ns INTEGER, -- How long it took; NULL if its end was not seen (ns)
 	pid INTEGER, -- The waiting process
 	tid INTEGER, -- The waiting thread
 	process TEXT, -- The process's name
@@ -151,23 +151,23 @@ CREATE TABLE gpu_blocking ( -- For each ring, how long one process's jobs waited
 	holder_pid INTEGER, -- The process whose jobs executed meanwhile; it may be the waiter
 	holder TEXT, -- Its name, likewise
 	jobs INTEGER, -- Jobs that waited so in the hardware queue
-	hw_queue_ns INTEGER, -- Total over the jobs of such time in the hardware queue
-	sw_queue_ns INTEGER -- The same in the software queue, where it need not be the cause
+	hw_queue_ns INTEGER, -- Total over the jobs of such time in the hardware queue (ns)
+	sw_queue_ns INTEGER -- The same in the software queue, where it need not be the cause (ns)
 );
 
 -- level: detail
 CREATE TABLE thread_samples ( -- CPU time of each thread, for each interval in which it ran.
 	run_id INTEGER NOT NULL, -- The run
-	ts_ns INTEGER, -- End of the interval
-	interval_ns INTEGER, -- Its length
+	ts_ns INTEGER, -- End of the interval (ns)
+	interval_ns INTEGER, -- Its length (ns)
 	pid INTEGER, -- The process
 	tid INTEGER, -- The thread
 	process TEXT, -- The process's name
 	thread TEXT, -- The thread's name
-	user_ns INTEGER, -- Time in user mode; moves in clock ticks
-	system_ns INTEGER, -- Time in the kernel; moves in clock ticks
-	cpu_ns INTEGER, -- Time on a CPU, by the scheduler's finer count
-	wait_ns INTEGER -- Time spent runnable, waiting for a CPU
+	user_ns INTEGER, -- Time in user mode; moves in clock ticks (ns)
+	system_ns INTEGER, -- Time in the kernel; moves in clock ticks (ns)
+	cpu_ns INTEGER, -- Time on a CPU, by the scheduler's finer count (ns)
+	wait_ns INTEGER -- Time spent runnable, waiting for a CPU (ns)
 );
 
 -- level: summary
@@ -177,10 +177,10 @@ CREATE TABLE thread_totals ( -- thread_samples, added up for each thread.
 	tid INTEGER, -- The thread
 	process TEXT, -- The process's last name
 	thread TEXT, -- The thread's last name
-	user_ns INTEGER, -- Time in user mode
-	system_ns INTEGER, -- Time in the kernel
-	cpu_ns INTEGER, -- Time on a CPU
-	wait_ns INTEGER -- Time waiting for a CPU
+	user_ns INTEGER, -- Time in user mode (ns)
+	system_ns INTEGER, -- Time in the kernel (ns)
+	cpu_ns INTEGER, -- Time on a CPU (ns)
+	wait_ns INTEGER -- Time waiting for a CPU (ns)
 );
 
 -- level: detail
@@ -195,15 +195,15 @@ CREATE TABLE series ( -- Each counter and register, on each CPU, box, device or 
 	socket INTEGER, -- The socket, likewise
 	event_group INTEGER, -- Its group, from 1, where groups take turns; else 0
 	fixed INTEGER, -- 1 if it has a counter of its own
-	width_bits INTEGER -- Where its raw value wraps
+	width_bits INTEGER -- Where its raw value wraps (bits)
 );
 
 -- level: detail
 CREATE TABLE polls ( -- Each pass over the counters and registers, where any were asked for by name.
 	run_id INTEGER NOT NULL, -- The run
-	ts_ns INTEGER, -- When the pass began; its samples follow shortly
-	interval_ns INTEGER, -- Time since the previous pass
-	unix_ns INTEGER, -- The time of day, since 1970
+	ts_ns INTEGER, -- When the pass began; its samples follow shortly (ns)
+	interval_ns INTEGER, -- Time since the previous pass (ns)
+	unix_ns INTEGER, -- The time of day, since 1970 (ns)
 	event_group INTEGER, -- The group that had this interval; 0 if none take turns
 	tsc INTEGER -- Ticks of x86's time stamp counter in the interval; elsewhere, nanoseconds
 );
@@ -211,16 +211,16 @@ CREATE TABLE polls ( -- Each pass over the counters and registers, where any wer
 -- level: detail
 CREATE TABLE counter_samples ( -- The change of each perf event over each interval.
 	run_id INTEGER NOT NULL, -- The run
-	ts_ns INTEGER, -- End of the interval
-	interval_ns INTEGER, -- Its length
+	ts_ns INTEGER, -- End of the interval (ns)
+	interval_ns INTEGER, -- Its length (ns)
 	name TEXT, -- The event
 	pmu TEXT, -- The PMU's directory in sysfs
 	instance TEXT, -- The CPU, box or task that was counted
 	cpu INTEGER, -- The CPU, for an event that is bound to one
 	value NUMERIC, -- The change, scaled for multiplexing and to the unit; NULL if not counted
 	raw INTEGER, -- The count as read, since the event was opened
-	enabled_ns INTEGER, -- How long the event was enabled in the interval
-	running_ns INTEGER, -- How long it was counting
+	enabled_ns INTEGER, -- How long the event was enabled in the interval (ns)
+	running_ns INTEGER, -- How long it was counting (ns)
 	socket INTEGER, -- The socket, for an event that is bound to one
 	unit TEXT -- Unit of value; NULL for a plain count
 );
@@ -238,8 +238,8 @@ CREATE TABLE counter_totals ( -- Each perf event over the whole run and all its 
 -- level: detail
 CREATE TABLE register_samples ( -- Readings of hardware registers.
 	run_id INTEGER NOT NULL, -- The run
-	ts_ns INTEGER, -- When it was read
-	interval_ns INTEGER, -- Time since the previous reading
+	ts_ns INTEGER, -- When it was read (ns)
+	interval_ns INTEGER, -- Time since the previous reading (ns)
 	name TEXT, -- The register
 	kind TEXT, -- thread_msr, package_msr, pcicfg, mmio or pmt
 	instance TEXT, -- The CPU, socket or device
@@ -251,7 +251,7 @@ CREATE TABLE register_samples ( -- Readings of hardware registers.
 -- level: detail
 CREATE TABLE sensor_samples ( -- Readings of GPU and CPU sensors.
 	run_id INTEGER NOT NULL, -- The run
-	ts_ns INTEGER, -- When it was read
+	ts_ns INTEGER, -- When it was read (ns)
 	device TEXT, -- A GPU's PCI address, a CPU, or a power domain
 	name TEXT, -- The sensor
 	value INTEGER, -- The reading; NULL if the read failed
@@ -263,7 +263,7 @@ CREATE TABLE sensor_samples ( -- Readings of GPU and CPU sensors.
 -- level: detail
 CREATE TABLE vblanks ( -- Vertical blanks of each display.
 	run_id INTEGER NOT NULL, -- The run
-	ts_ns INTEGER, -- When the kernel handled it
+	ts_ns INTEGER, -- When the kernel handled it (ns)
 	crtc INTEGER, -- The display controller
 	seq INTEGER -- Its count of vblanks
 );
@@ -271,7 +271,7 @@ CREATE TABLE vblanks ( -- Vertical blanks of each display.
 -- level: detail
 CREATE TABLE markers ( -- What programs wrote to trace_marker.
 	run_id INTEGER NOT NULL, -- The run
-	ts_ns INTEGER, -- When
+	ts_ns INTEGER, -- When (ns)
 	pid INTEGER, -- The writing process
 	tid INTEGER, -- The writing thread
 	text TEXT -- The text, without its closing newline
@@ -282,9 +282,9 @@ CREATE TABLE frames ( -- One row for each frame.
 	run_id INTEGER NOT NULL, -- The run
 	frame_id INTEGER, -- Numbers the run's frames
 	pid INTEGER, -- The process
-	start_ns INTEGER, -- The boundary that begins the frame
-	duration_ns INTEGER, -- Time to the next boundary
-	budget_ns INTEGER, -- The longest a frame may take
+	start_ns INTEGER, -- The boundary that begins the frame (ns)
+	duration_ns INTEGER, -- Time to the next boundary (ns)
+	budget_ns INTEGER, -- The longest a frame may take (ns)
 	late INTEGER, -- 1 if it took longer
 	cause TEXT, -- Why it was late
 	culprit TEXT -- The other process to blame, if any
@@ -293,7 +293,7 @@ CREATE TABLE frames ( -- One row for each frame.
 -- level: events
 CREATE TABLE trace_events ( -- Every tracepoint event.
 	run_id INTEGER NOT NULL, -- The run
-	ts_ns INTEGER, -- When
+	ts_ns INTEGER, -- When (ns)
 	cpu INTEGER, -- On which CPU
 	tid INTEGER, -- The thread that was running
 	system TEXT, -- The tracepoint's system
@@ -305,8 +305,8 @@ CREATE TABLE trace_events ( -- Every tracepoint event.
 CREATE TABLE cpu_slices ( -- Each stretch that a thread spent on a CPU, from sched_switch.
 	run_id INTEGER NOT NULL, -- The run
 	cpu INTEGER, -- The CPU
-	start_ns INTEGER, -- When the thread was switched in
-	duration_ns INTEGER, -- Time until it was switched out
+	start_ns INTEGER, -- When the thread was switched in (ns)
+	duration_ns INTEGER, -- Time until it was switched out (ns)
 	pid INTEGER, -- The process
 	tid INTEGER, -- The thread
 	thread TEXT -- The thread's name
