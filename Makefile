@@ -24,7 +24,7 @@ ANALYZE_LIBS = $(shell $(PKG_CONFIG) --libs $(ANALYZE_PACKAGES)) -lm -pthread
 FORMAT_SOURCES := $(wildcard format/*.c)
 RECORD_SOURCES := $(wildcard record/*.c record/*/*.c)
 ANALYZE_SOURCES := $(wildcard analyze/*.c analyze/*/*.c analyze/*/*/*.c)
-EMBEDDED := $(sort $(wildcard schemas/*.sql schemas/*/*.sql))
+EMBEDDED := $(filter-out schemas/fleet/%,$(sort $(wildcard schemas/*.sql schemas/*/*.sql)))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 FORMAT_OBJECTS := $(call objects,$(FORMAT_SOURCES))
@@ -85,6 +85,8 @@ static-arm64:
 
 docs:
 	awk -f schemas/reference.awk schemas/tables.sql schemas/views.sql >docs/tables.md
+	awk -v engine=spark -f schemas/fleet.awk schemas/tables.sql >schemas/fleet/spark.sql
+	awk -v engine=duckdb -f schemas/fleet.awk schemas/tables.sql >schemas/fleet/duckdb.sql
 
 clean:
 	rm -rf $(BUILD)

@@ -32,6 +32,15 @@ void csv_append_real(struct buffer *line, double real)
 	buffer_append(line, text, strlen(text));
 }
 
+static void append_doubling_quotes(struct buffer *line, const char *text)
+{
+	for (const char *quote; (quote = strchr(text, '"')); text = quote + 1) {
+		buffer_append(line, text, (size_t)(quote - text));
+		buffer_append(line, "\"\"", 2);
+	}
+	buffer_append(line, text, strlen(text));
+}
+
 static void append_text(struct buffer *line, const char *text)
 {
 	char first = text[strspn(text, " ")];
@@ -40,11 +49,7 @@ static void append_text(struct buffer *line, const char *text)
 	bool quoted = formula || !*text || strpbrk(text, "\",;\t\r\n");
 
 	buffer_append(line, "\"'", (size_t)quoted + formula);
-	for (const char *quote; (quote = strchr(text, '"')); text = quote + 1) {
-		buffer_append(line, text, (size_t)(quote - text));
-		buffer_append(line, "\"\"", 2);
-	}
-	buffer_append(line, text, strlen(text));
+	append_doubling_quotes(line, text);
 	buffer_append(line, "\"", quoted);
 }
 
@@ -69,6 +74,18 @@ void csv_append_cell(struct buffer *line, struct value value)
 	case VALUE_NULL:
 		break;
 	}
+}
+
+void csv_append_exact_cell(struct buffer *line, struct value value)
+{
+	if (value.kind != VALUE_TEXT) {
+		csv_append_cell(line,
+				value.kind == VALUE_BITS ? value_integer(value.integer) : value);
+		return;
+	}
+	buffer_append(line, "\"", 1);
+	append_doubling_quotes(line, value.text);
+	buffer_append(line, "\"", 1);
 }
 
 void csv_append_header(struct buffer *line, const struct table *table)

@@ -1,0 +1,377 @@
+-- Generated from schemas/tables.sql by `make docs`. docs/fleet.md shows how to use it.
+-- First name the dataset: SET VARIABLE dataset = 'DIR'
+
+CREATE OR REPLACE TEMPORARY VIEW runs AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/runs.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'uuid': 'VARCHAR',
+		'name': 'VARCHAR',
+		'started_at': 'VARCHAR',
+		'host': 'VARCHAR',
+		'kernel': 'VARCHAR',
+		'cpu_model': 'VARCHAR',
+		'gpu': 'VARCHAR',
+		'governor': 'VARCHAR',
+		'command': 'VARCHAR',
+		'first_ns': 'BIGINT',
+		'last_ns': 'BIGINT',
+		'covered_from_ns': 'BIGINT',
+		'window_from_ns': 'BIGINT',
+		'window_ns': 'BIGINT',
+		'complete': 'BIGINT',
+		'damaged': 'BIGINT',
+		'events': 'BIGINT',
+		'lost_events': 'BIGINT',
+		'uncounted_gaps': 'BIGINT',
+		'level': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW run_labels AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/run_labels.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'key': 'VARCHAR',
+		'value': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW run_info AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/run_info.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'key': 'VARCHAR',
+		'value': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW notes AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/notes.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'source': 'VARCHAR',
+		'text': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW gaps AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/gaps.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'source': 'VARCHAR',
+		'cpu': 'BIGINT',
+		'from_ns': 'BIGINT',
+		'to_ns': 'BIGINT',
+		'lost': 'BIGINT',
+		'reason': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW event_counts AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/event_counts.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'name': 'VARCHAR',
+		'count': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW metrics AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/metrics.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'name': 'VARCHAR',
+		'scope': 'VARCHAR',
+		'value': 'DOUBLE',
+		'unit': 'VARCHAR',
+		'scope_kind': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW gpu_jobs AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/gpu_jobs.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'job_id': 'BIGINT',
+		'device': 'VARCHAR',
+		'timeline': 'VARCHAR',
+		'context': 'BIGINT',
+		'seqno': 'BIGINT',
+		'pid': 'BIGINT',
+		'tid': 'BIGINT',
+		'process': 'VARCHAR',
+		'thread': 'VARCHAR',
+		'submit_ns': 'BIGINT',
+		'run_ns': 'BIGINT',
+		'start_ns': 'BIGINT',
+		'done_ns': 'BIGINT',
+		'sw_queue_ns': 'BIGINT',
+		'hw_queue_ns': 'BIGINT',
+		'exec_ns': 'BIGINT',
+		'latency_ns': 'BIGINT',
+		'status': 'VARCHAR',
+		'suspect': 'BIGINT',
+		'suspect_reason': 'VARCHAR',
+		'behind_job_id': 'BIGINT',
+		'blocked_ns': 'BIGINT',
+		'blocked_by': 'VARCHAR',
+		'batched': 'BIGINT',
+		'reruns': 'BIGINT',
+		'submit_event': 'VARCHAR',
+		'exec_measured': 'BIGINT',
+		'dependency_ns': 'BIGINT',
+		'depends_on': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW gpu_dependencies AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/gpu_dependencies.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'job_id': 'BIGINT',
+		'on_job_id': 'BIGINT',
+		'on_context': 'BIGINT',
+		'on_seqno': 'BIGINT',
+		'wait_ns': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW fence_waits AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/fence_waits.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'start_ns': 'BIGINT',
+		'duration_ns': 'BIGINT',
+		'pid': 'BIGINT',
+		'tid': 'BIGINT',
+		'process': 'VARCHAR',
+		'thread': 'VARCHAR',
+		'context': 'BIGINT',
+		'seqno': 'BIGINT',
+		'job_id': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW gpu_blocking AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/gpu_blocking.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'device': 'VARCHAR',
+		'timeline': 'VARCHAR',
+		'waiter_pid': 'BIGINT',
+		'waiter': 'VARCHAR',
+		'holder_pid': 'BIGINT',
+		'holder': 'VARCHAR',
+		'jobs': 'BIGINT',
+		'hw_queue_ns': 'BIGINT',
+		'sw_queue_ns': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW thread_samples AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/thread_samples.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'ts_ns': 'BIGINT',
+		'interval_ns': 'BIGINT',
+		'pid': 'BIGINT',
+		'tid': 'BIGINT',
+		'process': 'VARCHAR',
+		'thread': 'VARCHAR',
+		'user_ns': 'BIGINT',
+		'system_ns': 'BIGINT',
+		'cpu_ns': 'BIGINT',
+		'wait_ns': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW thread_totals AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/thread_totals.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'pid': 'BIGINT',
+		'tid': 'BIGINT',
+		'process': 'VARCHAR',
+		'thread': 'VARCHAR',
+		'user_ns': 'BIGINT',
+		'system_ns': 'BIGINT',
+		'cpu_ns': 'BIGINT',
+		'wait_ns': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW series AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/series.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'name': 'VARCHAR',
+		'kind': 'VARCHAR',
+		'source': 'VARCHAR',
+		'family': 'VARCHAR',
+		'instance': 'VARCHAR',
+		'cpu': 'BIGINT',
+		'socket': 'BIGINT',
+		'event_group': 'BIGINT',
+		'fixed': 'BIGINT',
+		'width_bits': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW polls AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/polls.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'ts_ns': 'BIGINT',
+		'interval_ns': 'BIGINT',
+		'unix_ns': 'BIGINT',
+		'event_group': 'BIGINT',
+		'tsc': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW counter_samples AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/counter_samples.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'ts_ns': 'BIGINT',
+		'interval_ns': 'BIGINT',
+		'name': 'VARCHAR',
+		'pmu': 'VARCHAR',
+		'instance': 'VARCHAR',
+		'cpu': 'BIGINT',
+		'value': 'DOUBLE',
+		'raw': 'BIGINT',
+		'enabled_ns': 'BIGINT',
+		'running_ns': 'BIGINT',
+		'socket': 'BIGINT',
+		'unit': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW counter_totals AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/counter_totals.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'name': 'VARCHAR',
+		'value': 'DOUBLE',
+		'unit': 'VARCHAR',
+		'counted': 'DOUBLE',
+		'instances': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW register_samples AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/register_samples.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'ts_ns': 'BIGINT',
+		'interval_ns': 'BIGINT',
+		'name': 'VARCHAR',
+		'kind': 'VARCHAR',
+		'instance': 'VARCHAR',
+		'value': 'BIGINT',
+		'raw': 'BIGINT',
+		'raw_hex': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW sensor_samples AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/sensor_samples.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'ts_ns': 'BIGINT',
+		'device': 'VARCHAR',
+		'name': 'VARCHAR',
+		'value': 'BIGINT',
+		'unit': 'VARCHAR',
+		'pid': 'BIGINT',
+		'client': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW vblanks AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/vblanks.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'ts_ns': 'BIGINT',
+		'crtc': 'BIGINT',
+		'seq': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW markers AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/markers.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'ts_ns': 'BIGINT',
+		'pid': 'BIGINT',
+		'tid': 'BIGINT',
+		'text': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW frames AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/frames.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'frame_id': 'BIGINT',
+		'pid': 'BIGINT',
+		'start_ns': 'BIGINT',
+		'duration_ns': 'BIGINT',
+		'budget_ns': 'BIGINT',
+		'late': 'BIGINT',
+		'cause': 'VARCHAR',
+		'culprit': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW trace_events AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/trace_events.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'ts_ns': 'BIGINT',
+		'cpu': 'BIGINT',
+		'tid': 'BIGINT',
+		'system': 'VARCHAR',
+		'name': 'VARCHAR',
+		'fields': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW cpu_slices AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/cpu_slices.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'cpu': 'BIGINT',
+		'start_ns': 'BIGINT',
+		'duration_ns': 'BIGINT',
+		'pid': 'BIGINT',
+		'tid': 'BIGINT',
+		'thread': 'VARCHAR'
+	}
+);

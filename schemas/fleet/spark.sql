@@ -1,0 +1,354 @@
+-- Generated from schemas/tables.sql by `make docs`. docs/fleet.md shows how to use it.
+-- First name the dataset: SET dataset = DIR
+-- No text holds a NUL, so with that as nullValue only an unquoted empty cell is NULL.
+
+CREATE OR REPLACE TEMPORARY VIEW runs (
+	`uuid` STRING,
+	`name` STRING,
+	`started_at` STRING,
+	`host` STRING,
+	`kernel` STRING,
+	`cpu_model` STRING,
+	`gpu` STRING,
+	`governor` STRING,
+	`command` STRING,
+	`first_ns` BIGINT,
+	`last_ns` BIGINT,
+	`covered_from_ns` BIGINT,
+	`window_from_ns` BIGINT,
+	`window_ns` BIGINT,
+	`complete` BIGINT,
+	`damaged` BIGINT,
+	`events` BIGINT,
+	`lost_events` BIGINT,
+	`uncounted_gaps` BIGINT,
+	`level` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'runs.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW run_labels (
+	`key` STRING,
+	`value` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'run_labels.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW run_info (
+	`key` STRING,
+	`value` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'run_info.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW notes (
+	`source` STRING,
+	`text` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'notes.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW gaps (
+	`source` STRING,
+	`cpu` BIGINT,
+	`from_ns` BIGINT,
+	`to_ns` BIGINT,
+	`lost` BIGINT,
+	`reason` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'gaps.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW event_counts (
+	`name` STRING,
+	`count` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'event_counts.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW metrics (
+	`name` STRING,
+	`scope` STRING,
+	`value` DOUBLE,
+	`unit` STRING,
+	`scope_kind` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'metrics.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW gpu_jobs (
+	`job_id` BIGINT,
+	`device` STRING,
+	`timeline` STRING,
+	`context` BIGINT,
+	`seqno` BIGINT,
+	`pid` BIGINT,
+	`tid` BIGINT,
+	`process` STRING,
+	`thread` STRING,
+	`submit_ns` BIGINT,
+	`run_ns` BIGINT,
+	`start_ns` BIGINT,
+	`done_ns` BIGINT,
+	`sw_queue_ns` BIGINT,
+	`hw_queue_ns` BIGINT,
+	`exec_ns` BIGINT,
+	`latency_ns` BIGINT,
+	`status` STRING,
+	`suspect` BIGINT,
+	`suspect_reason` STRING,
+	`behind_job_id` BIGINT,
+	`blocked_ns` BIGINT,
+	`blocked_by` STRING,
+	`batched` BIGINT,
+	`reruns` BIGINT,
+	`submit_event` STRING,
+	`exec_measured` BIGINT,
+	`dependency_ns` BIGINT,
+	`depends_on` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'gpu_jobs.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW gpu_dependencies (
+	`job_id` BIGINT,
+	`on_job_id` BIGINT,
+	`on_context` BIGINT,
+	`on_seqno` BIGINT,
+	`wait_ns` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'gpu_dependencies.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW fence_waits (
+	`start_ns` BIGINT,
+	`duration_ns` BIGINT,
+	`pid` BIGINT,
+	`tid` BIGINT,
+	`process` STRING,
+	`thread` STRING,
+	`context` BIGINT,
+	`seqno` BIGINT,
+	`job_id` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'fence_waits.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW gpu_blocking (
+	`device` STRING,
+	`timeline` STRING,
+	`waiter_pid` BIGINT,
+	`waiter` STRING,
+	`holder_pid` BIGINT,
+	`holder` STRING,
+	`jobs` BIGINT,
+	`hw_queue_ns` BIGINT,
+	`sw_queue_ns` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'gpu_blocking.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW thread_samples (
+	`ts_ns` BIGINT,
+	`interval_ns` BIGINT,
+	`pid` BIGINT,
+	`tid` BIGINT,
+	`process` STRING,
+	`thread` STRING,
+	`user_ns` BIGINT,
+	`system_ns` BIGINT,
+	`cpu_ns` BIGINT,
+	`wait_ns` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'thread_samples.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW thread_totals (
+	`pid` BIGINT,
+	`tid` BIGINT,
+	`process` STRING,
+	`thread` STRING,
+	`user_ns` BIGINT,
+	`system_ns` BIGINT,
+	`cpu_ns` BIGINT,
+	`wait_ns` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'thread_totals.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW series (
+	`name` STRING,
+	`kind` STRING,
+	`source` STRING,
+	`family` STRING,
+	`instance` STRING,
+	`cpu` BIGINT,
+	`socket` BIGINT,
+	`event_group` BIGINT,
+	`fixed` BIGINT,
+	`width_bits` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'series.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW polls (
+	`ts_ns` BIGINT,
+	`interval_ns` BIGINT,
+	`unix_ns` BIGINT,
+	`event_group` BIGINT,
+	`tsc` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'polls.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW counter_samples (
+	`ts_ns` BIGINT,
+	`interval_ns` BIGINT,
+	`name` STRING,
+	`pmu` STRING,
+	`instance` STRING,
+	`cpu` BIGINT,
+	`value` DOUBLE,
+	`raw` BIGINT,
+	`enabled_ns` BIGINT,
+	`running_ns` BIGINT,
+	`socket` BIGINT,
+	`unit` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'counter_samples.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW counter_totals (
+	`name` STRING,
+	`value` DOUBLE,
+	`unit` STRING,
+	`counted` DOUBLE,
+	`instances` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'counter_totals.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW register_samples (
+	`ts_ns` BIGINT,
+	`interval_ns` BIGINT,
+	`name` STRING,
+	`kind` STRING,
+	`instance` STRING,
+	`value` BIGINT,
+	`raw` BIGINT,
+	`raw_hex` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'register_samples.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW sensor_samples (
+	`ts_ns` BIGINT,
+	`device` STRING,
+	`name` STRING,
+	`value` BIGINT,
+	`unit` STRING,
+	`pid` BIGINT,
+	`client` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'sensor_samples.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW vblanks (
+	`ts_ns` BIGINT,
+	`crtc` BIGINT,
+	`seq` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'vblanks.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW markers (
+	`ts_ns` BIGINT,
+	`pid` BIGINT,
+	`tid` BIGINT,
+	`text` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'markers.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW frames (
+	`frame_id` BIGINT,
+	`pid` BIGINT,
+	`start_ns` BIGINT,
+	`duration_ns` BIGINT,
+	`budget_ns` BIGINT,
+	`late` BIGINT,
+	`cause` STRING,
+	`culprit` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'frames.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW trace_events (
+	`ts_ns` BIGINT,
+	`cpu` BIGINT,
+	`tid` BIGINT,
+	`system` STRING,
+	`name` STRING,
+	`fields` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'trace_events.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW cpu_slices (
+	`cpu` BIGINT,
+	`start_ns` BIGINT,
+	`duration_ns` BIGINT,
+	`pid` BIGINT,
+	`tid` BIGINT,
+	`thread` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'cpu_slices.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
