@@ -105,7 +105,8 @@ static int answer(const struct query *query, struct error *err)
 	/* A lone database may hold the user's own tables and views, which empty ones lack. */
 	bool lone = is_one_database(&query->inputs);
 	const char *path = query->inputs.items[0];
-	AUTO_DATABASE sqlite3 *db = lone ? database_open_for_reading(path, err) : gather(query, err);
+	AUTO_DATABASE sqlite3 *db =
+		lone ? database_open_for_reading(path, err) : gather(query, err);
 	AUTO_STATEMENT sqlite3_stmt *statement = db ? prepare(db, query, err) : NULL;
 	table_set read = 0;
 
@@ -169,7 +170,8 @@ static int run_query(int argc, char **argv, struct error *err)
 	bool list = false;
 	const struct command_option options[] = {
 		{ "format", 'f', "FORMAT", "table (the default), csv or json", .value = &format },
-		{ "file", 0, "FILE", "Read the SQL from FILE; - is standard input", .value = &file },
+		{ "file", 0, "FILE", "Read the SQL from FILE; - is standard input",
+		  .value = &file },
 		{ "param", 'p', "NAME=VALUE", "The value of :NAME; may be repeated",
 		  .values = &parameters },
 		{ "list", 0, NULL, "List the named queries and their parameters", .flag = &list },

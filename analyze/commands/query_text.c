@@ -151,16 +151,20 @@ static int decode(struct buffer *text, struct error *err)
 	return 0;
 }
 
-/* What ends the literal, name or comment that @text begins, if it begins one. */
-static const char *closer_of(struct bytes text)
+/* If @piece, the start of @text, opens a literal or comment: widens it, and gives what ends that.
+ */
+static const char *closer_of(struct bytes text, struct bytes *piece)
 {
 	static const char *const pairs[][2] = {
-		{ "'", "'" }, { "\"", "\"" }, { "`", "`" }, { "--", "\n" }, { "/*", "*/" },
+		{ "'", "'" }, { "\"", "\"" }, { "`", "`" },
+		{ "[", "]" }, { "--", "\n" }, { "/*", "*/" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
-		if (bytes_consume(&text, pairs[i][0]))
+		if (bytes_consume(&text, pairs[i][0])) {
+			*piece = bytes_of(pairs[i][0]);
 			return pairs[i][1];
+		}
 	return NULL;
 }
 
@@ -179,7 +183,8 @@ static int normalize(struct bytes text, struct buffer *out, struct error *err)
 		struct bytes piece = { text.data, MAX(length, 1) };
 
 		if (!length && !comment)
-			return error_set(err, "line %zu is not UTF-8; save the file as UTF-8", line);
+			return error_set(err, "line %zu is not UTF-8; save the file as UTF-8",
+					 line);
 		if (bytes_consume(&text, "\r\n") || bytes_consume(&text, "\r") ||
 		    bytes_consume(&text, "\n")) {
 			piece = bytes_of("\n");
@@ -192,7 +197,7 @@ static int normalize(struct bytes text, struct buffer *out, struct error *err)
 			piece = bytes_of(closer);
 			closer = NULL;
 		} else {
-			closer = closer ? closer : closer_of(text);
+			closer = closer ? closer : closer_of(text, &piece);
 			text = (struct bytes){ text.data + piece.size, text.size - piece.size };
 		}
 		buffer_append(out, piece.data, piece.size);
@@ -294,7 +299,8 @@ static int bind_one(sqlite3_stmt *statement, int index, const char *sql, const s
 		return error_no_memory(err);
 
 	struct value value = value_of(text);
-	int status = value.kind == VALUE_INTEGER ? sqlite3_bind_int64(statement, index, value.integer)
+	int status = value.kind == VALUE_INTEGER
+			     ? sqlite3_bind_int64(statement, index, value.integer)
 		     : value.kind == VALUE_REAL
 			     ? sqlite3_bind_double(statement, index, value.real)
 			     : sqlite3_bind_text(statement, index, text, -1, SQLITE_TRANSIENT);
@@ -332,7 +338,8 @@ int query_text_bind(sqlite3_stmt *statement, const char *sql, const string_list 
 		const char *name = sqlite3_bind_parameter_name(statement, i);
 
 		if (!name || *name == '?')
-			return error_set(err, "the SQL has a ?; write :NAME, for --param NAME=VALUE");
+			return error_set(err,
+					 "the SQL has a ?; write :NAME, for --param NAME=VALUE");
 	}
 	for (size_t i = 0; i < given->count; i++)
 		if (check_given(statement, given, i, err) < 0)

@@ -16,8 +16,8 @@ static int warn_of_level(sqlite3 *db, const char *path, table_set missing, const
 	if (!count || sql_step(count, err) < 0)
 		return -1;
 	if (sqlite3_column_int64(count, 0))
-		text_message("%s: no %s for %s of %s runs, stored %s; give their logs instead", path,
-			     tables[__builtin_ctzll(missing)].name, sql_text(count, 0),
+		text_message("%s: no %s for %s of %s runs, stored %s; give their logs instead",
+			     path, tables[__builtin_ctzll(missing)].name, sql_text(count, 0),
 			     sql_text(count, 1), how);
 	return 0;
 }
@@ -99,8 +99,8 @@ static int copy_table(sqlite3 *from, sqlite3 *to, const struct table *table, int
 		return -1;
 
 	AUTO_STATEMENT sqlite3_stmt *select =
-		sql_prepare(from, err, "SELECT run_id + %lld%s FROM %s WHERE run_id NOT IN (%s)", id_offset,
-			    buffer_string(&names), table->name, left_out);
+		sql_prepare(from, err, "SELECT run_id + %lld%s FROM %s WHERE run_id NOT IN (%s)",
+			    id_offset, buffer_string(&names), table->name, left_out);
 	AUTO_STATEMENT sqlite3_stmt *insert =
 		select ? sql_prepare(to, err, "INSERT INTO %s (run_id%s) VALUES (?%s)", table->name,
 				     buffer_string(&names), buffer_string(&parameters))
@@ -131,7 +131,8 @@ static int add_database(sqlite3 *db, const char *path, int64_t first_run_id, tab
 		return error_context(err, "%s", path);
 	for (enum table_id id = 0; id < TABLE_COUNT; id++)
 		if ((id == TABLE_RUNS || wanted & TABLE_BIT(id)) &&
-		    copy_table(from, db, &tables[id], first_run_id - 1, buffer_string(&repeats), err) < 0)
+		    copy_table(from, db, &tables[id], first_run_id - 1, buffer_string(&repeats),
+			       err) < 0)
 			return error_context(err, "%s", path);
 	return 0;
 }

@@ -175,7 +175,8 @@ int sql_functions_add(sqlite3 *db, struct error *err)
 		if (sqlite3_create_window_function(
 			    db, functions[i].name, functions[i].arguments,
 			    SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS, NULL, add_value,
-			    functions[i].finish, functions[i].give, remove_value, NULL) != SQLITE_OK)
+			    functions[i].finish, functions[i].give, remove_value,
+			    NULL) != SQLITE_OK)
 			return sql_error(db, err);
 	return 0;
 }
