@@ -135,8 +135,10 @@ static int take_operands(struct query *query, const string_list *operands, const
 		if (query->named && !(query->sql = query_text_named(query->sql, err)))
 			return -1;
 	}
-	if (operands->count <= skipped)
-		return command_misuse(&query_command, err, "query needs SQL and an input");
+	if (operands->count <= skipped) {
+		command_misuse(&query_command, err, "query needs SQL and an input");
+		return -1;
+	}
 	query->inputs = (string_list){ .items = operands->items + skipped,
 				       .count = operands->count - skipped };
 	if (!file)
