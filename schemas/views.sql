@@ -3,38 +3,7 @@
 
 CREATE INDEX IF NOT EXISTS runs_by_uuid ON runs (uuid);
 CREATE INDEX IF NOT EXISTS run_labels_by_value ON run_labels (key, value);
-
--- One run's rows are found without reading another's. Rows arrive by run and nearly in time order,
--- so each of these only grows at its end.
-CREATE INDEX IF NOT EXISTS notes_by_run ON notes (run_id);
 CREATE INDEX IF NOT EXISTS gaps_by_run ON gaps (run_id);
-CREATE INDEX IF NOT EXISTS event_counts_by_run ON event_counts (run_id);
-CREATE INDEX IF NOT EXISTS gpu_dependencies_by_run ON gpu_dependencies (run_id);
-CREATE INDEX IF NOT EXISTS fence_waits_by_run ON fence_waits (run_id);
-CREATE INDEX IF NOT EXISTS gpu_blocking_by_run ON gpu_blocking (run_id);
-CREATE INDEX IF NOT EXISTS thread_totals_by_run ON thread_totals (run_id);
-CREATE INDEX IF NOT EXISTS series_by_run ON series (run_id);
-CREATE INDEX IF NOT EXISTS counter_totals_by_run ON counter_totals (run_id);
-CREATE INDEX IF NOT EXISTS frames_by_run ON frames (run_id);
-CREATE INDEX IF NOT EXISTS cpu_slices_by_run ON cpu_slices (run_id);
-CREATE INDEX IF NOT EXISTS thread_samples_by_time ON thread_samples (run_id, ts_ns);
-CREATE INDEX IF NOT EXISTS polls_by_time ON polls (run_id, ts_ns);
-CREATE INDEX IF NOT EXISTS counter_samples_by_time ON counter_samples (run_id, ts_ns);
-CREATE INDEX IF NOT EXISTS register_samples_by_time ON register_samples (run_id, ts_ns);
-CREATE INDEX IF NOT EXISTS sensor_samples_by_time ON sensor_samples (run_id, ts_ns);
-CREATE INDEX IF NOT EXISTS vblanks_by_time ON vblanks (run_id, ts_ns);
-CREATE INDEX IF NOT EXISTS markers_by_time ON markers (run_id, ts_ns);
-CREATE INDEX IF NOT EXISTS trace_events_by_time ON trace_events (run_id, ts_ns);
-
--- Left to guess, SQLite takes a run for ten rows, and joins two tables by reading all of a run for
--- each row. With these sizes it builds an index for the join. ANALYZE creates, then loads, the table.
-ANALYZE sqlite_master;
-INSERT INTO sqlite_stat1
-SELECT tbl_name, name, iif(name GLOB '*_by_time', '1000000 50000 4', '1000000 50000')
-FROM sqlite_master
-WHERE type = 'index' AND name IN (tbl_name || '_by_run', tbl_name || '_by_time')
-AND name NOT IN (SELECT idx FROM sqlite_stat1 WHERE idx IS NOT NULL);
-ANALYZE sqlite_master;
 
 CREATE VIEW gpu_summary AS -- The main GPU metrics of each scope, side by side.
 SELECT

@@ -90,7 +90,8 @@ static sqlite3 *connect(const char *path, int flags, struct error *err)
 static struct database_schema embedded_schema(void)
 {
 	struct database_schema schema = { .tables = embedded_text("schemas/tables.sql"),
-					  .views = embedded_text("schemas/views.sql") };
+					  .views = embedded_text("schemas/views.sql"),
+					  .indexes = embedded_text("schemas/indexes.sql") };
 
 	for (int i = 0; i < DATABASE_MAX_STEPS; i++) {
 		char path[64];
@@ -114,8 +115,9 @@ static int newest_version(const struct database_schema *schema)
 
 static int finish_schema(sqlite3 *db, const struct database_schema *schema, struct error *err)
 {
-	return sql_run(db, err, "%s; PRAGMA application_id = %d; PRAGMA user_version = %d",
-		       schema->views, DATABASE_APPLICATION_ID, newest_version(schema));
+	return sql_run(db, err, "%s; %s; PRAGMA application_id = %d; PRAGMA user_version = %d",
+		       schema->views, schema->indexes ? schema->indexes : "",
+		       DATABASE_APPLICATION_ID, newest_version(schema));
 }
 
 static int create_schema(sqlite3 *db, const struct database_schema *schema, struct error *err)
@@ -279,6 +281,7 @@ sqlite3 *database_create_scratch(struct error *err)
 	struct database_schema schema = embedded_schema();
 	AUTO_DATABASE sqlite3 *db = connect("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
 
+	schema.indexes = NULL;
 	if (!db || sql_run(db, err, "BEGIN") < 0 || create_schema(db, &schema, err) < 0 ||
 	    sql_run(db, err, "COMMIT") < 0)
 		return NULL;

@@ -8,8 +8,9 @@
 
 /* Its version is one more than its number of steps. */
 struct database_schema {
-	const char *tables; /* SQL that creates the newest tables */
-	const char *views;  /* SQL that creates their views, and any index that is missing */
+	const char *tables;  /* SQL that creates the newest tables */
+	const char *views;   /* SQL that creates their views, and any index that is missing */
+	const char *indexes; /* SQL that creates those which only files need; may be NULL */
 	const char *steps[DATABASE_MAX_STEPS + 1]; /* from version 1 to 2, 2 to 3...; then NULL */
 };
 

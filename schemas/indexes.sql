@@ -1,0 +1,24 @@
+-- With these and the primary keys, one run's rows are found without reading another's. Rows arrive
+-- by run and nearly in time order, so each index only grows at its end.
+--
+-- Scratch databases go without. They hold few runs, and an index on run_id stops SQLite from
+-- building a better one for a join.
+
+CREATE INDEX IF NOT EXISTS notes_by_run ON notes (run_id);
+CREATE INDEX IF NOT EXISTS event_counts_by_run ON event_counts (run_id);
+CREATE INDEX IF NOT EXISTS gpu_dependencies_by_run ON gpu_dependencies (run_id);
+CREATE INDEX IF NOT EXISTS fence_waits_by_run ON fence_waits (run_id);
+CREATE INDEX IF NOT EXISTS gpu_blocking_by_run ON gpu_blocking (run_id);
+CREATE INDEX IF NOT EXISTS thread_totals_by_run ON thread_totals (run_id);
+CREATE INDEX IF NOT EXISTS series_by_run ON series (run_id);
+CREATE INDEX IF NOT EXISTS counter_totals_by_run ON counter_totals (run_id);
+CREATE INDEX IF NOT EXISTS frames_by_run ON frames (run_id);
+CREATE INDEX IF NOT EXISTS cpu_slices_by_run ON cpu_slices (run_id);
+CREATE INDEX IF NOT EXISTS thread_samples_by_time ON thread_samples (run_id, ts_ns);
+CREATE INDEX IF NOT EXISTS polls_by_time ON polls (run_id, ts_ns);
+CREATE INDEX IF NOT EXISTS counter_samples_by_time ON counter_samples (run_id, ts_ns);
+CREATE INDEX IF NOT EXISTS register_samples_by_time ON register_samples (run_id, ts_ns);
+CREATE INDEX IF NOT EXISTS sensor_samples_by_time ON sensor_samples (run_id, ts_ns);
+CREATE INDEX IF NOT EXISTS vblanks_by_time ON vblanks (run_id, ts_ns);
+CREATE INDEX IF NOT EXISTS markers_by_time ON markers (run_id, ts_ns);
+CREATE INDEX IF NOT EXISTS trace_events_by_time ON trace_events (run_id, ts_ns);
