@@ -63,6 +63,7 @@ test-sanitize:
 		$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(SANITIZE)' check
 
 include tests/vm/vm.mk
+include tests/bench/bench.mk
 include tests/fleet/fleet.mk
 
 # Lint. Each file has a stamp, so a rerun looks only at what changed.

@@ -1,0 +1,6 @@
+# Benchmarks. BENCH="a b" chooses tests/bench/bench_a.py and bench_b.py; BENCH_FLAGS go to run.py.
+
+.PHONY: bench
+
+bench: all $(TEST_PROGRAMS)
+	@FENCELINE_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/bench/run.py $(BENCH_FLAGS) $(BENCH)
