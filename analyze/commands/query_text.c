@@ -259,14 +259,15 @@ static bool is_count(struct bytes text)
 static int check_value(const struct parameter *p, const char *text, struct error *err)
 {
 	struct bytes rest = p->choices, choice = bytes_split(&rest, '|');
+	struct bytes typed = { text, strlen(text) };
 
-	if (!rest.size && is_count(choice) && !is_count(bytes_of(text)))
+	if (!rest.size && is_count(choice) && !is_count(typed))
 		return error_set(err, "%.*s is '%s'; give a whole number, such as %.*s",
 				 BYTES_ARGS(p->name), text, BYTES_ARGS(choice));
 	if (!rest.size)
 		return 0;
 	for (rest = p->choices; rest.size;)
-		if (bytes_is(bytes_split(&rest, '|'), text))
+		if (bytes_equal(bytes_split(&rest, '|'), typed))
 			return 0;
 	return error_set(err, "%.*s is '%s'; choose from %.*s", BYTES_ARGS(p->name), text,
 			 BYTES_ARGS(p->choices));
@@ -281,7 +282,6 @@ static int bind_one(sqlite3_stmt *statement, int index, const char *sql, const s
 		    struct error *err)
 {
 	const char *name = sqlite3_bind_parameter_name(statement, index) + 1, *text = NULL;
-	AUTO_FREE char *fallback = NULL;
 	struct parameter p = { 0 }, each;
 
 	for (struct bytes rest = bytes_of(sql); next_parameter(&rest, &each);)
@@ -295,8 +295,11 @@ static int bind_one(sqlite3_stmt *statement, int index, const char *sql, const s
 	if (!text && !p.optional)
 		return error_set(err, "the query needs --param %s=VALUE%s%.*s", name,
 				 p.meaning.size ? ": " : "", BYTES_ARGS(p.meaning));
-	if (!text && !(text = fallback = bytes_copy(bytes_split(&p.choices, '|'))))
+
+	AUTO_FREE char *fallback = bytes_copy(bytes_split(&p.choices, '|'));
+	if (!fallback)
 		return error_no_memory(err);
+	text = text ? text : fallback;
 
 	struct value value = value_of(text);
 	int status = value.kind == VALUE_INTEGER
