@@ -16,7 +16,7 @@ def uuid_of(number):
     return uuid.UUID(int=number)
 
 
-def write(directory, number, *, start_ns=1000, wall_ns=5000, labels=None, readings=(1,)):
+def write(directory, number, *, start_ns=1000, wall_ns=None, labels=None, readings=(1,)):
     """A log whose uuid is `number`, with the metric wall.time and one register."""
     definitions = [{"type": "label", "key": key.encode(), "value": value.encode()}
                    for key, value in (labels or {}).items()]
@@ -24,7 +24,7 @@ def write(directory, number, *, start_ns=1000, wall_ns=5000, labels=None, readin
                         "instance": b"x", "width_bits": 64})
     records = [{"type": "register", "ts_ns": start_ns + at, "series": 0, "valid": 1, "raw": raw}
                for at, raw in enumerate(readings)]
-    end_ns = start_ns + len(readings)
+    end_ns = start_ns + (wall_ns or len(readings))
     records += [{"type": "usage", "ts_ns": end_ns, "wall_ns": wall_ns}, {"type": "end", "ts_ns": end_ns}]
     payload = b"".join(map(logfile.encode, definitions))
     header = {"run_id": uuid_of(number).bytes, "definitions_size": len(payload)}
