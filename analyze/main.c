@@ -10,7 +10,7 @@
 #define EXIT_UNUSABLE 2
 
 static const struct command *const commands[] = {
-	&record_command, &report_command,  &export_command, &query_command,
+	&record_command, &report_command,  &export_command, &query_command,   &compare_command,
 	&runs_command,	 &convert_command, &verify_command, &pcm_raw_command,
 };
 

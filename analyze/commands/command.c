@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "format/units.h"
+
 #define MAX_OPTIONS 32
 #define FIRST_LONG_OPTION 256
 
@@ -107,6 +109,21 @@ int command_parse(const struct command *command, const struct command_option *op
 		if (string_list_append(ret, argv[i], err) < 0)
 			return -1;
 	return 1;
+}
+
+int command_parse_count(const struct command *command, const char *option, const char *text,
+			int64_t *ret, struct error *err)
+{
+	uint64_t count;
+
+	if (!text)
+		return 0;
+	if (!units_parse_u64(bytes_of(text), &count) || !count || count > INT64_MAX)
+		return command_misuse(command, err,
+				      "%s needs a number of runs above zero, not '%s'", option,
+				      text);
+	*ret = (int64_t)count;
+	return 0;
 }
 
 int command_check_labels(const string_list *labels, struct error *err)

@@ -24,6 +24,7 @@ extern const struct command report_command;
 extern const struct command export_command;
 extern const struct command query_command;
 extern const struct command runs_command;
+extern const struct command compare_command;
 extern const struct command convert_command;
 extern const struct command verify_command;
 extern const struct command pcm_raw_command;
@@ -57,6 +58,9 @@ int command_parse(const struct command *command, const struct command_option *op
 int command_misuse(const struct command *command, struct error *err, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
+/* A number of runs, the value of @option. Leaves @ret alone if @text is NULL. */
+int command_parse_count(const struct command *command, const char *option, const char *text,
+			int64_t *ret, struct error *err);
 /* Checks that each of @labels is KEY=VALUE. */
 int command_check_labels(const string_list *labels, struct error *err);
 /* Refuses an @output that is the same file as one of @inputs. */

@@ -1,17 +1,12 @@
 /* Named queries, SQL files and parameters. */
 #include "analyze/commands/query_text.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "analyze/embedded.h"
-#include "analyze/input/unwrap.h"
-#include "format/file.h"
+#include "analyze/input/saved_text.h"
 #include "format/text.h"
-
-#define MAX_SQL_SIZE (4 << 20)
 
 struct parameter {
 	struct bytes name;
@@ -111,46 +106,6 @@ void query_text_list(void)
 	}
 }
 
-static int read_all(int fd, struct buffer *ret, struct error *err)
-{
-	ret->size = 0;
-
-	char *to = buffer_reserve(ret, MAX_SQL_SIZE + 1);
-	if (!to)
-		return error_no_memory(err);
-
-	ssize_t count = file_read_fully(fd, to, MAX_SQL_SIZE + 1);
-	if (count < 0)
-		return error_errno(err, errno, "cannot read it");
-	if (count > MAX_SQL_SIZE)
-		return error_set(err, "it is too large to be SQL; give inputs without --file");
-	ret->size = (size_t)count;
-	return 0;
-}
-
-static bool is_anything(struct bytes head)
-{
-	(void)head;
-	return true;
-}
-
-static int decode(struct buffer *text, struct error *err)
-{
-	struct unwrapping unwrapping = { .is_input = is_anything };
-
-	if (unwrap_recognize(buffer_bytes(text))) {
-		AUTO_CLOSE int fd = unwrap(&unwrapping, buffer_bytes(text), err);
-
-		if (fd < 0 || read_all(fd, text, err) < 0)
-			return -1;
-	}
-	if (unwrapping.damage)
-		return error_set(err, "%s; save it again", unwrapping.damage);
-	if (memchr(text->data, 0, text->size))
-		return error_set(err, "it is not text; --file takes SQL, and inputs go without it");
-	return 0;
-}
-
 /* If @piece, the start of @text, opens a literal or comment: widens it, and gives what ends that.
  */
 static const char *closer_of(struct bytes text, struct bytes *piece)
@@ -176,7 +131,6 @@ static int normalize(struct bytes text, struct buffer *out, struct error *err)
 {
 	const char *closer = NULL;
 
-	bytes_consume(&text, "\xef\xbb\xbf");
 	for (size_t line = 1; text.size;) {
 		bool comment = closer && strchr("\n*", *closer);
 		size_t length = text_utf8_length(text);
@@ -208,14 +162,11 @@ static int normalize(struct bytes text, struct buffer *out, struct error *err)
 int query_text_load(const char *path, struct buffer *ret, struct error *err)
 {
 	AUTO_BUFFER struct buffer saved = { 0 };
-	bool piped = strcmp(path, "-") == 0;
-	AUTO_CLOSE int fd = piped ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
-	if (fd < 0)
-		return error_errno(err, errno, "cannot open %s", path);
-	if (read_all(fd, &saved, err) < 0 || decode(&saved, err) < 0 ||
-	    normalize(buffer_bytes(&saved), ret, err) < 0)
-		return error_context(err, "%s", piped ? "standard input" : path);
+	if (saved_text_load(path, &saved, err) < 0)
+		return error_remedy(err, "--file takes SQL, and inputs go without it");
+	if (normalize(buffer_bytes(&saved), ret, err) < 0)
+		return error_context(err, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
 	return 0;
 }
 

@@ -193,20 +193,6 @@ static int check_request(const struct runs *r, struct error *err)
 	return command_check_labels(&r->set_labels, err);
 }
 
-static int parse_count(const char *option, const char *text, int64_t *ret, struct error *err)
-{
-	uint64_t count;
-
-	if (!text)
-		return 0;
-	if (!units_parse_u64(bytes_of(text), &count) || !count || count > INT64_MAX)
-		return command_misuse(&runs_command, err,
-				      "%s needs a number of runs above zero, not '%s'", option,
-				      text);
-	*ret = (int64_t)count;
-	return 0;
-}
-
 static int execute(struct runs *r, const char *path, enum result_format format, struct error *err)
 {
 	bool changes = r->remove || edits(r);
@@ -253,8 +239,9 @@ static int run_runs(int argc, char **argv, struct error *err)
 	for (size_t i = 1; i < operands.count; i++)
 		if (string_list_append(&r.selection.ids, operands.items[i], err) < 0)
 			return -1;
-	if (parse_count("--last", last, &r.selection.last, err) < 0 ||
-	    parse_count("--except-last", except_last, &r.except_last, err) < 0 ||
+	if (command_parse_count(&runs_command, "--last", last, &r.selection.last, err) < 0 ||
+	    command_parse_count(&runs_command, "--except-last", except_last, &r.except_last, err) <
+		    0 ||
 	    (format_name && result_parse_format(format_name, &format, err) < 0) ||
 	    check_request(&r, err) < 0)
 		return -1;

@@ -11,10 +11,11 @@
 #include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 
-#define FUNCTIONS(X)                                                                      \
-	X(pfm_initialize)                                                                 \
-	X(pfm_terminate) X(pfm_strerror) X(pfm_get_os_event_encoding) X(pfm_get_pmu_info) \
-		X(pfm_get_event_info) X(pfm_get_event_attr_info) X(pfm_get_event_next)
+/* clang-format off */
+#define FUNCTIONS(X) \
+	X(pfm_initialize) X(pfm_terminate) X(pfm_strerror) X(pfm_get_os_event_encoding) \
+	X(pfm_get_pmu_info) X(pfm_get_event_info) X(pfm_get_event_attr_info) X(pfm_get_event_next)
+/* clang-format on */
 
 /* A newer library than the headers knows more PMUs than their PFM_PMU_MAX. */
 #define MAX_LIBRARY_PMUS 4096

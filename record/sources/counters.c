@@ -157,8 +157,8 @@ static void note_unreadable(struct counters *s, size_t index)
 /* Most threads of a given process sleep. Only the two ends of each sleep need be written. */
 static bool may_withhold(const struct counters *s, const struct counter *leader)
 {
-	return !s->write_all && !s->host->plan->events.count &&
-	       leader->place.tid >= 0 && !leader->place.at_exec && leader->spec->group == 0;
+	return !s->write_all && !s->host->plan->events.count && leader->place.tid >= 0 &&
+	       !leader->place.at_exec && leader->spec->group == 0;
 }
 
 static void sample_group(struct counters *s, size_t index)

@@ -11,7 +11,7 @@ from fractions import Fraction
 
 import logfile
 import support
-from test_job_traps import BASE_US, fence, ioctl, line, run
+from cli.test_job_traps import BASE_US, fence, ioctl, line, run
 
 MS = 10**6
 T0 = BASE_US * 1000

@@ -1,0 +1,157 @@
+/*
+ * Says in which process, and in which stage, most of a metric's change lies.
+ *
+ * Only sums and means fall into parts, so a percentile is explained by its mean. A process's part
+ * of a mean is its weight times its distance from the base's mean: the parts add up to the change,
+ * and a process that only has more jobs of the usual length gets none of it.
+ */
+#include <math.h>
+#include <stdio.h>
+
+#include "analyze/compare/comparison.h"
+
+/* Metrics, by prefix, whose mean is the sum of others' means. */
+static const struct {
+	const char *whole;
+	const char *mean;
+	const char *stage;
+} stages[] = {
+	{ "gpu.latency.", "gpu.sw_queue.mean", "sw_queue" },
+	{ "gpu.latency.", "gpu.hw_queue.mean", "hw_queue" },
+	{ "gpu.latency.", "gpu.exec.mean", "exec" },
+};
+
+static const char *const sums[] = { "cpu.time", "gpu.time",	  "gpu.busy",
+				    "gpu.jobs", "gpu.incomplete", "gpu.suspect" };
+
+struct contest {
+	double sign; /* of the whole change */
+	double total;
+	double largest;
+	const char *leader;
+};
+
+static void enter(struct contest *contest, const char *name, double change)
+{
+	change *= contest->sign;
+	if (!(change > 0))
+		return;
+	contest->total += change;
+	if (change > contest->largest) {
+		contest->largest = change;
+		contest->leader = name;
+	}
+}
+
+static struct attribution winner(const struct contest *contest)
+{
+	return contest->leader
+		       ? (struct attribution){ contest->leader, contest->largest / contest->total }
+		       : (struct attribution){ 0 };
+}
+
+/* A part that a run lacks added nothing to it. */
+static double value_in(const struct metric *metric, enum side side, size_t run)
+{
+	return metric && !isnan(metric->samples[side].values[run])
+		       ? metric->samples[side].values[run]
+		       : 0;
+}
+
+static double average(const struct comparison *c, const struct metric *metric, enum side side)
+{
+	double sum = 0;
+
+	for (size_t i = 0; i < c->runs[side].count; i++)
+		sum += value_in(metric, side, i);
+	return sum / (double)c->runs[side].count;
+}
+
+static double change_of(const struct comparison *c, const struct metric *metric)
+{
+	return average(c, metric, SIDE_NEW) - average(c, metric, SIDE_BASE);
+}
+
+static const struct metric *sibling(const struct comparison *c, const struct metric *metric,
+				    const char *name)
+{
+	return comparison_metric(c, name, metric->scope, metric->scope_kind);
+}
+
+static double part_of_mean(const struct comparison *c, const struct metric *whole,
+			   const struct metric *part, enum side side)
+{
+	const struct metric *jobs = sibling(c, part, "gpu.jobs");
+	const struct metric *all_jobs = sibling(c, whole, "gpu.jobs");
+	double usual = average(c, whole, SIDE_BASE), sum = 0;
+
+	for (size_t i = 0; i < c->runs[side].count; i++)
+		if (!isnan(part->samples[side].values[i]) && value_in(all_jobs, side, i) > 0)
+			sum += value_in(jobs, side, i) / value_in(all_jobs, side, i) *
+			       (value_in(part, side, i) - usual);
+	return sum / (double)c->runs[side].count;
+}
+
+/* The name of the process if @part is that process's share of @whole, else NULL. */
+static const char *process_within(const struct metric *whole, const struct metric *part)
+{
+	struct bytes scope = bytes_of(part->scope);
+
+	if (strcmp(whole->name, part->name) != 0)
+		return NULL;
+	if (strcmp(whole->scope_kind, "run") == 0)
+		return strcmp(part->scope_kind, "process") == 0 ? part->scope : NULL;
+	return strcmp(whole->scope_kind, "timeline") == 0 &&
+			       strcmp(part->scope_kind, "timeline/process") == 0 &&
+			       bytes_consume(&scope, whole->scope) && bytes_consume(&scope, "/")
+		       ? scope.data
+		       : NULL;
+}
+
+/* The metric that falls into parts for @metric, or NULL. */
+static const struct metric *divisible(const struct comparison *c, const struct metric *metric,
+				      bool *ret_is_mean)
+{
+	const char *statistic = strrchr(metric->name, '.');
+	char mean[64];
+
+	*ret_is_mean = false;
+	for (size_t i = 0; i < ARRAY_SIZE(sums); i++)
+		if (strcmp(metric->name, sums[i]) == 0)
+			return metric;
+	if (!statistic || strncmp(metric->name, "gpu.", 4) != 0)
+		return NULL;
+	snprintf(mean, sizeof(mean), "%.*s.mean", (int)(statistic - metric->name), metric->name);
+	*ret_is_mean = true;
+	return sibling(c, metric, mean);
+}
+
+void comparison_attribute(const struct comparison *c, struct finding *finding)
+{
+	const struct metric *metric = finding->metric;
+	double sign = finding->test.new > finding->test.base ? 1 : -1;
+	struct contest by_process = { .sign = sign }, by_stage = { .sign = sign };
+	bool is_mean;
+	const struct metric *whole = divisible(c, metric, &is_mean);
+
+	for (size_t i = 0; whole && i < c->metrics.count; i++) {
+		const struct metric *part = c->metrics.items[i];
+		const char *process = process_within(whole, part);
+
+		if (process)
+			enter(&by_process, process,
+			      is_mean ? part_of_mean(c, whole, part, SIDE_NEW) -
+						part_of_mean(c, whole, part, SIDE_BASE)
+				      : change_of(c, part));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(stages); i++)
+		if (strncmp(metric->name, stages[i].whole, strlen(stages[i].whole)) == 0)
+			enter(&by_stage, stages[i].stage,
+			      change_of(c, sibling(c, metric, stages[i].mean)));
+
+	/* What no named process owns, such as jobs without a submit event, is nobody's share. */
+	if (whole)
+		by_process.total = fmax(by_process.total, sign * change_of(c, whole));
+	finding->process = winner(&by_process);
+	finding->stage = winner(&by_stage);
+}

@@ -1,0 +1,109 @@
+/*
+ * Two sets of runs, their metrics, and what is concluded from them. It is filled in three steps:
+ * runs.c chooses the runs and reads their metrics, judge.c judges, and attribution.c says
+ * where a change lies. The printers only read it.
+ */
+#pragma once
+
+#include "analyze/compare/policy.h"
+#include "analyze/output/sql.h"
+#include "format/map.h"
+
+enum side {
+	SIDE_BASE,
+	SIDE_NEW,
+	SIDE_COUNT,
+};
+
+struct compared_run {
+	int64_t run_id; /* in its side's database */
+	char *uuid;
+	char *name;
+	char *started_at;	      /* NULL if unknown */
+	char *identity;		      /* equal for the same stretch of the same recording */
+	char *machine[CONCERN_COUNT]; /* its GPU, kernel, CPU and governor; NULL if unknown */
+	char *loss;		      /* what is missing inside its window, or NULL */
+	char *failure;		      /* COMMAND's exit status if it failed, or NULL */
+	bool has_command;
+};
+
+struct metric {
+	char *name;
+	char *scope;
+	char *scope_kind;
+	char *unit;
+	struct sample samples[SIDE_COUNT]; /* a value for each of the side's runs */
+};
+
+/* The part that holds most of a change. */
+struct attribution {
+	const char *name; /* NULL if there is nothing to tell apart */
+	double share;	  /* of the parts that moved the same way */
+};
+
+enum role {
+	ROLE_GATE,
+	ROLE_BUDGET,
+	ROLE_INFORMATION,
+};
+
+struct finding {
+	enum role role;
+	const struct metric *metric;
+	enum outcome outcome;
+	bool missing; /* too many runs lack the metric for it to pass */
+
+	struct criteria criteria; /* not for a budget */
+	struct test test;
+	double detectable;
+	size_t runs_needed;
+	struct attribution process, stage;
+
+	const struct budget *budget;
+	double median;
+	size_t runs_over;
+};
+
+struct warning {
+	enum concern concern;
+	bool blocking; /* it keeps the comparison from passing */
+	char *text;
+};
+
+struct comparison {
+	const struct policy *policy;
+	bool has_base; /* else there are only budgets */
+	ARRAY(struct compared_run) runs[SIDE_COUNT];
+	ARRAY(struct metric *) metrics;
+	struct map metrics_by_key;
+	ARRAY(struct finding) findings; /* gates and budgets, worst first; then information */
+	ARRAY(struct warning) warnings;
+	enum outcome outcome;
+};
+
+void comparison_deinit(struct comparison *c);
+
+/* A side's runs: those of @db whose ids @chosen gives, oldest first. */
+struct side_source {
+	sqlite3 *db; /* NULL for a base that was not given */
+	sqlite3_stmt *chosen;
+	size_t last;  /* keep only this many of the newest usable runs; 0 for all */
+	bool history; /* they come from a database, which may well hold the new runs too */
+};
+
+int comparison_load(struct comparison *c, const struct side_source sources[SIDE_COUNT],
+		    struct error *err);
+int comparison_judge(struct comparison *c, struct error *err);
+void comparison_attribute(const struct comparison *c, struct finding *finding);
+
+/* NULL if no run has it. */
+const struct metric *comparison_metric(const struct comparison *c, const char *name,
+				       const char *scope, const char *scope_kind);
+/* Adds it if need be, with every value NAN. */
+struct metric *comparison_obtain_metric(struct comparison *c, const char *name, const char *scope,
+					const char *scope_kind, const char *unit,
+					struct error *err);
+/* It blocks a pass if @serious, and the policy does not allow it. */
+int comparison_warn(struct comparison *c, enum concern concern, bool serious, struct error *err,
+		    const char *format, ...) PRINTF_LIKE(5, 6);
+void compared_run_deinit(struct compared_run *run);

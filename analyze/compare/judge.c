@@ -1,0 +1,270 @@
+/* Turns metrics into findings by the policy's gates and budgets, and those into one outcome. */
+#include <math.h>
+
+#include "analyze/compare/comparison.h"
+
+/* With no gate given: those of these that were recorded, for the whole run. */
+static const char *const usual_gates[] = {
+	"gpu.exec.mean",  "gpu.exec.p95", "gpu.latency.mean",
+	"frame.time.p95", "cpu.time",	  "wall.time",
+};
+
+static bool is_usual_gate(const struct comparison *c, const struct metric *metric)
+{
+	/* Without a COMMAND it only says how long the recorder was left on. */
+	if (strcmp(metric->name, "wall.time") == 0 && !c->runs[SIDE_NEW].items[0].has_command)
+		return false;
+	for (size_t i = 0; !*metric->scope && i < ARRAY_SIZE(usual_gates); i++)
+		if (strcmp(metric->name, usual_gates[i]) == 0)
+			return true;
+	return false;
+}
+
+/* The last one that matches, so that a later gate can refine an earlier glob. */
+static const struct gate *gate_of(const struct comparison *c, const struct metric *metric)
+{
+	for (size_t i = c->policy->gates.count; i--;)
+		if (pattern_matches(&c->policy->gates.items[i].pattern, metric->name,
+				    metric->scope))
+			return &c->policy->gates.items[i];
+	return NULL;
+}
+
+static int check_presence(struct comparison *c, struct finding *finding, struct error *err)
+{
+	const struct metric *metric = finding->metric;
+
+	for (enum side side = finding->role == ROLE_BUDGET; side < SIDE_COUNT; side++) {
+		size_t runs = metric->samples[side].count;
+		size_t present = sample_present(metric->samples[side]);
+		bool serious = side == SIDE_NEW || present < MIN_BASE_RUNS;
+
+		if (present == runs)
+			continue;
+		finding->missing |= serious && !c->policy->allowed[CONCERN_MISSING];
+		if (comparison_warn(c, CONCERN_MISSING, serious, err,
+				    "%s%s%s is missing from %zu of %zu %s runs", metric->name,
+				    *metric->scope ? "@" : "", metric->scope, runs - present, runs,
+				    side == SIDE_NEW ? "new" : "base") < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* With nothing to judge by, a metric that may be missing is neither a pass nor a failure. */
+static bool is_excused(const struct comparison *c, const struct finding *finding)
+{
+	const struct sample *samples = finding->metric->samples;
+
+	return c->policy->allowed[CONCERN_MISSING] &&
+	       (!sample_present(samples[SIDE_NEW]) ||
+		(finding->role == ROLE_GATE && samples[SIDE_BASE].count >= MIN_BASE_RUNS &&
+		 sample_present(samples[SIDE_BASE]) < MIN_BASE_RUNS));
+}
+
+static int add_test(struct comparison *c, const struct metric *metric, struct error *err)
+{
+	const struct gate *gate = gate_of(c, metric);
+	bool gated = c->policy->gates.count ? gate != NULL : is_usual_gate(c, metric);
+	struct finding *finding = ARRAY_PUSH(&c->findings, err);
+
+	if (!finding)
+		return -1;
+	finding->role = gated ? ROLE_GATE : ROLE_INFORMATION;
+	finding->metric = metric;
+	finding->criteria = policy_criteria(c->policy, gate, metric->name, metric->unit);
+	test_init(&finding->test, metric->samples[SIDE_BASE], metric->samples[SIDE_NEW],
+		  &finding->criteria);
+	if (gated && check_presence(c, finding, err) < 0)
+		return -1;
+	if (gated && is_excused(c, finding))
+		finding->role = ROLE_INFORMATION;
+	return 0;
+}
+
+static int decide_tests(struct comparison *c, struct error *err)
+{
+	AUTO_FREE struct test **family = allocate(c->findings.count, sizeof(struct test *), err);
+	double alpha = c->policy->alpha;
+	size_t count = 0;
+
+	if (!family)
+		return -1;
+	for (size_t i = 0; i < c->findings.count; i++) {
+		struct test *test = &c->findings.items[i].test;
+
+		if (c->findings.items[i].role == ROLE_GATE)
+			family[count++] = test;
+		else
+			tests_decide(&test, 1, alpha);
+	}
+	tests_decide(family, count, alpha);
+	for (size_t i = 0; i < c->findings.count; i++) {
+		struct finding *finding = &c->findings.items[i];
+
+		if (finding->role != ROLE_GATE)
+			continue;
+		finding->outcome = finding->test.outcome;
+		finding->detectable = test_detectable(&finding->test, count, alpha);
+		if (finding->outcome == OUTCOME_INCONCLUSIVE && !finding->missing)
+			finding->runs_needed = test_runs_needed(&finding->test, count, alpha);
+		if (finding->test.worsening > finding->test.threshold)
+			comparison_attribute(c, finding);
+	}
+	return 0;
+}
+
+static int by_value(const void *left, const void *right)
+{
+	double a = *(const double *)left, b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+static int check_unit(const struct budget *budget, const struct metric *metric, struct error *err)
+{
+	bool is_time = strcmp(metric->unit, "ns") == 0;
+
+	if (budget->unit ? strcmp(budget->unit, metric->unit) == 0 : !is_time || budget->limit == 0)
+		return 0;
+	return error_set(err,
+			 "the budget for %s does not fit its unit, %s; write the limit like %s",
+			 metric->name, metric->unit, is_time ? "250us or 4ms" : "100 or 0.5");
+}
+
+/* It holds if every run is within it, and is broken if most are not. */
+static int add_budget(struct comparison *c, const struct budget *budget,
+		      const struct metric *metric, struct error *err)
+{
+	struct sample sample = metric->samples[SIDE_NEW];
+	AUTO_FREE double *sorted = allocate(sample.count, sizeof(*sorted), err);
+	struct finding *finding = sorted ? ARRAY_PUSH(&c->findings, err) : NULL;
+	size_t count = 0;
+
+	if (!finding || check_unit(budget, metric, err) < 0)
+		return -1;
+	*finding = (struct finding){ .role = ROLE_BUDGET, .metric = metric, .budget = budget };
+	for (size_t i = 0; i < sample.count; i++) {
+		double value = sample.values[i];
+
+		finding->runs_over +=
+			budget->at_least ? value < budget->limit : value > budget->limit;
+		if (!isnan(value))
+			sorted[count++] = value;
+	}
+	qsort(sorted, count, sizeof(*sorted), by_value);
+	finding->median = count ? (sorted[(count - 1) / 2] + sorted[count / 2]) / 2 : NAN;
+	if (finding->runs_over)
+		finding->outcome =
+			2 * finding->runs_over > count ? OUTCOME_REGRESSED : OUTCOME_INCONCLUSIVE;
+	if (check_presence(c, finding, err) < 0)
+		return -1;
+	if (is_excused(c, finding))
+		c->findings.count--;
+	return 0;
+}
+
+static int check_matched(struct comparison *c, const struct pattern *pattern, struct error *err)
+{
+	for (size_t i = 0; i < c->metrics.count; i++)
+		if (pattern_matches(pattern, c->metrics.items[i]->name, c->metrics.items[i]->scope))
+			return 0;
+	return comparison_warn(
+		c, CONCERN_MISSING, true, err,
+		"%s%s%s is missing from every run (\"fenceline query 'SELECT * FROM metrics' INPUT\" lists what they have)",
+		pattern->name, *pattern->scope ? "@" : "", pattern->scope);
+}
+
+static int judge_budgets(struct comparison *c, struct error *err)
+{
+	for (size_t i = 0; i < c->policy->budgets.count; i++) {
+		const struct budget *budget = &c->policy->budgets.items[i];
+
+		if (check_matched(c, &budget->pattern, err) < 0)
+			return -1;
+		for (size_t k = 0; k < c->metrics.count; k++) {
+			const struct metric *metric = c->metrics.items[k];
+
+			if (pattern_matches(&budget->pattern, metric->name, metric->scope) &&
+			    add_budget(c, budget, metric, err) < 0)
+				return -1;
+		}
+	}
+	return 0;
+}
+
+static int judge_gates(struct comparison *c, struct error *err)
+{
+	for (size_t i = 0; i < c->policy->gates.count; i++)
+		if (check_matched(c, &c->policy->gates.items[i].pattern, err) < 0)
+			return -1;
+	for (size_t i = 0; i < c->metrics.count; i++)
+		if (add_test(c, c->metrics.items[i], err) < 0)
+			return -1;
+	return decide_tests(c, err);
+}
+
+static int by_name(const void *left, const void *right)
+{
+	const struct metric *a = *(struct metric *const *)left, *b = *(struct metric *const *)right;
+	int order = strcmp(a->name, b->name);
+
+	order = order ? order : strcmp(a->scope, b->scope);
+	return order ? order : strcmp(a->scope_kind, b->scope_kind);
+}
+
+/* Comparable between metrics. For information, the size of the change either way. */
+static double badness(const struct finding *finding)
+{
+	const struct test *test = &finding->test;
+	double relative = test->differences ? test->worsening / fabs(test->base) : test->worsening;
+
+	if (finding->role == ROLE_BUDGET || isnan(relative))
+		return 0;
+	return finding->role == ROLE_INFORMATION ? fabs(relative) : relative;
+}
+
+static int worst_first(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+
+	if ((a->role == ROLE_INFORMATION) != (b->role == ROLE_INFORMATION))
+		return a->role == ROLE_INFORMATION ? 1 : -1;
+	if (a->outcome != b->outcome)
+		return a->outcome > b->outcome ? -1 : 1;
+	if (a->role != b->role)
+		return a->role < b->role ? -1 : 1;
+	if (badness(a) != badness(b))
+		return badness(a) > badness(b) ? -1 : 1;
+	return by_name(&a->metric, &b->metric);
+}
+
+int comparison_judge(struct comparison *c, struct error *err)
+{
+	size_t judged = 0;
+
+	if (c->metrics.count)
+		qsort(c->metrics.items, c->metrics.count, sizeof(struct metric *), by_name);
+	if ((c->has_base && judge_gates(c, err) < 0) || judge_budgets(c, err) < 0)
+		return -1;
+	for (size_t i = 0; i < c->findings.count; i++) {
+		struct finding *finding = &c->findings.items[i];
+
+		if (finding->missing)
+			finding->outcome = MAX(finding->outcome, OUTCOME_INCONCLUSIVE);
+		c->outcome = MAX(c->outcome, finding->outcome);
+		judged += finding->role != ROLE_INFORMATION;
+	}
+	if (!judged) {
+		if (comparison_warn(c, CONCERN_MISSING, false, err,
+				    "there is no metric to judge; name one with --gate") < 0)
+			return -1;
+		c->outcome = OUTCOME_INCONCLUSIVE;
+	}
+	for (size_t i = 0; i < c->warnings.count; i++)
+		if (c->warnings.items[i].blocking)
+			c->outcome = MAX(c->outcome, OUTCOME_INCONCLUSIVE);
+	if (c->findings.count)
+		qsort(c->findings.items, c->findings.count, sizeof(struct finding), worst_first);
+	return 0;
+}

@@ -1,0 +1,156 @@
+/* The words in which every form of a comparison says the same things. */
+#include <math.h>
+
+#include "analyze/compare/print.h"
+#include "format/units.h"
+
+const char *outcome_name(enum outcome outcome)
+{
+	static const char *const names[] = { [OUTCOME_PASS] = "pass",
+					     [OUTCOME_INCONCLUSIVE] = "inconclusive",
+					     [OUTCOME_REGRESSED] = "regressed" };
+
+	return names[outcome];
+}
+
+void phrase_amount(struct buffer *out, double value, const char *unit)
+{
+	bool plain = !*unit || strcmp(unit, "count") == 0 || strcmp(unit, "ratio") == 0;
+
+	if (!isfinite(value)) {
+		buffer_printf(out, "-");
+		return;
+	}
+	if (strcmp(unit, "ns") == 0 && fabs(value) < 1e18) {
+		buffer_printf(out, "%s", units_time(llround(value)).text);
+		return;
+	}
+	if (value >= 1000 && value < 1e18)
+		buffer_printf(out, "%s", units_count((uint64_t)llround(value)).text);
+	else
+		buffer_printf(out, "%.4g", value);
+	buffer_printf(out, "%s%s", plain ? "" : " ", plain ? "" : unit);
+}
+
+void phrase_subject(struct buffer *out, const struct finding *finding)
+{
+	const struct metric *metric = finding->metric;
+
+	buffer_printf(out, "%s%s%s", metric->name, *metric->scope ? "@" : "", metric->scope);
+	if (finding->role != ROLE_BUDGET)
+		return;
+	buffer_printf(out, " %s ", finding->budget->at_least ? ">=" : "<=");
+	phrase_amount(out, finding->budget->limit, metric->unit);
+}
+
+void phrase_change(struct buffer *out, const struct finding *finding, double worsening)
+{
+	const struct test *test = &finding->test;
+	double change = test_value_at(test, worsening) - test->base;
+
+	if (!isfinite(change)) {
+		buffer_printf(out, "-");
+	} else if (test->base == 0) {
+		buffer_printf(out, change > 0 ? "+" : "");
+		phrase_amount(out, change, finding->metric->unit);
+	} else {
+		buffer_printf(out, "%+.1f%%", 100 * change / fabs(test->base));
+	}
+}
+
+void phrase_interval(struct buffer *out, const struct finding *finding)
+{
+	const struct test *test = &finding->test;
+	double margin = test->higher_is_better ? -test->margin : test->margin;
+
+	phrase_change(out, finding, test->worsening - margin);
+	if (isnan(margin))
+		return;
+	buffer_printf(out, " to ");
+	phrase_change(out, finding, test->worsening + margin);
+}
+
+static void explain_budget(struct buffer *out, const struct finding *finding)
+{
+	size_t runs = sample_present(finding->metric->samples[SIDE_NEW]);
+
+	buffer_printf(out, "%zu of %zu runs broke the budget; the median is ", finding->runs_over,
+		      runs);
+	phrase_amount(out, finding->median, finding->metric->unit);
+	buffer_printf(out, ".");
+}
+
+static void explain_place(struct buffer *out, const char *kind, struct attribution part)
+{
+	if (part.name)
+		buffer_printf(out, " %s of the change is in %s %s (%.0f%%).",
+			      part.share > 0.5 ? "Most" : "The largest part", kind, part.name,
+			      100 * part.share);
+}
+
+void phrase_explanation(struct buffer *out, const struct comparison *c,
+			const struct finding *finding)
+{
+	const struct test *test = &finding->test;
+
+	if (!sample_present(finding->metric->samples[SIDE_NEW])) {
+		buffer_printf(out, "No new run has it.");
+		return;
+	}
+	if (finding->role == ROLE_BUDGET) {
+		explain_budget(out, finding);
+	} else if (isnan(test->p)) {
+		buffer_printf(out, "The base has it in %zu run%s, and at least %d are needed.",
+			      test->base_count, test->base_count == 1 ? "" : "s", MIN_BASE_RUNS);
+		return;
+	} else {
+		phrase_change(out, finding, test->worsening);
+		buffer_printf(out, " (%g%% interval ", 100 - 200 * c->policy->alpha);
+		phrase_interval(out, finding);
+		buffer_printf(out, "; %s is better).", test->higher_is_better ? "higher" : "lower");
+		explain_place(out, "process", finding->process);
+		explain_place(out, "stage", finding->stage);
+	}
+	if (finding->missing)
+		buffer_printf(out, " Some runs lack it.");
+	else if (finding->runs_needed)
+		buffer_printf(out, " About %zu runs a side would settle it.", finding->runs_needed);
+	else if (finding->role == ROLE_GATE && finding->outcome == OUTCOME_INCONCLUSIVE)
+		buffer_printf(
+			out,
+			" Even %d runs a side would not settle it: widen the tolerance, or quieten the machine.",
+			MAX_PROJECTED_RUNS);
+}
+
+void phrase_values(struct buffer *out, const struct finding *finding, enum side side)
+{
+	struct sample sample = finding->metric->samples[side];
+
+	buffer_printf(out, "%s:", side == SIDE_BASE ? "base" : "new");
+	for (size_t i = 0; i < sample.count; i++) {
+		buffer_printf(out, i ? ", " : " ");
+		phrase_amount(out, sample.values[i], finding->metric->unit);
+	}
+}
+
+void phrase_warning(struct buffer *out, const struct warning *warning)
+{
+	buffer_printf(out, "%s.", warning->text);
+	if (warning->blocking)
+		buffer_printf(out, " That rules out a pass, unless --allow %s is given.",
+			      concern_names[warning->concern]);
+}
+
+void phrase_summary(struct buffer *out, const struct comparison *c)
+{
+	size_t counts[OUTCOME_REGRESSED + 1] = { 0 }, new_runs = c->runs[SIDE_NEW].count;
+
+	for (size_t i = 0; i < c->findings.count; i++)
+		counts[c->findings.items[i].outcome] +=
+			c->findings.items[i].role != ROLE_INFORMATION;
+	buffer_printf(out, "%zu regressed, %zu inconclusive, %zu passed; %zu new run%s",
+		      counts[OUTCOME_REGRESSED], counts[OUTCOME_INCONCLUSIVE], counts[OUTCOME_PASS],
+		      new_runs, new_runs == 1 ? "" : "s");
+	if (c->has_base)
+		buffer_printf(out, " against %zu in the base", c->runs[SIDE_BASE].count);
+}

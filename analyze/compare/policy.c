@@ -1,0 +1,357 @@
+/* Parses a comparison's settings, and knows which way each metric is better. */
+#include "analyze/compare/policy.h"
+
+#include <fnmatch.h>
+#include <math.h>
+#include <strings.h>
+
+#define DEFAULT_THRESHOLD 0.02
+#define DEFAULT_TOLERANCE 0.05
+#define DEFAULT_ALPHA 0.05
+#define MAX_SETTING_BYTES 1024
+
+const char *const concern_names[CONCERN_COUNT] = {
+	[CONCERN_LOST_EVENTS] = "lost-events",
+	[CONCERN_MISSING] = "missing",
+	[CONCERN_SAME_RUN] = "same-run",
+	[CONCERN_FAILED_COMMAND] = "failed-command",
+	[CONCERN_GPU] = "gpu",
+	[CONCERN_KERNEL] = "kernel",
+	[CONCERN_CPU] = "cpu",
+	[CONCERN_GOVERNOR] = "governor",
+};
+
+/* For every other metric, less is better. */
+static const char *const higher_is_better[] = {
+	"gpu.jobs",	  "frame.count",   "frame.fps*", "counter.ipc",
+	"sensor.*clock*", "sensor.*freq*", NULL,
+};
+
+static const char *const can_be_zero[] = {
+	"gpu.incomplete", "gpu.suspect", "gpu.hw_queue.*", "frame.late*", NULL,
+};
+
+void policy_init(struct policy *policy)
+{
+	*policy = (struct policy){ .threshold = DEFAULT_THRESHOLD,
+				   .tolerance = NAN,
+				   .alpha = DEFAULT_ALPHA };
+}
+
+void policy_deinit(struct policy *policy)
+{
+	for (size_t i = 0; i < policy->gates.count; i++)
+		free(policy->gates.items[i].pattern.name);
+	for (size_t i = 0; i < policy->budgets.count; i++)
+		free(policy->budgets.items[i].pattern.name);
+	free(policy->gates.items);
+	free(policy->budgets.items);
+}
+
+static bool is_word(struct bytes text, const char *word)
+{
+	return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
+}
+
+static struct bytes unquote(struct bytes text)
+{
+	text = bytes_trim(text);
+	if (text.size >= 2 && (text.data[0] == '"' || text.data[0] == '\'') &&
+	    text.data[text.size - 1] == text.data[0])
+		return bytes_trim((struct bytes){ text.data + 1, text.size - 2 });
+	return text;
+}
+
+/* Takes a decimal number off the front of @text, which is left with the unit. */
+static bool take_number(struct bytes *text, double *ret)
+{
+	char digits[64] = "", *end;
+
+	*text = bytes_trim(*text);
+	if (!text->size || !strchr("0123456789.", text->data[0]))
+		return false;
+	memcpy(digits, text->data, MIN(text->size, sizeof(digits) - 1));
+	*ret = strtod(digits, &end);
+
+	size_t used = (size_t)(end - digits);
+	*text = bytes_trim((struct bytes){ text->data + used, text->size - used });
+	return used && isfinite(*ret);
+}
+
+static int parse_percentage(struct bytes text, double *ret, struct error *err)
+{
+	struct bytes unit = text;
+	double percent;
+
+	if (!take_number(&unit, &percent) || (unit.size && !bytes_is(unit, "%")))
+		return error_set(err, "'%.*s' is not a percentage; write it like 2%% or 0.5%%",
+				 BYTES_ARGS(text));
+	if (!unit.size && percent > 0 && percent < 1)
+		return error_set(err, "'%.*s' could be a fraction; write %g%% or %g%%",
+				 BYTES_ARGS(text), percent * 100, percent);
+	*ret = percent / 100;
+	return 0;
+}
+
+static int parse_pattern(struct bytes text, struct pattern *ret, struct error *err)
+{
+	text = unquote(text);
+	if (!text.size || text.data[0] == '@')
+		return error_set(err, "a metric is missing; write it like gpu.exec.p95@game");
+	ret->name = bytes_copy(text);
+	if (!ret->name)
+		return error_no_memory(err);
+
+	char *at = strchr(ret->name, '@');
+	ret->scope = at ? at + 1 : "";
+	if (at)
+		*at = '\0';
+	return 0;
+}
+
+/* Takes the last word off @text if it is one of a gate's own settings. Returns 1, 0 or -1. */
+static int take_gate_setting(struct gate *gate, struct bytes *text, struct error *err)
+{
+	size_t start = text->size;
+
+	while (start && !is_blank(text->data[start - 1]) && text->data[start - 1] != ',')
+		start--;
+
+	struct bytes value = { text->data + start, text->size - start };
+	struct bytes key = bytes_split(&value, '=');
+	int status = 0;
+	if (!start)
+		return 0;
+	if (is_word(key, "threshold"))
+		status = parse_percentage(value, &gate->threshold, err);
+	else if (is_word(key, "tolerance"))
+		status = parse_percentage(value, &gate->tolerance, err);
+	else if (!is_word(key, "better"))
+		return 0;
+	else if (is_word(value, "higher") || is_word(value, "lower"))
+		gate->better = is_word(value, "higher") ? DIRECTION_HIGHER : DIRECTION_LOWER;
+	else
+		return error_set(err, "better= is higher or lower, not '%.*s'", BYTES_ARGS(value));
+	while (start && (is_blank(text->data[start - 1]) || text->data[start - 1] == ','))
+		start--;
+	text->size = start;
+	return status < 0 ? -1 : 1;
+}
+
+static int add_gate(struct policy *policy, struct bytes text, struct error *err)
+{
+	struct gate *gate = ARRAY_PUSH(&policy->gates, err);
+	int status;
+
+	if (!gate)
+		return -1;
+	gate->threshold = gate->tolerance = NAN;
+	while ((status = take_gate_setting(gate, &text, err)) > 0)
+		continue;
+	return status < 0 ? -1 : parse_pattern(text, &gate->pattern, err);
+}
+
+static bool parse_limit(struct bytes text, struct budget *budget)
+{
+	static const struct {
+		const char *suffix;
+		double multiplier, divisor;
+		const char *unit;
+	} units[] = {
+		{ "", 1, 1, NULL },	{ "ns", 1, 1, "ns" },  { "us", 1e3, 1, "ns" },
+		{ "ms", 1e6, 1, "ns" }, { "s", 1e9, 1, "ns" }, { "%", 1, 100, "ratio" },
+	};
+
+	if (!take_number(&text, &budget->limit))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		if (!is_word(text, units[i].suffix))
+			continue;
+		budget->limit = budget->limit * units[i].multiplier / units[i].divisor;
+		budget->unit = units[i].unit;
+		/* 4.1 ms is a whole number of nanoseconds, though its double is not. */
+		if (units[i].multiplier > 1)
+			budget->limit = round(budget->limit);
+		return isfinite(budget->limit);
+	}
+	return false;
+}
+
+static int add_budget(struct policy *policy, struct bytes text, struct error *err)
+{
+	struct budget *budget = ARRAY_PUSH(&policy->budgets, err);
+	const char *equals = text.size ? memrchr(text.data, '=', text.size) : NULL;
+
+	if (!budget)
+		return -1;
+
+	size_t before = equals ? (size_t)(equals - text.data) : 0;
+	if (!before || (equals[-1] != '<' && equals[-1] != '>') ||
+	    !parse_limit((struct bytes){ equals + 1, text.size - before - 1 }, budget))
+		return error_set(
+			err,
+			"'%.*s' is not a budget; write it like 'gpu.exec.p95<=4ms', 'gpu.busy<=80%%' or 'gpu.jobs>=100'",
+			BYTES_ARGS(text));
+	budget->at_least = equals[-1] == '>';
+	return parse_pattern((struct bytes){ text.data, before - 1 }, &budget->pattern, err);
+}
+
+static int allow(struct policy *policy, struct bytes list, struct error *err)
+{
+	do {
+		struct bytes name = bytes_trim(bytes_split(&list, ','));
+		enum concern concern = 0;
+
+		while (concern < CONCERN_COUNT && !is_word(name, concern_names[concern]))
+			concern++;
+		if (concern == CONCERN_COUNT)
+			return error_set(
+				err,
+				"'%.*s' cannot be allowed; choose from lost-events, missing, same-run, failed-command, gpu, kernel, cpu and governor",
+				BYTES_ARGS(name));
+		policy->allowed[concern] = true;
+	} while (list.size);
+	return 0;
+}
+
+static int parse_alpha(struct bytes text, double *ret, struct error *err)
+{
+	struct bytes unit = text;
+	bool number = take_number(&unit, ret);
+
+	if (number && bytes_consume(&unit, "%"))
+		*ret /= 100;
+	if (!number || unit.size || *ret < 1e-9 || *ret >= 0.5)
+		return error_set(err,
+				 "alpha '%.*s' is not above 0 and below 0.5; write it like 0.05",
+				 BYTES_ARGS(text));
+	return 0;
+}
+
+int policy_set(struct policy *policy, struct bytes key, struct bytes value, struct error *err)
+{
+	if (value.size > MAX_SETTING_BYTES)
+		return error_set(err, "a setting is longer than the limit of %d bytes",
+				 MAX_SETTING_BYTES);
+	value = unquote(value);
+	if (is_word(key, "gate"))
+		return add_gate(policy, value, err);
+	if (is_word(key, "budget"))
+		return add_budget(policy, value, err);
+	if (is_word(key, "threshold"))
+		return parse_percentage(value, &policy->threshold, err);
+	if (is_word(key, "tolerance"))
+		return parse_percentage(value, &policy->tolerance, err);
+	if (is_word(key, "alpha"))
+		return parse_alpha(value, &policy->alpha, err);
+	if (is_word(key, "allow"))
+		return allow(policy, value, err);
+	return error_set(
+		err,
+		"there is no setting '%.*s'; choose from gate, budget, threshold, tolerance, alpha and allow",
+		BYTES_ARGS(key));
+}
+
+/* A comment begins at a # that starts a word, outside double quotes. */
+static struct bytes without_comment(struct bytes line)
+{
+	bool quoted = false;
+
+	for (size_t i = 0; i < line.size; i++) {
+		quoted ^= line.data[i] == '"';
+		if (line.data[i] == '#' && !quoted && (i == 0 || is_blank(line.data[i - 1])))
+			line.size = i;
+	}
+	return bytes_trim(line);
+}
+
+static int parse_line(struct policy *policy, struct bytes line, struct error *err)
+{
+	size_t size = 0;
+
+	if (memchr(line.data, '\0', line.size))
+		return error_set(err, "it is not text; save the file as UTF-8");
+	bytes_consume(&line, "--");
+	while (size < line.size && !strchr(" \t=:", line.data[size]))
+		size++;
+
+	struct bytes value = bytes_trim((struct bytes){ line.data + size, line.size - size });
+	if (!bytes_consume(&value, "="))
+		bytes_consume(&value, ":");
+	return policy_set(policy, (struct bytes){ line.data, size }, value, err);
+}
+
+int policy_parse(struct policy *policy, struct bytes text, struct error *err)
+{
+	char line_end = text.size && memchr(text.data, '\n', text.size) ? '\n' : '\r';
+
+	for (size_t number = 1; text.size; number++) {
+		struct bytes line = without_comment(bytes_split(&text, line_end));
+
+		if (line.size && parse_line(policy, line, err) < 0)
+			return error_context(err, "line %zu", number);
+	}
+	return 0;
+}
+
+/* A default gives way to a setting that it would contradict. */
+static struct criteria limits_of(const struct policy *policy, const struct gate *gate)
+{
+	struct criteria c = { .threshold = policy->threshold, .tolerance = policy->tolerance };
+
+	if (gate && !isnan(gate->threshold)) {
+		c.threshold = gate->threshold;
+		c.tolerance = c.tolerance < c.threshold ? NAN : c.tolerance;
+	}
+	if (gate && !isnan(gate->tolerance))
+		c.tolerance = gate->tolerance;
+	if (isnan(c.tolerance))
+		c.tolerance = fmax(DEFAULT_TOLERANCE, c.threshold);
+	return c;
+}
+
+int policy_check(const struct policy *policy, struct error *err)
+{
+	for (size_t i = 0; i <= policy->gates.count; i++) {
+		struct criteria c = limits_of(policy, i ? &policy->gates.items[i - 1] : NULL);
+
+		if (c.tolerance < c.threshold)
+			return error_set(
+				err,
+				"a tolerance of %g%% is below the threshold of %g%%, so a change between them could neither pass nor regress; lower the threshold too",
+				c.tolerance * 100, c.threshold * 100);
+	}
+	return 0;
+}
+
+/* A name such as "kworker[3]" also matches itself. */
+static bool glob_matches(const char *glob, const char *text)
+{
+	return strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0;
+}
+
+bool pattern_matches(const struct pattern *pattern, const char *name, const char *scope)
+{
+	return !*pattern->scope == !*scope && glob_matches(pattern->name, name) &&
+	       glob_matches(pattern->scope, scope);
+}
+
+static bool is_among(const char *name, const char *const *globs)
+{
+	while (*globs && !glob_matches(*globs, name))
+		globs++;
+	return *globs;
+}
+
+struct criteria policy_criteria(const struct policy *policy, const struct gate *gate,
+				const char *name, const char *unit)
+{
+	struct criteria criteria = limits_of(policy, gate);
+
+	criteria.higher_is_better = gate && gate->better != DIRECTION_USUAL
+					    ? gate->better == DIRECTION_HIGHER
+					    : is_among(name, higher_is_better);
+	criteria.can_be_zero = is_among(name, can_be_zero);
+	criteria.resolution = strcmp(unit, "count") == 0 ? 1 : 0;
+	return criteria;
+}

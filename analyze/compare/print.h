@@ -1,0 +1,31 @@
+/* The forms of a comparison, and the phrases that they share. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "analyze/compare/comparison.h"
+
+int comparison_print_table(const struct comparison *c, FILE *out, struct error *err);
+int comparison_print_markdown(const struct comparison *c, FILE *out, struct error *err);
+int comparison_print_json(const struct comparison *c, FILE *out, struct error *err);
+int comparison_print_junit(const struct comparison *c, FILE *out, struct error *err);
+
+/* As schemas/compare.schema.json describes it, or NULL. */
+json_t *comparison_json(const struct comparison *c, struct error *err);
+
+const char *outcome_name(enum outcome outcome);
+
+/* Each appends text that is not yet escaped for any format. */
+void phrase_amount(struct buffer *out, double value, const char *unit);
+void phrase_subject(struct buffer *out, const struct finding *finding); /* METRIC@SCOPE */
+/* From the base, as a percentage; as an amount where the base is zero. */
+void phrase_change(struct buffer *out, const struct finding *finding, double worsening);
+void phrase_interval(struct buffer *out, const struct finding *finding);
+/* What happened to it, and what would settle it, in a sentence or two without the subject. */
+void phrase_explanation(struct buffer *out, const struct comparison *c,
+			const struct finding *finding);
+void phrase_values(struct buffer *out, const struct finding *finding, enum side side);
+void phrase_warning(struct buffer *out, const struct warning *warning);
+/* The counts behind the outcome. */
+void phrase_summary(struct buffer *out, const struct comparison *c);

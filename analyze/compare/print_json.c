@@ -1,0 +1,181 @@
+/* A comparison as JSON, with every run's value. schemas/compare.schema.json describes it. */
+#include <math.h>
+
+#include "analyze/compare/print.h"
+#include "analyze/output/result.h"
+#include "format/text.h"
+
+#define JSON_VERSION 1
+
+static json_t *number(double value)
+{
+	return isfinite(value) ? json_real(value) : json_null();
+}
+
+/* A database from elsewhere, or an argument, may hold anything. */
+static json_t *text(const char *string)
+{
+	AUTO_BUFFER struct buffer valid = { 0 };
+
+	if (!string)
+		return json_null();
+	text_append_utf8(&valid, bytes_of(string));
+	return valid.failed ? NULL : json_string(buffer_string(&valid));
+}
+
+/* These two take over @item, and give up the container on failure. */
+static json_t *appended(json_t *array, json_t *item)
+{
+	if (json_array_append_new(array, item) == 0)
+		return array;
+	json_decref(array);
+	return NULL;
+}
+
+static json_t *merged(json_t *object, json_t *item)
+{
+	if (json_object_update_new(object, item) == 0)
+		return object;
+	json_decref(object);
+	return NULL;
+}
+
+static json_t *values_json(struct sample sample)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < sample.count; i++)
+		array = appended(array, number(sample.values[i]));
+	return array;
+}
+
+static json_t *runs_json(const struct comparison *c, enum side side)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < c->runs[side].count; i++) {
+		const struct compared_run *run = &c->runs[side].items[i];
+
+		array = appended(array,
+				 json_pack("{so so so so so}", "uuid", text(run->uuid), "name",
+					   text(run->name), "started_at", text(run->started_at),
+					   "gpu", text(run->machine[CONCERN_GPU]), "kernel",
+					   text(run->machine[CONCERN_KERNEL])));
+	}
+	return array;
+}
+
+static json_t *fraction_at(const struct test *test, double worsening)
+{
+	return number((test_value_at(test, worsening) - test->base) / fabs(test->base));
+}
+
+static json_t *test_json(const struct finding *finding)
+{
+	const struct test *test = &finding->test;
+	double margin = test->higher_is_better ? -test->margin : test->margin;
+
+	return json_pack("{ss ss so so so so so so so}", "better",
+			 test->higher_is_better ? "higher" : "lower", "scale",
+			 test->differences ? "difference" : "ratio", "base", number(test->base),
+			 "new", number(test->new), "change", fraction_at(test, test->worsening),
+			 "change_low", fraction_at(test, test->worsening - margin), "change_high",
+			 fraction_at(test, test->worsening + margin), "p", number(test->p),
+			 "base_values", values_json(finding->metric->samples[SIDE_BASE]));
+}
+
+static json_t *attribution_json(struct attribution part)
+{
+	return part.name
+		       ? json_pack("{so so}", "name", text(part.name), "share", number(part.share))
+		       : json_null();
+}
+
+static json_t *gate_json(const struct finding *finding)
+{
+	return json_pack("{so so so so so so so}", "threshold", number(finding->criteria.threshold),
+			 "tolerance", number(finding->criteria.tolerance), "adjusted_p",
+			 number(finding->test.adjusted_p), "detectable_change",
+			 fraction_at(&finding->test, finding->detectable), "runs_needed",
+			 finding->runs_needed ? json_integer((json_int_t)finding->runs_needed)
+					      : json_null(),
+			 "process", attribution_json(finding->process), "stage",
+			 attribution_json(finding->stage));
+}
+
+static json_t *budget_json(const struct finding *finding)
+{
+	return json_pack("{ss so so sI}", "operator",
+			 finding->budget->at_least ? ">=" : "<=", "limit",
+			 number(finding->budget->limit), "median", number(finding->median),
+			 "runs_over", (json_int_t)finding->runs_over);
+}
+
+static json_t *finding_json(const struct comparison *c, const struct finding *finding)
+{
+	AUTO_BUFFER struct buffer explanation = { 0 };
+	const struct metric *metric = finding->metric;
+	json_t *object =
+		json_pack("{so so so so so}", "metric", text(metric->name), "scope",
+			  text(metric->scope), "scope_kind", text(metric->scope_kind), "unit",
+			  text(metric->unit), "new_values", values_json(metric->samples[SIDE_NEW]));
+
+	object = merged(object,
+			finding->role == ROLE_BUDGET ? budget_json(finding) : test_json(finding));
+	if (finding->role == ROLE_INFORMATION)
+		return object;
+	if (finding->role == ROLE_GATE)
+		object = merged(object, gate_json(finding));
+	phrase_explanation(&explanation, c, finding);
+	return merged(object, json_pack("{ss so}", "verdict", outcome_name(finding->outcome),
+					"explanation", text(buffer_string(&explanation))));
+}
+
+static json_t *findings_json(const struct comparison *c, enum role role)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < c->findings.count; i++)
+		if (c->findings.items[i].role == role)
+			array = appended(array, finding_json(c, &c->findings.items[i]));
+	return array;
+}
+
+static json_t *warnings_json(const struct comparison *c)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < c->warnings.count; i++) {
+		const struct warning *warning = &c->warnings.items[i];
+
+		array = appended(array, json_pack("{ss sb so}", "kind",
+						  concern_names[warning->concern], "blocking",
+						  warning->blocking, "text", text(warning->text)));
+	}
+	return array;
+}
+
+json_t *comparison_json(const struct comparison *c, struct error *err)
+{
+	json_t *object = json_pack(
+		"{si ss sf so so so so so so}", "version", JSON_VERSION, "verdict",
+		outcome_name(c->outcome), "alpha", c->policy->alpha, "warnings", warnings_json(c),
+		"base_runs", runs_json(c, SIDE_BASE), "new_runs", runs_json(c, SIDE_NEW), "gates",
+		findings_json(c, ROLE_GATE), "budgets", findings_json(c, ROLE_BUDGET),
+		"information", findings_json(c, ROLE_INFORMATION));
+
+	if (!object)
+		error_no_memory(err);
+	return object;
+}
+
+int comparison_print_json(const struct comparison *c, FILE *out, struct error *err)
+{
+	json_auto_t *object = comparison_json(c, err);
+
+	if (!object)
+		return -1;
+	json_dumpf(object, out, JSON_STYLE | JSON_INDENT(1));
+	fputc('\n', out);
+	return 0;
+}

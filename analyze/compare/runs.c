@@ -1,0 +1,222 @@
+/*
+ * Chooses each side's runs, says what speaks against them, and reads their metrics.
+ *
+ * A flawed new run blocks a pass. A flawed base run is left out while enough others remain, so that
+ * one bad night in a branch's history does not hold up every later build.
+ */
+#include "analyze/compare/comparison.h"
+
+static const char *const side_names[SIDE_COUNT] = { "base", "new" };
+
+/*
+ * Events lost before the window do not touch the metrics, which are taken inside it. 130 and 143
+ * are how a COMMAND ends that was stopped on purpose.
+ */
+static const char run_sql[] =
+	"SELECT uuid, coalesce(name, uuid), started_at, format('%%s %%d %%d', uuid, first_ns, last_ns),"
+	" gpu, kernel, cpu_model, governor,"
+	" CASE WHEN damaged THEN 'is damaged or cut off'"
+	"  WHEN covered_from_ns > window_from_ns THEN 'lost events inside its window'"
+	"  ELSE (SELECT 'lost samples of ' || source FROM gaps WHERE run_id = runs.run_id"
+	"   AND source NOT IN ('trace', 'start') AND lost IS NOT 0) END,"
+	" (SELECT value FROM run_info WHERE run_id = runs.run_id AND key = 'exit_status'"
+	"  AND value NOT IN ('0', '130', '143')),"
+	" command IS NOT NULL FROM runs WHERE run_id = %lld";
+
+static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t run_id,
+		   struct error *err)
+{
+	AUTO_STATEMENT sqlite3_stmt *row = sql_prepare(db, err, run_sql, run_id);
+	struct compared_run *run =
+		row && sql_step(row, err) >= 0 ? ARRAY_PUSH(&c->runs[side], err) : NULL;
+
+	if (!run)
+		return -1;
+
+	char **texts[] = { &run->uuid,
+			   &run->name,
+			   &run->started_at,
+			   &run->identity,
+			   &run->machine[CONCERN_GPU],
+			   &run->machine[CONCERN_KERNEL],
+			   &run->machine[CONCERN_CPU],
+			   &run->machine[CONCERN_GOVERNOR],
+			   &run->loss,
+			   &run->failure };
+	for (int i = 0; i < (int)ARRAY_SIZE(texts); i++) {
+		bool optional = texts[i] != &run->name && texts[i] != &run->identity;
+
+		if (optional && sql_is_null(row, i))
+			continue;
+		*texts[i] = bytes_copy(sql_bytes(row, i));
+		if (!*texts[i])
+			return error_no_memory(err);
+	}
+	run->run_id = run_id;
+	run->has_command = sqlite3_column_int(row, ARRAY_SIZE(texts));
+	return 0;
+}
+
+static void remove_run(struct comparison *c, enum side side, size_t index)
+{
+	struct compared_run *runs = c->runs[side].items;
+
+	compared_run_deinit(&runs[index]);
+	memmove(&runs[index], &runs[index + 1], (--c->runs[side].count - index) * sizeof(*runs));
+}
+
+static bool is_new_run(const struct comparison *c, const struct compared_run *run)
+{
+	for (size_t i = 0; i < c->runs[SIDE_NEW].count; i++)
+		if (strcmp(run->identity, c->runs[SIDE_NEW].items[i].identity) == 0)
+			return true;
+	return false;
+}
+
+/* Going from the newest, so that runs too old to be chosen are not spoken of. */
+static int choose_runs(struct comparison *c, enum side side, const struct side_source *source,
+		       struct error *err)
+{
+	size_t kept = 0;
+
+	for (size_t i = c->runs[side].count; i--;) {
+		const struct compared_run *run = &c->runs[side].items[i];
+		bool too_old = source->last && kept == source->last;
+		bool twice = !too_old && side == SIDE_BASE && is_new_run(c, run);
+
+		if (twice &&
+		    comparison_warn(c, CONCERN_SAME_RUN, !source->history, err,
+				    "run %s is on both sides, and was left out of the base",
+				    run->name) < 0)
+			return -1;
+		if (too_old || twice)
+			remove_run(c, side, i);
+		else
+			kept++;
+	}
+	return 0;
+}
+
+static int check_flaws(struct comparison *c, enum side side, struct error *err)
+{
+	size_t sound = 0;
+
+	for (size_t i = 0; i < c->runs[side].count; i++)
+		sound += !c->runs[side].items[i].loss && !c->runs[side].items[i].failure;
+	for (size_t i = 0; i < c->runs[side].count;) {
+		const struct compared_run *run = &c->runs[side].items[i];
+		const bool *allowed = c->policy->allowed;
+		bool leave_out = side == SIDE_BASE && sound >= MIN_BASE_RUNS &&
+				 ((run->loss && !allowed[CONCERN_LOST_EVENTS]) ||
+				  (run->failure && !allowed[CONCERN_FAILED_COMMAND]));
+		const char *fate = leave_out ? ", and was left out" : "";
+
+		if (run->loss &&
+		    comparison_warn(c, CONCERN_LOST_EVENTS, !leave_out, err, "%s run %s %s%s",
+				    side_names[side], run->name, run->loss, fate) < 0)
+			return -1;
+		if (run->failure &&
+		    comparison_warn(c, CONCERN_FAILED_COMMAND, !leave_out, err,
+				    "%s run %s has a command that ended with status %s%s",
+				    side_names[side], run->name, run->failure, fate) < 0)
+			return -1;
+		if (leave_out)
+			remove_run(c, side, i);
+		else
+			i++;
+	}
+	return 0;
+}
+
+static int check_machine(struct comparison *c, enum concern part, const char *label,
+			 struct error *err)
+{
+	const struct compared_run *first = NULL;
+	enum side first_side = SIDE_BASE;
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		for (size_t i = 0; i < c->runs[side].count; i++) {
+			const struct compared_run *run = &c->runs[side].items[i];
+
+			if (!run->machine[part])
+				continue;
+			if (!first) {
+				first = run;
+				first_side = side;
+			} else if (strcmp(first->machine[part], run->machine[part]) != 0) {
+				return comparison_warn(
+					c, part, true, err,
+					"the %s differs: %s in %s run %s, but %s in %s run %s",
+					label, first->machine[part], side_names[first_side],
+					first->name, run->machine[part], side_names[side],
+					run->name);
+			}
+		}
+	}
+	return 0;
+}
+
+static const char *text_or_empty(sqlite3_stmt *row, int column)
+{
+	return sql_is_null(row, column) ? "" : sql_text(row, column);
+}
+
+static int load_metrics(struct comparison *c, enum side side, sqlite3 *db, size_t index,
+			struct error *err)
+{
+	AUTO_STATEMENT sqlite3_stmt *row = sql_prepare(
+		db, err,
+		"SELECT name, scope, scope_kind, unit, value FROM metrics WHERE run_id = %lld AND abs(value) < 1e150",
+		c->runs[side].items[index].run_id);
+	int status = row ? 1 : -1;
+
+	while (status > 0 && (status = sql_step(row, err)) > 0) {
+		struct metric *metric =
+			comparison_obtain_metric(c, text_or_empty(row, 0), text_or_empty(row, 1),
+						 text_or_empty(row, 2), text_or_empty(row, 3), err);
+
+		if (!metric)
+			return -1;
+		metric->samples[side].values[index] = sqlite3_column_double(row, 4);
+	}
+	return status;
+}
+
+static int load_side(struct comparison *c, enum side side, const struct side_source *source,
+		     struct error *err)
+{
+	int status;
+
+	if (!source->db)
+		return 0;
+	while ((status = sql_step(source->chosen, err)) > 0)
+		if (add_run(c, side, source->db, sqlite3_column_int64(source->chosen, 0), err) < 0)
+			return -1;
+	if (status < 0 || choose_runs(c, side, source, err) < 0)
+		return -1;
+	return check_flaws(c, side, err);
+}
+
+int comparison_load(struct comparison *c, const struct side_source sources[SIDE_COUNT],
+		    struct error *err)
+{
+	if (load_side(c, SIDE_NEW, &sources[SIDE_NEW], err) < 0)
+		return -1;
+	if (!c->runs[SIDE_NEW].count)
+		return error_set(
+			err,
+			"no run is on the new side; 'fenceline runs DB' lists runs and labels");
+	if (load_side(c, SIDE_BASE, &sources[SIDE_BASE], err) < 0)
+		return -1;
+	if (sources[SIDE_BASE].db && (check_machine(c, CONCERN_GPU, "GPU", err) < 0 ||
+				      check_machine(c, CONCERN_KERNEL, "kernel", err) < 0 ||
+				      check_machine(c, CONCERN_CPU, "CPU", err) < 0 ||
+				      check_machine(c, CONCERN_GOVERNOR, "CPU governor", err) < 0))
+		return -1;
+	c->has_base = sources[SIDE_BASE].db;
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		for (size_t i = 0; i < c->runs[side].count; i++)
+			if (load_metrics(c, side, sources[side].db, i, err) < 0)
+				return -1;
+	return 0;
+}
