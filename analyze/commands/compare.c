@@ -1,5 +1,7 @@
 /* fenceline compare: gathers both sides and the policy, and writes the verdict in each form asked
  * for. */
+#include <sys/stat.h>
+
 #include "analyze/commands/command.h"
 #include "analyze/commands/folders.h"
 #include "analyze/commands/selection.h"
@@ -94,10 +96,21 @@ static int read_policy(struct compare *c, struct error *err)
 	return policy_check(policy, err);
 }
 
+static bool is_same_place(const char *a, const char *b)
+{
+	AUTO_FREE char *directory_a = directory_of(a);
+	AUTO_FREE char *directory_b = directory_of(b);
+	struct stat status_a, status_b;
+
+	return strcmp(basename(a), basename(b)) == 0 && directory_a && directory_b &&
+	       stat(directory_a, &status_a) == 0 && stat(directory_b, &status_b) == 0 &&
+	       status_a.st_dev == status_b.st_dev && status_a.st_ino == status_b.st_ino;
+}
+
 static bool is_written(const struct compare *c, const char *path)
 {
 	for (size_t i = 0; i < c->outputs.count; i++)
-		if (strcmp(c->outputs.items[i].path, path) == 0)
+		if (is_same_place(c->outputs.items[i].path, path))
 			return true;
 	return false;
 }
@@ -113,6 +126,8 @@ static int add_output(struct compare *c, struct bytes name, const char *path, st
 		return error_set(err,
 				 "there is no format '%.*s'; choose table, markdown, json or junit",
 				 BYTES_ARGS(name));
+	if (database_recognize(path))
+		return error_set(err, "%s is a database; name another file for the verdict", path);
 	if (is_written(c, path))
 		return error_set(
 			err, "two formats would go to %s; give each a file, as in --format %s=FILE",

@@ -21,7 +21,7 @@ static bool is_input(const char *path, const char *name)
 	if (fnmatch("@(.*|*.old)", name, FNM_EXTMATCH) == 0 ||
 	    (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
 		return false;
-	if (fnmatch("*.@(fln|dat)?(.gz|.zst|.zip)", name, FNM_EXTMATCH) == 0 ||
+	if (fnmatch("*.@(fln|dat|txt|trace)?(.gz|.zst|.zip)", name, FNM_EXTMATCH) == 0 ||
 	    database_recognize(path))
 		return true;
 

@@ -10,11 +10,11 @@ void compared_run_deinit(struct compared_run *run)
 	free(run->uuid);
 	free(run->name);
 	free(run->started_at);
-	free(run->identity);
+
 	for (size_t i = 0; i < ARRAY_SIZE(run->machine); i++)
 		free(run->machine[i]);
 	free(run->loss);
-	free(run->failure);
+	free(run->exit_status);
 }
 
 static void metric_destroy(struct metric *metric)

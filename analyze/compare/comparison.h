@@ -20,10 +20,10 @@ struct compared_run {
 	char *uuid;
 	char *name;
 	char *started_at;	      /* NULL if unknown */
-	char *identity;		      /* equal for the same stretch of the same recording */
 	char *machine[CONCERN_COUNT]; /* its GPU, kernel, CPU and governor; NULL if unknown */
 	char *loss;		      /* what is missing inside its window, or NULL */
-	char *failure;		      /* COMMAND's exit status if it failed, or NULL */
+	char *exit_status;	      /* COMMAND's, or NULL */
+	bool failed;
 	bool has_command;
 };
 

@@ -125,6 +125,9 @@ static int check_unit(const struct budget *budget, const struct metric *metric, 
 {
 	bool is_time = strcmp(metric->unit, "ns") == 0;
 
+	if (!budget->unit && budget->limit > 1 && strcmp(metric->name, "gpu.busy") == 0)
+		return error_set(err,
+				 "gpu.busy runs from 0 to 1; write its budget like 0.8 or 80%%");
 	if (budget->unit ? strcmp(budget->unit, metric->unit) == 0 : !is_time || budget->limit == 0)
 		return 0;
 	return error_set(err,

@@ -8,19 +8,15 @@
 
 static const char *const side_names[SIDE_COUNT] = { "base", "new" };
 
-/*
- * Events lost before the window do not touch the metrics, which are taken inside it. 130 and 143
- * are how a COMMAND ends that was stopped on purpose.
- */
+/* Events lost before the window do not touch the metrics, which are taken inside it. */
 static const char run_sql[] =
-	"SELECT uuid, coalesce(name, uuid), started_at, format('%%s %%d %%d', uuid, first_ns, last_ns),"
+	"SELECT uuid, coalesce(name, uuid), started_at,"
 	" gpu, kernel, cpu_model, governor,"
 	" CASE WHEN damaged THEN 'is damaged or cut off'"
 	"  WHEN covered_from_ns > window_from_ns THEN 'lost events inside its window'"
 	"  ELSE (SELECT 'lost samples of ' || source FROM gaps WHERE run_id = runs.run_id"
 	"   AND source NOT IN ('trace', 'start') AND lost IS NOT 0) END,"
-	" (SELECT value FROM run_info WHERE run_id = runs.run_id AND key = 'exit_status'"
-	"  AND value NOT IN ('0', '130', '143')),"
+	" (SELECT value FROM run_info WHERE run_id = runs.run_id AND key = 'exit_status'),"
 	" command IS NOT NULL FROM runs WHERE run_id = %lld";
 
 static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t run_id,
@@ -36,15 +32,14 @@ static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t ru
 	char **texts[] = { &run->uuid,
 			   &run->name,
 			   &run->started_at,
-			   &run->identity,
 			   &run->machine[CONCERN_GPU],
 			   &run->machine[CONCERN_KERNEL],
 			   &run->machine[CONCERN_CPU],
 			   &run->machine[CONCERN_GOVERNOR],
 			   &run->loss,
-			   &run->failure };
+			   &run->exit_status };
 	for (int i = 0; i < (int)ARRAY_SIZE(texts); i++) {
-		bool optional = texts[i] != &run->name && texts[i] != &run->identity;
+		bool optional = texts[i] != &run->name && texts[i] != &run->uuid;
 
 		if (optional && sql_is_null(row, i))
 			continue;
@@ -65,10 +60,12 @@ static void remove_run(struct comparison *c, enum side side, size_t index)
 	memmove(&runs[index], &runs[index + 1], (--c->runs[side].count - index) * sizeof(*runs));
 }
 
-static bool is_new_run(const struct comparison *c, const struct compared_run *run)
+/* Pieces of one recording share its circumstances, so they are no more samples than one is. */
+static bool is_among(const struct comparison *c, const struct compared_run *run, enum side side,
+		     size_t from)
 {
-	for (size_t i = 0; i < c->runs[SIDE_NEW].count; i++)
-		if (strcmp(run->identity, c->runs[SIDE_NEW].items[i].identity) == 0)
+	for (size_t i = from; i < c->runs[side].count; i++)
+		if (strcmp(run->uuid, c->runs[side].items[i].uuid) == 0)
 			return true;
 	return false;
 }
@@ -82,14 +79,21 @@ static int choose_runs(struct comparison *c, enum side side, const struct side_s
 	for (size_t i = c->runs[side].count; i--;) {
 		const struct compared_run *run = &c->runs[side].items[i];
 		bool too_old = source->last && kept == source->last;
-		bool twice = !too_old && side == SIDE_BASE && is_new_run(c, run);
+		bool twice = !too_old && side == SIDE_BASE && is_among(c, run, SIDE_NEW, 0);
+		bool again = !too_old && !twice && is_among(c, run, side, i + 1);
 
 		if (twice &&
 		    comparison_warn(c, CONCERN_SAME_RUN, !source->history, err,
 				    "run %s is on both sides, and was left out of the base",
 				    run->name) < 0)
 			return -1;
-		if (too_old || twice)
+		if (again &&
+		    comparison_warn(
+			    c, CONCERN_SAME_RUN, false, err,
+			    "%s run %s is part of the same recording as a later one, and was left out",
+			    side_names[side], run->name) < 0)
+			return -1;
+		if (too_old || twice || again)
 			remove_run(c, side, i);
 		else
 			kept++;
@@ -97,28 +101,52 @@ static int choose_runs(struct comparison *c, enum side side, const struct side_s
 	return 0;
 }
 
+static bool ended_with(const struct compared_run *run, const char *status)
+{
+	return bytes_is(bytes_of(run->exit_status), status);
+}
+
+/* SIGINT and SIGTERM are how a command is stopped on purpose, unless it can end by itself. */
+static void mark_failures(struct comparison *c)
+{
+	bool can_end = false;
+
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		for (size_t i = 0; i < c->runs[side].count; i++)
+			can_end |= ended_with(&c->runs[side].items[i], "0");
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		for (size_t i = 0; i < c->runs[side].count; i++) {
+			struct compared_run *run = &c->runs[side].items[i];
+			bool stopped = ended_with(run, "130") || ended_with(run, "143");
+
+			run->failed =
+				run->exit_status && !ended_with(run, "0") && (can_end || !stopped);
+		}
+	}
+}
+
 static int check_flaws(struct comparison *c, enum side side, struct error *err)
 {
 	size_t sound = 0;
 
 	for (size_t i = 0; i < c->runs[side].count; i++)
-		sound += !c->runs[side].items[i].loss && !c->runs[side].items[i].failure;
+		sound += !c->runs[side].items[i].loss && !c->runs[side].items[i].failed;
 	for (size_t i = 0; i < c->runs[side].count;) {
 		const struct compared_run *run = &c->runs[side].items[i];
 		const bool *allowed = c->policy->allowed;
 		bool leave_out = side == SIDE_BASE && sound >= MIN_BASE_RUNS &&
 				 ((run->loss && !allowed[CONCERN_LOST_EVENTS]) ||
-				  (run->failure && !allowed[CONCERN_FAILED_COMMAND]));
+				  (run->failed && !allowed[CONCERN_FAILED_COMMAND]));
 		const char *fate = leave_out ? ", and was left out" : "";
 
 		if (run->loss &&
 		    comparison_warn(c, CONCERN_LOST_EVENTS, !leave_out, err, "%s run %s %s%s",
 				    side_names[side], run->name, run->loss, fate) < 0)
 			return -1;
-		if (run->failure &&
+		if (run->failed &&
 		    comparison_warn(c, CONCERN_FAILED_COMMAND, !leave_out, err,
 				    "%s run %s has a command that ended with status %s%s",
-				    side_names[side], run->name, run->failure, fate) < 0)
+				    side_names[side], run->name, run->exit_status, fate) < 0)
 			return -1;
 		if (leave_out)
 			remove_run(c, side, i);
@@ -133,6 +161,7 @@ static int check_machine(struct comparison *c, enum concern part, const char *la
 {
 	const struct compared_run *first = NULL;
 	enum side first_side = SIDE_BASE;
+	bool stated[SIDE_COUNT] = { false };
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		for (size_t i = 0; i < c->runs[side].count; i++) {
@@ -140,6 +169,7 @@ static int check_machine(struct comparison *c, enum concern part, const char *la
 
 			if (!run->machine[part])
 				continue;
+			stated[side] = true;
 			if (!first) {
 				first = run;
 				first_side = side;
@@ -153,7 +183,11 @@ static int check_machine(struct comparison *c, enum concern part, const char *la
 			}
 		}
 	}
-	return 0;
+	if (stated[SIDE_BASE] == stated[SIDE_NEW] || !c->runs[SIDE_BASE].count)
+		return 0;
+	return comparison_warn(c, part, false, err,
+			       "only the %s runs state their %s, so it may differ",
+			       side_names[first_side], label);
 }
 
 static const char *text_or_empty(sqlite3_stmt *row, int column)
@@ -192,21 +226,22 @@ static int load_side(struct comparison *c, enum side side, const struct side_sou
 	while ((status = sql_step(source->chosen, err)) > 0)
 		if (add_run(c, side, source->db, sqlite3_column_int64(source->chosen, 0), err) < 0)
 			return -1;
-	if (status < 0 || choose_runs(c, side, source, err) < 0)
-		return -1;
-	return check_flaws(c, side, err);
+	if (status == 0 && !c->runs[side].count)
+		return error_set(
+			err,
+			"no run is chosen for the %s side; check --%s-label against 'fenceline runs DB'",
+			side_names[side], side_names[side]);
+	return status < 0 ? -1 : choose_runs(c, side, source, err);
 }
 
 int comparison_load(struct comparison *c, const struct side_source sources[SIDE_COUNT],
 		    struct error *err)
 {
-	if (load_side(c, SIDE_NEW, &sources[SIDE_NEW], err) < 0)
+	if (load_side(c, SIDE_NEW, &sources[SIDE_NEW], err) < 0 ||
+	    load_side(c, SIDE_BASE, &sources[SIDE_BASE], err) < 0)
 		return -1;
-	if (!c->runs[SIDE_NEW].count)
-		return error_set(
-			err,
-			"no run is on the new side; 'fenceline runs DB' lists runs and labels");
-	if (load_side(c, SIDE_BASE, &sources[SIDE_BASE], err) < 0)
+	mark_failures(c);
+	if (check_flaws(c, SIDE_NEW, err) < 0 || check_flaws(c, SIDE_BASE, err) < 0)
 		return -1;
 	if (sources[SIDE_BASE].db && (check_machine(c, CONCERN_GPU, "GPU", err) < 0 ||
 				      check_machine(c, CONCERN_KERNEL, "kernel", err) < 0 ||

@@ -116,7 +116,7 @@ class Verdicts(Sides):
     def test_budgets_need_no_base(self):
         for budget, status in (("gpu.exec.max<=1.004ms", 0), ("gpu.exec.max <= 1003us", 3), ("gpu.exec.max<=999us", 1),
                                ("gpu.jobs@game>=10", 0), ("gpu.jobs@game>=11", 1), ("gpu.busy<=5%", 1),
-                               ("gpu.exec.max<=4", 2), ("gpu.jobs<=4ms", 2), ("gpu.nothing<=1", 3)):
+                               ("gpu.busy<=80", 2), ("gpu.exec.max<=4", 2), ("gpu.jobs<=4ms", 2), ("gpu.nothing<=1", 3)):
             with self.subTest(budget):
                 support.fenceline("compare", "--new", self.base, "--budget", budget, status=status)
 
@@ -177,6 +177,18 @@ class NeverSilent(Sides):
         self.check(self.database(self.side("new"), "INSERT INTO run_info VALUES (1, 'exit_status', '139')"),
                    "failed-command")
 
+    def test_a_command_that_was_stopped_fails_only_where_others_ended(self):
+        def ended(name, status):
+            return self.database(self.side(name), f"INSERT INTO run_info SELECT run_id, 'exit_status', {status} FROM runs")
+
+        stopped = ended("new", 143)
+        self.compare(stopped, base=ended("also", 143), status=0)
+        self.check(stopped, "failed-command", base=ended("whole", 0))
+
+    def test_pieces_of_one_recording_are_one_sample(self):
+        pieces = self.database(self.side("pieces"), "UPDATE runs SET uuid = 'one'")
+        self.assertEqual(len(self.verdict(self.base, base=pieces, status=3)["base_runs"]), 1)
+
 
 class Choosing(Sides):
     def test_the_last_runs_of_a_branch_against_one_new_run(self):
@@ -190,7 +202,7 @@ class Choosing(Sides):
             self.assertEqual({run["name"] for run in result["base_runs"]}, {path.name for path in self.base.iterdir()})
             support.fenceline("export", new, "--sqlite", database, "--label", "branch=main")
         self.compare(database, "--new-label", "branch=x", *options, base=database, status=1)
-        self.compare(new, "--base-label", "branch=none", base=database, status=3)
+        self.compare(new, "--base-label", "branch=none", base=database, status=2)
         self.compare(database, "--new-label", "branch=none", status=2)
 
     def test_a_folder_may_hold_other_files_but_no_broken_log(self):
