@@ -14,11 +14,15 @@
 enum block_kind {
 	BLOCK_DEFINITIONS = 0, /* every definition so far, in order: any one copy will do */
 	BLOCK_DATA = 1,	       /* timed records */
+	BLOCK_PIECE_END = 2,   /* a RECORD_END that counts only if no more of the run follows */
 };
 
 enum block_encoding {
 	BLOCK_PLAIN = 0, /* records, one after another */
 };
+
+/* A log may begin at a block with this flag: from its horizon on, it then lacks nothing. */
+#define BLOCK_FLAG_ENTRY 0x01
 
 struct run_id {
 	uint8_t bytes[16];

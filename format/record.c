@@ -83,6 +83,9 @@ static const struct wire_field gap_fields[] = {
 	TIMESTAMP, BYTES(gap.source), OPTIONAL(gap.cpu), OPTIONAL_NS(gap.to_ns), OPTIONAL(gap.lost),
 	BYTES(gap.reason),
 };
+static const struct wire_field trigger_fields[] = {
+	TIMESTAMP, BYTES(trigger.kind), BYTES(trigger.detail), OPTIONAL_NS(trigger.since_ns),
+};
 static const struct wire_field poll_fields[] = {
 	TIMESTAMP, U32(poll.group, UINT32_MAX), U64(poll.tsc), OPTIONAL(poll.unix_ns),
 };
@@ -110,6 +113,7 @@ static const struct wire_type wire_types[] = {
 	[RECORD_REGISTER] = TYPE(register_fields), [RECORD_SENSOR] = TYPE(sensor_fields),
 	[RECORD_USAGE] = TYPE(usage_fields),	   [RECORD_GAP] = TYPE(gap_fields),
 	[RECORD_END] = TYPE(end_fields),	   [RECORD_POLL] = TYPE(poll_fields),
+	[RECORD_TRIGGER] = TYPE(trigger_fields),
 };
 
 static const struct wire_type *find_type(uint64_t type)

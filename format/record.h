@@ -41,6 +41,7 @@ enum record_type {
 	RECORD_GAP = 41,
 	RECORD_END = 42,
 	RECORD_POLL = 43,
+	RECORD_TRIGGER = 44,
 };
 
 static inline bool record_is_definition(enum record_type type)
@@ -57,6 +58,9 @@ struct record_pair {
 	struct bytes key;
 	struct bytes value;
 };
+
+/* The log begins this long, in decimal nanoseconds, after its recording did. */
+#define INFO_SKIPPED_NS "skipped_ns"
 
 /* How the target's kernel lays out ring pages and events. */
 struct record_layout {
@@ -191,6 +195,18 @@ struct record_poll {
 	int64_t unix_ns; /* the time of day */
 };
 
+#define TRIGGER_SIGNAL "signal"
+#define TRIGGER_MARKER "marker"
+#define TRIGGER_GPU_STALL "gpu_stall"
+#define TRIGGER_END "end" /* of the command, or of the recording */
+
+/* Why a flight recorder wrote this log. */
+struct record_trigger {
+	struct bytes kind;   /* one of the above */
+	struct bytes detail; /* for people: the marker's text, or what is known of the job */
+	int64_t since_ns;    /* the marker's time, or when the stalled job reached its ring */
+};
+
 struct record {
 	enum record_type type;
 	int64_t ts_ns; /* 0 to RECORD_MAX_NS; 0 in definitions other than RECORD_START */
@@ -210,6 +226,7 @@ struct record {
 		struct record_gap gap;
 		struct record_end end;
 		struct record_poll poll;
+		struct record_trigger trigger;
 	};
 };
 

@@ -32,6 +32,7 @@ struct log_writer {
 
 	struct buffer records; /* of the open data block */
 	uint32_t sequence;
+	uint8_t flags; /* of the blocks up to and including the next data block */
 	int64_t watermark_ns, sealed_watermark_ns;
 	int64_t horizon_ns, sealed_horizon_ns;
 };
@@ -90,6 +91,7 @@ static int write_block(struct log_writer *w, enum block_kind kind, enum block_en
 		.version = BLOCK_VERSION,
 		.kind = (uint8_t)kind,
 		.encoding = (uint8_t)encoding,
+		.flags = w->flags,
 		.run_id = w->run_id,
 		.sequence = w->sequence,
 		.stored_size = (uint32_t)stored,
@@ -130,6 +132,7 @@ static int write_records(struct log_writer *w, struct error *err)
 		return -1;
 	w->records.size = 0;
 	w->sequence++;
+	w->flags = 0;
 	w->sealed_watermark_ns = w->watermark_ns;
 	w->sealed_horizon_ns = w->horizon_ns;
 	return 0;
@@ -200,6 +203,29 @@ int log_writer_put(struct log_writer *w, const struct record *record, struct err
 	if (put_timed(w, record, err))
 		return -1;
 	return w->records.size >= SEAL_SIZE ? log_writer_flush(w, err) : 0;
+}
+
+int log_writer_begin_piece(struct log_writer *w, struct error *err)
+{
+	if (log_writer_flush(w, err))
+		return -1;
+	w->flags = BLOCK_FLAG_ENTRY;
+	w->copies = 0;
+	return 0;
+}
+
+int log_writer_end_piece(struct log_writer *w, int64_t recorder_cpu_ns, struct error *err)
+{
+	if (log_writer_flush(w, err) || write_definitions(w, err))
+		return -1;
+	record_encode(&(struct record){ RECORD_END, w->horizon_ns, .end = { recorder_cpu_ns } },
+		      &w->records);
+
+	int status = buffer_check(&w->records, err) ? -1
+						    : write_block(w, BLOCK_PIECE_END, BLOCK_PLAIN,
+								  buffer_bytes(&w->records), err);
+	w->records.size = 0;
+	return status;
 }
 
 uint64_t log_writer_size(const struct log_writer *w)

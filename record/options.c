@@ -12,6 +12,11 @@
 #define MIN_INTERVAL_NS (100 * NS_PER_US)
 #define MAX_TIME_NS (NS_PER_S * 3600 * 24 * 3650)
 #define MAX_BUFFER_BYTES (UINT64_C(16) << 30)
+#define MIN_STORE_BYTES (64 << 10)
+#define DEFAULT_KEEP_BYTES (64 << 20)
+#define DEFAULT_AFTER_TRIGGER_NS NS_PER_S
+#define DEFAULT_MAX_DUMPS 10
+#define DEFAULT_MAX_DISK_BYTES (1 << 30)
 /* getopt_long() gives this plus the row for a long option. */
 #define FIRST_LONG_CODE 256
 
@@ -83,6 +88,33 @@ static int parse_buffer_size(void *member, const char *text, struct error *err)
 	if (units_parse_size(text, bytes, err) < 0)
 		return -1;
 	return *bytes > MAX_BUFFER_BYTES ? error_set(err, "'%s' is more than 16G", text) : 0;
+}
+
+static int parse_store_size(void *member, const char *text, struct error *err)
+{
+	uint64_t *bytes = member;
+
+	if (units_parse_size(text, bytes, err) < 0)
+		return -1;
+	return *bytes < MIN_STORE_BYTES
+		       ? error_set(err, "'%s' is too small; the least is 64K", text)
+		       : 0;
+}
+
+static int parse_count(void *member, const char *text, struct error *err)
+{
+	uint64_t *count = member;
+
+	if (!units_parse_u64(bytes_of(text), count) || !*count)
+		return error_set(err, "'%s' is not a whole number above zero", text);
+	return 0;
+}
+
+static int parse_delay(void *member, const char *text, struct error *err)
+{
+	*(int64_t *)member = 0;
+	return strcmp(text, "0") == 0 || strcmp(text, "0s") == 0 ? 0
+								 : parse_time(member, text, err);
 }
 
 static int parse_item(void *member, const char *text, struct error *err)
@@ -179,6 +211,22 @@ static const struct option_row rows[] = {
 	  "kernel trace buffer for each CPU (2M)" },
 	{ 'n', "name", "NAME", parse_text, MEMBER(name), "a name to store with the run" },
 	{ 'l', "label", "KEY=VALUE", parse_label, MEMBER(labels), "a label to store with the run" },
+	{ 0, "keep-last", "TIME", parse_time, MEMBER(keep_last_ns),
+	  "keep the last TIME in memory; write it on a trigger" },
+	{ 0, "keep-size", "SIZE", parse_store_size, MEMBER(keep_bytes),
+	  "the most memory to keep it in (64M)" },
+	{ 0, "trigger-marker", "REGEX", parse_text, MEMBER(trigger_marker),
+	  "a marker that matches is a trigger, as is SIGUSR1" },
+	{ 0, "trigger-gpu-stall", "TIME", parse_time, MEMBER(trigger_stall_ns),
+	  "so is a job that stays on its ring this long" },
+	{ 0, "after-trigger", "TIME", parse_delay, MEMBER(after_trigger_ns),
+	  "how long a dump goes on after its trigger (1s)" },
+	{ 0, "max-dumps", "N", parse_count, MEMBER(max_dumps), "write at most N dumps (10)" },
+	{ 0, "rotate-size", "SIZE", parse_store_size, MEMBER(rotate_bytes),
+	  "begin a new, numbered file at this size" },
+	{ 0, "rotate-time", "TIME", parse_time, MEMBER(rotate_ns), "or after this time" },
+	{ 0, "max-disk", "SIZE", parse_store_size, MEMBER(max_disk_bytes),
+	  "delete the oldest of those files beyond this (1G)" },
 	{ 0, "live", NULL, parse_true, MEMBER(live),
 	  "write each sample at once, for a reader at a pipe" },
 	{ 0, "keep-root", NULL, parse_true, MEMBER(keep_root), "under sudo, run COMMAND as root" },
@@ -212,7 +260,8 @@ void options_print_help(FILE *out)
 	      "  sudo fenceline-record -o game.fln -- ./game --benchmark\n"
 	      "  sudo fenceline-record -d 10s --sched -t 'irq:irq_handler_*'\n"
 	      "  fenceline-record -p 4242 -i 10ms -e cache-misses -l build=1234\n"
-	      "  fenceline-record -o - -- make | fenceline report -\n\n"
+	      "  fenceline-record -o - -- make | fenceline report -\n"
+	      "  sudo fenceline-record --keep-last 30s --trigger-gpu-stall 2s -o hang.fln\n\n"
 	      "An existing log is kept as FILE.old. The exit status is COMMAND's, or 125 if the\n"
 	      "recorder failed, 126 if COMMAND cannot be run, 127 if it cannot be found.\n",
 	      out);
@@ -278,12 +327,51 @@ static int parse_arguments(struct options *options, int argc, char **argv, struc
 	return 0;
 }
 
+static int settle_flight(struct options *o, struct error *err)
+{
+	if (!o->keep_last_ns) {
+		if (o->keep_bytes || o->trigger_marker || o->trigger_stall_ns || o->max_dumps ||
+		    o->after_trigger_ns != UNKNOWN)
+			return error_set(
+				err,
+				"triggers and dumps belong to the flight recorder; add --keep-last TIME");
+		return 0;
+	}
+	if (o->rotate_bytes || o->live)
+		return error_set(
+			err,
+			"--keep-last writes only on a trigger; give it without rotation or --live");
+	o->keep_bytes = o->keep_bytes ? o->keep_bytes : DEFAULT_KEEP_BYTES;
+	o->max_dumps = o->max_dumps ? o->max_dumps : DEFAULT_MAX_DUMPS;
+	if (o->after_trigger_ns == UNKNOWN)
+		o->after_trigger_ns = DEFAULT_AFTER_TRIGGER_NS;
+	/* The dump must reach back to the stalled job's submission. */
+	if (o->trigger_stall_ns)
+		o->keep_last_ns = MAX(o->keep_last_ns, o->trigger_stall_ns + NS_PER_S);
+	return 0;
+}
+
+static int settle_rotation(struct options *o, struct error *err)
+{
+	if (!o->rotate_bytes && !o->rotate_ns && !o->max_disk_bytes)
+		return 0;
+	if (!o->max_disk_bytes)
+		o->max_disk_bytes = MAX(DEFAULT_MAX_DISK_BYTES, 2 * o->rotate_bytes);
+	if (o->rotate_bytes > o->max_disk_bytes / 2)
+		return error_set(
+			err, "--max-disk must hold two pieces; raise it, or lower --rotate-size");
+	if (!o->rotate_bytes)
+		o->rotate_bytes = o->max_disk_bytes / 4;
+	return 0;
+}
+
 int options_init(struct options *options, int argc, char **argv, struct error *err)
 {
 	*options = (struct options){
 		.output = "fenceline.fln",
 		.interval_ns = DEFAULT_INTERVAL_NS,
 		.defaults = true,
+		.after_trigger_ns = UNKNOWN,
 		.sysroot = "",
 	};
 	if (parse_arguments(options, argc, argv, err) < 0)
@@ -292,7 +380,7 @@ int options_init(struct options *options, int argc, char **argv, struct error *e
 		return error_set(err, "--all and --pid exclude each other; give one of them");
 	if (!options->command && !options->pids.count)
 		options->all = true;
-	return 0;
+	return settle_rotation(options, err) < 0 ? -1 : settle_flight(options, err);
 }
 
 void options_deinit(struct options *options)

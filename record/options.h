@@ -38,6 +38,15 @@ struct options {
 	uint64_t buffer_bytes; /* 0: the default */
 	const char *name;
 	string_list labels;
+	int64_t keep_last_ns; /* 0: not a flight recorder */
+	uint64_t keep_bytes;
+	const char *trigger_marker; /* an extended regular expression, or NULL */
+	int64_t trigger_stall_ns;   /* 0: not watched for */
+	int64_t after_trigger_ns;
+	uint64_t max_dumps;
+	uint64_t rotate_bytes; /* 0 unless the log is rotated; then always set */
+	int64_t rotate_ns;     /* 0: not by time */
+	uint64_t max_disk_bytes;
 	bool keep_root;
 	const char *sysroot; /* "" for the real one, so that it can always prefix "/sys/..." */
 	char **command;	     /* NULL-terminated, or NULL */

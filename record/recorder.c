@@ -176,6 +176,12 @@ void recorder_count_events(struct recorder *r, uint64_t events, uint64_t lost)
 	r->totals.lost += lost;
 }
 
+void recorder_trigger(struct recorder *r, const struct record_trigger *trigger)
+{
+	source_put(&r->host,
+		   &(struct record){ RECORD_TRIGGER, clock_now_ns(), .trigger = *trigger });
+}
+
 static int add_wait(struct recorder *r, int fd, struct error *err)
 {
 	struct pollfd *wait = ARRAY_PUSH(&r->waits, err);

@@ -45,6 +45,7 @@ _SPECIFICATION = {
     41: "gap ts_ns:uint source:bytes cpu:opt to_ns:opt lost:opt reason:bytes",
     42: "end ts_ns:uint recorder_cpu_ns:opt",
     43: "poll ts_ns:uint group:uint tsc:uint unix_ns:opt",
+    44: "trigger ts_ns:uint kind:bytes detail:bytes since_ns:opt",
 }
 NAMES = {number: text.split()[0] for number, text in _SPECIFICATION.items()}
 NUMBERS = {name: number for number, name in NAMES.items()}
