@@ -8,6 +8,7 @@
  *
  * Bad bytes alone do not say what was lost; the next data block's sequence number does. So damage
  * is reported when that block is opened, or at the end.
+ * Likewise, only the end of the input tells whether a piece's end is the log's.
  */
 #include "format/reader.h"
 
@@ -23,6 +24,11 @@ struct log_reader {
 	struct block_scanner scanner;
 	struct byte_range skipped; /* since the scanner's latest data block */
 	bool input_ended;
+
+	struct block_header entry; /* the first block, if the log is a later piece; else zero */
+	bool has_piece_end;
+	struct scanned_block piece_end; /* the furthest, with what was skipped before it */
+	struct record piece_end_record;
 
 	struct buffer definitions;
 	size_t definitions_yielded; /* bytes */
@@ -47,9 +53,9 @@ struct log_reader {
 	bool run_ended;
 	bool finished;
 
-	/* What to yield before anything else: at most two gaps, or the note and the ending. */
-	struct record queue[2];
-	char queue_text[2][160];
+	/* What to yield before anything else: at most two gaps, the note and the ending. */
+	struct record queue[4];
+	char queue_text[4][160];
 	size_t queued;
 	size_t queue_taken;
 };
@@ -164,6 +170,19 @@ static bool bit_test(const uint8_t *bits, uint32_t index)
 	return bits[index / 8] >> index % 8 & 1;
 }
 
+static void queue_moved_start(struct log_reader *r, int64_t start_ns)
+{
+	char *text = r->queue_text[r->queued];
+	int64_t moved_ns = MAX(start_ns, r->entry.horizon_ns);
+
+	snprintf(text, sizeof(r->queue_text[0]), "%" PRId64, moved_ns - start_ns);
+	r->queue[r->queued++] = (struct record){
+		.type = RECORD_INFO,
+		.pair = { bytes_of(INFO_SKIPPED_NS), bytes_of(text) },
+	};
+	r->queue[r->queued++] = (struct record){ .type = RECORD_START, .ts_ns = moved_ns };
+}
+
 static bool next_definition(struct log_reader *r, struct record *ret)
 {
 	struct cursor c = cursor_of(buffer_bytes(&r->definitions), false);
@@ -175,6 +194,10 @@ static bool next_definition(struct log_reader *r, struct record *ret)
 	r->definitions_yielded = r->definitions.size - cursor_left(&c);
 	if (status != RECORD_DECODED) {
 		r->unknown_records++;
+		return false;
+	}
+	if (ret->type == RECORD_START && r->entry.sequence) {
+		queue_moved_start(r, ret->ts_ns);
 		return false;
 	}
 	if (ret->type == RECORD_LAYOUT)
@@ -206,6 +229,22 @@ static bool lacks_definitions(const struct log_reader *r, const struct scanned_b
 	return block->header.definitions_size > r->definitions.size;
 }
 
+/* Reports what is missing or bad before @block, which states how many data blocks precede it. */
+static void queue_damage(struct log_reader *r, const struct scanned_block *block, bool is_starving)
+{
+	const struct block_header *header = &block->header;
+	bool has_bad_bytes = !range_is_empty(r->damage);
+
+	if (!has_bad_bytes)
+		r->damage.from = r->damage.to = block->range.from;
+	if (r->records_lost || header->sequence > r->next_sequence)
+		queue_gap(r, MAX(header->horizon_ns, r->watermark_ns), UNKNOWN,
+			  has_bad_bytes ? "the log is damaged" : "blocks are missing from the log");
+	else if (has_bad_bytes && !is_starving)
+		queue_gap(r, r->watermark_ns, 0, "the log has bad bytes, which cost no records,");
+	r->watermark_ns = MAX(r->watermark_ns, header->watermark_ns);
+}
+
 /* Starts on a data block whose payload the scanner holds. */
 static int open_block(struct log_reader *r, const struct scanned_block *block, struct error *err)
 {
@@ -220,18 +259,9 @@ static int open_block(struct log_reader *r, const struct scanned_block *block, s
 	if (unpack(r, header, &records, err))
 		return -1;
 
-	bool has_bad_bytes = !range_is_empty(r->damage);
 	bool newly_starved = lacks_definitions(r, block) && !r->starved;
 
-	if (!has_bad_bytes)
-		r->damage.from = r->damage.to = block->range.from;
-	if (r->records_lost || header->sequence > r->next_sequence)
-		queue_gap(r, MAX(header->horizon_ns, r->watermark_ns), UNKNOWN,
-			  has_bad_bytes ? "the log is damaged" : "blocks are missing from the log");
-	else if (has_bad_bytes && !newly_starved)
-		queue_gap(r, r->watermark_ns, 0, "the log has bad bytes, which cost no records,");
-
-	r->watermark_ns = MAX(r->watermark_ns, header->watermark_ns);
+	queue_damage(r, block, newly_starved);
 	if (newly_starved)
 		queue_gap(r, UNKNOWN, UNKNOWN, "definitions are missing from the log");
 
@@ -240,6 +270,14 @@ static int open_block(struct log_reader *r, const struct scanned_block *block, s
 	r->next_sequence = (uint64_t)header->sequence + 1;
 	r->records = cursor_of(records, false);
 	return 0;
+}
+
+static void queue_end(struct log_reader *r, const struct record *end)
+{
+	r->run_ended = true;
+	r->watermark_ns = MAX(r->watermark_ns, end->ts_ns);
+	queue_unknown_note(r);
+	r->queue[r->queued++] = *end;
 }
 
 static bool next_timed(struct log_reader *r, struct record *ret)
@@ -262,10 +300,7 @@ static bool next_timed(struct log_reader *r, struct record *ret)
 		if (cursor_left(&r->records))
 			range_add(&r->damage, r->block.range);
 		r->records.at = r->records.end;
-		r->run_ended = true;
-		r->watermark_ns = MAX(r->watermark_ns, ret->ts_ns);
-		queue_unknown_note(r);
-		r->queue[r->queued++] = *ret;
+		queue_end(r, ret);
 		return false;
 	}
 	return !r->starved || is_defined(r, ret);
@@ -275,7 +310,8 @@ static int take_data(struct log_reader *r, struct scanned_block *block, struct b
 		     struct error *err)
 {
 	block->skipped = r->skipped;
-	r->skipped = (struct byte_range){ 0 };
+	range_add(&block->skipped, r->piece_end.skipped);
+	r->skipped = r->piece_end.skipped = (struct byte_range){ 0 };
 	if (!r->held.size && !lacks_definitions(r, block))
 		return open_block(r, block, err);
 
@@ -283,6 +319,31 @@ static int take_data(struct log_reader *r, struct scanned_block *block, struct b
 	buffer_append(&r->held, frame.data, frame.size);
 	r->giving_up = r->held.size >= MAX_HELD_SIZE;
 	return buffer_check(&r->held, err);
+}
+
+static int take_piece_end(struct log_reader *r, const struct scanned_block *block,
+			  struct error *err)
+{
+	struct bytes payload;
+	struct record end;
+
+	if (unpack(r, &block->header, &payload, err))
+		return -1;
+
+	struct cursor c = cursor_of(payload, false);
+
+	if (record_decode(&c, &end) != RECORD_DECODED || end.type != RECORD_END ||
+	    block->header.sequence < r->piece_end.header.sequence) {
+		range_add(&r->skipped, block->range);
+		return 0;
+	}
+	r->has_piece_end = true;
+	r->piece_end_record = end;
+	r->piece_end.header = block->header;
+	r->piece_end.range = block->range;
+	range_add(&r->piece_end.skipped, r->skipped);
+	r->skipped = (struct byte_range){ 0 };
+	return 0;
 }
 
 /* Opens the oldest held block if it has waited enough. Returns 1 if so, else 0 or -1. */
@@ -314,10 +375,17 @@ static int read_block(struct log_reader *r, struct error *err)
 {
 	struct scanned_block block;
 	struct bytes frame;
+	bool is_first = !r->scanner.has_run;
 	int status = block_scanner_next(&r->scanner, &block, &frame, err);
 
 	if (status < 0)
 		return -1;
+	if (status && is_first && (block.header.flags & BLOCK_FLAG_ENTRY) &&
+	    block.header.sequence) {
+		r->entry = block.header;
+		r->next_sequence = block.header.sequence;
+		r->watermark_ns = block.header.watermark_ns;
+	}
 	range_add(&r->skipped, block.skipped);
 	if (status == 0)
 		r->input_ended = true;
@@ -325,6 +393,8 @@ static int read_block(struct log_reader *r, struct error *err)
 		return take_definitions(r, &block, err);
 	else if (block.header.kind == BLOCK_DATA)
 		return take_data(r, &block, frame, err);
+	else if (block.header.kind == BLOCK_PIECE_END)
+		return take_piece_end(r, &block, err);
 	else
 		r->unknown_blocks++;
 	return 0;
@@ -333,6 +403,11 @@ static int read_block(struct log_reader *r, struct error *err)
 static void finish(struct log_reader *r)
 {
 	r->finished = true;
+	range_add(&r->damage, r->piece_end.skipped);
+	if (!r->run_ended && r->has_piece_end && r->piece_end.header.sequence >= r->next_sequence) {
+		queue_damage(r, &r->piece_end, false);
+		queue_end(r, &r->piece_end_record);
+	}
 	range_add(&r->damage, r->skipped);
 	if (r->run_ended) {
 		if (!range_is_empty(r->damage))

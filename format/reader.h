@@ -6,6 +6,9 @@
  * A log without RECORD_END ends with such a gap too. Each definition is yielded once, however
  * often it is repeated. Records of unknown types are counted in a RECORD_NOTE just before
  * the end. Bytes that follow RECORD_END are reported after it, as a gap that lost nothing.
+ *
+ * A piece of a recording reads as a whole log, whose RECORD_START is moved to where the piece
+ * begins and follows an INFO_SKIPPED_NS.
  */
 #pragma once
 

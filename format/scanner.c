@@ -105,7 +105,7 @@ static int check_block(struct block_scanner *s, const struct block_header *heade
 			"the log has format version %u, and this program reads version %u; "
 			"use a newer Fenceline",
 			header->version, BLOCK_VERSION);
-	if (header->kind <= BLOCK_DATA && (header->flags & REQUIRED_FLAGS))
+	if (header->kind <= BLOCK_PIECE_END && (header->flags & REQUIRED_FLAGS))
 		return error_set(err, "the log uses unknown features (0x%x); use a newer Fenceline",
 				 header->flags & REQUIRED_FLAGS);
 
