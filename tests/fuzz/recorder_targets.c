@@ -1,0 +1,74 @@
+/* The fuzz targets for the recorder's parsers. */
+#include "record/events/event.h"
+#include "record/registers/spec.h"
+#include "record/sensors/fdinfo.h"
+#include "record/threads/proc.h"
+#include "tests/fuzz/targets.h"
+
+#define MACHINE "tests/fuzz/machine"
+#define MAX_RESOLVED_EVENTS 16
+
+/* An event list. Each of its lines goes through the parser that -e uses. */
+void fuzz_events(struct bytes data)
+{
+	const char *directory = MACHINE "/lists";
+	struct options options = { .action = ACTION_DRY_RUN,
+				   .sysroot = MACHINE,
+				   .cpu_id = "GenuineIntel-6-55-4",
+				   .event_dirs = { &directory, 1, 1 } };
+	AUTO(event_plan_deinit) struct event_plan plan = { 0 };
+	AUTO(event_catalog_deinit) struct event_catalog catalog = { 0 };
+	AUTO(event_specs_deinit) event_specs specs = { 0 };
+	struct register_spec spec;
+	struct error err;
+
+	if (event_plan_add_list(&plan, "case", data, &err) < 0)
+		return;
+	REQUIRE(event_catalog_init(&catalog, &options, &err) == 0 && catalog.pmus.all.count);
+	for (size_t i = 0; i < MIN(plan.events.count, MAX_RESOLVED_EVENTS); i++) {
+		const struct planned_event *event = &plan.events.items[i];
+
+		if (event->is_register) {
+			if (register_spec_of_event(event, &spec, &err) < 0)
+				return;
+			REQUIRE(spec.width_bits >= 1 && spec.low_bit + spec.width_bits <= 64);
+			for (size_t j = 0; spec.kind == REGISTER_MMIO && j < 2; j++)
+				membar_piece_value(register_membar_piece(&spec, j), UINT32_MAX);
+		} else if (event_resolve(&catalog, bytes_of(event->text), event->group, &specs,
+					 &err) < 0) {
+			return;
+		}
+	}
+}
+
+/* The small files of /proc and sysfs. */
+void fuzz_proc(struct bytes data)
+{
+	AUTO_FREE char *name = strndup(data.size ? data.data : "", data.size);
+	uint64_t config[PMU_CONFIG_WORDS] = { 0 };
+	struct proc_schedstat schedstat;
+	struct proc_stat stat;
+	struct fdinfo info;
+	cpu_list cpus = { 0 };
+	struct error err;
+	int64_t last;
+	pid_t id;
+
+	if (proc_parse_stat(data, &stat)) {
+		require_inside(stat.name, data);
+		REQUIRE(stat.user_ticks >= 0 && stat.system_ticks >= 0 && stat.start_ticks >= 0);
+	}
+	if (proc_parse_schedstat(data, &schedstat))
+		REQUIRE(schedstat.cpu_ns >= 0 && schedstat.wait_ns >= 0);
+	if (proc_parse_last_pid(data, &last))
+		REQUIRE(last >= 0);
+	if (proc_parse_id(name, &id))
+		REQUIRE(id >= 0);
+	if (fdinfo_parse(data, &info))
+		for (size_t i = 0; i < info.count; i++)
+			REQUIRE(fdinfo_find(&info, info.values[i].name) == &info.values[i] &&
+				info.values[i].value >= 0);
+	(void)pmu_place(data, data.size, config, &err);
+	(void)cpu_list_parse(data, &cpus, &err);
+	free(cpus.items);
+}

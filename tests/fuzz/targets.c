@@ -1,0 +1,251 @@
+/* The fuzz targets. To add one: a function, a line in the table, and a directory of cases. */
+#include "tests/fuzz/targets.h"
+
+#include <math.h>
+#include <zstd.h>
+
+#include "analyze/analysis.h"
+#include "analyze/compare/policy.h"
+#include "analyze/input/unwrap.h"
+#include "format/event_format.h"
+#include "format/page.h"
+#include "format/reader.h"
+#include "format/text.h"
+
+static int check_row(struct row_sink *sink, enum table_id table, const struct value *cells,
+		     struct error *err)
+{
+	for (size_t i = 0; i < tables[table].column_count; i++) {
+		if (cells[i].kind == VALUE_REAL)
+			REQUIRE(isfinite(cells[i].real));
+		if (cells[i].kind != VALUE_TEXT)
+			continue;
+
+		AUTO_BUFFER struct buffer valid = { 0 };
+
+		text_append_utf8(&valid, bytes_of(cells[i].text));
+		REQUIRE(bytes_is(buffer_bytes(&valid), cells[i].text));
+	}
+	return 0;
+}
+
+static void analyze(int (*next)(void *, struct record *, struct error *), void *reader)
+{
+	struct row_sink sink = { tables_up_to(LEVEL_EVENTS), check_row };
+	struct run_outcome outcome;
+	struct error err = { 0 };
+
+	if (analysis_run((struct record_source){ next, reader, .name = "case" },
+			 &(struct run_options){ 0 }, &sink, &outcome, &err) < 0)
+		REQUIRE(err.text[0]);
+}
+
+static ssize_t read_memory(void *context, void *data, size_t size, struct error *err)
+{
+	struct bytes *left = context;
+
+	size = MIN(size, left->size);
+	if (size) {
+		memcpy(data, left->data, size);
+		*left = (struct bytes){ left->data + size, left->size - size };
+	}
+	return (ssize_t)size;
+}
+
+static int next_of_log(void *reader, struct record *ret, struct error *err)
+{
+	return log_reader_next(reader, ret, err);
+}
+
+static void fuzz_log(struct bytes data)
+{
+	struct error err;
+	struct log_reader *r = log_reader_create((struct byte_source){ read_memory, &data }, &err);
+
+	if (r)
+		analyze(next_of_log, r);
+	log_reader_destroy(r);
+}
+
+static void append_block(struct buffer *log, ZSTD_CCtx *zstd, struct block_header header,
+			 struct bytes payload)
+{
+	size_t bound = ZSTD_compressBound(payload.size);
+	char *room = buffer_reserve(log, BLOCK_HEADER_SIZE + bound);
+
+	REQUIRE(room);
+	header.version = BLOCK_VERSION;
+	header.raw_size = (uint32_t)payload.size;
+	header.stored_size = (uint32_t)ZSTD_compress2(zstd, room + BLOCK_HEADER_SIZE, bound,
+						      payload.data, payload.size);
+	block_header_encode(&header, (uint8_t *)room);
+	log->size += BLOCK_HEADER_SIZE + header.stored_size;
+}
+
+/*
+ * No mutation gets past a checksum, so this makes the blocks itself. Each is given as a byte each
+ * of kind, flags and sequence, varints of definitions size, watermark and horizon, and then the
+ * payload, which runs to the next "BLOCK" or to the end.
+ */
+static void fuzz_blocks(struct bytes data)
+{
+	static const char separator[] = "BLOCK";
+	AUTO_BUFFER struct buffer log = { 0 };
+	ZSTD_CCtx *zstd = ZSTD_createCCtx();
+	struct cursor c = cursor_of(data, false);
+	uint64_t definitions_size, watermark_ns, horizon_ns;
+	struct bytes head, payload;
+
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, -50);
+	while (cursor_bytes(&c, 3, &head) && cursor_varint(&c, &definitions_size) &&
+	       cursor_varint(&c, &watermark_ns) && cursor_varint(&c, &horizon_ns)) {
+		const char *start = data.data + data.size - cursor_left(&c);
+		const char *end = memmem(start, cursor_left(&c), separator, strlen(separator));
+		struct block_header header = {
+			.kind = (uint8_t)head.data[0],
+			.flags = (uint8_t)head.data[1],
+			.sequence = (uint8_t)head.data[2],
+			.definitions_size = (uint32_t)definitions_size,
+			.watermark_ns = (int64_t)watermark_ns,
+			.horizon_ns = (int64_t)horizon_ns,
+		};
+
+		REQUIRE(cursor_bytes(&c, end ? (size_t)(end - start) : cursor_left(&c), &payload));
+		append_block(&log, zstd, header, payload);
+		if (!cursor_bytes(&c, strlen(separator), &head))
+			break;
+	}
+	ZSTD_freeCCtx(zstd);
+	fuzz_log(buffer_bytes(&log));
+}
+
+/* The first byte chooses the layout. */
+static void fuzz_page(struct bytes data)
+{
+	struct record_layout layout;
+	struct page_walker walker;
+	struct bytes payload;
+	struct error err;
+
+	if (!data.size)
+		return;
+
+	bool big_endian = data.data[0] & 1;
+	uint32_t long_size = data.data[0] & 2 ? 4 : 8;
+	struct bytes page = { data.data + 1, data.size - 1 };
+
+	if (page_parse_header(page, big_endian, &layout, &err) == 0)
+		REQUIRE(record_layout_is_valid(&layout));
+	layout = (struct record_layout){ big_endian, long_size, 8 + long_size };
+	if (!page_walker_init(&walker, &layout, page))
+		return;
+	REQUIRE(walker.used_size <= page.size && walker.lost >= UNKNOWN);
+	while (page_walker_next(&walker, &payload) > 0) {
+		require_inside(payload, page);
+		REQUIRE(walker.ts_ns >= 0 && walker.ts_ns <= RECORD_MAX_NS);
+	}
+}
+
+/* A format's text, a NUL, and an event's payload. */
+static void fuzz_format(struct bytes data)
+{
+	struct record_format definition = { bytes_of("test"), bytes_split(&data, '\0') };
+	struct record_layout layout = { data.size % 2, 8, 16 };
+	struct error err;
+	struct event_format *format = event_format_create(&definition, &layout, &err);
+
+	for (size_t i = 0; format && i < format->field_count; i++) {
+		const struct event_field *field = &format->fields[i];
+		struct bytes bytes;
+		uint64_t number;
+
+		if (field->kind == FIELD_INTEGER)
+			(void)event_field_integer(field, data, &number);
+		else if (event_field_bytes(field, data, &bytes))
+			require_inside(bytes, data);
+	}
+	event_format_destroy(format);
+}
+
+struct checked_reader {
+	const struct input_format *format;
+	void *reader;
+};
+
+/* `convert` writes what an input yields, so each record must be one that a log can hold. */
+static int next_checked(void *context, struct record *ret, struct error *err)
+{
+	const struct checked_reader *r = context;
+	int status = r->format->next(r->reader, ret, err);
+
+	REQUIRE(status <= 0 || record_is_valid(ret));
+	return status;
+}
+
+static void analyze_as(const struct input_format *format, struct bytes data)
+{
+	struct error err;
+
+	if (!data.size || !format->recognize(data))
+		return;
+
+	struct checked_reader r = { format, format->create(data, &err) };
+
+	if (!r.reader)
+		return;
+	analyze(next_checked, &r);
+	format->destroy(r.reader);
+}
+
+static void fuzz_tracedat(struct bytes data)
+{
+	analyze_as(&tracedat_input, data);
+}
+
+static void fuzz_text(struct bytes data)
+{
+	analyze_as(&text_input, data);
+}
+
+static bool begins_with_blank(struct bytes head)
+{
+	return bytes_consume(&head, " ");
+}
+
+static void fuzz_unwrap(struct bytes data)
+{
+	struct unwrapping unwrapping = { .is_input = begins_with_blank };
+	struct error err;
+
+	if (!unwrap_recognize(data))
+		return;
+
+	int content = unwrap(&unwrapping, data, &err);
+
+	close_fd(&content);
+}
+
+static void fuzz_policy(struct bytes data)
+{
+	AUTO(policy_deinit) struct policy policy;
+	struct error err;
+
+	policy_init(&policy);
+	if (policy_parse(&policy, data, &err) < 0 || policy_check(&policy, &err) < 0)
+		return;
+	REQUIRE(policy.alpha > 0 && policy.alpha < 1 && isfinite(policy.threshold));
+	for (size_t i = 0; i < policy.gates.count; i++) {
+		pattern_matches(&policy.gates.items[i].pattern, "gpu.exec.p95", "gfx/game");
+		policy_criteria(&policy, &policy.gates.items[i], "gpu.exec.p95", "ns");
+	}
+	for (size_t i = 0; i < policy.budgets.count; i++)
+		REQUIRE(isfinite(policy.budgets.items[i].limit));
+}
+
+const struct fuzz_target fuzz_targets[] = {
+	{ "log", fuzz_log },	   { "blocks", fuzz_blocks },	  { "page", fuzz_page },
+	{ "format", fuzz_format }, { "tracedat", fuzz_tracedat }, { "text", fuzz_text },
+	{ "unwrap", fuzz_unwrap }, { "events", fuzz_events },	  { "proc", fuzz_proc },
+	{ "policy", fuzz_policy }, { NULL, NULL },
+};
