@@ -206,6 +206,8 @@ static const struct option_row rows[] = {
 	{ 0, "sched", NULL, parse_true, MEMBER(sched), "add context switches and wake-ups" },
 	{ 0, "deps", NULL, parse_true, MEMBER(deps),
 	  "add GPU jobs' dependencies, and fence waits" },
+	{ 0, "take-markers", NULL, parse_true, MEMBER(take_markers),
+	  "on old kernels, take over the main buffer for markers" },
 	{ 0, "no-defaults", NULL, parse_false, MEMBER(defaults), "record only what is named" },
 	{ 0, "buffer-size", "SIZE", parse_buffer_size, MEMBER(buffer_bytes),
 	  "kernel trace buffer for each CPU (2M)" },

@@ -34,6 +34,7 @@ struct options {
 	string_list tracepoints;
 	bool sched;
 	bool deps;
+	bool take_markers;
 	bool defaults;
 	uint64_t buffer_bytes; /* 0: the default */
 	const char *name;
