@@ -12,7 +12,6 @@
 
 #include "format/file.h"
 #include "format/page.h"
-#include "format/text.h"
 #include "format/units.h"
 
 #define MAX_FILE_SIZE (1 << 20)
@@ -26,11 +25,8 @@ static const struct {
 } settings[] = {
 	{ "options/overwrite", "1" }, /* only then does the kernel mark losses in pages */
 	{ "options/block", "0" },     /* it would make poll() return at once */
-	{ "options/markers", "1" },
-	{ "options/stacktrace", "0" },
-	{ "options/userstacktrace", "0" },
-	{ "options/disable_on_free", "0" },
-	{ "options/pause-on-trace", "0" },
+	{ "options/markers", "1" },	   { "options/stacktrace", "0" },
+	{ "options/userstacktrace", "0" }, { "options/pause-on-trace", "0" },
 	{ "buffer_percent", "25" }, /* how full a buffer is when it wakes us */
 };
 
@@ -83,41 +79,15 @@ static int create(struct trace_instance *instance, struct error *err)
 	/* Once it has been given a directory, libtracefs does not try to mount one. */
 	if (tracefs_set_tracing_dir(instance->root) < 0)
 		return error_no_memory(err);
-	snprintf(instance->name, sizeof(instance->name), "fenceline-%d", getpid());
+	if (instance_claim_init(&instance->claim, instance->root, err) < 0) {
+		bool refused = err->errnum == EACCES || err->errnum == EPERM;
 
-	/* libtracefs leaks when it is refused, so ask first. */
-	char instances[sizeof(instance->root) + sizeof("/instances")];
-	snprintf(instances, sizeof(instances), "%s/instances", instance->root);
-	if (geteuid() != 0 && syscall(SYS_faccessat2, AT_FDCWD, instances, W_OK, AT_EACCESS) < 0 &&
-	    errno == EACCES)
-		return need_root(err);
-
-	struct tracefs_instance *handle = tracefs_instance_create(instance->name);
-
-	if (handle && !tracefs_instance_is_new(handle)) {
-		/* A killed recorder had our pid. The kernel refuses if the instance is in use. */
-		bool removed = tracefs_instance_destroy(handle) == 0;
-
-		tracefs_instance_free(handle);
-		if (!removed)
-			return error_set(err, "the tracing instance %s is in use", instance->name);
-		handle = tracefs_instance_create(instance->name);
+		return refused && geteuid() != 0 ? need_root(err) : -1;
 	}
-	if (!handle && geteuid() != 0 && (errno == EACCES || errno == EPERM))
-		return need_root(err);
-	if (!handle)
-		return error_errno(err, errno, "cannot create a tracing instance");
-	instance->handle = handle;
-
-	char *path = tracefs_instance_get_dir(handle);
-
-	if (!path)
-		return error_no_memory(err);
-	instance->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (instance->dir < 0)
-		error_format(err, errno, "cannot open the tracing instance %s", instance->name);
-	tracefs_put_tracing_file(path);
-	return instance->dir < 0 ? -1 : 0;
+	instance->name = instance->claim.name;
+	instance->dir = instance->claim.dir;
+	instance->handle = tracefs_instance_alloc(instance->root, instance->name);
+	return instance->handle ? 0 : error_no_memory(err);
 }
 
 /* Non-zero if the instance @name, or the top level for NULL, may have events enabled. */
@@ -180,7 +150,8 @@ static int read_layout(struct trace_instance *instance, struct error *err)
 
 int trace_instance_init(struct trace_instance *instance, const char *sysroot, struct error *err)
 {
-	*instance = (struct trace_instance){ .mount_fd = -1, .dir = -1 };
+	*instance =
+		(struct trace_instance){ .mount_fd = -1, .claim = INSTANCE_CLAIM_NONE, .dir = -1 };
 	if (find_root(instance, sysroot, err) < 0 || create(instance, err) < 0 ||
 	    configure(instance, err) < 0)
 		return -1;
@@ -189,17 +160,8 @@ int trace_instance_init(struct trace_instance *instance, const char *sysroot, st
 
 void trace_instance_deinit(struct trace_instance *instance)
 {
-	close_fd(&instance->dir);
-	if (instance->handle) {
-		if (tracefs_instance_destroy(instance->handle) < 0) {
-			int errnum = errno;
-
-			tracefs_trace_off(instance->handle);
-			text_message("cannot remove the tracing instance: %s; run 'rmdir %s/%s'",
-				     strerror(errnum), MOUNT_POINT "/instances", instance->name);
-		}
-		tracefs_instance_free(instance->handle);
-	}
+	tracefs_instance_free(instance->handle);
+	instance_claim_deinit(&instance->claim);
 	close_fd(&instance->mount_fd);
 }
 

@@ -4,15 +4,17 @@
 #include <limits.h>
 
 #include "format/record.h"
+#include "record/sources/instance_claim.h"
 
 #define TRACE_DEFAULT_BUFFER_BYTES (2 << 20)
 
 struct trace_instance {
 	int mount_fd; /* our own detached mount of tracefs, or -1 */
 	char root[PATH_MAX];
-	char name[32];
+	struct instance_claim claim;
+	const char *name; /* borrowed from the claim */
 	struct tracefs_instance *handle;
-	int dir; /* the instance's directory */
+	int dir; /* the instance's directory, borrowed from the claim */
 	struct record_layout layout;
 	size_t page_size;
 	uint64_t buffer_bytes; /* for each CPU */
