@@ -15,8 +15,12 @@ fuzz:
 	@printf '%s\n' $(FUZZ_TARGETS) | \
 		xargs -n 1 -P $(FUZZ_JOBS) sh tests/fuzz/run.sh $(BUILD)/fuzz $(FUZZ_SECONDS)
 
-$(BUILD)/fuzzer: $(FUZZ_OBJECTS) $(BUILD)/libanalyze.a $(BUILD)/librecord.a $(BUILD)/libformat.a
+$(BUILD)/fuzzer: $(FUZZ_OBJECTS) $(BUILD)/libanalyze.a $(BUILD)/libparsers.a $(BUILD)/libformat.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(ANALYZE_LIBS) $(RECORD_LIBS)
+
+# Of the recorder, only what parses is built.
+$(BUILD)/libparsers.a: $(call objects,$(wildcard record/events/*.c) record/registers/spec.c \
+	record/sensors/fdinfo.c record/threads/proc.c record/machine.c)
 
 $(BUILD)/libsupport.a: $(filter %targets.o,$(FUZZ_OBJECTS))
 
