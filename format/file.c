@@ -97,3 +97,10 @@ int file_create_temporary(struct error *err)
 	unlink(path.data);
 	return fd;
 }
+
+char *directory_of(const char *path)
+{
+	size_t size = (size_t)(basename(path) - path);
+
+	return size ? strndup(path, size) : strdup(".");
+}

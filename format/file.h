@@ -11,3 +11,5 @@ int file_write_fully(int fd, const void *data, size_t size);
 int file_load(int dir, const char *path, size_t max_size, struct buffer *ret, struct error *err);
 /* An unnamed file under $TMPDIR or /tmp, open for reading and writing, or -1. */
 int file_create_temporary(struct error *err);
+/* The directory that holds @path, for the caller to free; NULL without memory. */
+char *directory_of(const char *path);

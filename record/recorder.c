@@ -8,23 +8,23 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdarg.h>
-#include <sys/random.h>
 
 #include "format/text.h"
 #include "format/units.h"
-#include "format/writer.h"
 #include "record/command.h"
 #include "record/events/perf.h"
-#include "record/output.h"
 #include "record/run_info.h"
+#include "record/store/store.h"
 
 #define DRAIN_PERIOD_NS (100 * NS_PER_MS)
 /* With the drain's period, this puts an event in the log within a second. */
 #define FLUSH_PERIOD_NS (800 * NS_PER_MS)
 #define REFRESH_PERIOD_NS (60 * NS_PER_S)
+/* A poll this late is a gap. */
+#define HELD_UP_NS NS_PER_S
+#define CONGESTION_PAUSE_NS (10 * NS_PER_MS)
 /* How long a command has to end once it is told to. */
 #define GRACE_NS (5 * NS_PER_S)
-#define NEVER INT64_MAX
 
 /* Started in this order and stopped in reverse, so that the trace spans every sample. */
 static const struct source_type *const source_types[] = {
@@ -60,11 +60,9 @@ struct recorder {
 	struct user user;
 	struct signals signals;
 	struct command command;
-	struct output *output;
-	struct log_writer *writer;
+	struct store *store;
+	bool congested;
 	bool told_of_sudo;
-	bool write_failed;
-	struct error write_error;
 
 	struct source sources[ARRAY_SIZE(source_types)];
 	size_t source_count;
@@ -107,8 +105,7 @@ void source_put(const struct source_host *host, const struct record *record)
 	struct recorder *r = host->recorder;
 
 	count_record(&r->totals, record);
-	if (!r->write_failed)
-		r->write_failed = log_writer_put(r->writer, record, &r->write_error) < 0;
+	store_put(r->store, record);
 }
 
 static PRINTF_LIKE(4, 0) void note(const struct source_host *host, const char *source, bool show,
@@ -178,8 +175,9 @@ void recorder_count_events(struct recorder *r, uint64_t events, uint64_t lost)
 
 void recorder_trigger(struct recorder *r, const struct record_trigger *trigger)
 {
-	source_put(&r->host,
-		   &(struct record){ RECORD_TRIGGER, clock_now_ns(), .trigger = *trigger });
+	int64_t now_ns = clock_now_ns();
+
+	source_put(&r->host, &(struct record){ RECORD_TRIGGER, now_ns, .trigger = *trigger });
 }
 
 static int add_wait(struct recorder *r, int fd, struct error *err)
@@ -202,32 +200,17 @@ int recorder_set_drain(struct recorder *r, const struct drain *drain, struct err
 	return 0;
 }
 
-static int check_output(const struct recorder *r, struct error *err)
+static void trigger_by_itself(struct recorder *r, const char *kind, const char *detail)
 {
-	if (!r->write_failed)
-		return 0;
-	*err = r->write_error;
-	return -1;
-}
-
-static int flush(struct recorder *r, struct error *err)
-{
-	if (!r->write_failed)
-		r->write_failed = log_writer_flush(r->writer, &r->write_error) < 0;
-	return check_output(r, err);
+	if (r->host.options->keep_last_ns)
+		recorder_trigger(
+			r, &(struct record_trigger){ bytes_of(kind), bytes_of(detail), UNKNOWN });
 }
 
 static int open_log(struct recorder *r, struct error *err)
 {
-	struct run_id id;
-
-	if (getrandom(id.bytes, sizeof(id.bytes), 0) != sizeof(id.bytes))
-		return error_errno(err, errno, "cannot draw a run id");
-	r->output = output_create(r->host.options->output, &r->user, err);
-	if (!r->output)
-		return -1;
-	r->writer = log_writer_create(id, output_sink(r->output), err);
-	return r->writer ? 0 : -1;
+	r->store = store_create(r->host.options, &r->user, err);
+	return r->store ? 0 : -1;
 }
 
 static int fork_command(struct recorder *r, struct error *err)
@@ -237,7 +220,7 @@ static int fork_command(struct recorder *r, struct error *err)
 		.argv = options->command,
 		.user = r->user.known && !options->keep_root ? &r->user : NULL,
 		.signals = &r->signals,
-		.stdout_to_stderr = output_is_stdout(r->output),
+		.stdout_to_stderr = store_is_stdout(r->store),
 	};
 
 	if (options->command && command_init(&r->command, &setup, err) < 0)
@@ -295,7 +278,7 @@ static int prepare(struct recorder *r, struct error *err)
 	}
 	r->started_ns = clock_now_ns();
 	source_put(&r->host, &(struct record){ .type = RECORD_START, .ts_ns = r->started_ns });
-	return flush(r, err);
+	return store_settle(r->store, &r->signals, false, err);
 }
 
 /* The first time after @now_ns on the grid through @due_ns. Missed turns are not made up. */
@@ -304,10 +287,37 @@ static int64_t next_turn(int64_t due_ns, int64_t period_ns, int64_t now_ns)
 	return due_ns + ((now_ns - due_ns) / period_ns + 1) * period_ns;
 }
 
+static void refresh_sources(struct recorder *r, int64_t now_ns)
+{
+	for (size_t i = 0; i < r->source_count; i++) {
+		if (r->sources[i].type->refresh)
+			r->sources[i].type->refresh(r->sources[i].state);
+	}
+	r->due.refresh_ns = now_ns + REFRESH_PERIOD_NS;
+}
+
+/* Totals lose nothing by it, but readings do, and so do threads that came and went meanwhile. */
+static void note_late_poll(struct recorder *r, int64_t now_ns)
+{
+	int64_t missed = (now_ns - r->due.poll_ns) / r->host.options->interval_ns;
+
+	if (now_ns - r->due.poll_ns < HELD_UP_NS || !missed || r->source_count == !!r->drain.run)
+		return;
+	source_put(
+		&r->host,
+		&(struct record){
+			RECORD_GAP, MAX(r->due.poll_ns, r->watermark_ns),
+			.gap = {
+				bytes_of("polls"), UNKNOWN, now_ns, missed,
+				bytes_of(
+					"the recorder was stopped, starved of CPU, or held up by its output") } });
+}
+
 static int poll_sources(struct recorder *r, int64_t now_ns, struct error *err)
 {
-	bool refresh = now_ns >= r->due.refresh_ns;
-
+	note_late_poll(r, now_ns);
+	if (now_ns >= r->due.refresh_ns)
+		refresh_sources(r, now_ns);
 	put_poll(r, now_ns);
 	if (r->plan.group_count)
 		r->turn = r->turn % r->plan.group_count + 1;
@@ -317,11 +327,7 @@ static int poll_sources(struct recorder *r, int64_t now_ns, struct error *err)
 
 		if (source->type->poll && source->type->poll(source->state, err) < 0)
 			return -1;
-		if (refresh && source->type->refresh)
-			source->type->refresh(source->state);
 	}
-	if (refresh)
-		r->due.refresh_ns = now_ns + REFRESH_PERIOD_NS;
 	/* Only now, so that the poll has seen their last totals. */
 	if (r->reap_orphans)
 		command_reap_orphans(&r->command);
@@ -331,7 +337,8 @@ static int poll_sources(struct recorder *r, int64_t now_ns, struct error *err)
 		r->polled_ns = clock_now_ns() + 1;
 		r->due.flush_ns = now_ns;
 	}
-	r->due.poll_ns = next_turn(r->due.poll_ns, r->host.options->interval_ns, now_ns);
+	if (now_ns >= r->due.poll_ns)
+		r->due.poll_ns = next_turn(r->due.poll_ns, r->host.options->interval_ns, now_ns);
 	return 0;
 }
 
@@ -349,14 +356,29 @@ static int run_drain(struct recorder *r, int64_t now_ns, struct error *err)
 	return 0;
 }
 
+/* Whatever happened before the cut goes before it, and what a new reader needs comes after. */
+static int cut(struct recorder *r, int64_t now_ns, struct error *err)
+{
+	if ((r->drain.run && run_drain(r, now_ns, err) < 0) || store_cut(r->store, now_ns, err) < 0)
+		return -1;
+	refresh_sources(r, now_ns);
+	return 0;
+}
+
 static int run_pass(struct recorder *r, bool filling, struct error *err)
 {
 	int64_t now_ns = clock_now_ns();
+	bool cutting = now_ns >= store_cut_due_ns(r->store);
+	bool everything = cutting || r->stop.dump || now_ns >= store_dump_due_ns(r->store);
 
-	if (now_ns >= r->due.poll_ns && poll_sources(r, now_ns, err) < 0)
+	if (cutting && cut(r, now_ns, err) < 0)
 		return -1;
-	if (r->drain.run && (filling || now_ns >= r->due.drain_ns) && run_drain(r, now_ns, err) < 0)
+	if ((everything || now_ns >= r->due.poll_ns) && poll_sources(r, clock_now_ns(), err) < 0)
 		return -1;
+	if (r->drain.run && (everything || filling || now_ns >= r->due.drain_ns) &&
+	    run_drain(r, now_ns, err) < 0)
+		return -1;
+	r->stop.dump = false;
 
 	int64_t watermark_ns = MIN(r->polled_ns, r->settled_ns);
 
@@ -365,27 +387,46 @@ static int run_pass(struct recorder *r, bool filling, struct error *err)
 		source_put(&r->host,
 			   &(struct record){ .type = RECORD_WATERMARK, .ts_ns = watermark_ns });
 	}
+	if (store_tend_dump(r->store, now_ns, err) < 0)
+		return -1;
 	if (now_ns < r->due.flush_ns)
-		return check_output(r, err);
+		return 0;
 	r->due.flush_ns = next_turn(r->due.flush_ns, FLUSH_PERIOD_NS, now_ns);
-	return flush(r, err);
+	return store_flush(r->store, err);
+}
+
+static int64_t next_wake_ns(const struct recorder *r, int64_t now_ns)
+{
+	const struct schedule *due = &r->due;
+	int64_t store_ns = MIN(store_cut_due_ns(r->store), store_dump_due_ns(r->store));
+	int64_t work_ns = MIN(MIN(due->poll_ns, due->drain_ns), MIN(due->flush_ns, store_ns));
+
+	return MIN(r->congested ? now_ns + CONGESTION_PAUSE_NS : work_ns, due->end_ns);
+}
+
+static void take_signals(struct recorder *r)
+{
+	r->stop = signals_take(&r->signals);
+	r->reap_orphans = r->command.pid && !command_has_ended(&r->command);
+	if (r->stop.dump && !r->host.options->keep_last_ns)
+		text_message("SIGUSR1 asks for a dump, which needs --keep-last");
+	if (r->stop.dump)
+		trigger_by_itself(r, TRIGGER_SIGNAL, "SIGUSR1");
 }
 
 /* Sleeps until there is work. Returns 1 if a kernel buffer is filling up, else 0, or -1. */
 static int wait_for_work(struct recorder *r, struct error *err)
 {
-	const struct schedule *due = &r->due;
-	int64_t wake_ns = MIN(MIN(due->poll_ns, due->drain_ns), MIN(due->flush_ns, due->end_ns));
 	int64_t now_ns = clock_now_ns();
-	int64_t left_ns = MAX(wake_ns - now_ns, 0);
+	int64_t left_ns = MAX(next_wake_ns(r, now_ns) - now_ns, 0);
 	struct timespec timeout = { (time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S) };
-	int ready = ppoll(r->waits.items, r->watch_drain ? r->waits.count : 1, &timeout, NULL);
+	int ready = ppoll(r->waits.items, r->watch_drain && !r->congested ? r->waits.count : 1,
+			  &timeout, NULL);
 
 	if (ready < 0)
 		return errno == EINTR ? 0 : error_errno(err, errno, "cannot wait for events");
 	if (r->waits.items[0].revents) {
-		r->stop = signals_take(&r->signals);
-		r->reap_orphans = r->command.pid && !command_has_ended(&r->command);
+		take_signals(r);
 		ready--;
 	}
 	return ready > 0;
@@ -411,7 +452,10 @@ static int loop(struct recorder *r, struct error *err)
 			return -1;
 		if (r->stop.signal || r->command.ended_ns || clock_now_ns() >= r->due.end_ns)
 			return 0;
-		if (run_pass(r, filling, err) < 0)
+
+		int congested = store_is_congested(r->store, err);
+		r->congested = congested > 0;
+		if (congested < 0 || (!congested && run_pass(r, filling, err) < 0))
 			return -1;
 	}
 }
@@ -443,9 +487,9 @@ static void print_closing_line(const struct recorder *r, const struct record *en
 	const struct totals *totals = &r->totals;
 
 	text_message("%s: %s events and %s samples in %s, %s, %s lost%s, recorder CPU %s",
-		     output_name(r->output), units_count(totals->events).text,
+		     store_name(r->store), units_count(totals->events).text,
 		     units_count(totals->samples).text, units_time(end->ts_ns - r->started_ns).text,
-		     units_size(log_writer_size(r->writer)).text, units_count(totals->lost).text,
+		     units_size(store_size(r->store)).text, units_count(totals->lost).text,
 		     totals->uncounted_gaps ? " and more uncounted" : "",
 		     units_time(end->end.recorder_cpu_ns).text);
 }
@@ -453,6 +497,9 @@ static void print_closing_line(const struct recorder *r, const struct record *en
 /* Takes the last samples and closes the log. Returns the exit status, or -1. */
 static int finish(struct recorder *r, struct error *err)
 {
+	note_late_poll(r, clock_now_ns());
+	trigger_by_itself(r, TRIGGER_END,
+			  r->command.ended_ns ? "the command ended" : "the recording was stopped");
 	put_poll(r, clock_now_ns());
 	for (size_t i = r->source_count; i-- > 0;) {
 		if (r->sources[i].type->stop(r->sources[i].state, err) < 0)
@@ -462,14 +509,13 @@ static int finish(struct recorder *r, struct error *err)
 	struct record end = { .type = RECORD_END, .ts_ns = clock_now_ns() };
 
 	/* The command may take a while to end. A failure here is kept for the check below. */
-	flush(r, err);
+	store_flush(r->store, err);
 
 	int status = r->command.pid ? finish_command(r, end.ts_ns) : 0;
 
 	destroy_sources(r);
 	end.end.recorder_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
-	source_put(&r->host, &end);
-	if (check_output(r, err) < 0 || output_close(r->output, err) < 0)
+	if (store_finish(r->store, &end, &r->signals, r->stop.signal, err) < 0)
 		return -1;
 	print_closing_line(r, &end);
 	return status;
@@ -482,10 +528,11 @@ static int abandon(struct recorder *r, const struct error *cause)
 	struct error ignored;
 
 	text_message("%s", cause->text);
-	flush(r, &ignored);
+	store_flush(r->store, &ignored);
 	destroy_sources(r);
 	if (r->command.pid)
 		command_wait(&r->command, &r->signals, NEVER, &usage);
+	store_settle(r->store, &r->signals, true, &ignored);
 	return STATUS_RECORDER_FAILED;
 }
 
@@ -493,8 +540,7 @@ static void recorder_deinit(struct recorder *r)
 {
 	destroy_sources(r);
 	command_deinit(&r->command);
-	log_writer_destroy(r->writer);
-	output_destroy(r->output);
+	store_destroy(r->store);
 	close_fd(&r->signals.fd);
 	user_deinit(&r->user);
 	event_plan_deinit(&r->plan);
@@ -516,7 +562,7 @@ int recorder_run(const struct options *options, struct error *err)
 		text_message("%s", err->text);
 		return status;
 	}
-	if (output_commit(r.output, err) < 0 || loop(&r, err) < 0)
+	if (store_commit(r.store, err) < 0 || loop(&r, err) < 0)
 		return abandon(&r, err);
 	status = finish(&r, err);
 	return status < 0 ? abandon(&r, err) : status;

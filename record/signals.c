@@ -31,6 +31,7 @@ int signals_init(struct signals *signals, struct error *err)
 	sigaddset(&mask, SIGINT);
 	sigaddset(&mask, SIGQUIT);
 	sigaddset(&mask, SIGTERM);
+	sigaddset(&mask, SIGUSR1);
 	if (!is_ignored(SIGHUP)) /* nohup */
 		sigaddset(&mask, SIGHUP);
 
@@ -59,7 +60,8 @@ struct stop_request signals_take(const struct signals *signals)
 	struct signalfd_siginfo info;
 
 	while (read(signals->fd, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGCHLD)
+		request.dump |= info.ssi_signo == SIGUSR1;
+		if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGUSR1)
 			continue;
 		request.signal = (int)info.ssi_signo;
 		/* A hang-up also comes from the kernel, but may reach only a session's leader. */

@@ -15,6 +15,7 @@ struct signals {
 
 struct stop_request {
 	int signal;	    /* 0: none */
+	bool dump;	    /* SIGUSR1 came, with or without a signal to stop */
 	bool from_terminal; /* then the command has had it too */
 };
 

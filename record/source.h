@@ -9,9 +9,9 @@
 #pragma once
 
 #include <stdio.h>
-#include <time.h>
 
 #include "format/record.h"
+#include "record/clock.h"
 #include "record/events/plan.h"
 #include "record/options.h"
 
@@ -67,16 +67,3 @@ extern const struct source_type threads_source;
 extern const struct source_type counters_source;
 extern const struct source_type registers_source;
 extern const struct source_type sensors_source;
-
-static inline int64_t clock_read_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
-static inline int64_t clock_now_ns(void)
-{
-	return clock_read_ns(CLOCK_MONOTONIC);
-}

@@ -119,10 +119,3 @@ int directory_create(const char *path, struct error *err)
 	}
 	return 0;
 }
-
-char *directory_of(const char *path)
-{
-	size_t size = (size_t)(basename(path) - path);
-
-	return size ? strndup(path, size) : strdup(".");
-}

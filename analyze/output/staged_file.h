@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "format/error.h"
+#include "format/file.h"
 
 struct staged_file {
 	FILE *stream;
@@ -27,5 +27,4 @@ int staged_file_commit(struct staged_file *file, struct error *err);
 
 /* As `mkdir -p`. */
 int directory_create(const char *path, struct error *err);
-/* The directory that holds @path, for the caller to free; NULL without memory. */
-char *directory_of(const char *path);
+

@@ -113,9 +113,10 @@ class LogSpecification(unittest.TestCase):
                          [(ts_ns, vblank(seq)) for ts_ns, seq in VBLANKS[:2]])
 
     def test_every_record_type_survives_convert(self):
-        records = DEFINITIONS + FIRST + [GAP] + MIDDLE + LAST
+        trigger = dict(type="trigger", ts_ns=GAP["ts_ns"], kind=b"marker", detail=b"late", since_ns=None)
+        records = DEFINITIONS + FIRST + [GAP, trigger] + MIDDLE + LAST
         self.assertEqual({record["type"] for record in records}, set(logfile.NUMBERS))
-        log = self.convert(self.save(logfile.write(DEFINITIONS, FIRST, [GAP] + MIDDLE, LAST)))
+        log = self.convert(self.save(logfile.write(DEFINITIONS, FIRST, [GAP, trigger] + MIDDLE, LAST)))
         converted = list(logfile.read(log))
         for record in without_watermarks(records):
             self.assertIn(record, converted)

@@ -1,5 +1,5 @@
 /* Opens, writes and names the log. */
-#include "record/output.h"
+#include "record/store/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,15 +8,23 @@
 #include <sys/stat.h>
 
 #include "format/file.h"
+#include "format/units.h"
 
 struct output {
 	const char *path;
 	int fd;
 	bool is_stdout;
+	bool is_stream;
+	bool named_on_disk;	/* its directory has been synced */
 	bool replaces;		/* a file is at `path` already */
 	char pending[PATH_MAX]; /* the file we made, until it is committed; else empty */
 	char old[PATH_MAX];
 };
+
+static const char *output_name(const struct output *output)
+{
+	return output->is_stdout ? "standard output" : output->path;
+}
 
 static bool names_stdout(const char *path)
 {
@@ -50,6 +58,11 @@ static int create_replacement(struct output *output, struct error *err)
 	return 0;
 }
 
+static int refuse_link(const struct output *output, struct error *err)
+{
+	return error_set(err, "%s is a symbolic link; name the file itself", output->path);
+}
+
 static int create_file(struct output *output, const struct user *owner, struct error *err)
 {
 	struct stat status;
@@ -60,7 +73,7 @@ static int create_file(struct output *output, const struct user *owner, struct e
 			return error_errno(err, errno, "cannot create %s", output->path);
 		snprintf(output->pending, sizeof(output->pending), "%s", output->path);
 	} else if (S_ISLNK(status.st_mode)) {
-		return error_set(err, "%s is a symbolic link; name the file itself", output->path);
+		return refuse_link(output, err);
 	} else if (create_replacement(output, err) < 0) {
 		return -1;
 	}
@@ -68,6 +81,18 @@ static int create_file(struct output *output, const struct user *owner, struct e
 	if (owner->known && fchown(output->fd, owner->uid, owner->gid) < 0 && errno != EPERM)
 		return error_errno(err, errno, "cannot give %s to its owner", output->path);
 	return 0;
+}
+
+/* A shell's >(...) is a link in /dev/fd, where nobody can plant one. */
+static int open_special(const char *path)
+{
+	struct bytes rest = bytes_of(path);
+	uint64_t number;
+	bool descriptor =
+		(bytes_consume(&rest, "/dev/fd/") || bytes_consume(&rest, "/proc/self/fd/")) &&
+		units_parse_u64(rest, &number);
+
+	return open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC | (descriptor ? 0 : O_NOFOLLOW));
 }
 
 static int open_output(struct output *output, const struct user *owner, struct error *err)
@@ -78,12 +103,17 @@ static int open_output(struct output *output, const struct user *owner, struct e
 	if (output->is_stdout)
 		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	else if (stat(output->path, &status) == 0 && !S_ISREG(status.st_mode))
-		output->fd = open(output->path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+		output->fd = open_special(output->path);
 	else
 		return create_file(output, owner, err);
 
+	output->is_stream = true;
+	if (output->fd < 0 && errno == ELOOP)
+		return refuse_link(output, err);
 	if (output->fd < 0)
 		return error_errno(err, errno, "cannot open %s", output_name(output));
+	if (!output->is_stdout && fstat(output->fd, &status) == 0 && S_ISREG(status.st_mode))
+		return error_set(err, "%s changed while it was being opened", output->path);
 	if (isatty(output->fd))
 		return error_set(err, "%s is a terminal; send the log to a pipe or a file",
 				 output_name(output));
@@ -115,30 +145,52 @@ void output_destroy(struct output *output)
 	free(output);
 }
 
-const char *output_name(const struct output *output)
-{
-	return output->is_stdout ? "standard output" : output->path;
-}
-
 bool output_is_stdout(const struct output *output)
 {
 	return output->is_stdout;
 }
 
-static int put_block(void *context, const struct block_header *header, struct bytes block,
-		     struct error *err)
+bool output_is_stream(const struct output *output)
 {
-	const struct output *output = context;
-
-	(void)header;
-	if (file_write_fully(output->fd, block.data, block.size) < 0)
-		return error_errno(err, errno, "cannot write to %s", output_name(output));
-	return 0;
+	return output->is_stream;
 }
 
-struct block_sink output_sink(struct output *output)
+static int refuse_write(const struct output *output, int errnum, struct error *err)
 {
-	return (struct block_sink){ .put = put_block, .context = output };
+	error_errno(err, errnum, "cannot write to %s", output_name(output));
+	return errnum == ENOSPC || errnum == EDQUOT
+		       ? error_remedy(
+				 err,
+				 "what was written still opens; free some space, or set --max-disk")
+		       : -1;
+}
+
+int output_write(struct output *output, struct bytes data, struct error *err)
+{
+	return file_write_fully(output->fd, data.data, data.size) < 0
+		       ? refuse_write(output, errno, err)
+		       : 0;
+}
+
+/* Not every file system can sync a directory, and the data's own sync reports what matters. */
+static void sync_directory(const char *path)
+{
+	AUTO_FREE char *parent = directory_of(path);
+	AUTO_CLOSE int fd = parent ? open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (fd >= 0)
+		fsync(fd);
+}
+
+int output_sync(struct output *output, struct error *err)
+{
+	/* Those two mean a pipe or a device. */
+	if (fdatasync(output->fd) < 0 && errno != EINVAL && errno != EROFS)
+		return refuse_write(output, errno, err);
+	if (!output->is_stream && !output->named_on_disk)
+		sync_directory(output->path);
+	output->named_on_disk = true;
+	return 0;
 }
 
 int output_commit(struct output *output, struct error *err)
@@ -156,7 +208,5 @@ int output_commit(struct output *output, struct error *err)
 
 int output_close(struct output *output, struct error *err)
 {
-	if (close(take_fd(&output->fd)) < 0)
-		return error_errno(err, errno, "cannot write to %s", output_name(output));
-	return 0;
+	return close(take_fd(&output->fd)) < 0 ? refuse_write(output, errno, err) : 0;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "format/block.h"
+#include "format/bytes.h"
 #include "record/user.h"
 
 struct output;
@@ -14,10 +14,11 @@ struct output *output_create(const char *path, const struct user *owner, struct 
 /* Removes a file that was never committed. */
 void output_destroy(struct output *output);
 
-/* For messages. */
-const char *output_name(const struct output *output);
 bool output_is_stdout(const struct output *output);
-struct block_sink output_sink(struct output *output);
+/* It is not a file of our making: it can be written once, and no other beside it. */
+bool output_is_stream(const struct output *output);
+int output_write(struct output *output, struct bytes data, struct error *err);
+int output_sync(struct output *output, struct error *err);
 /* Keeps an existing FILE as FILE.old, and gives the new log its name. */
 int output_commit(struct output *output, struct error *err);
 /* Some file systems report a failed write only here. */
