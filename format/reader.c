@@ -25,7 +25,8 @@ struct log_reader {
 	struct byte_range skipped; /* since the scanner's latest data block */
 	bool input_ended;
 
-	struct block_header entry; /* the first block, if the log is a later piece; else zero */
+	struct block_header first;
+	bool is_later_piece;
 	bool has_piece_end;
 	struct scanned_block piece_end; /* the furthest, with what was skipped before it */
 	struct record piece_end_record;
@@ -173,7 +174,7 @@ static bool bit_test(const uint8_t *bits, uint32_t index)
 static void queue_moved_start(struct log_reader *r, int64_t start_ns)
 {
 	char *text = r->queue_text[r->queued];
-	int64_t moved_ns = MAX(start_ns, r->entry.horizon_ns);
+	int64_t moved_ns = MAX(start_ns, r->first.horizon_ns);
 
 	snprintf(text, sizeof(r->queue_text[0]), "%" PRId64, moved_ns - start_ns);
 	r->queue[r->queued++] = (struct record){
@@ -196,7 +197,7 @@ static bool next_definition(struct log_reader *r, struct record *ret)
 		r->unknown_records++;
 		return false;
 	}
-	if (ret->type == RECORD_START && r->entry.sequence) {
+	if (ret->type == RECORD_START && r->is_later_piece) {
 		queue_moved_start(r, ret->ts_ns);
 		return false;
 	}
@@ -371,6 +372,16 @@ static int release_held(struct log_reader *r, struct error *err)
 	return 1;
 }
 
+static void enter(struct log_reader *r, const struct block_header *first)
+{
+	r->first = *first;
+	r->is_later_piece = (first->flags & BLOCK_FLAG_ENTRY) && first->sequence;
+	if (r->is_later_piece) {
+		r->next_sequence = first->sequence;
+		r->watermark_ns = first->watermark_ns;
+	}
+}
+
 static int read_block(struct log_reader *r, struct error *err)
 {
 	struct scanned_block block;
@@ -380,12 +391,8 @@ static int read_block(struct log_reader *r, struct error *err)
 
 	if (status < 0)
 		return -1;
-	if (status && is_first && (block.header.flags & BLOCK_FLAG_ENTRY) &&
-	    block.header.sequence) {
-		r->entry = block.header;
-		r->next_sequence = block.header.sequence;
-		r->watermark_ns = block.header.watermark_ns;
-	}
+	if (status && is_first)
+		enter(r, &block.header);
 	range_add(&r->skipped, block.skipped);
 	if (status == 0)
 		r->input_ended = true;
@@ -490,6 +497,26 @@ void log_reader_destroy(struct log_reader *r)
 struct run_id log_reader_run_id(const struct log_reader *r)
 {
 	return r->scanner.run_id;
+}
+
+int log_reader_measure(struct log_reader *r, struct log_extent *ret, struct error *err)
+{
+	struct record record;
+	int status;
+
+	*ret = (struct log_extent){ .run_id = r->scanner.run_id,
+				    .first_sequence = r->first.sequence,
+				    .from_ns = r->first.horizon_ns };
+	while ((status = log_reader_next(r, &record, err)) > 0) {
+		if (record.type == RECORD_START || !ret->from_ns)
+			ret->from_ns = MAX(ret->from_ns, record.ts_ns);
+		ret->to_ns = MAX(ret->to_ns, record.ts_ns);
+		ret->damage +=
+			record.type == RECORD_GAP && bytes_is(record.gap.source, GAP_SOURCE_LOG);
+		ret->is_final |= record.type == RECORD_END && !r->finished;
+	}
+	ret->next_sequence = r->next_sequence;
+	return status;
 }
 
 bool log_recognize(struct bytes data)

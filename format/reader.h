@@ -31,5 +31,19 @@ struct run_id log_reader_run_id(const struct log_reader *r);
 /* Returns 1, 0 at the end, or -1. @ret is valid until the next call. */
 int log_reader_next(struct log_reader *r, struct record *ret, struct error *err);
 
+/* What part of its recording a log holds. */
+struct log_extent {
+	struct run_id run_id;
+	uint64_t first_sequence;
+	uint64_t next_sequence; /* of a piece that would continue it */
+	int64_t from_ns;
+	int64_t to_ns;
+	uint64_t damage; /* gaps of source GAP_SOURCE_LOG */
+	bool is_final;	 /* it has the run's end, not only a piece's */
+};
+
+/* Uses up a new reader. */
+int log_reader_measure(struct log_reader *r, struct log_extent *ret, struct error *err);
+
 /* Whether a good block header lies anywhere in @data. */
 bool log_recognize(struct bytes data);

@@ -65,6 +65,26 @@ CREATE TABLE gaps ( -- Stretches of time in which something is missing.
 );
 
 -- level: summary
+CREATE TABLE triggers ( -- Why a flight recorder wrote the log. The job's columns are NULL unless a stalled job was found.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- When the recorder noticed (ns)
+	kind TEXT, -- signal, marker, gpu_stall or end
+	detail TEXT, -- The marker's text, or what the recorder knew of the job
+	since_ns INTEGER, -- The marker's time, or when the stalled job reached its ring (ns)
+	job_id INTEGER, -- The stalled job, as in gpu_jobs
+	device TEXT, -- Its GPU
+	timeline TEXT, -- Its ring
+	context INTEGER, -- Context of its finished fence, as a 64-bit pattern
+	seqno INTEGER, -- Its sequence number, as a 64-bit pattern
+	pid INTEGER, -- The submitting process
+	process TEXT, -- The process's name
+	thread TEXT, -- The submitting thread's name
+	finished INTEGER, -- 1 if its fence signalled later in the log, which a reset also causes; else 0
+	done_ns INTEGER, -- When it did (ns)
+	reruns INTEGER -- How often it was handed to the ring again after a reset
+);
+
+-- level: summary
 CREATE TABLE event_counts ( -- Every tracepoint that was seen or enabled.
 	run_id INTEGER NOT NULL, -- The run
 	name TEXT, -- The tracepoint, without its system

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "analyze/commands/command.h"
+#include "analyze/commands/recordings.h"
 #include "analyze/input/input.h"
 #include "analyze/output/staged_file.h"
 #include "format/file.h"
@@ -61,9 +62,9 @@ static int check_replaceable(const char *path, struct error *err)
 			 path);
 }
 
-static int convert(const char *from, const char *to, struct error *err)
+static int convert(const struct recording *from, const char *to, struct error *err)
 {
-	AUTO(input_close_guard) struct input *input = input_open(from, err);
+	AUTO(input_close_guard) struct input *input = recording_open(from, err);
 	AUTO_STAGED_FILE struct staged_file file = { 0 };
 
 	if (!input || check_replaceable(to, err) < 0 || staged_file_init(&file, to, err) < 0)
@@ -82,6 +83,7 @@ static int convert(const char *from, const char *to, struct error *err)
 static int run_convert(int argc, char **argv, struct error *err)
 {
 	AUTO_LIST string_list inputs = { 0 };
+	AUTO_RECORDINGS recording_list recordings = { 0 };
 	const char *output = NULL;
 	const struct command_option options[] = {
 		{ "output", 'o', "LOG", "The log to write; - is standard output",
@@ -92,16 +94,17 @@ static int run_convert(int argc, char **argv, struct error *err)
 
 	if (status <= 0)
 		return status;
-	if (inputs.count != 1 || !output)
+	if (!inputs.count || !output)
 		return command_misuse(&convert_command, err, "convert takes one input and -o LOG");
-	return command_check_output(output, &inputs, err) < 0
-		       ? -1
-		       : convert(inputs.items[0], output, err);
+	if (command_check_output(output, &inputs, err) < 0 ||
+	    recordings_init_one(&recordings, &convert_command, &inputs, err) < 0)
+		return -1;
+	return convert(recordings.items, output, err);
 }
 
 const struct command convert_command = {
 	.name = "convert",
-	.operands = "INPUT -o LOG",
+	.operands = "INPUT|PIECE... -o LOG",
 	.summary = "Write any input as a log; from a damaged one, what can be saved",
 	.examples = "  fenceline convert trace.dat -o trace.fln\n",
 	.run = run_convert,

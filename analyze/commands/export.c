@@ -7,6 +7,7 @@
 
 #include "analyze/analysis.h"
 #include "analyze/commands/command.h"
+#include "analyze/commands/recordings.h"
 #include "analyze/output/csv_sink.h"
 #include "analyze/output/database.h"
 #include "analyze/output/dataset.h"
@@ -126,12 +127,17 @@ static int analyse_inputs(struct export *e, struct error *err)
 	for (size_t i = 1; i < e->inputs.count; i++)
 		if (strcmp(e->inputs.items[i], "-") != 0 && access(e->inputs.items[i], R_OK) < 0)
 			return error_errno(err, errno, "cannot read %s", e->inputs.items[i]);
-	for (size_t i = 0; i < e->inputs.count; i++) {
-		AUTO(input_close_guard) struct input *input = input_open(e->inputs.items[i], err);
+
+	AUTO_RECORDINGS recording_list recordings = { 0 };
+	if (recordings_init(&recordings, &e->inputs, err) < 0)
+		return -1;
+	for (size_t i = 0; i < recordings.count; i++) {
+		const struct recording *recording = &recordings.items[i];
+		AUTO(input_close_guard) struct input *input = recording_open(recording, err);
 
 		/* No output is created until there is something to put in it. */
 		if (!input || (i == 0 && prepare_outputs(e, err) < 0) ||
-		    analyse_input(e, e->inputs.items[i], input, err) < 0)
+		    analyse_input(e, recording->paths.items[0], input, err) < 0)
 			return -1;
 	}
 	return 0;

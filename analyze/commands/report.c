@@ -2,6 +2,7 @@
 #include "analyze/output/report.h"
 
 #include "analyze/commands/command.h"
+#include "analyze/commands/recordings.h"
 #include "analyze/commands/workspace.h"
 #include "analyze/output/result.h"
 #include "format/text.h"
@@ -35,6 +36,7 @@ static int choose_run(sqlite3 *db, const char *asked, int64_t *ret, struct error
 static int run_report(int argc, char **argv, struct error *err)
 {
 	AUTO_LIST string_list inputs = { 0 };
+	AUTO_RECORDINGS recording_list recordings = { 0 };
 	struct run_options analysis = { 0 };
 	const char *run = NULL;
 	bool json = false;
@@ -47,11 +49,11 @@ static int run_report(int argc, char **argv, struct error *err)
 
 	if (status <= 0)
 		return status;
-	if (inputs.count != 1)
-		return command_misuse(&report_command, err, "report takes one input");
+	if (recordings_init_one(&recordings, &report_command, &inputs, err) < 0)
+		return -1;
 
 	AUTO_DATABASE sqlite3 *db =
-		workspace_open(&inputs, tables_up_to(LEVEL_SUMMARY), &analysis, err);
+		workspace_open_recordings(&recordings, tables_up_to(LEVEL_SUMMARY), &analysis, err);
 	int64_t run_id = UNKNOWN;
 	if (!db || choose_run(db, run, &run_id, err) < 0)
 		return -1;
@@ -68,7 +70,7 @@ static int run_report(int argc, char **argv, struct error *err)
 
 const struct command report_command = {
 	.name = "report",
-	.operands = "INPUT [OPTIONS]",
+	.operands = "INPUT|PIECE... [OPTIONS]",
 	.summary = "Show what happened in one run",
 	.examples = "  fenceline report fenceline.fln\n"
 		    "  fenceline report trace.dat --json\n"

@@ -3,6 +3,7 @@
 
 #include "analyze/analysis.h"
 #include "analyze/commands/command.h"
+#include "analyze/commands/recordings.h"
 #include "format/text.h"
 #include "format/units.h"
 
@@ -58,9 +59,9 @@ static int take_row(struct row_sink *sink, enum table_id table, const struct val
 	return buffer_check(&f->lines, err);
 }
 
-static int verify(const char *path, struct error *err)
+static int verify(const struct recording *recording, struct error *err)
 {
-	AUTO(input_close_guard) struct input *input = input_open(path, err);
+	AUTO(input_close_guard) struct input *input = recording_open(recording, err);
 	AUTO(findings_deinit)
 	struct findings f = { .sink = { TABLE_BIT(TABLE_GAPS) | TABLE_BIT(TABLE_RUNS), take_row } };
 	AUTO_BUFFER struct buffer name = { 0 };
@@ -82,18 +83,20 @@ static int verify(const char *path, struct error *err)
 static int run_verify(int argc, char **argv, struct error *err)
 {
 	AUTO_LIST string_list inputs = { 0 };
+	AUTO_RECORDINGS recording_list recordings = { 0 };
 	int status = command_parse(&verify_command, &(struct command_option){ 0 }, argc, argv,
 				   &inputs, err);
 
 	if (status <= 0)
 		return status;
-	return inputs.count == 1 ? verify(inputs.items[0], err)
-				 : command_misuse(&verify_command, err, "verify takes one input");
+	if (recordings_init_one(&recordings, &verify_command, &inputs, err) < 0)
+		return -1;
+	return verify(recordings.items, err);
 }
 
 const struct command verify_command = {
 	.name = "verify",
-	.operands = "INPUT",
+	.operands = "INPUT|PIECE...",
 	.summary = "Say whether an input is whole, and what is missing from it",
 	.examples = "  fenceline verify fenceline.fln    # exit status 1 if it is damaged\n",
 	.run = run_verify,

@@ -32,20 +32,22 @@ int workspace_warn_of_unstored(sqlite3 *db, const char *path, table_set wanted, 
 	return warn_of_level(db, path, events, "'summary', 'detail'", "without --events", err);
 }
 
-/* @ret is the run before @run_id that has @uuid, or UNKNOWN. */
-static int find_earlier(sqlite3 *db, const char *uuid, int64_t run_id, int64_t *ret,
-			struct error *err)
+/* @ret is the run before @run_id that has @uuid and spans these times, or UNKNOWN. */
+static int find_earlier(sqlite3 *db, const char *uuid, int64_t first_ns, int64_t last_ns,
+			int64_t run_id, int64_t *ret, struct error *err)
 {
 	return sql_integer(sql_prepare(db, err,
-				       "SELECT run_id FROM runs WHERE uuid = %Q AND run_id < %lld",
-				       uuid, run_id),
+				       "SELECT run_id FROM runs WHERE uuid = %Q AND run_id < %lld"
+				       " AND coalesce(first_ns, -1) <= %lld"
+				       " AND coalesce(last_ns, -1) >= %lld",
+				       uuid, run_id, first_ns, last_ns),
 			   ret, err);
 }
 
-static int add_input(sqlite3 *db, const char *path, int64_t run_id, table_set wanted,
-		     const struct run_options *options, struct error *err)
+static int add_input(sqlite3 *db, const struct recording *recording, int64_t run_id,
+		     table_set wanted, const struct run_options *options, struct error *err)
 {
-	AUTO(input_close_guard) struct input *input = input_open(path, err);
+	AUTO(input_close_guard) struct input *input = recording_open(recording, err);
 	AUTO(sqlite_sink_guard)
 	struct row_sink *sink = input ? sqlite_sink_create(db, run_id, wanted, err) : NULL;
 	struct run_outcome outcome;
@@ -53,7 +55,8 @@ static int add_input(sqlite3 *db, const char *path, int64_t run_id, table_set wa
 
 	if (!sink || sql_run(db, err, "SAVEPOINT input") < 0 ||
 	    analysis_run_input(input, options, sink, &outcome, err) < 0 ||
-	    find_earlier(db, outcome.uuid, run_id, &earlier, err) < 0)
+	    find_earlier(db, outcome.uuid, outcome.first_ns, outcome.last_ns, run_id, &earlier,
+			 err) < 0)
 		return -1;
 	if (earlier == UNKNOWN)
 		return sql_run(db, err, "RELEASE input");
@@ -66,14 +69,17 @@ static int add_input(sqlite3 *db, const char *path, int64_t run_id, table_set wa
 static int find_repeats(sqlite3 *from, const char *path, sqlite3 *db, struct buffer *ret,
 			struct error *err)
 {
-	AUTO_STATEMENT sqlite3_stmt *runs = sql_prepare(from, err, "SELECT run_id, uuid FROM runs");
+	AUTO_STATEMENT sqlite3_stmt *runs = sql_prepare(
+		from, err,
+		"SELECT run_id, uuid, coalesce(first_ns, -1), coalesce(last_ns, -1) FROM runs");
 	int status = runs ? 1 : -1;
 	size_t count = 0;
 
 	while (status > 0 && (status = sql_step(runs, err)) > 0) {
 		int64_t earlier;
 
-		if (find_earlier(db, sql_text(runs, 1), INT64_MAX, &earlier, err) < 0)
+		if (find_earlier(db, sql_text(runs, 1), sqlite3_column_int64(runs, 2),
+				 sqlite3_column_int64(runs, 3), INT64_MAX, &earlier, err) < 0)
 			return -1;
 		if (earlier != UNKNOWN)
 			buffer_printf(ret, "%s%lld", count++ ? "," : "",
@@ -137,24 +143,61 @@ static int add_database(sqlite3 *db, const char *path, int64_t first_run_id, tab
 	return 0;
 }
 
-sqlite3 *workspace_open(const string_list *inputs, table_set wanted,
-			const struct run_options *options, struct error *err)
+/* A pipe or a database cannot be measured beforehand, so a later input may outdo its run. */
+static int drop_outdone(sqlite3 *db, struct error *err)
 {
-	if (inputs->count == 1 && database_recognize(inputs->items[0]))
-		return database_open_for_reading(inputs->items[0], err);
+	for (;;) {
+		int64_t run_id;
+
+		if (sql_integer(
+			    sql_prepare(db, err,
+					"SELECT a.run_id FROM runs AS a JOIN runs AS b USING (uuid)"
+					" WHERE b.first_ns <= a.first_ns AND b.last_ns >= a.last_ns"
+					" AND (b.first_ns < a.first_ns OR b.last_ns > a.last_ns)"),
+			    &run_id, err) < 0)
+			return -1;
+		if (run_id == UNKNOWN)
+			return 0;
+		text_message("run %lld is part of a longer one among the inputs, and is left out",
+			     (long long)run_id);
+		for (enum table_id id = 0; id < TABLE_COUNT; id++)
+			if (sql_run(db, err, "DELETE FROM %s WHERE run_id = %lld", tables[id].name,
+				    run_id) < 0)
+				return -1;
+	}
+}
+
+sqlite3 *workspace_open_recordings(const recording_list *recordings, table_set wanted,
+				   const struct run_options *options, struct error *err)
+{
+	if (recordings->count == 1 && database_recognize(recordings->items[0].paths.items[0]))
+		return database_open_for_reading(recordings->items[0].paths.items[0], err);
 
 	AUTO_DATABASE sqlite3 *db = database_create_scratch(err);
 	if (!db || sql_run(db, err, "BEGIN") < 0)
 		return NULL;
-	for (size_t i = 0; i < inputs->count; i++) {
-		const char *path = inputs->items[i];
+	for (size_t i = 0; i < recordings->count; i++) {
+		const struct recording *recording = &recordings->items[i];
+		const char *path = recording->paths.items[0];
 		int64_t run_id;
 
 		if (database_next_run_id(db, &run_id, err) < 0 ||
 		    (database_recognize(path)
 			     ? add_database(db, path, run_id, wanted, err)
-			     : add_input(db, path, run_id, wanted, options, err)) < 0)
+			     : add_input(db, recording, run_id, wanted, options, err)) < 0)
 			return NULL;
 	}
-	return sql_run(db, err, "COMMIT") < 0 ? NULL : take_pointer(&db);
+	if (drop_outdone(db, err) < 0 || sql_run(db, err, "COMMIT") < 0)
+		return NULL;
+	return take_pointer(&db);
+}
+
+sqlite3 *workspace_open(const string_list *inputs, table_set wanted,
+			const struct run_options *options, struct error *err)
+{
+	AUTO_RECORDINGS recording_list recordings = { 0 };
+
+	if (recordings_init(&recordings, inputs, err) < 0)
+		return NULL;
+	return workspace_open_recordings(&recordings, wanted, options, err);
 }

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "analyze/input/mapping.h"
@@ -52,6 +53,10 @@ struct input {
 	struct record held; /* comes after the gap for that damage */
 
 	struct log_reader *log;
+	bool wants_only_log;
+	const char *const *later_paths; /* of the pieces that are yet to be opened */
+	size_t later_count;
+	struct input *piece; /* the later piece whose bytes are being read */
 
 	const struct input_format *format;
 	struct mapping mapping;
@@ -86,10 +91,9 @@ static ssize_t extend_head(struct input *input, struct error *err)
 	return count;
 }
 
-/* A struct byte_source that gives the input from its first byte. */
-static ssize_t read_from_start(void *context, void *data, size_t size, struct error *err)
+/* Gives the input from its first byte. */
+static ssize_t read_from_start(struct input *input, void *data, size_t size, struct error *err)
 {
-	struct input *input = context;
 	size_t count = MIN(size, input->head.size - input->head_used);
 
 	if (count == 0)
@@ -117,9 +121,26 @@ static int search_for_log(struct input *input, struct error *err)
 	return 0;
 }
 
+static int open_next_piece(struct input *input, struct error *err);
+
+/* A struct byte_source that gives the input, and then each later piece. */
+static ssize_t read_pieces(void *context, void *data, size_t size, struct error *err)
+{
+	struct input *input = context;
+
+	for (;;) {
+		ssize_t count = read_from_start(input->piece ?: input, data, size, err);
+
+		if (count || !input->later_count)
+			return count;
+		if (open_next_piece(input, err) < 0)
+			return -1;
+	}
+}
+
 static int open_log(struct input *input, struct error *err)
 {
-	input->log = log_reader_create((struct byte_source){ read_from_start, input }, err);
+	input->log = log_reader_create((struct byte_source){ read_pieces, input }, err);
 	if (!input->log)
 		return -1;
 	input->run_id = log_reader_run_id(input->log);
@@ -278,6 +299,8 @@ static int open_content(struct input *input, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		if (!formats[i]->recognize(head))
 			continue;
+		if (input->wants_only_log)
+			return error_set(err, "%s is not a log", input->name);
 		if (open_mapped(input, formats[i], err) < 0)
 			return error_context(err, "%s", input->name);
 		return 0;
@@ -320,14 +343,47 @@ static int open_path(struct input *input, const char *path, struct error *err)
 	return 0;
 }
 
-struct input *input_open(const char *path, struct error *err)
+static struct input *create_input(const char *path, struct error *err)
 {
 	AUTO(input_close_guard) struct input *input = allocate(1, sizeof(*input), err);
 
 	if (!input)
 		return NULL;
 	input->fd = -1;
-	if (open_path(input, path, err) < 0)
+	return open_path(input, path, err) < 0 ? NULL : take_pointer(&input);
+}
+
+static int open_next_piece(struct input *input, struct error *err)
+{
+	input_close(input->piece);
+	input->later_count--;
+	input->piece = create_input(*input->later_paths++, err);
+	if (!input->piece)
+		return -1;
+	return reach_content(input->piece, err) < 0 ? error_context(err, "%s", input->piece->name)
+						    : 0;
+}
+
+static int add_later_pieces(struct input *input, const char *const *paths, size_t count,
+			    struct error *err)
+{
+	char *name;
+
+	if (asprintf(&name, "%s and %zu more piece%s", input->name, count, count == 1 ? "" : "s") <
+	    0)
+		return error_no_memory(err);
+	free(input->name);
+	input->name = name;
+	input->later_paths = paths;
+	input->later_count = count;
+	return 0;
+}
+
+struct input *input_open_joined(const char *const *paths, size_t count, struct error *err)
+{
+	AUTO(input_close_guard) struct input *input = create_input(paths[0], err);
+
+	if (!input || (count > 1 && add_later_pieces(input, paths + 1, count - 1, err) < 0))
 		return NULL;
 	if (open_content(input, err) < 0) {
 		if (input->unwrapping.damage)
@@ -337,7 +393,45 @@ struct input *input_open(const char *path, struct error *err)
 	return take_pointer(&input);
 }
 
-void input_close(struct input *input)
+struct input *input_open(const char *path, struct error *err)
+{
+	return input_open_joined(&path, 1, err);
+}
+
+static struct input *open_only_log(const char *path, struct error *err)
+{
+	AUTO(input_close_guard) struct input *input = create_input(path, err);
+
+	if (!input)
+		return NULL;
+	input->wants_only_log = true;
+	return open_content(input, err) < 0 ? NULL : take_pointer(&input);
+}
+
+bool input_identify_log(const char *path, struct run_id *ret)
+{
+	struct error ignored; /* it comes again when the input is opened to be used */
+	struct stat status;
+
+	if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+
+	AUTO(input_close_guard) struct input *input = open_only_log(path, &ignored);
+	if (input)
+		*ret = input->run_id;
+	return input;
+}
+
+int input_measure_log(const char *path, struct log_extent *ret, struct error *err)
+{
+	AUTO(input_close_guard) struct input *input = open_only_log(path, err);
+
+	if (!input)
+		return -1;
+	return log_reader_measure(input->log, ret, err) < 0 ? error_context(err, "%s", path) : 0;
+}
+
+static void destroy_input(struct input *input)
 {
 	if (!input)
 		return;
@@ -350,6 +444,13 @@ void input_close(struct input *input)
 	buffer_deinit(&input->head);
 	free(input->name);
 	free(input);
+}
+
+void input_close(struct input *input)
+{
+	if (input)
+		destroy_input(input->piece);
+	destroy_input(input);
 }
 
 const char *input_name(const struct input *input)

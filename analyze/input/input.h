@@ -8,8 +8,7 @@
  */
 #pragma once
 
-#include "format/block.h"
-#include "format/record.h"
+#include "format/reader.h"
 
 /* A format whose reader needs the whole file at hand. One file each, and a line in input.c. */
 struct input_format {
@@ -31,12 +30,19 @@ struct input;
 
 /* Recognises @path, or standard input for "-", by its content. */
 struct input *input_open(const char *path, struct error *err);
+/* Reads pieces of a log as if they were one file, opening each in turn. Borrows @paths. */
+struct input *input_open_joined(const char *const *paths, size_t count, struct error *err);
 void input_close(struct input *input);
 
 static inline void input_close_guard(struct input **input)
 {
 	input_close(*input);
 }
+
+/* Whether @path is a log in a regular file, which can be read more than once. */
+bool input_identify_log(const char *path, struct run_id *ret);
+/* Reads all of such a log. */
+int input_measure_log(const char *path, struct log_extent *ret, struct error *err);
 
 /* The path, or "standard input". */
 const char *input_name(const struct input *input);

@@ -20,6 +20,7 @@ struct section {
 
 static const struct section sections[] = {
 	{ "run", SHAPE_ROW, "SELECT * FROM runs WHERE run_id = ?1" },
+	{ "triggers", SHAPE_ROWS, NULL },
 	{ "labels", SHAPE_PAIRS, "SELECT key, value FROM run_labels WHERE run_id = ?1" },
 	{ "info", SHAPE_PAIRS, "SELECT key, value FROM run_info WHERE run_id = ?1" },
 	{ "notes", SHAPE_ROWS, "SELECT source, text FROM notes WHERE run_id = ?1" },

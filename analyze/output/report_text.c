@@ -8,6 +8,7 @@
 
 #define MAX_VALUE_BYTES 100
 #define MAX_NOTES 4
+#define MAX_TRIGGERS 3
 
 enum style {
 	STYLE_TEXT,
@@ -223,6 +224,53 @@ static void describe_run(struct summary *s, const json_t *report)
 	end_line(s, "Recorded");
 }
 
+static void describe_stuck_job(struct summary *s, const json_t *trigger)
+{
+	add_text(s, "process ", text_at(trigger, "process"));
+	add_text(s, "", text_at(trigger, "process") ? NULL : "owner unknown");
+	if (number_at(trigger, "pid") >= 0)
+		buffer_printf(&s->line, " (pid %.0f)", number_at(trigger, "pid"));
+	add_text(s, "thread ", text_at(trigger, "thread"));
+	add_text(s, "ring ", text_at(trigger, "timeline"));
+	add_text(s, "GPU ", text_at(trigger, "device"));
+	if (json_is_integer(json_object_get(trigger, "seqno")))
+		buffer_printf(
+			&s->line, ", fence %llu:%llu",
+			(unsigned long long)json_integer_value(json_object_get(trigger, "context")),
+			(unsigned long long)json_integer_value(json_object_get(trigger, "seqno")));
+	end_line(s, "Stuck job");
+
+	add_number(s, number_at(trigger, "ts_ns") - number_at(trigger, "since_ns"), STYLE_TIME,
+		   " on the ring at the trigger");
+	add_text(s, "", number_at(trigger, "reruns") > 0 ? "run again after a reset" : NULL);
+	add_number(s, number_at(trigger, "done_ns") - number_at(trigger, "ts_ns"), STYLE_TIME,
+		   " more until it ended");
+	add_text(s, "", number_at(trigger, "finished") > 0 ? NULL : "no end in this log");
+	end_line(s, "");
+}
+
+static void describe_triggers(struct summary *s, const json_t *report)
+{
+	const json_t *triggers = json_object_get(report, "triggers");
+	double first_ns = number_at(json_object_get(report, "run"), "first_ns");
+	size_t count = json_array_size(triggers);
+
+	for (size_t i = 0; i < MIN(count, MAX_TRIGGERS); i++) {
+		const json_t *trigger = json_array_get(triggers, i);
+		bool has_job = json_is_integer(json_object_get(trigger, "job_id"));
+
+		add_text(s, "", text_at(trigger, "kind"));
+		add_number(s, number_at(trigger, "ts_ns") - first_ns, STYLE_TIME, " into the log");
+		add_text(s, "", has_job ? NULL : text_at(trigger, "detail"));
+		end_line(s, "Trigger");
+		if (has_job)
+			describe_stuck_job(s, trigger);
+	}
+	if (count > MAX_TRIGGERS)
+		buffer_printf(&s->line, "(%zu more with --json)", count - MAX_TRIGGERS);
+	end_line(s, "Trigger");
+}
+
 static void describe_missing(struct summary *s, const json_t *report)
 {
 	const json_t *run = json_object_get(report, "run"),
@@ -273,6 +321,7 @@ int report_print(const json_t *report, FILE *out, struct error *err)
 	AUTO(summary_deinit) struct summary summary = { .grid.columns = 2, .err = err };
 
 	describe_run(&summary, report);
+	describe_triggers(&summary, report);
 	describe_missing(&summary, report);
 	if (summary.failed || grid_print(&summary.grid, "", out, err) < 0)
 		return -1;

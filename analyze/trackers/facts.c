@@ -1,8 +1,10 @@
 /* The run itself: its description, labels, notes, gaps and event counts, and last its own row. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "analyze/trackers/tracker.h"
+#include "format/units.h"
 
 struct pair {
 	const char *key;
@@ -131,9 +133,43 @@ static int take_gap(struct facts *f, const struct record *record, struct error *
 							 : put_gap(f, &gap, err);
 }
 
-static int take_usage(struct facts *f, const struct record_usage *usage, struct error *err)
+/* How much of the recording came before this log. */
+static int64_t skipped_ns(const struct facts *f)
+{
+	struct value text = info_value(f, INFO_SKIPPED_NS);
+	uint64_t ns;
+
+	if (text.kind == VALUE_NULL || !units_parse_u64(bytes_of(text.text), &ns))
+		return 0;
+	return (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
+}
+
+/* The log keeps the recording's time, so that a converted piece is moved only once. */
+static int move_started_at(struct facts *f, struct error *err)
+{
+	static const char format[] = "%Y-%m-%dT%H:%M:%SZ";
+	struct value recorded = info_value(f, "started_at");
+	struct tm utc = { 0 };
+	char text[32] = "";
+
+	if (recorded.kind == VALUE_NULL || !skipped_ns(f))
+		return 0;
+	if (strptime(recorded.text, format, &utc)) {
+		time_t seconds = timegm(&utc) + (time_t)(skipped_ns(f) / NS_PER_S);
+
+		if (!gmtime_r(&seconds, &utc) || !strftime(text, sizeof(text), format, &utc))
+			*text = 0;
+	}
+	return set_pair(f, &f->info, (struct record_pair){ bytes_of("started_at"), bytes_of(text) },
+			err);
+}
+
+static int take_usage(struct facts *f, int64_t ts_ns, const struct record_usage *usage,
+		      struct error *err)
 {
 	f->wall_ns = usage->wall_ns;
+	if (skipped_ns(f))
+		f->wall_ns = MIN(f->wall_ns, MAX(ts_ns - f->run->losses.window_from_ns, 0));
 	if (set_number(f, "command_user_ns", usage->user_ns, err) < 0 ||
 	    set_number(f, "command_system_ns", usage->system_ns, err) < 0 ||
 	    set_number(f, "command_max_rss_kb", usage->max_rss_kb, err) < 0)
@@ -159,10 +195,13 @@ static int facts_record(void *tracker, const struct record *record, struct error
 	case RECORD_GAP:
 		return take_gap(f, record, err);
 	case RECORD_USAGE:
-		return take_usage(f, &record->usage, err);
+		return take_usage(f, record->ts_ns, &record->usage, err);
 	case RECORD_END:
 		f->ended = true;
-		return set_number(f, "recorder_cpu_ns", record->end.recorder_cpu_ns, err);
+		/* The recorder's total would be for more than a later piece. */
+		return skipped_ns(f)
+			       ? 0
+			       : set_number(f, "recorder_cpu_ns", record->end.recorder_cpu_ns, err);
 	default:
 		return 0;
 	}
@@ -260,7 +299,7 @@ static int facts_finish(void *tracker, struct error *err)
 	if (wall_ns != UNKNOWN &&
 	    run_metric(run, "wall.time", SCOPE_RUN, (double)wall_ns, "ns", err) < 0)
 		return -1;
-	if (apply_options(f, err) < 0 || put_pairs(f, err) < 0)
+	if (move_started_at(f, err) < 0 || apply_options(f, err) < 0 || put_pairs(f, err) < 0)
 		return -1;
 	return put_run(f, events, err);
 }

@@ -148,8 +148,8 @@ static int threads_record(void *tracker, const struct record *record, struct err
 {
 	struct threads *t = tracker;
 
-	/* A command that outlived the run has totals for more than the run. */
-	if (record->type == RECORD_USAGE &&
+	/* A command that outlived the run, or began before this piece, has totals for more. */
+	if (record->type == RECORD_USAGE && record->usage.wall_ns != UNKNOWN &&
 	    record->usage.wall_ns <= record->ts_ns - t->run->losses.window_from_ns)
 		t->command_cpu_ns = add_known(record->usage.user_ns, record->usage.system_ns);
 	return record->type == RECORD_THREAD ? take_sample(t, record->ts_ns, &record->thread, err)

@@ -60,6 +60,7 @@ struct tracker_type {
 };
 
 extern const struct tracker_type jobs_tracker;
+extern const struct tracker_type triggers_tracker;
 extern const struct tracker_type threads_tracker;
 extern const struct tracker_type polls_tracker;
 extern const struct tracker_type counters_tracker;

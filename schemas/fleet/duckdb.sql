@@ -73,6 +73,29 @@ CREATE OR REPLACE TEMPORARY VIEW gaps AS SELECT run_id, * EXCLUDE (run_id) FROM 
 	}
 );
 
+CREATE OR REPLACE TEMPORARY VIEW triggers AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/triggers.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'ts_ns': 'BIGINT',
+		'kind': 'VARCHAR',
+		'detail': 'VARCHAR',
+		'since_ns': 'BIGINT',
+		'job_id': 'BIGINT',
+		'device': 'VARCHAR',
+		'timeline': 'VARCHAR',
+		'context': 'BIGINT',
+		'seqno': 'BIGINT',
+		'pid': 'BIGINT',
+		'process': 'VARCHAR',
+		'thread': 'VARCHAR',
+		'finished': 'BIGINT',
+		'done_ns': 'BIGINT',
+		'reruns': 'BIGINT'
+	}
+);
+
 CREATE OR REPLACE TEMPORARY VIEW event_counts AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
 	getvariable('dataset') || '/run_id=*/event_counts.csv.gz',
 	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,

@@ -69,6 +69,28 @@ CREATE OR REPLACE TEMPORARY VIEW gaps (
 	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
 );
 
+CREATE OR REPLACE TEMPORARY VIEW triggers (
+	`ts_ns` BIGINT,
+	`kind` STRING,
+	`detail` STRING,
+	`since_ns` BIGINT,
+	`job_id` BIGINT,
+	`device` STRING,
+	`timeline` STRING,
+	`context` BIGINT,
+	`seqno` BIGINT,
+	`pid` BIGINT,
+	`process` STRING,
+	`thread` STRING,
+	`finished` BIGINT,
+	`done_ns` BIGINT,
+	`reruns` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'triggers.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
 CREATE OR REPLACE TEMPORARY VIEW event_counts (
 	`name` STRING,
 	`count` BIGINT,

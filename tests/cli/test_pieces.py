@@ -1,0 +1,223 @@
+"""Pieces of a recording, alone and joined, and the triggers in a flight recorder's dump."""
+
+import gzip
+import itertools
+import json
+import resource
+import struct
+import unittest
+
+import logfile
+import support
+
+S = 10**9
+MS = 10**6
+ENTRY, PIECE_END = 1, 2
+EVENTS = {"submit": (1, "amdgpu", "amdgpu_cs_ioctl"), "run": (2, "amdgpu", "amdgpu_sched_run_job"),
+          "done": (3, "dma_fence", "dma_fence_signaled")}
+FIELDS = (("unsigned short common_type", 0, 2), ("int common_pid", 4, 4),
+          ("u64 sched_job_id", 8, 8), ("unsigned int context", 16, 4),
+          ("unsigned int seqno", 20, 4), ("char timeline[16]", 24, 16), ("char driver[16]", 40, 16))
+DEFINITIONS = [
+    dict(type="info", key=b"started_at", value=b"2024-02-29T23:59:55Z"),
+    dict(type="layout", big_endian=0, long_size=8, data_offset=16),
+    dict(type="stream", id=0, cpu=0),
+    *(dict(type="format", system=system.encode(), text=(
+        f"name: {name}\nID: {number}\nformat:\n" + "".join(
+            f"\tfield:{field};\toffset:{at};\tsize:{size};\tsigned:0;\n"
+            for field, at, size in FIELDS)).encode()) for number, system, name in EVENTS.values()),
+    dict(type="start", ts_ns=100 * S),
+]
+
+
+def event(what, ts_ns, seqno, tid=7, ring=b"gfx"):
+    return dict(type="event", ts_ns=ts_ns, stream=0, data=struct.pack(
+        "<HxxiQII16s16s", EVENTS[what][0], tid, seqno, 10 * tid, seqno, ring, b"amd_sched"))
+
+
+def second(number):
+    """A data block for one second, in which one job ends and the next is submitted."""
+    at = (100 + number) * S
+    return [dict(type="task", ts_ns=at, tid=7, pid=7, name=b"game"),
+            event("run", at + MS, number), event("done", at + 3 * MS, number),
+            event("submit", at + S - MS, number + 1),
+            dict(type="thread", ts_ns=at + S, pid=7, tid=7, start_ticks=1, since_ns=at,
+                 born=number == 0, cpu_ns=(number + 1) * 100 * MS),
+            dict(type="watermark", ts_ns=at + S)]
+
+
+def piece(first, count, last=False):
+    """The blocks of a piece that holds `count` seconds."""
+    definitions = b"".join(map(logfile.encode, DEFINITIONS))
+
+    def block(kind, payload, sequence, flags=0):
+        at = (100 + sequence) * S if sequence else 0
+        return logfile.block(kind, payload, sequence=sequence, flags=flags, watermark_ns=at,
+                             horizon_ns=at, definitions_size=len(definitions))
+
+    end_ns = (100 + first + count) * S
+    ending = [dict(type="end", ts_ns=end_ns)]
+    if last:
+        ending.insert(0, dict(type="usage", ts_ns=end_ns, wall_ns=end_ns - 100 * S, user_ns=5 * S,
+                              system_ns=0, exit_status=0))
+    return [block(logfile.DEFINITIONS, definitions, first, ENTRY),
+            *(block(logfile.DATA, b"".join(map(logfile.encode, second(number))), number,
+                    ENTRY * (number == first)) for number in range(first, first + count)),
+            block(logfile.DATA if last else PIECE_END, b"".join(map(logfile.encode, ending)),
+                  first + count)]
+
+
+def rows(sql, *inputs):
+    return [tuple(row.values()) for row in support.query(sql, *inputs)]
+
+
+class Pieces(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.dir = support.temp_dir(cls)
+        cls.blocks = [piece(0, 3), piece(3, 3), piece(6, 3, last=True)]
+        (cls.dir / "all").mkdir()
+        cls.paths = [cls.save(f"all/{i}.fln", blocks) for i, blocks in enumerate(cls.blocks)]
+
+    @classmethod
+    def save(cls, name, blocks):
+        (cls.dir / name).write_bytes(b"".join(blocks))
+        return cls.dir / name
+
+    def assert_whole(self, *inputs):
+        self.assertEqual(rows("SELECT first_ns, last_ns, complete FROM runs", *inputs),
+                         [(100 * S, 109 * S, 1)])
+        self.assertEqual(rows("SELECT seqno, latency_ns FROM gpu_jobs WHERE latency_ns", *inputs),
+                         [(seqno, 4 * MS) for seqno in range(1, 9)])
+
+    def gaps(self, *inputs):
+        return rows("SELECT from_ns, to_ns, lost FROM gaps", *inputs)
+
+    def test_each_piece_is_whole(self):
+        for path in self.paths:
+            self.assertIn("nothing missing", support.fenceline("verify", path).stdout)
+
+    def test_concatenated_pieces_are_one_run(self):
+        self.assert_whole(self.save("cat.fln", sum(self.blocks, [])))
+
+    def test_pieces_are_joined_in_any_order(self):
+        for order in itertools.permutations(self.paths):
+            self.assert_whole(*order)
+
+    def test_compressed_piece_is_joined(self):
+        packed = self.save("1.fln.gz", [gzip.compress(self.paths[1].read_bytes())])
+        self.assert_whole(self.paths[2], packed, self.paths[0])
+
+    def test_every_command_joins(self):
+        paths = self.paths[::-1]
+        self.assertIn("whole, 27 events", support.fenceline("verify", *paths).stdout)
+        report = json.loads(support.fenceline("report", "--json", *paths).stdout)
+        self.assertEqual((report["totals"]["wall.time"], report["totals"]["cpu.time"]),
+                         (9 * S, 5 * S))
+        support.fenceline("convert", *paths, "-o", self.dir / "joined.fln")
+        self.assert_whole(self.dir / "joined.fln")
+        support.fenceline("export", *paths, "--sqlite", self.dir / "joined.db")
+        self.assert_whole(self.dir / "joined.db")
+        verdict = support.fenceline("compare", "--new", self.dir / "all", "--budget",
+                                    "wall.time<=8s", status=1)
+        self.assertNotIn("left out", verdict.stdout + verdict.stderr)
+
+    def test_more_pieces_than_descriptors(self):
+        paths = [self.save(f"many{i}.fln", piece(i, 1)) for i in range(24)]
+        result = support.fenceline("verify", *paths, preexec_fn=lambda: resource.setrlimit(
+            resource.RLIMIT_NOFILE, (12, 12)))
+        self.assertIn("whole, 72 events", result.stdout)
+
+    def test_different_recordings_are_not_one_input(self):
+        other = self.save("other.fln", [logfile.block(logfile.DATA, b"", run_id=b"x" * 16)])
+        self.assertIn("does not continue",
+                      support.fenceline("report", self.paths[0], other, status=2).stderr)
+
+    def test_missing_piece_is_a_gap(self):
+        self.assertEqual(self.gaps(self.paths[2], self.paths[0]), [(103 * S, 106 * S, None)])
+
+    def test_piece_without_its_end_is_cut_off(self):
+        self.assertEqual(self.gaps(self.save("cut.fln", self.blocks[1][:-1])),
+                         [(106 * S, None, None)])
+        self.assertEqual(self.gaps(self.save("cut.fln", self.blocks[0] + self.blocks[1][:2])),
+                         [(104 * S, None, None)])
+
+    def test_blocks_lost_before_a_piece_ends_are_a_gap(self):
+        blocks = self.blocks[1]
+        for rest in ([], [blocks[3][:-1]]):
+            path = self.save("hole.fln", blocks[:3] + rest + blocks[4:])
+            self.assertEqual(self.gaps(path), [(105 * S, 106 * S, None)])
+
+    def test_repeats_and_shorter_copies_count_once(self):
+        short = self.save("short.fln", self.blocks[1][:2])
+        self.assert_whole(short, *self.paths, self.paths[0], self.paths[2])
+        self.assertIn("short.fln is the same run", support.fenceline(
+            "verify", short, self.paths[1]).stderr)
+
+    def test_shorter_copy_in_a_pipe_gives_way(self):
+        result = support.fenceline("query", "-f", "csv", "SELECT last_ns FROM runs", "-",
+                                   self.paths[1], input=b"".join(self.blocks[1][:2]), text=False)
+        self.assertEqual(result.stdout.split(), [b"last_ns", b"%d" % (106 * S)])
+        self.assertIn(b"left out", result.stderr)
+
+    def test_piece_has_figures_for_its_own_window(self):
+        converted = self.dir / "converted.fln"
+        support.fenceline("convert", self.paths[2], "-o", converted)
+        for path in self.paths[2], converted:
+            self.assertEqual(rows("SELECT started_at, window_ns, complete FROM runs", path),
+                             [("2024-03-01T00:00:01Z", 3 * S, 1)])
+            self.assertEqual(rows("SELECT name, value FROM metrics WHERE scope = '' AND name IN "
+                                  "('cpu.time', 'wall.time') ORDER BY 1", path),
+                             [("cpu.time", 200 * MS), ("wall.time", 3 * S)])
+
+    def test_job_from_before_the_moved_start_is_suspect(self):
+        blocks = list(self.blocks[1])
+        (header, payload), = logfile.read_blocks(blocks[1])
+        early = logfile.encode(event("submit", 103 * S - MS, 3))
+        blocks[1] = logfile.block(logfile.DATA, early + payload, sequence=3, flags=ENTRY,
+                                  horizon_ns=header.horizon_ns)
+        self.assertEqual(rows("SELECT suspect_reason FROM gpu_jobs WHERE seqno = 3",
+                              self.save("early.fln", blocks)), [("before_window",)])
+
+
+class Triggers(unittest.TestCase):
+    RUN_NS = 101 * S
+    STUCK = "SELECT timeline, seqno, pid, process, finished, done_ns, reruns FROM triggers"
+
+    def dump(self, *later, kind=b"gpu_stall", since_ns=RUN_NS):
+        """Job 5 is stuck. Job 6 waits behind it, and job 9 is stuck too, on another ring."""
+        path = support.temp_dir(self) / "dump.fln"
+        path.write_bytes(logfile.write(DEFINITIONS, [
+            dict(type="task", ts_ns=100 * S, tid=7, pid=7, name=b"game"),
+            dict(type="task", ts_ns=100 * S, tid=8, pid=8, name=b"other"),
+            event("submit", self.RUN_NS - 900, 5), event("submit", self.RUN_NS - 800, 6),
+            event("submit", self.RUN_NS - 700, 9, 8, b"sdma0"),
+            event("run", self.RUN_NS, 5), event("run", self.RUN_NS + 2000, 9, 8, b"sdma0"),
+            event("run", self.RUN_NS + 5000, 6),
+            dict(type="trigger", ts_ns=103 * S, kind=kind, detail=b"said \x1b so", since_ns=since_ns),
+            *later, dict(type="end", ts_ns=110 * S)]))
+        return path
+
+    def test_job_that_never_finishes(self):
+        path = self.dump()
+        self.assertEqual(rows(self.STUCK, path), [("gfx", 5, 7, "game", 0, None, 0)])
+        text = support.fenceline("report", path).stdout
+        self.assertRegex(text, r"Trigger +gpu_stall.*\nStuck job +process game \(pid 7\).*70:5\n")
+        self.assertIn("no end in this log", text)
+        report = json.loads(support.fenceline("report", "--json", path).stdout)
+        self.assertEqual([row["process"] for row in report["triggers"]], ["game"])
+        self.assertEqual(report["run"]["level"], "summary")
+
+    def test_job_that_a_reset_ends(self):
+        self.assertEqual(rows(self.STUCK, self.dump(event("done", 104 * S, 5))),
+                         [("gfx", 5, 7, "game", 1, 104 * S, 0)])
+
+    def test_job_that_a_reset_runs_again(self):
+        path = self.dump(event("run", 104 * S, 5), event("run", 104 * S + 9, 6),
+                         event("done", 105 * S, 5))
+        self.assertEqual(rows(self.STUCK, path), [("gfx", 5, 7, "game", 1, 105 * S, 1)])
+
+    def test_without_a_job_the_detail_is_shown(self):
+        for path in self.dump(since_ns=100 * S), self.dump(kind=b"marker"):
+            self.assertEqual(rows(self.STUCK, path), [(None,) * 7])
+            self.assertRegex(support.fenceline("report", path).stdout, r"Trigger .*said \\x1b so")
