@@ -65,6 +65,7 @@ test-sanitize:
 include tests/vm/vm.mk
 include tests/bench/bench.mk
 include tests/fleet/fleet.mk
+include tests/soak/soak.mk
 include tests/fuzz/fuzz.mk
 
 # Lint. Each file has a stamp, so a rerun looks only at what changed.
