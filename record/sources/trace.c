@@ -6,6 +6,7 @@
 #include "record/recorder.h"
 #include "record/sources/trace_events.h"
 #include "record/sources/trace_ring.h"
+#include "record/sources/trace_top.h"
 
 /* An event is stamped before it can be read, and its CPU may stall in between. */
 #define COMMIT_DELAY_NS (100 * NS_PER_MS)
@@ -15,6 +16,8 @@
 
 struct trace {
 	struct trace_reader reader;
+	struct trace_top top;
+	bool has_top;
 	ARRAY(struct trace_ring) rings;
 	int *fds;
 };
@@ -25,7 +28,10 @@ static void trace_destroy(void *source)
 
 	for (size_t i = 0; i < t->rings.count; i++)
 		trace_ring_deinit(&t->rings.items[i]);
+	if (t->has_top)
+		trace_top_deinit(&t->top);
 	trace_tasks_destroy(t->reader.tasks);
+	trace_watch_deinit(&t->reader.watch);
 	trace_instance_deinit(&t->reader.instance);
 	free(t->reader.page);
 	free(t->rings.items);
@@ -56,38 +62,40 @@ static int trace_drain(void *source, struct drain_result *ret, struct error *err
 		return -1;
 	reader->settled_ns = MAX(reader->settled_ns, MIN(read_ns, started_ns - COMMIT_DELAY_NS));
 	ret->settled_ns = reader->settled_ns;
+	trace_watch_apply(&reader->watch, reader->settled_ns);
 	return 0;
 }
 
-static int add_ring(struct trace *t, const char *directory, struct error *err)
+static int add_ring(struct trace *t, const struct trace_instance *instance, const char *directory,
+		    struct error *err)
 {
 	struct bytes name = bytes_of(directory);
 	uint64_t cpu;
 
 	if (!bytes_consume(&name, "cpu") || !units_parse_u64(name, &cpu))
 		return 0;
-	if (cpu >= RECORD_MAX_STREAMS)
-		return error_set(err, "cannot trace more than %d CPUs", RECORD_MAX_STREAMS);
+	if (cpu >= TRACE_MAX_CPUS)
+		return error_set(err, "cannot trace more than %d CPUs", TRACE_MAX_CPUS);
 
 	struct trace_ring *ring = ARRAY_PUSH(&t->rings, err);
-	int opened = ring ? trace_ring_init(ring, &t->reader, (uint32_t)cpu, err) : -1;
+	int opened = ring ? trace_ring_init(ring, &t->reader, instance, (uint32_t)cpu, err) : -1;
 
 	if (opened == 0)
 		t->rings.count--;
 	return opened;
 }
 
-static int open_rings(struct trace *t, struct error *err)
+static int open_rings(struct trace *t, const struct trace_instance *instance, struct error *err)
 {
 	struct dirent **entries;
-	int count = scandirat(t->reader.instance.dir, "per_cpu", &entries, NULL, versionsort);
+	int count = scandirat(instance->dir, "per_cpu", &entries, NULL, versionsort);
 	int result = 0;
 
 	if (count < 0)
 		return error_errno(err, errno, "cannot list tracefs's per_cpu");
 	for (int i = 0; i < count; i++) {
 		if (result >= 0)
-			result = add_ring(t, entries[i]->d_name, err);
+			result = add_ring(t, instance, entries[i]->d_name, err);
 		free(entries[i]);
 	}
 	free(entries);
@@ -105,6 +113,17 @@ static int join_loop(struct trace *t, struct error *err)
 				  &(struct drain){ trace_drain, t, t->fds, t->rings.count }, err);
 }
 
+static int take_markers(struct trace *t, struct error *err)
+{
+	if (!t->reader.host->options->take_markers ||
+	    trace_events_copy_markers(&t->reader.instance))
+		return 0;
+	t->has_top = true;
+	if (trace_top_init(&t->top, &t->reader.instance, err) < 0)
+		return -1;
+	return open_rings(t, &t->top.instance, err);
+}
+
 /* Sets up everything in a new instance. */
 static int set_up(struct trace *t, struct error *err)
 {
@@ -114,11 +133,15 @@ static int set_up(struct trace *t, struct error *err)
 	uint64_t bytes = host->options->buffer_bytes;
 
 	source_put(host, &(struct record){ .type = RECORD_LAYOUT, .layout = instance->layout });
-	reader->page = allocate(1, instance->page_size, err);
 	reader->tasks = trace_tasks_create(host, &instance->layout, err);
-	if (!reader->page || !reader->tasks ||
+	if (!reader->tasks || trace_watch_init(&reader->watch, host, err) < 0 ||
 	    trace_instance_set_buffer(instance, bytes ? bytes : TRACE_DEFAULT_BUFFER_BYTES, err) ||
-	    open_rings(t, err) < 0 || trace_events_enable(host, instance, reader->tasks, err) < 0)
+	    open_rings(t, instance, err) < 0 ||
+	    trace_events_enable(host, instance, reader->tasks, &reader->watch, err) < 0 ||
+	    trace_watch_check(&reader->watch, err) < 0 || take_markers(t, err) < 0)
+		return -1;
+	reader->page = allocate(1, MAX(instance->page_size, t->top.instance.page_size), err);
+	if (!reader->page)
 		return -1;
 	if (!trace_tasks_can_use_proc())
 		source_note(host, "trace", PID_NAMESPACE_NOTE);
@@ -157,19 +180,24 @@ static int trace_start(void *source, struct error *err)
 	struct trace *t = source;
 
 	t->reader.settled_ns = clock_now_ns();
+	if (t->has_top && trace_instance_write(&t->top.instance, "tracing_on", "1", err) < 0)
+		return -1;
 	return trace_instance_write(&t->reader.instance, "tracing_on", "1", err);
 }
 
 static int trace_stop(void *source, struct error *err)
 {
 	struct trace *t = source;
+	int64_t stopped_ns = clock_now_ns();
 
-	if (trace_instance_write(&t->reader.instance, "tracing_on", "0", err) < 0)
+	if (trace_instance_write(&t->reader.instance, "tracing_on", "0", err) < 0 ||
+	    (t->has_top && trace_instance_write(&t->top.instance, "tracing_on", "0", err) < 0))
 		return -1;
 	for (size_t i = 0; i < t->rings.count; i++) {
 		if (trace_ring_finish(&t->rings.items[i], &t->reader, err) < 0)
 			return -1;
 	}
+	trace_watch_apply(&t->reader.watch, stopped_ns);
 	return trace_tasks_apply(t->reader.tasks, INT64_MAX, err);
 }
 

@@ -16,7 +16,7 @@
 #define MARKER_OPTION "options/copy_trace_marker"
 #define NO_JOBS "no GPU job events; they appear when amdgpu or another DRM scheduler driver loads"
 #define NO_DEPS "this kernel has no events for job dependencies or fence waits"
-#define NO_MARKERS "markers need a kernel with the copy_trace_marker option (Linux 6.17)"
+#define NO_MARKERS "before Linux 6.17, markers go to the main trace buffer only; add --take-markers"
 
 enum group {
 	GROUP_VBLANKS,
@@ -54,6 +54,7 @@ struct selection {
 	const struct source_host *host;
 	const struct trace_instance *instance;
 	struct trace_tasks *tasks;
+	struct trace_watch *watch;
 	struct gpu_choice gpu;
 	bool enabled[GROUP_NONE + 1];
 	unsigned gpu_enabled;
@@ -181,6 +182,10 @@ static int enable(struct selection *s, const struct event *event, const char *co
 	source_put(s->host, &record);
 	s->enabled[event->group] = true;
 	s->gpu_enabled |= event->gpu_set;
+	if (event->gpu_set)
+		return trace_watch_bind_job(s->watch, &record.format, &s->instance->layout, err);
+	if (bytes_is(event->line, MARKER_EVENT))
+		return trace_watch_bind_marker(s->watch, &record.format, &s->instance->layout, err);
 	return event->group == GROUP_TASKS ? trace_tasks_bind(s->tasks, &record.format, err) : 0;
 }
 
@@ -213,31 +218,39 @@ static int enable_if_wanted(struct selection *s, const struct event *event, stru
 	return 0;
 }
 
+bool trace_events_copy_markers(const struct trace_instance *instance)
+{
+	return trace_instance_has(instance, MARKER_OPTION);
+}
+
 /* Programs write to the top level's trace_marker, which an instance sees only as a copy. */
 static int enable_markers(struct selection *s, struct error *err)
 {
+	const struct options *options = s->host->options;
 	struct event event = parse_event(bytes_of(MARKER_EVENT));
-	bool named = is_named(s->host->options, &event);
 
-	if (!named && !s->host->options->defaults)
+	if (!is_named(options, &event) && !options->defaults && !options->trigger_marker &&
+	    !options->take_markers)
 		return 0;
-	if (trace_instance_has(s->instance, MARKER_OPTION))
+	if (trace_events_copy_markers(s->instance))
 		return enable(s, &event, MARKER_OPTION, err);
-	source_note(s->host, "trace", NO_MARKERS "; only those written to instances/%s/%s count",
-		    s->instance->name, "trace_marker");
+	if (!options->take_markers)
+		source_note(s->host, "trace", NO_MARKERS ", or write them to instances/%s/%s",
+			    s->instance->claim.name, "trace_marker");
 	return enable(s, &event, "options/markers", err);
 }
 
 bool trace_events_named(const struct options *options)
 {
-	return options->sched || options->deps || options->tracepoints.count;
+	return options->sched || options->deps || options->tracepoints.count ||
+	       options->take_markers || options->trigger_marker || options->trigger_stall_ns;
 }
 
 int trace_events_enable(const struct source_host *host, const struct trace_instance *instance,
-			struct trace_tasks *tasks, struct error *err)
+			struct trace_tasks *tasks, struct trace_watch *watch, struct error *err)
 {
 	const struct options *options = host->options;
-	struct selection s = { .host = host, .instance = instance, .tasks = tasks };
+	struct selection s = { .host = host, .instance = instance, .tasks = tasks, .watch = watch };
 	AUTO_BUFFER struct buffer list = { 0 };
 
 	if (load_list(instance, &list, err) < 0)
@@ -246,7 +259,7 @@ int trace_events_enable(const struct source_host *host, const struct trace_insta
 		if (check_pattern(options->tracepoints.items[i], buffer_bytes(&list), err) < 0)
 			return -1;
 	}
-	if (options->defaults || options->deps) {
+	if (options->defaults || options->deps || options->trigger_stall_ns) {
 		struct gpu_facts facts = find_gpu_facts(options, instance, buffer_bytes(&list));
 
 		s.gpu = gpu_choose(&facts, options->deps);
@@ -329,6 +342,6 @@ int trace_events_check(const struct options *options, const struct trace_instanc
 		fputc('\n', out);
 	}
 	fprintf(out, "  markers: %s\n",
-		trace_instance_has(instance, MARKER_OPTION) ? MARKER_EVENT : NO_MARKERS);
+		trace_events_copy_markers(instance) ? MARKER_EVENT : NO_MARKERS);
 	return 0;
 }

@@ -4,12 +4,15 @@
 #include "record/source.h"
 #include "record/sources/trace_instance.h"
 #include "record/sources/trace_tasks.h"
+#include "record/sources/trace_watch.h"
 
-/* Whether the command line names a tracepoint, so that a failure to trace is an error. */
+/* Whether the command line needs a tracepoint, so that a failure to trace is an error. */
 bool trace_events_named(const struct options *options);
-/* Enables the events and writes their formats. @tasks is shown those that describe threads. */
+/* Whether the kernel can copy the top level's markers to @instance. */
+bool trace_events_copy_markers(const struct trace_instance *instance);
+/* Enables the events and writes their formats. @tasks and @watch are shown those that they need. */
 int trace_events_enable(const struct source_host *host, const struct trace_instance *instance,
-			struct trace_tasks *tasks, struct error *err);
+			struct trace_tasks *tasks, struct trace_watch *watch, struct error *err);
 /* Prints the events that would be chosen. */
 int trace_events_check(const struct options *options, const struct trace_instance *instance,
 		       FILE *out, struct error *err);

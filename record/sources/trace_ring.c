@@ -15,30 +15,35 @@
 #define MAX_PAGES 256
 /* A pass this long may have met a full buffer, where events can be dropped without a mark. */
 #define SUSPECT_PAGES 64
+/* Our instance is the run's main one, without a name. This is the top level's. */
+#define MARKER_INSTANCE "markers"
 
 struct ring_stats {
 	uint64_t overruns;
 	uint64_t drops;
 };
 
-int trace_ring_init(struct trace_ring *ring, struct trace_reader *reader, uint32_t cpu,
-		    struct error *err)
+int trace_ring_init(struct trace_ring *ring, struct trace_reader *reader,
+		    const struct trace_instance *instance, uint32_t cpu, struct error *err)
 {
+	bool ours = instance == &reader->instance;
 	char path[64];
 
 	snprintf(path, sizeof(path), "per_cpu/cpu%u/trace_pipe_raw", cpu);
 	*ring = (struct trace_ring){
+		.instance = instance,
 		.cpu = cpu,
-		.fd = openat(reader->instance.dir, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC),
+		.stream = ours ? cpu : TRACE_MAX_CPUS + cpu,
+		.fd = openat(instance->dir, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC),
 	};
 	if (ring->fd < 0 && errno == ENODEV)
 		return 0;
 	if (ring->fd < 0)
 		return error_errno(err, errno, "cannot open tracefs's %s", path);
 
-	/* The instance is ours alone: to the analyzer it is the run's main one, without a name. */
-	source_put(reader->host,
-		   &(struct record){ .type = RECORD_STREAM, .stream = { .id = cpu, .cpu = cpu } });
+	struct record_stream stream = { ring->stream, cpu, bytes_of(ours ? "" : MARKER_INSTANCE) };
+
+	source_put(reader->host, &(struct record){ .type = RECORD_STREAM, .stream = stream });
 	return 1;
 }
 
@@ -54,8 +59,8 @@ static void suspect_losses(struct trace_ring *ring, int64_t since_ns)
 	ring->check_stats = true;
 }
 
-static void put_gap(const struct trace_ring *ring, const struct trace_reader *reader,
-		    int64_t from_ns, int64_t lost, const char *reason)
+static void put_gap(const struct trace_ring *ring, struct trace_reader *reader, int64_t from_ns,
+		    int64_t lost, const char *reason)
 {
 	int64_t ts_ns = MAX(from_ns, reader->settled_ns);
 	struct record record = {
@@ -66,6 +71,27 @@ static void put_gap(const struct trace_ring *ring, const struct trace_reader *re
 	};
 
 	source_put(reader->host, &record);
+	trace_watch_doubt(&reader->watch, clock_now_ns());
+}
+
+static int see_event(const struct trace_ring *ring, struct trace_reader *reader, int64_t ts_ns,
+		     struct bytes payload, struct error *err)
+{
+	struct trace_watch *watch = &reader->watch;
+
+	if (payload.size < sizeof(uint16_t))
+		return 0;
+
+	uint16_t id = (uint16_t)load_uint(payload.data, 2, reader->instance.layout.big_endian);
+
+	/* Whatever a later tracer enables at the top level must not count beside our own events. */
+	if (ring->instance != &reader->instance && id != watch->marker->id) {
+		memset(reader->page + (payload.data - reader->page), 0, payload.size);
+		return 0;
+	}
+	if (watch->active && trace_watch_see(watch, ts_ns, id, payload, err) < 0)
+		return -1;
+	return trace_tasks_see(reader->tasks, ts_ns, payload, err);
 }
 
 static int store_page(struct trace_ring *ring, struct trace_reader *reader, size_t size,
@@ -80,7 +106,7 @@ static int store_page(struct trace_ring *ring, struct trace_reader *reader, size
 		return error_set(err, "CPU %u gave a trace page of an unknown layout", ring->cpu);
 	/* The page is stored whatever it holds. The analyzer reports damage in it. */
 	for (; page_walker_next(&walker, &payload) > 0; events++) {
-		if (trace_tasks_see(reader->tasks, walker.ts_ns, payload, err) < 0)
+		if (see_event(ring, reader, walker.ts_ns, payload, err) < 0)
 			return -1;
 	}
 
@@ -90,20 +116,21 @@ static int store_page(struct trace_ring *ring, struct trace_reader *reader, size
 		ring->overruns += counted;
 		suspect_losses(ring, ring->read_ns);
 		trace_tasks_doubt(reader->tasks);
+		trace_watch_doubt(&reader->watch, walker.ts_ns);
 	}
 	recorder_count_events(reader->host->recorder, events, counted);
 	ring->read_ns = MAX(ring->read_ns, walker.ts_ns);
 	page.size = walker.used_size;
 	source_put(reader->host, &(struct record){ .type = RECORD_PAGE,
 						   .ts_ns = MAX(walker.ts_ns, reader->settled_ns),
-						   .trace = { ring->cpu, page } });
+						   .trace = { ring->stream, page } });
 	return 0;
 }
 
 /* Returns 1 after copying a page, 0 if there is none, or -1. */
 static int copy_page(struct trace_ring *ring, struct trace_reader *reader, struct error *err)
 {
-	ssize_t size = read(ring->fd, reader->page, reader->instance.page_size);
+	ssize_t size = read(ring->fd, reader->page, ring->instance->page_size);
 
 	if (size > 0)
 		return store_page(ring, reader, (size_t)size, err) < 0 ? -1 : 1;
@@ -113,14 +140,13 @@ static int copy_page(struct trace_ring *ring, struct trace_reader *reader, struc
 	return error_errno(err, errno, "cannot read the trace of CPU %u", ring->cpu);
 }
 
-static int read_stats(const struct trace_ring *ring, const struct trace_reader *reader,
-		      struct ring_stats *ret, struct error *err)
+static int read_stats(const struct trace_ring *ring, struct ring_stats *ret, struct error *err)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 	char path[64];
 
 	snprintf(path, sizeof(path), "per_cpu/cpu%u/stats", ring->cpu);
-	if (trace_instance_read(&reader->instance, path, &text, err) < 0)
+	if (trace_instance_read(ring->instance, path, &text, err) < 0)
 		return -1;
 	*ret = (struct ring_stats){ 0 };
 	for (struct bytes rest = buffer_bytes(&text); rest.size;) {
@@ -148,8 +174,8 @@ static int account_for_losses(struct trace_ring *ring, struct trace_reader *read
 {
 	struct ring_stats before, after;
 
-	if (read_stats(ring, reader, &before, err) < 0 || copy_page(ring, reader, err) < 0 ||
-	    read_stats(ring, reader, &after, err) < 0)
+	if (read_stats(ring, &before, err) < 0 || copy_page(ring, reader, err) < 0 ||
+	    read_stats(ring, &after, err) < 0)
 		return -1;
 	if (after.overruns != before.overruns)
 		return 0;

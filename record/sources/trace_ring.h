@@ -10,18 +10,25 @@
 #include "record/source.h"
 #include "record/sources/trace_instance.h"
 #include "record/sources/trace_tasks.h"
+#include "record/sources/trace_watch.h"
+
+/* Each has a stream in our instance, and may have one at the top level. */
+#define TRACE_MAX_CPUS (RECORD_MAX_STREAMS / 2)
 
 /* What all rings share. */
 struct trace_reader {
 	const struct source_host *host;
 	struct trace_instance instance;
 	struct trace_tasks *tasks;
-	char *page;	    /* of instance.page_size */
+	struct trace_watch watch;
+	char *page;	    /* holds any ring's page */
 	int64_t settled_ns; /* nothing earlier may be written */
 };
 
 struct trace_ring {
-	uint32_t cpu; /* also its stream id */
+	const struct trace_instance *instance; /* the reader's, or the top level */
+	uint32_t cpu;
+	uint32_t stream;
 	int fd;
 	int64_t read_ns;    /* every event before this has been read */
 	uint64_t overruns;  /* accounted for so far, in pages and gaps */
@@ -36,8 +43,8 @@ struct trace_ring_pass {
 };
 
 /* Returns 1 after writing the stream's definition; 0 if the CPU has no buffer; or -1. */
-int trace_ring_init(struct trace_ring *ring, struct trace_reader *reader, uint32_t cpu,
-		    struct error *err);
+int trace_ring_init(struct trace_ring *ring, struct trace_reader *reader,
+		    const struct trace_instance *instance, uint32_t cpu, struct error *err);
 void trace_ring_deinit(struct trace_ring *ring);
 
 /* Copies a bounded number of pages, aiming for every event before @until_ns. */
