@@ -244,8 +244,15 @@ static void fuzz_policy(struct bytes data)
 }
 
 const struct fuzz_target fuzz_targets[] = {
-	{ "log", fuzz_log },	   { "blocks", fuzz_blocks },	  { "page", fuzz_page },
-	{ "format", fuzz_format }, { "tracedat", fuzz_tracedat }, { "text", fuzz_text },
-	{ "unwrap", fuzz_unwrap }, { "events", fuzz_events },	  { "proc", fuzz_proc },
-	{ "policy", fuzz_policy }, { NULL, NULL },
+	{ "log", fuzz_log },
+	{ "blocks", fuzz_blocks },
+	{ "page", fuzz_page },
+	{ "format", fuzz_format },
+	{ "tracedat", fuzz_tracedat },
+	{ "text", fuzz_text },
+	{ "unwrap", fuzz_unwrap },
+	{ "events", fuzz_events },
+	{ "proc", fuzz_proc },
+	{ "policy", fuzz_policy },
+	{ NULL, NULL },
 };
