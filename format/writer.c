@@ -24,6 +24,7 @@ struct log_writer {
 	ZSTD_CCtx *zstd;
 	struct buffer block; /* the header and frame being sealed */
 	uint64_t size;
+	size_t seal_size;
 
 	struct buffer definitions;
 	unsigned copies; /* written since they last grew */
@@ -46,6 +47,7 @@ struct log_writer *log_writer_create(struct run_id run_id, struct block_sink sin
 		return NULL;
 	w->run_id = run_id;
 	w->sink = sink;
+	w->seal_size = SEAL_SIZE;
 	w->zstd = ZSTD_createCCtx();
 	if (!w->zstd || !buffer_reserve(&w->records, SEAL_SIZE + SEAL_SLACK) ||
 	    !buffer_reserve(&w->block,
@@ -57,6 +59,11 @@ struct log_writer *log_writer_create(struct run_id run_id, struct block_sink sin
 	ZSTD_CCtx_setParameter(w->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 	ZSTD_CCtx_setParameter(w->zstd, ZSTD_c_checksumFlag, 1);
 	return w;
+}
+
+void log_writer_limit_blocks(struct log_writer *w, uint64_t size)
+{
+	w->seal_size = (size_t)MIN(size, SEAL_SIZE);
 }
 
 void log_writer_destroy(struct log_writer *w)
@@ -202,7 +209,7 @@ int log_writer_put(struct log_writer *w, const struct record *record, struct err
 		return put_end(w, record, err);
 	if (put_timed(w, record, err))
 		return -1;
-	return w->records.size >= SEAL_SIZE ? log_writer_flush(w, err) : 0;
+	return w->records.size >= w->seal_size ? log_writer_flush(w, err) : 0;
 }
 
 int log_writer_begin_piece(struct log_writer *w, struct error *err)

@@ -17,6 +17,8 @@ struct log_writer *log_writer_create(struct run_id run_id, struct block_sink sin
 				     struct error *err);
 void log_writer_destroy(struct log_writer *w);
 
+/* Seals blocks at @size bytes of records, if that is sooner than usual. */
+void log_writer_limit_blocks(struct log_writer *w, uint64_t size);
 /* Copies @record, which must pass record_is_valid(). RECORD_END also flushes. */
 int log_writer_put(struct log_writer *w, const struct record *record, struct error *err);
 /* Seals whatever is waiting. */

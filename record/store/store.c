@@ -71,13 +71,15 @@ static int set_up(struct store *s, const struct user *owner, struct error *err)
 		return -1;
 	s->cut_ns = clock_now_ns();
 	s->cut_period_ns = options->rotate_ns;
-	s->cut_bytes = options->rotate_bytes;
+	s->cut_bytes =
+		options->keep_last_ns ? options->keep_bytes / SEGMENTS : options->rotate_bytes;
+	if (s->cut_bytes)
+		log_writer_limit_blocks(s->writer, s->cut_bytes);
 	if (!options->keep_last_ns)
 		return 0;
 
 	s->cut_period_ns =
 		MIN(MAX(options->keep_last_ns / SEGMENTS, MIN_SEGMENT_NS), MAX_SEGMENT_NS);
-	s->cut_bytes = options->keep_bytes / SEGMENTS;
 	s->max_dumps = log_files_is_stream(s->files) ? 1 : options->max_dumps;
 	s->history = (struct history){ .keep_ns = options->keep_last_ns,
 				       .max_bytes = options->keep_bytes };
