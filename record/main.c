@@ -17,6 +17,15 @@ static int fill_standard_descriptors(struct error *err)
 	return 0;
 }
 
+/* The caller chooses the command, the output and the registers, so this would give away root. */
+static int refuse_borrowed_identity(struct error *err)
+{
+	if (getuid() != geteuid() || getgid() != getegid())
+		return error_set(err, "refusing to run setuid or setgid; remove the bit with "
+				      "'chmod ug-s', and use sudo");
+	return 0;
+}
+
 /* Returns the exit status, or -1. */
 static int run(const struct options *options, struct error *err)
 {
@@ -52,7 +61,8 @@ int main(int argc, char **argv)
 	struct error err;
 	int status = -1;
 
-	if (fill_standard_descriptors(&err) == 0 && options_init(&options, argc, argv, &err) == 0)
+	if (refuse_borrowed_identity(&err) == 0 && fill_standard_descriptors(&err) == 0 &&
+	    options_init(&options, argc, argv, &err) == 0)
 		status = run(&options, &err);
 	if (status >= 0)
 		return status;
