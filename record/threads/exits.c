@@ -8,6 +8,7 @@
 #include "record/threads/exits.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -19,6 +20,8 @@
 /* Both fit the 516 KiB for each CPU that an ordinary user may lock. */
 #define EXIT_RING_BYTES (128 << 10)
 #define NAME_RING_BYTES (256 << 10)
+/* No record of ours is longer, even with the notice of a loss before it. */
+#define MAX_RECORD_BYTES 128
 
 struct ring {
 	int fd;
@@ -36,6 +39,7 @@ struct change {
 struct living {
 	struct thread_exit thread;
 	size_t reads; /* CPUs whose share is in its time */
+	bool gone;    /* it had ended at the last drain, so no record of it is still to come */
 };
 
 struct exit_watch {
@@ -47,6 +51,7 @@ struct exit_watch {
 	ARRAY(struct change) changes;
 	ARRAY(struct thread_exit) exits;
 	bool lost;
+	bool sweep; /* some threads may be marked as gone */
 };
 
 /* task-clock counts kernel time whatever exclude_kernel says; ordinary users must set it. */
@@ -205,6 +210,9 @@ static int read_ring(struct exit_watch *w, struct perf_event_mmap_page *page, st
 	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
 	struct perf_event_header header;
 
+	/* The kernel reports a loss only with its next record, which may never come. */
+	if (head - page->data_tail + MAX_RECORD_BYTES > page->data_size)
+		w->lost = true;
 	for (uint64_t tail = page->data_tail; tail < head; tail += header.size) {
 		char body[64];
 
@@ -271,6 +279,33 @@ static int compare_changes(const void *left, const void *right)
 	return (a->ts_ns > b->ts_ns) - (a->ts_ns < b->ts_ns);
 }
 
+/* A thread whose last records were lost would otherwise be kept for good. */
+static int forget_gone(struct exit_watch *w, struct error *err)
+{
+	ARRAY(pid_t) gone = { 0 };
+	struct living *living;
+	int result = 0;
+
+	map_for_each(&w->threads, living) {
+		if (!living->gone) {
+			living->gone = sched_getscheduler(living->thread.tid) < 0 && errno == ESRCH;
+			continue;
+		}
+
+		pid_t *tid = ARRAY_PUSH(&gone, err);
+
+		if (!tid) {
+			result = -1;
+			break;
+		}
+		*tid = living->thread.tid;
+	}
+	for (size_t i = 0; i < gone.count; i++)
+		free(map_remove(&w->threads, (uint64_t)gone.items[i]));
+	free(gone.items);
+	return result;
+}
+
 int exit_watch_drain(struct exit_watch *w, struct exit_batch *ret, struct error *err)
 {
 	w->changes.count = w->exits.count = 0;
@@ -283,6 +318,9 @@ int exit_watch_drain(struct exit_watch *w, struct exit_batch *ret, struct error 
 	for (size_t i = 0; i < w->changes.count; i++)
 		if (apply_change(w, &w->changes.items[i], err) < 0)
 			return -1;
+	if ((w->lost || w->sweep) && forget_gone(w, err) < 0)
+		return -1;
+	w->sweep = w->lost;
 	*ret = (struct exit_batch){ w->exits.items, w->exits.count, w->lost };
 	return 0;
 }
