@@ -176,6 +176,11 @@ class Guest:
         if not path.exists():
             self._fail(f"the guest ended without making {name}")
 
+    def check_kernel(self):
+        """Fails if the kernel has warned of a bug."""
+        if re.search(r"\] (WARNING: CPU|BUG:)", self._text("console")):
+            self._fail("the kernel reported a fault")
+
     def finish(self, timeout_s=300):
         """Waits for the guest's end, checks that all went well, and returns the results."""
         try:
@@ -185,8 +190,7 @@ class Guest:
         status = self._text("status").strip()
         if status != "0":
             self._fail(f"the script exited with {status}" if status else "the guest died")
-        if re.search(r"\] (WARNING: CPU|BUG:)", self._text("console")):
-            self._fail("the kernel reported a fault")
+        self.check_kernel()
         return self.results
 
 
