@@ -36,6 +36,7 @@ struct analysis {
 	struct record_layout layout;
 	struct event_type *types[UINT16_MAX + 1];
 	size_t type_count;
+	size_t id_end; /* above every id in use */
 	uint64_t unknown_events;
 };
 
@@ -46,7 +47,7 @@ static void analysis_destroy(struct analysis *a)
 	for (size_t i = 0; i < TRACKER_COUNT; i++)
 		if (a->trackers[i])
 			tracker_types[i]->destroy(a->trackers[i]);
-	for (size_t id = 0; id < ARRAY_SIZE(a->types); id++) {
+	for (size_t id = 0; id < a->id_end; id++) {
 		struct event_type *type = a->types[id];
 
 		if (!type)
@@ -119,6 +120,7 @@ static int define_format(struct analysis *a, const struct record_format *definit
 	}
 	type->format = format;
 	a->types[format->id] = type;
+	a->id_end = MAX(a->id_end, (size_t)format->id + 1);
 	return bind_type(a, type, err);
 }
 

@@ -29,6 +29,7 @@ struct stream {
 struct merge {
 	struct record_layout layout;
 	struct stream *streams[RECORD_MAX_STREAMS];
+	size_t id_end; /* above every stream id in use */
 	struct heap ready_streams;
 	struct heap records;
 	int64_t watermark_ns;
@@ -53,7 +54,7 @@ void merge_destroy(struct merge *m)
 {
 	if (!m)
 		return;
-	for (size_t i = 0; i < RECORD_MAX_STREAMS; i++) {
+	for (size_t i = 0; i < m->id_end; i++) {
 		for (struct stream *s = m->streams[i]; s && s->head;) {
 			struct chunk *chunk = s->head;
 
@@ -215,6 +216,7 @@ static inline int release(struct merge *m, struct error *err)
 static struct stream *obtain_stream(struct merge *m, uint32_t id, struct error *err)
 {
 	if (!m->streams[id]) {
+		m->id_end = MAX(m->id_end, (size_t)id + 1);
 		m->streams[id] = allocate(1, sizeof(struct stream), err);
 		if (m->streams[id])
 			m->streams[id]->cpu = UNKNOWN;

@@ -3,6 +3,9 @@
 
 #include "format/cursor.h"
 
+/* Keys come from strangers' files. Linux has no more thread ids than this. */
+#define MAX_ENTRIES (1 << 22)
+
 void map_deinit(struct map *m)
 {
 	free(m->slots);
@@ -53,8 +56,15 @@ static int grow(struct map *m, struct error *err)
 
 int map_put(struct map *m, uint64_t key, void *value, struct error *err)
 {
-	if (m->count >= m->capacity / 2 && grow(m, err) < 0)
+	if (m->count == MAX_ENTRIES) {
+		if (!map_get(m, key))
+			return error_set(err,
+					 "there are more than the limit of %d different threads, "
+					 "CPUs or other things of one kind; record a shorter run",
+					 MAX_ENTRIES);
+	} else if (m->count >= m->capacity / 2 && grow(m, err) < 0) {
 		return -1;
+	}
 
 	struct map_slot *slot = find(m, key);
 	m->count += !slot->value;

@@ -17,6 +17,7 @@
 
 #define MAGIC "\027\010\104tracing"
 #define MIN_PAGE_SIZE 64
+#define MAX_SECTIONS_MIB 256
 #define MAX_PAGE_SIZE (4 << 20)
 #define SECTION_COMPRESSED 1
 
@@ -46,6 +47,7 @@ struct parser {
 	uint64_t cpu_count;	     /* version 6 only */
 	bool has_clock_option;	     /* in version 6, a clock then follows each table of CPUs */
 	struct bytes stats_instance; /* whose statistics come next */
+	uint64_t unpacked_size;	     /* of all sections */
 	uint32_t instance_count;
 	uint32_t sections_seen; /* a bit for each id */
 };
@@ -246,7 +248,10 @@ static int parse_rings(struct parser *p, struct cursor *c, uint64_t count,
 		if (ring.size == 0)
 			continue;
 		if (p->h->rings.count == RECORD_MAX_STREAMS)
-			return broken(p, "table of CPUs");
+			return error_set(
+				p->err,
+				"it has more than the limit of %d CPU buffers; record fewer instances",
+				RECORD_MAX_STREAMS);
 
 		struct tracedat_ring *added = ARRAY_PUSH(&p->h->rings, p->err);
 
@@ -397,6 +402,10 @@ static int open_section(struct parser *p, uint64_t offset, uint64_t id, struct c
 	if (!tracedat_chunk_read(ret, &chunk) ||
 	    !tracedat_chunk_unpack(&chunk, p->h->compression, NULL, plain))
 		return buffer_check(plain, p->err);
+	p->unpacked_size += plain->size;
+	if (p->unpacked_size > (uint64_t)MAX_SECTIONS_MIB << 20)
+		return error_set(p->err, "its headers unpack to more than the limit of %d MiB",
+				 MAX_SECTIONS_MIB);
 	*ret = cursor_of(buffer_bytes(plain), p->h->big_endian);
 	return 1;
 }

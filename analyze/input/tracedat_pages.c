@@ -8,6 +8,11 @@
 #include "format/page.h"
 
 #define CHUNK_COUNT_SIZE 4
+/* Rings may claim the same bytes of the file, and a few bytes may unpack to a whole chunk. */
+#define MAX_HELD_MIB 512
+#define MAX_RATIO 1000
+#define ALWAYS_ALLOWED_SIZE (UINT64_C(512) << 20)
+#define PASSES 2
 
 void tracedat_pages_init(struct tracedat_pages *p, struct tracedat_file *file,
 			 const struct tracedat_ring *ring)
@@ -37,10 +42,36 @@ void tracedat_pages_init(struct tracedat_pages *p, struct tracedat_file *file,
 
 void tracedat_pages_deinit(struct tracedat_pages *p)
 {
+	if (p->file)
+		p->file->held_size -= p->held_size;
 	buffer_deinit(&p->chunk);
 	buffer_deinit(&p->page.data);
 	buffer_deinit(&p->ahead[0].data);
 	buffer_deinit(&p->ahead[1].data);
+}
+
+/* Notes that @size more bytes were read or unpacked, and what the ring now holds in memory. */
+static int account(struct tracedat_pages *p, uint64_t size, struct error *err)
+{
+	struct tracedat_file *file = p->file;
+
+	file->held_size -= p->held_size;
+	p->held_size = p->chunk.capacity + p->page.data.capacity + p->ahead[0].data.capacity +
+		       p->ahead[1].data.capacity;
+	file->held_size += p->held_size;
+	file->read_size += size;
+	if (file->held_size > (size_t)MAX_HELD_MIB << 20)
+		return error_set(
+			err,
+			"its CPU buffers need more than the limit of %d MiB at once; record fewer instances",
+			MAX_HELD_MIB);
+	if (file->read_size / PASSES >
+	    MAX(ALWAYS_ALLOWED_SIZE, (uint64_t)file->header.file.size * MAX_RATIO))
+		return error_set(
+			err,
+			"its pages come to more than the limit of %d times its size; rewrite it with trace-cmd convert --compression none",
+			MAX_RATIO);
+	return 0;
 }
 
 /* Makes p->plain hold something. Returns 1, 0 at the end, or -1. */
@@ -65,6 +96,8 @@ static int refill(struct tracedat_pages *p, bool *damaged, struct error *err)
 			return error_no_memory(err);
 		else
 			*damaged = true;
+		if (account(p, MIN(chunk.size, p->chunk.capacity), err) < 0)
+			return -1;
 	}
 	return 1;
 }
@@ -129,6 +162,8 @@ static int shift(struct tracedat_pages *p, struct error *err)
 		if (page->data.failed)
 			return error_no_memory(err);
 		mapping_touch(&p->file->mapping, raw.size);
+		if (account(p, p->ring->compression == TRACEDAT_PLAIN ? raw.size : 0, err) < 0)
+			return -1;
 	}
 	return 0;
 }

@@ -10,6 +10,8 @@ struct tracedat_file {
 	struct tracedat_header header;
 	struct mapping mapping;
 	ZSTD_DCtx *zstd;
+	size_t held_size;   /* by all readers */
+	uint64_t read_size; /* unpacked, over all passes */
 };
 
 /* A page whose events all lie within it, and none before the previous page's. */
@@ -30,6 +32,7 @@ struct tracedat_pages {
 	struct cursor plain; /* pages not yet looked at */
 	bool cut_off;	     /* the file ends before the ring does */
 	bool primed;
+	size_t held_size;
 
 	int64_t previous_ns; /* the last time in the page before `page`, or UNKNOWN */
 	struct tracedat_page page;

@@ -3,6 +3,8 @@
 
 #include "format/record.h"
 
+#define MAX_SPANS (1 << 22)
+
 void losses_deinit(struct losses *l)
 {
 	free(l->spans.items);
@@ -23,6 +25,10 @@ int losses_add(struct losses *l, int64_t from_ns, int64_t to_ns, bool damage, st
 		added = (struct span){ MIN(last.from_ns, added.from_ns),
 				       MAX(last.to_ns, added.to_ns) };
 	}
+	if (l->spans.count == MAX_SPANS)
+		return error_set(
+			err, "it has more than the limit of %d gaps; record with a larger buffer",
+			MAX_SPANS);
 
 	struct span *span = ARRAY_PUSH(&l->spans, err);
 	if (!span)

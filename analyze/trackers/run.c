@@ -7,6 +7,9 @@
 #include "format/text.h"
 
 #define MAX_STRINGS (1 << 22)
+#define MAX_STRINGS_MIB 256
+/* A name is repeated in every row, so a long one would multiply the size of an export. */
+#define MAX_NAME_SIZE 4096
 
 struct task {
 	int64_t pid;
@@ -62,6 +65,12 @@ const char *run_intern(struct run *run, struct bytes text, struct error *err)
 		error_set(err, "it holds more than the limit of %d different names", MAX_STRINGS);
 		return NULL;
 	}
+	run->strings_size += valid.size;
+	if (run->strings_size > (size_t)MAX_STRINGS_MIB << 20) {
+		error_set(err, "its different names and notes take more than the limit of %d MiB",
+			  MAX_STRINGS_MIB);
+		return NULL;
+	}
 
 	char *copy = map_obtain(&run->strings, key, valid.size + 1, err);
 	if (copy && valid.size)
@@ -98,8 +107,26 @@ static int observe_gap(struct run *run, const struct record *record, struct erro
 	return losses_add(&run->losses, record->ts_ns, gap->to_ns, damage, err);
 }
 
+static size_t longest_name(const struct record *r)
+{
+	switch (r->type) {
+	case RECORD_TASK:
+		return r->task.name.size;
+	case RECORD_SENSOR:
+		return MAX(MAX(r->sensor.device.size, r->sensor.name.size), r->sensor.unit.size);
+	case RECORD_SERIES:
+		return MAX(MAX(r->series.name.size, r->series.source.size),
+			   MAX(r->series.instance.size, r->series.unit.size));
+	default:
+		return 0;
+	}
+}
+
 int run_observe(struct run *run, const struct record *record, struct error *err)
 {
+	if (longest_name(record) > MAX_NAME_SIZE)
+		return error_set(err, "it has a name longer than the limit of %d bytes",
+				 MAX_NAME_SIZE);
 	switch (record->type) {
 	case RECORD_TASK:
 		return observe_task(run, &record->task, err);

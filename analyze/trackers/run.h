@@ -43,6 +43,7 @@ struct run {
 	struct run_outcome outcome;
 	struct losses losses;
 	struct map strings;
+	size_t strings_size;
 	struct map tasks;
 	struct map event_counts;
 };

@@ -9,8 +9,9 @@
 #include <stdio.h>
 
 #define MAX_RINGS 4096
-#define DEVICE_CONTEXTS 160    /* amdgpu reserves up to about 150 for each GPU */
-#define DEVICE_BYTES (2 << 20) /* its rings lie inside one structure */
+#define DEVICE_CONTEXTS 160	     /* amdgpu reserves up to about 150 for each GPU */
+#define DEVICE_RINGS DEVICE_CONTEXTS /* one context each */
+#define DEVICE_BYTES (2 << 20)	     /* its rings lie inside one structure */
 
 void rings_deinit(struct rings *rings)
 {
@@ -163,6 +164,8 @@ static size_t device_end(struct ring *const *sorted, size_t first, size_t count,
 	uint64_t reach = by_address ? DEVICE_BYTES : DEVICE_CONTEXTS;
 
 	for (size_t end = first + 1; end < count; end++) {
+		if (end - first == DEVICE_RINGS)
+			return end;
 		if (position_of(sorted[end], by_address).value -
 			    position_of(sorted[first], by_address).value >=
 		    reach)

@@ -9,6 +9,7 @@
 #define CROWDED_JOBS 20000
 #define ABANDON_NS (60 * NS_PER_S)
 #define MAX_SEARCHED_JOBS 1024
+#define MAX_JOBS_OF_FENCE 256
 
 void store_init(struct job_store *s, struct run *run)
 {
@@ -47,6 +48,16 @@ struct job *store_find_fence(const struct job_store *s, struct fence fence, cons
 
 static int index_fence(struct job_store *s, struct job *job, struct fence fence, struct error *err)
 {
+	size_t count = 0;
+
+	for (const struct job *other = map_get(&s->by_fence, fence_key(fence)); other;
+	     other = other->same_key)
+		count++;
+	if (count >= MAX_JOBS_OF_FENCE)
+		return error_set(
+			err,
+			"more than the limit of %d GPU jobs share one context and seqno at once",
+			MAX_JOBS_OF_FENCE);
 	job->fence = fence;
 	job->same_key = map_get(&s->by_fence, fence_key(fence));
 	return map_put(&s->by_fence, fence_key(fence), job, err);

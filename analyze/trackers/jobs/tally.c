@@ -7,6 +7,7 @@
 #include "analyze/trackers/jobs/busy.h"
 
 #define MEMORY_BYTES (16 << 20)
+#define MAX_GROUPS 131072
 
 /* A scope. Only those for a ring and a process hold values; the wider ones list those. */
 struct group {
@@ -73,6 +74,13 @@ static struct group *obtain_leaf(struct tally *t, const struct job *job, struct 
 
 	if (!leaf || leaf->parts.count)
 		return leaf;
+	if (t->groups.count > MAX_GROUPS) {
+		error_set(
+			err,
+			"its GPU rings and process names make more than the limit of %d scopes; record a shorter run",
+			MAX_GROUPS);
+		return NULL;
+	}
 	if (add_part(leaf, leaf, err) < 0)
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(leaf->wider); i++) {
@@ -131,12 +139,10 @@ static int put_stage(struct tally *t, const struct group *group, struct scope sc
 		return -1;
 	if (stage != STAGE_EXEC || !summary.count)
 		return 0;
-
-	int64_t window_ns = losses_window_ns(&t->run->losses, t->run->outcome.last_ns);
 	if (run_metric(t->run, "gpu.time", scope, summary.sum, "ns", err) < 0)
 		return -1;
 	return run_metric(t->run, "gpu.busy", scope,
-			  (double)group->busy.total_ns / (double)window_ns, "ratio", err);
+			  (double)group->busy.total_ns / (double)t->window_ns, "ratio", err);
 }
 
 static int put_group(struct tally *t, const struct group *group, struct error *err)
@@ -178,6 +184,7 @@ int tally_finish(struct tally *t, struct error *err)
 
 	if (!(t->run->sink->wanted & TABLE_BIT(TABLE_METRICS)))
 		return 0;
+	t->window_ns = losses_window_ns(&t->run->losses, t->run->outcome.last_ns);
 	map_for_each(&t->groups, group)
 		if (put_group(t, group, err) < 0)
 			return -1;

@@ -15,6 +15,7 @@ enum stage {
 struct tally {
 	struct run *run;
 	struct distribution_pool pool;
+	int64_t window_ns; /* set by tally_finish() */
 	struct map groups;
 };
 
