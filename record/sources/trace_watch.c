@@ -72,8 +72,9 @@ int trace_watch_check(const struct trace_watch *w, struct error *err)
 		return error_set(err, "--trigger-marker: this kernel's markers cannot be read");
 	if (w->stall && !trace_stall_can_watch(w->stall))
 		return error_set(
-			err, "--trigger-gpu-stall: no events here say when a GPU job reaches its "
-			     "ring and ends; load the GPU's driver, or leave it out");
+			err,
+			"--trigger-gpu-stall: no events here show a job reaching its ring and ending; "
+			"load the GPU's driver (i915 needs its low-level tracepoints), or leave it out");
 	return 0;
 }
 
