@@ -39,6 +39,28 @@ static void trace_destroy(void *source)
 	free(t);
 }
 
+static int check_for_unload(struct trace_reader *reader, struct error *err)
+{
+	int emptied = trace_instance_was_emptied(&reader->instance, err);
+
+	if (emptied <= 0)
+		return emptied;
+
+	struct record record = {
+		.type = RECORD_GAP,
+		.ts_ns = reader->settled_ns,
+		.gap = { bytes_of(GAP_SOURCE_TRACE), UNKNOWN, clock_now_ns(), UNKNOWN,
+			 bytes_of("a traced module was unloaded, which empties the buffers") },
+	};
+
+	source_put(reader->host, &record);
+	source_note(reader->host, "trace",
+		    "a traced module was unloaded; if it returns, start a new recording");
+	trace_tasks_doubt(reader->tasks);
+	trace_watch_doubt(&reader->watch, record.gap.to_ns);
+	return 0;
+}
+
 static int trace_drain(void *source, struct drain_result *ret, struct error *err)
 {
 	struct trace *t = source;
@@ -48,6 +70,8 @@ static int trace_drain(void *source, struct drain_result *ret, struct error *err
 	int64_t read_ns = started_ns;
 
 	*ret = (struct drain_result){ 0 };
+	if (check_for_unload(reader, err) < 0)
+		return -1;
 	for (size_t i = 0; i < t->rings.count; i++) {
 		struct trace_ring *ring = &t->rings.items[i];
 		struct trace_ring_pass pass;
@@ -179,6 +203,8 @@ static int trace_start(void *source, struct error *err)
 {
 	struct trace *t = source;
 
+	if (check_for_unload(&t->reader, err) < 0) /* learns what is enabled */
+		return -1;
 	t->reader.settled_ns = clock_now_ns();
 	if (t->has_top && trace_instance_write(&t->top.instance, "tracing_on", "1", err) < 0)
 		return -1;
@@ -192,6 +218,8 @@ static int trace_stop(void *source, struct error *err)
 
 	if (trace_instance_write(&t->reader.instance, "tracing_on", "0", err) < 0 ||
 	    (t->has_top && trace_instance_write(&t->top.instance, "tracing_on", "0", err) < 0))
+		return -1;
+	if (check_for_unload(&t->reader, err) < 0)
 		return -1;
 	for (size_t i = 0; i < t->rings.count; i++) {
 		if (trace_ring_finish(&t->rings.items[i], &t->reader, err) < 0)

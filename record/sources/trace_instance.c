@@ -176,6 +176,24 @@ int trace_instance_set_buffer(struct trace_instance *instance, uint64_t bytes, s
 	return 0;
 }
 
+int trace_instance_was_emptied(struct trace_instance *instance, struct error *err)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	size_t earlier_size = instance->enabled_size;
+	uint64_t uevents;
+
+	/* Reading set_event walks every event under a global lock. An unload sends a uevent. */
+	if (file_load(AT_FDCWD, "/sys/kernel/uevent_seqnum", MAX_FILE_SIZE, &text, err) < 0 ||
+	    !units_parse_u64(bytes_trim(buffer_bytes(&text)), &uevents) ||
+	    uevents == instance->uevents)
+		return 0;
+	instance->uevents = uevents;
+	if (trace_instance_read(instance, "set_event", &text, err) < 0)
+		return -1;
+	instance->enabled_size = buffer_bytes(&text).size;
+	return instance->enabled_size < earlier_size;
+}
+
 bool trace_instance_has(const struct trace_instance *instance, const char *file)
 {
 	return faccessat(instance->dir, file, F_OK, 0) == 0;

@@ -18,6 +18,8 @@ struct trace_instance {
 	struct record_layout layout;
 	size_t page_size;
 	uint64_t buffer_bytes; /* for each CPU */
+	uint64_t uevents;      /* the kernel's count of them, when we last looked */
+	size_t enabled_size;   /* of set_event, then */
 };
 
 /* Creates the instance, with tracing off and no events. Call deinit after a failure too. */
@@ -26,6 +28,11 @@ int trace_instance_init(struct trace_instance *instance, const char *sysroot, st
 void trace_instance_deinit(struct trace_instance *instance);
 
 int trace_instance_set_buffer(struct trace_instance *instance, uint64_t bytes, struct error *err);
+/*
+ * Unloading a module whose events are enabled empties the buffers, and no count shows it. Returns
+ * 1 if that has happened since the last call, 0 if not, or -1.
+ */
+int trace_instance_was_emptied(struct trace_instance *instance, struct error *err);
 bool trace_instance_has(const struct trace_instance *instance, const char *file);
 int trace_instance_write(const struct trace_instance *instance, const char *file, const char *text,
 			 struct error *err);

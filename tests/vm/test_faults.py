@@ -84,6 +84,9 @@ class Faults(unittest.TestCase):
         self.assertEqual(self.markers("unloaded.fln"), ["after"])
         self.assertEqual((self.results / "instances").read_text(), "")
 
+    def test_events_that_go_with_the_driver_leave_a_gap(self):
+        self.assertTrue(self.query("SELECT * FROM gaps WHERE source = 'trace'", "unloaded.fln"))
+
     def test_power_cut_keeps_what_is_a_few_seconds_old(self):
         self.assertEqual(self.markers("cut.fln"), [f"old {n}" for n in range(1, 6)])
         self.assertEqual(self.query("SELECT complete FROM runs", "cut.fln"), [(0,)])
