@@ -168,11 +168,12 @@ static int take_usage(struct facts *f, int64_t ts_ns, const struct record_usage 
 		      struct error *err)
 {
 	f->wall_ns = usage->wall_ns;
+	/* The command's totals would be for more than a later piece. */
 	if (skipped_ns(f))
 		f->wall_ns = MIN(f->wall_ns, MAX(ts_ns - f->run->losses.window_from_ns, 0));
-	if (set_number(f, "command_user_ns", usage->user_ns, err) < 0 ||
-	    set_number(f, "command_system_ns", usage->system_ns, err) < 0 ||
-	    set_number(f, "command_max_rss_kb", usage->max_rss_kb, err) < 0)
+	else if (set_number(f, "command_user_ns", usage->user_ns, err) < 0 ||
+		 set_number(f, "command_system_ns", usage->system_ns, err) < 0 ||
+		 set_number(f, "command_max_rss_kb", usage->max_rss_kb, err) < 0)
 		return -1;
 	return set_number(f, "exit_status", usage->exit_status, err);
 }

@@ -81,7 +81,17 @@ static int add_piece(struct log_files *f, struct piece piece, struct error *err)
 	return 0;
 }
 
-/* Only a regular file under exactly the name that we would give it is ours to delete. */
+static bool is_log(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	uint8_t start[BLOCK_HEADER_SIZE];
+	struct block_header header;
+
+	return fd >= 0 && file_read_fully(fd, start, sizeof(start)) == sizeof(start) &&
+	       block_header_decode(start, &header);
+}
+
+/* Only a log under exactly the name that we would give it is ours to delete. */
 static int adopt_piece(struct log_files *f, const char *entry, const char *stem, struct error *err)
 {
 	struct bytes rest = bytes_of(entry);
@@ -97,7 +107,7 @@ static int adopt_piece(struct log_files *f, const char *entry, const char *stem,
 	if (strcmp(basename(path), entry) != 0 || lstat(path, &status) < 0)
 		return 0;
 	f->current.number = MAX(f->current.number, number);
-	if (!S_ISREG(status.st_mode))
+	if (!S_ISREG(status.st_mode) || !is_log(path))
 		return 0;
 	f->disk_bytes += (uint64_t)status.st_size;
 	return add_piece(f, (struct piece){ number, (uint64_t)status.st_size }, err);
@@ -124,13 +134,20 @@ static int adopt_pieces(struct log_files *f, struct error *err)
 	return status;
 }
 
-static int open_next(struct log_files *f, struct error *err)
+/* Anyone can guess a numbered name, so whatever has it already is passed over, and never opened. */
+static int open_next(struct log_files *f, enum output_mode first_mode, struct error *err)
 {
-	f->current = (struct piece){ .number = f->current.number + 1 };
 	f->synced_ns = clock_now_ns();
-	if (name_file(f, f->current.number, f->path, err) < 0)
-		return -1;
-	f->output = output_create(f->path, &f->owner, err);
+	do {
+		f->current = (struct piece){ .number = f->current.number + 1 };
+		if (name_file(f, f->current.number, f->path, err) < 0)
+			return -1;
+
+		bool numbered = f->current.number > 1 || f->options->rotate_bytes;
+		f->output =
+			output_create(f->path, numbered ? OUTPUT_NEW : first_mode, &f->owner, err);
+	} while (!f->output && err->errnum == EEXIST &&
+		 (f->options->rotate_bytes || first_mode != OUTPUT_AS_TYPED));
 	return f->output ? 0 : -1;
 }
 
@@ -148,7 +165,7 @@ static int open_first(struct log_files *f, struct error *err)
 		if (adopt_pieces(f, err) < 0)
 			return -1;
 	}
-	if (open_next(f, err) < 0)
+	if (open_next(f, OUTPUT_AS_TYPED, err) < 0)
 		return -1;
 	f->is_stdout = output_is_stdout(f->output);
 	f->is_stream = output_is_stream(f->output);
@@ -250,7 +267,8 @@ static int write_to_dump(struct log_files *f, struct block_header header, struct
 int log_files_write(struct log_files *f, struct block_header header, struct bytes block,
 		    struct error *err)
 {
-	if (!f->output && (open_next(f, err) < 0 || output_commit(f->output, err) < 0))
+	if (!f->output &&
+	    (open_next(f, OUTPUT_REPLACE, err) < 0 || output_commit(f->output, err) < 0))
 		return -1;
 	if (make_room(f, block.size, err) < 0 ||
 	    (f->options->keep_last_ns ? write_to_dump(f, header, block, err)

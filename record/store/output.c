@@ -12,6 +12,7 @@
 
 struct output {
 	const char *path;
+	enum output_mode mode;
 	int fd;
 	bool is_stdout;
 	bool is_stream;
@@ -67,7 +68,8 @@ static int create_file(struct output *output, const struct user *owner, struct e
 {
 	struct stat status;
 
-	if (lstat(output->path, &status) < 0) {
+	if (output->mode == OUTPUT_NEW || lstat(output->path, &status) < 0 ||
+	    (output->mode == OUTPUT_REPLACE && !S_ISREG(status.st_mode))) {
 		output->fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 		if (output->fd < 0)
 			return error_errno(err, errno, "cannot create %s", output->path);
@@ -120,15 +122,17 @@ static int open_output(struct output *output, const struct user *owner, struct e
 	return 0;
 }
 
-struct output *output_create(const char *path, const struct user *owner, struct error *err)
+struct output *output_create(const char *path, enum output_mode mode, const struct user *owner,
+			     struct error *err)
 {
 	struct output *output = allocate(1, sizeof(*output), err);
 
 	if (!output)
 		return NULL;
 	output->path = path;
+	output->mode = mode;
 	output->fd = -1;
-	if (open_output(output, owner, err) < 0) {
+	if ((mode == OUTPUT_AS_TYPED ? open_output : create_file)(output, owner, err) < 0) {
 		output_destroy(output);
 		return NULL;
 	}

@@ -9,8 +9,16 @@
 
 struct output;
 
+/* What to do about something that already has the name. */
+enum output_mode {
+	OUTPUT_AS_TYPED, /* write to a pipe or a device; keep a file as FILE.old */
+	OUTPUT_REPLACE,	 /* keep a file as FILE.old; fail with EEXIST for anything else */
+	OUTPUT_NEW,	 /* fail with EEXIST */
+};
+
 /* A new file belongs to @owner, if that user is known. Borrows @path. */
-struct output *output_create(const char *path, const struct user *owner, struct error *err);
+struct output *output_create(const char *path, enum output_mode mode, const struct user *owner,
+			     struct error *err);
 /* Removes a file that was never committed. */
 void output_destroy(struct output *output);
 

@@ -33,6 +33,7 @@ struct store {
 	struct history history;
 	bool triggered;
 	bool dumping;
+	char stall[256]; /* what the open dump caught, or empty */
 	int64_t dump_due_ns;
 	uint64_t dumps, max_dumps;
 	bool told_of_limit, told_of_memory;
@@ -118,6 +119,10 @@ bool store_is_stdout(const struct store *s)
 void store_put(struct store *s, const struct record *record)
 {
 	s->triggered |= record->type == RECORD_TRIGGER;
+	if (record->type == RECORD_TRIGGER && bytes_is(record->trigger.kind, TRIGGER_GPU_STALL))
+		snprintf(s->stall, sizeof(s->stall),
+			 "an earlier dump caught a GPU stall (%.*s), which may still last",
+			 BYTES_ARGS(record->trigger.detail));
 	if (!s->failed)
 		s->failed = log_writer_put(s->writer, record, &s->failure) < 0;
 }
@@ -196,6 +201,12 @@ int store_cut(struct store *s, int64_t now_ns, struct error *err)
 	return history_begin_segment(&s->history, now_ns, err);
 }
 
+static void put_note(struct store *s, const char *text)
+{
+	store_put(s, &(struct record){ .type = RECORD_NOTE,
+				       .pair = { bytes_of("flight"), bytes_of(text) } });
+}
+
 static void tell_of_memory(struct store *s)
 {
 	static const char text[] = "--keep-size was too small for all of --keep-last; raise it";
@@ -204,8 +215,7 @@ static void tell_of_memory(struct store *s)
 		return;
 	s->told_of_memory = true;
 	text_message("%s", text);
-	store_put(s, &(struct record){ .type = RECORD_NOTE,
-				       .pair = { bytes_of("flight"), bytes_of(text) } });
+	put_note(s, text);
 }
 
 /* What there is goes to the disk at once, since a hang may take the machine with it. */
@@ -244,7 +254,15 @@ int store_tend_dump(struct store *s, int64_t now_ns, struct error *err)
 {
 	if (answer_trigger(s, now_ns, err) < 0)
 		return -1;
-	return now_ns >= store_dump_due_ns(s) ? end_file(s, err) : 0;
+	if (now_ns < store_dump_due_ns(s))
+		return 0;
+	if (end_file(s, err) < 0)
+		return -1;
+	/* A hung GPU is silent, so later dumps would look like those of an idle one. */
+	if (s->stall[0])
+		put_note(s, s->stall);
+	s->stall[0] = '\0';
+	return 0;
 }
 
 int store_finish(struct store *s, const struct record *end, const struct signals *signals,

@@ -6,6 +6,7 @@ import subprocess
 import time
 import unittest
 
+import logfile
 import standin
 import support
 
@@ -63,6 +64,15 @@ class Flight(unittest.TestCase):
         lose_nothing(self, *dumps)
         self.assertEqual(support.query_value("SELECT count(DISTINCT uuid) FROM runs", *dumps), 2)
 
+    def test_what_has_a_dumps_name_already_is_passed_over(self):
+        recorder = self.start("--keep-last", "5s", "--after-trigger", "0")
+        os.mkfifo(self.log)
+        (self.home / "hang.2.fln").symlink_to("nothing")
+        (self.home / "hang.3.fln").write_text("kept")
+        self.dump(recorder, "hang.4.fln")
+        self.assertEqual((self.home / "hang.3.fln").read_text(), "kept")
+        self.assertFalse((self.home / "nothing").exists())
+
     def test_the_end_of_the_command_is_a_trigger_and_its_last_jobs_are_right(self):
         truth = self.home / "truth.csv"
         with standin.probes():
@@ -117,11 +127,13 @@ class Rotation(unittest.TestCase):
     def test_the_oldest_pieces_go_and_other_files_stay(self):
         strangers = ["run.fln", "run.7.fln", "run.000003.fln.gz", "other.000001.fln"]
         for name in strangers + ["run.000041.fln"]:
-            (self.home / name).write_bytes(bytes(200_000))
+            (self.home / name).write_bytes(logfile.write([]) + bytes(200_000))
+        strangers.append("run.000100.fln")
+        (self.home / strangers[-1]).write_text("not a log")
         support.record("-o", self.home / "run.fln", "--rotate-size", "64K", "--max-disk", "256K", "-i", "100us", "-d", "2s",
                        "--no-defaults", "-e", "cpu-clock", "-e", "task-clock", "--", "sh", "-c", "while :; do :; done")
-        pieces = sorted(self.home.glob("run.0000??.fln"))
-        self.assertGreater(pieces[0].name, "run.000041.fln")
+        pieces = sorted(set(self.home.glob("run.000???.fln")) - {self.home / strangers[-1]})
+        self.assertGreater(pieces[0].name, "run.000100.fln")
         self.assertLessEqual(sum(path.stat().st_size for path in pieces), 256 << 10)
         self.assertEqual(len(os.listdir(self.home)), len(pieces) + len(strangers))
         lose_nothing(self, *pieces)
