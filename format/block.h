@@ -18,7 +18,8 @@ enum block_kind {
 };
 
 enum block_encoding {
-	BLOCK_PLAIN = 0, /* records, one after another */
+	BLOCK_PLAIN = 0,  /* records, one after another */
+	BLOCK_PACKED = 1, /* see packed.h */
 };
 
 /* A log may begin at a block with this flag: from its horizon on, it then lacks nothing. */

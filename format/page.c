@@ -7,12 +7,10 @@
 #define COMMIT_LOST (UINT32_C(1) << 31)
 #define COMMIT_LOST_STORED (UINT32_C(1) << 30)
 
-#define TYPE_BITS 5
-#define DELTA_BITS 27
-#define STAMP_BITS (32 + DELTA_BITS)
+#define STAMP_BITS (32 + PAGE_DELTA_BITS)
 
 enum entry_type {
-	ENTRY_LONG = 0, /* 1 to 28 are the payload's length in words */
+	ENTRY_LONG = 0,
 	ENTRY_PADDING = 29,
 	ENTRY_EXTEND = 30,
 	ENTRY_STAMP = 31,
@@ -75,18 +73,18 @@ static uint64_t complete_stamp(uint64_t stamp, uint64_t ts_ns)
 	return top && stamp < ts_ns ? stamp + (UINT64_C(1) << STAMP_BITS) : stamp;
 }
 
-int page_walker_next(struct page_walker *w, struct bytes *ret)
+int page_walker_next_any(struct page_walker *w, struct bytes *ret)
 {
 	struct cursor *c = &w->cursor;
-	uint64_t head;
 
-	while (cursor_uint(c, 4, &head)) {
-		/* The kernel declares bit fields, whose order follows the byte order. */
-		uint64_t type = c->big_endian ? head >> DELTA_BITS : head & ((1 << TYPE_BITS) - 1);
-		uint64_t delta = c->big_endian ? head & ((1 << DELTA_BITS) - 1) : head >> TYPE_BITS;
+	while (cursor_left(c) >= 4) {
+		struct page_head head = page_head_load(c->at, c->big_endian);
+		uint64_t type = head.type, delta = head.delta;
 		uint64_t ts_ns = (uint64_t)w->ts_ns + delta;
 		uint64_t size = type * 4;
 
+		w->entry = c->at;
+		c->at += 4;
 		if (type == ENTRY_PADDING && delta == 0) {
 			c->at = c->end;
 			break;
@@ -98,9 +96,9 @@ int page_walker_next(struct page_walker *w, struct bytes *ret)
 				return -1;
 			size = 0;
 			if (type == ENTRY_EXTEND)
-				ts_ns += word << DELTA_BITS;
+				ts_ns += word << PAGE_DELTA_BITS;
 			else if (type == ENTRY_STAMP)
-				ts_ns = complete_stamp(word << DELTA_BITS | delta,
+				ts_ns = complete_stamp(word << PAGE_DELTA_BITS | delta,
 						       (uint64_t)w->ts_ns);
 			else if (word >= 4)
 				size = (word - 4 + 3) & ~UINT64_C(3);

@@ -15,6 +15,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "format/packed.h"
 #include "format/scanner.h"
 #include "format/units.h"
 
@@ -42,6 +43,7 @@ struct log_reader {
 	bool giving_up; /* on the definitions that the held blocks wait for */
 
 	struct scanned_block block; /* the open data block */
+	struct buffer unpacked;
 	struct cursor records;
 	bool starved; /* it relies on definitions that are lost */
 	uint64_t next_sequence;
@@ -116,10 +118,17 @@ static void queue_unknown_note(struct log_reader *r)
 static int unpack(struct log_reader *r, const struct block_header *header, struct bytes *ret,
 		  struct error *err)
 {
+	int status;
+
 	switch (header->encoding) {
 	case BLOCK_PLAIN:
 		*ret = buffer_bytes(&r->scanner.payload);
 		return 0;
+	case BLOCK_PACKED:
+		status = packed_expand(buffer_bytes(&r->scanner.payload), &r->unpacked, err);
+		/* What does not unpack is damage, as a record that is cut short is. */
+		*ret = status ? buffer_bytes(&r->unpacked) : bytes_of("\x80");
+		return status < 0 ? -1 : 0;
 	default:
 		return error_set(err,
 				 "the log uses unknown block encoding %u; use a newer Fenceline",
@@ -490,6 +499,7 @@ void log_reader_destroy(struct log_reader *r)
 		return;
 	block_scanner_deinit(&r->scanner);
 	buffer_deinit(&r->definitions);
+	buffer_deinit(&r->unpacked);
 	buffer_deinit(&r->held);
 	free(r);
 }

@@ -3,14 +3,17 @@
 
 #include <zstd.h>
 
+#include "format/packed.h"
 #include "format/units.h"
 
-#define SEAL_SIZE (512 << 10)
+#define SEAL_SIZE (2 << 20)
 /* Room for the record that fills a block, so that the buffers need not grow for it. */
 #define SEAL_SLACK (80 << 10)
 /* With a full block before it, such a record still fits BLOCK_MAX_SIZE if nothing compresses. */
-#define MAX_RECORD_SIZE (15 << 20)
+#define MAX_RECORD_SIZE (13 << 20)
 #define COMPRESSION_LEVEL 1
+/* A smaller section does not pay for entropy tables of its own. */
+#define MIN_OWN_TABLES_SIZE 400
 
 /* The definitions are repeated after this much output, if that costs under 1% of it. */
 #define REPEAT_DISTANCE (1 << 20)
@@ -22,6 +25,8 @@ struct log_writer {
 	struct run_id run_id;
 	struct block_sink sink;
 	ZSTD_CCtx *zstd;
+	struct packer *packer; /* from the layout on */
+	struct record_layout layout;
 	struct buffer block; /* the header and frame being sealed */
 	uint64_t size;
 	size_t seal_size;
@@ -71,23 +76,50 @@ void log_writer_destroy(struct log_writer *w)
 	if (!w)
 		return;
 	ZSTD_freeCCtx(w->zstd);
+	packer_destroy(w->packer);
 	buffer_deinit(&w->block);
 	buffer_deinit(&w->definitions);
 	buffer_deinit(&w->records);
 	free(w);
 }
 
-static int write_block(struct log_writer *w, enum block_kind kind, enum block_encoding encoding,
-		       struct bytes payload, struct error *err)
+/* One frame of @size bytes. Returns the frame's size, or a zstd error. */
+static size_t compress(ZSTD_CCtx *zstd, ZSTD_outBuffer out, const struct bytes *sections,
+		       size_t count, size_t size)
 {
-	size_t bound = ZSTD_compressBound(payload.size);
-	char *block = buffer_reserve(&w->block, BLOCK_HEADER_SIZE + bound);
+	ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only);
 
+	size_t status = ZSTD_CCtx_setPledgedSrcSize(zstd, size);
+	for (size_t i = 0; i < count && !ZSTD_isError(status); i++) {
+		ZSTD_inBuffer in = { sections[i].data, sections[i].size, 0 };
+		bool last = i + 1 == count;
+		bool apart = last || MAX(in.size, sections[i + 1].size) >= MIN_OWN_TABLES_SIZE;
+
+		status = ZSTD_compressStream2(zstd, &out, &in,
+					      last    ? ZSTD_e_end
+					      : apart ? ZSTD_e_flush
+						      : ZSTD_e_continue);
+	}
+	return ZSTD_isError(status) ? status : out.pos;
+}
+
+/* The payload is the @count @sections, one after another. */
+static int write_block(struct log_writer *w, enum block_kind kind, enum block_encoding encoding,
+		       const struct bytes *sections, size_t count, struct error *err)
+{
+	size_t size = 0, bound = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		size += sections[i].size;
+		bound += ZSTD_compressBound(sections[i].size);
+	}
+
+	char *block = buffer_reserve(&w->block, BLOCK_HEADER_SIZE + bound);
 	if (!block)
 		return error_no_memory(err);
 
-	size_t stored = ZSTD_compress2(w->zstd, block + BLOCK_HEADER_SIZE, bound, payload.data,
-				       payload.size);
+	size_t stored = compress(w->zstd, (ZSTD_outBuffer){ block + BLOCK_HEADER_SIZE, bound, 0 },
+				 sections, count, size);
 	if (ZSTD_isError(stored))
 		return error_set(err, "cannot compress a block: %s", ZSTD_getErrorName(stored));
 	if (stored > BLOCK_MAX_SIZE)
@@ -102,7 +134,7 @@ static int write_block(struct log_writer *w, enum block_kind kind, enum block_en
 		.run_id = w->run_id,
 		.sequence = w->sequence,
 		.stored_size = (uint32_t)stored,
-		.raw_size = (uint32_t)payload.size,
+		.raw_size = (uint32_t)size,
 		.definitions_size = (uint32_t)w->definitions.size,
 		.watermark_ns = w->sealed_watermark_ns,
 		.horizon_ns = w->sealed_horizon_ns,
@@ -116,12 +148,19 @@ static int write_block(struct log_writer *w, enum block_kind kind, enum block_en
 	return 0;
 }
 
+static int write_plain(struct log_writer *w, enum block_kind kind, const struct buffer *records,
+		       struct error *err)
+{
+	struct bytes payload = buffer_bytes(records);
+
+	return write_block(w, kind, BLOCK_PLAIN, &payload, 1, err);
+}
+
 static int write_definitions(struct log_writer *w, struct error *err)
 {
 	uint64_t before = w->size;
 
-	if (w->definitions.size &&
-	    write_block(w, BLOCK_DEFINITIONS, BLOCK_PLAIN, buffer_bytes(&w->definitions), err))
+	if (w->definitions.size && write_plain(w, BLOCK_DEFINITIONS, &w->definitions, err))
 		return -1;
 
 	uint64_t distance = MAX((w->size - before) * REPEAT_RATIO, REPEAT_DISTANCE);
@@ -135,7 +174,14 @@ static int write_definitions(struct log_writer *w, struct error *err)
 /* The one place where a data block's encoding is chosen. The reader's twin is unpack(). */
 static int write_records(struct log_writer *w, struct error *err)
 {
-	if (write_block(w, BLOCK_DATA, BLOCK_PLAIN, buffer_bytes(&w->records), err))
+	struct bytes sections[PACKED_MAX_SECTIONS];
+	int count = w->packer ? packer_run(w->packer, buffer_bytes(&w->records), &w->layout,
+					   sections, err)
+			      : 0;
+
+	if (count < 0 ||
+	    (count ? write_block(w, BLOCK_DATA, BLOCK_PACKED, sections, (size_t)count, err)
+		   : write_plain(w, BLOCK_DATA, &w->records, err)))
 		return -1;
 	w->records.size = 0;
 	w->sequence++;
@@ -169,6 +215,11 @@ static int put_definition(struct log_writer *w, const struct record *record, str
 				 units_size(BLOCK_MAX_SIZE).text);
 	}
 	w->copies = 0;
+	if (record->type == RECORD_LAYOUT) {
+		w->layout = record->layout;
+		if (!w->packer && !(w->packer = packer_create(err)))
+			return -1;
+	}
 	return buffer_check(&w->definitions, err);
 }
 
@@ -228,9 +279,9 @@ int log_writer_end_piece(struct log_writer *w, int64_t recorder_cpu_ns, struct e
 	record_encode(&(struct record){ RECORD_END, w->horizon_ns, .end = { recorder_cpu_ns } },
 		      &w->records);
 
-	int status = buffer_check(&w->records, err) ? -1
-						    : write_block(w, BLOCK_PIECE_END, BLOCK_PLAIN,
-								  buffer_bytes(&w->records), err);
+	int status = buffer_check(&w->records, err)
+			     ? -1
+			     : write_plain(w, BLOCK_PIECE_END, &w->records, err);
 	w->records.size = 0;
 	return status;
 }

@@ -164,6 +164,50 @@ def decode(payload):
                    **{name: _decode_field(body, kind) for name, kind in FIELDS[number]}}
 
 
+def unpack(payload):
+    """The records of a packed payload."""
+    cursor = _Cursor(payload)
+    size, big_endian, runs_size, operations_size, count = (cursor.uint() for _ in range(5))
+    directory = [[cursor.uint() for _ in range(5)] for _ in range(count)]
+    runs, operations = _Cursor(cursor.take(runs_size)), iter(cursor.take(operations_size))
+    times, hits, changes = ([_Cursor(cursor.take(kind[column])) for kind in directory] for column in (2, 3, 4))
+    previous = [[0] * kind[1] for kind in directory]
+    slots, new_bodies = [{} for _ in directory], [0] * count
+    bits = bit_count = 0
+    out = bytearray()
+    while runs.more():
+        out += runs.take(runs.uint())
+        for _ in range(runs.uint()):
+            kind, is_hit = divmod(next(operations), 2)
+            entry_type, words = directory[kind][:2]
+            (symbol,) = times[kind].take(1)
+            width = max(symbol // 4 - 1, 0)
+            while bit_count < width:
+                bits |= cursor.take(1)[0] << bit_count
+                bit_count += 8
+            delta = (symbol - 4 * width << width) + bits % 2**width
+            bits, bit_count = bits >> width, bit_count - width
+            out += (struct.pack(">I", entry_type << 27 | delta) if big_endian
+                    else struct.pack("<I", delta << 5 | entry_type))
+            if is_hit:
+                body = slots[kind][hits[kind].take(1)[0]]
+            else:
+                codes = int.from_bytes(changes[kind].take((words + 3) // 4), "little")
+                body = list(previous[kind])
+                for word in range(words):
+                    if codes >> 2 * word & 3 == 1:
+                        body[word] = (body[word] + struct.unpack("b", changes[kind].take(1))[0]) % 2**32
+                    elif codes >> 2 * word & 3:
+                        (body[word],) = struct.unpack("<I", changes[kind].take(4))
+                slots[kind][new_bodies[kind] % 256] = body
+                new_bodies[kind] += 1
+            previous[kind] = body
+            out += struct.pack(f"<{words}I", *body)
+    if len(out) != size:
+        raise ValueError("bad packed size")
+    return bytes(out)
+
+
 def read_blocks(log):
     """Yields the header and payload of each block of a known kind."""
     cursor = _Cursor(log)
@@ -176,9 +220,9 @@ def read_blocks(log):
         if header.version != 1 or len(payload) != header.raw_size:
             raise ValueError("bad version or size")
         if header.kind in (DEFINITIONS, DATA):
-            if header.encoding != 0 or header.flags & 0xf0:
+            if header.encoding > 1 or header.flags & 0xf0:
                 raise ValueError("unknown encoding or flags")
-            yield header, payload
+            yield header, unpack(payload) if header.encoding else payload
 
 
 def read(log):

@@ -8,6 +8,7 @@
 #include "analyze/compare/policy.h"
 #include "analyze/input/unwrap.h"
 #include "format/event_format.h"
+#include "format/packed.h"
 #include "format/page.h"
 #include "format/reader.h"
 #include "format/text.h"
@@ -118,6 +119,26 @@ static void fuzz_blocks(struct bytes data)
 	}
 	ZSTD_freeCCtx(zstd);
 	fuzz_log(buffer_bytes(&log));
+}
+
+/* As a payload to expand; then what came of it, or else the input, as records to pack. */
+static void fuzz_packed(struct bytes data)
+{
+	AUTO_BUFFER struct buffer expanded = { 0 }, payload = { 0 }, back = { 0 };
+	struct record_layout layout = { data.size % 7 == 0, 8, 16 };
+	struct bytes sections[PACKED_MAX_SECTIONS];
+	struct error err;
+	struct packer *packer = packer_create(&err);
+
+	if (packed_expand(data, &expanded, &err) > 0)
+		data = buffer_bytes(&expanded);
+
+	int count = packer_run(packer, data, &layout, sections, &err);
+	for (int i = 0; i < count; i++)
+		buffer_append(&payload, sections[i].data, sections[i].size);
+	packer_destroy(packer);
+	REQUIRE(count == 0 || (packed_expand(buffer_bytes(&payload), &back, &err) > 0 &&
+			       bytes_equal(buffer_bytes(&back), data)));
 }
 
 /* The first byte chooses the layout. */
@@ -244,15 +265,8 @@ static void fuzz_policy(struct bytes data)
 }
 
 const struct fuzz_target fuzz_targets[] = {
-	{ "log", fuzz_log },
-	{ "blocks", fuzz_blocks },
-	{ "page", fuzz_page },
-	{ "format", fuzz_format },
-	{ "tracedat", fuzz_tracedat },
-	{ "text", fuzz_text },
-	{ "unwrap", fuzz_unwrap },
-	{ "events", fuzz_events },
-	{ "proc", fuzz_proc },
-	{ "policy", fuzz_policy },
-	{ NULL, NULL },
+	{ "log", fuzz_log },   { "blocks", fuzz_blocks }, { "packed", fuzz_packed },
+	{ "page", fuzz_page }, { "format", fuzz_format }, { "tracedat", fuzz_tracedat },
+	{ "text", fuzz_text }, { "unwrap", fuzz_unwrap }, { "events", fuzz_events },
+	{ "proc", fuzz_proc }, { "policy", fuzz_policy }, { NULL, NULL },
 };

@@ -208,7 +208,7 @@ static void random_records_come_back_unchanged(void **state)
 	}
 	log_writer_destroy(w);
 	for (size_t i = 0; i < log.blocks; i++)
-		assert_true(log.headers[i].raw_size < 530 << 10);
+		assert_true(log.headers[i].raw_size < 2100 << 10);
 
 	struct memory m = { buffer_bytes(&log.bytes), 5000, false };
 	struct log_reader *r = log_reader_create((struct byte_source){ read_memory, &m }, &err);

@@ -1,0 +1,117 @@
+/* The packed encoding gives back every byte, whatever the pages hold. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "format/packed.h"
+#include "tests/unit/support/page_builder.h"
+#include "tests/unit/support/random.h"
+
+/* Events of @ids kinds and sizes whose words repeat, creep or jump, among the rarer entries. */
+static void append_page(struct random *r, struct record_layout layout, unsigned ids,
+			uint32_t words[64], struct buffer *out)
+{
+	struct page_builder b;
+	int64_t ts_ns = (int64_t)random_bits(r, 50);
+	bool room = true;
+
+	page_builder_init(&b, layout, ts_ns);
+	while (room && random_below(r, 100)) {
+		uint64_t id = random_below(r, ids), choice = random_below(r, 50);
+
+		ts_ns += (int64_t)random_bits(r, 29);
+		words[0] = (uint32_t)id;
+		if (choice % 2)
+			words[1 + random_below(r, 63)] += (uint32_t)random_bits(r, 32) - 130;
+		if (choice == 0)
+			room = page_builder_stamp(&b, ts_ns);
+		else
+			room = page_builder_event(
+				&b, ts_ns, (struct bytes){ (char *)words, 4 + id * 28 % 252 });
+	}
+
+	struct bytes page = page_builder_finish(&b, random_below(r, 9) ? 0 : 77);
+	if (!random_below(r, 9))
+		b.data[random_below(r, page.size)] ^= (char)(1 << random_below(r, 8));
+	record_encode(&(struct record){ RECORD_PAGE, ts_ns, .trace = { 3, page } }, out);
+	if (!random_below(r, 4))
+		record_encode(&(struct record){ .type = RECORD_WATERMARK, .ts_ns = ts_ns }, out);
+}
+
+/* False if the packer chose to leave them plain. */
+static bool pack_something(struct random *r, struct packer *p, struct buffer *ret_records,
+			   struct buffer *ret_payload)
+{
+	struct record_layout layout =
+		page_builder_layout(random_below(r, 2), random_below(r, 2) ? 4 : 8);
+	unsigned ids = 1 + (unsigned)random_bits(r, 9);
+	struct bytes sections[PACKED_MAX_SECTIONS];
+	uint32_t words[64] = { 0 };
+	struct error err;
+
+	ret_records->size = ret_payload->size = 0;
+	for (uint64_t pages = random_bits(r, 7); pages; pages--)
+		append_page(r, layout, ids, words, ret_records);
+
+	int count = packer_run(p, buffer_bytes(ret_records), &layout, sections, &err);
+	assert_in_range(count, 0, PACKED_MAX_SECTIONS);
+	for (int i = 0; i < count; i++)
+		buffer_append(ret_payload, sections[i].data, sections[i].size);
+	return count;
+}
+
+static void every_byte_comes_back(void **state)
+{
+	AUTO_BUFFER struct buffer records = { 0 }, payload = { 0 }, back = { 0 };
+	struct random r = { 7 };
+	struct error err;
+	struct packer *p = packer_create(&err);
+	int packed = 0;
+
+	for (int i = 0; i < 1000; i++) {
+		if (!pack_something(&r, p, &records, &payload))
+			continue;
+		packed++;
+		assert_int_equal(packed_expand(buffer_bytes(&payload), &back, &err), 1);
+		assert_true(bytes_equal(buffer_bytes(&back), buffer_bytes(&records)));
+	}
+	assert_in_range(packed, 500, 1000);
+	packer_destroy(p);
+}
+
+static void a_payload_that_is_cut_or_changed_is_refused_or_keeps_its_size(void **state)
+{
+	AUTO_BUFFER struct buffer records = { 0 }, payload = { 0 }, back = { 0 };
+	struct random r = { 8 };
+	struct error err;
+	struct packer *p = packer_create(&err);
+
+	for (int i = 0; i < 2000; i++) {
+		if (!pack_something(&r, p, &records, &payload))
+			continue;
+
+		/* The last byte may hold no bit that is needed. */
+		struct bytes cut = { payload.data, random_below(&r, payload.size - 1) };
+		assert_int_equal(packed_expand(cut, &back, &err), 0);
+
+		payload.data[random_below(&r, payload.size)] ^= (char)(1 << random_below(&r, 8));
+
+		int status = packed_expand(buffer_bytes(&payload), &back, &err);
+		assert_in_range(status, 0, 1);
+		assert_int_equal(back.size, status ? records.size : 0);
+	}
+	packer_destroy(p);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_byte_comes_back),
+		cmocka_unit_test(a_payload_that_is_cut_or_changed_is_refused_or_keeps_its_size),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
