@@ -3,4 +3,5 @@
 .PHONY: bench
 
 bench: all $(TEST_PROGRAMS)
+	@.ci/install-packages bench
 	@FENCELINE_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/bench/run.py $(BENCH_FLAGS) $(BENCH)
