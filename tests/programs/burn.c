@@ -6,6 +6,7 @@
  *   churn COUNT MS       COUNT such threads called "churn", one after another
  *   orphan NAME MS       a process whose parent has exited does the same
  *   idle COUNT MS        starts COUNT threads that sleep for good, then sleeps for MS
+ *   tick COUNT MS        starts COUNT threads that wake every MS, for good
  *   touch PAGES MS       writes to PAGES new pages, then sleeps for MS
  *   await FILE MS        prints "waiting", then sleeps in steps of MS until FILE exists
  *
@@ -56,6 +57,13 @@ static bool sleep_ms(long ms)
 	return usleep((useconds_t)ms * 1000) == 0;
 }
 
+static void *tick_for_good(void *ms)
+{
+	while (sleep_ms((long)ms))
+		continue;
+	return NULL;
+}
+
 static bool step_main(struct work *work)
 {
 	return burn(work) == NULL;
@@ -96,15 +104,25 @@ static bool step_orphan(struct work *work)
 	return wait(NULL) > 0 && read(until_exit, &byte, 1) == 0;
 }
 
-static bool step_idle(struct work *work)
+static bool start_threads(long count, void *(*run)(void *), void *argument)
 {
-	for (long i = 0; i < work->count; i++) {
+	for (long i = 0; i < count; i++) {
 		pthread_t thread;
 
-		if (pthread_create(&thread, NULL, sleep_for_good, NULL) != 0)
+		if (pthread_create(&thread, NULL, run, argument) != 0)
 			return false;
 	}
-	return sleep_ms(work->ms);
+	return true;
+}
+
+static bool step_idle(struct work *work)
+{
+	return start_threads(work->count, sleep_for_good, NULL) && sleep_ms(work->ms);
+}
+
+static bool step_tick(struct work *work)
+{
+	return start_threads(work->count, tick_for_good, (void *)work->ms);
 }
 
 static bool step_touch(struct work *work)
@@ -135,7 +153,7 @@ static const struct {
 } steps[] = {
 	{ "main", step_main },	   { "thread", step_thread }, { "churn", step_churn },
 	{ "orphan", step_orphan }, { "idle", step_idle },     { "touch", step_touch },
-	{ "await", step_await },
+	{ "await", step_await },   { "tick", step_tick },
 };
 
 static bool run_step(char **words)
