@@ -125,10 +125,14 @@ class _Capture:
             yield bytes(step)
 
 
+def is_version_7(dat: Path) -> bool:
+    with dat.open("rb") as file:
+        return file.read(12) == b"\x17\x08Dtracing7\0"
+
+
 def _uncompressed(source: Path, scratch: Path) -> bytes:
-    content = source.read_bytes()
-    if content.startswith(b"\x17\x08Dtracing6\0"):
-        return content
+    if not is_version_7(source):
+        return source.read_bytes()
     support.run(support.require_tool("trace-cmd"), "convert", "-i", source, "-o", scratch,
                 "--file-version", 6, "--compression", "none")
     return scratch.read_bytes()
