@@ -11,6 +11,7 @@
 
 struct kind {
 	uint32_t key;
+	uint32_t number;
 	uint32_t type;
 	uint32_t size;
 	uint32_t bodies; /* new ones so far */
@@ -20,10 +21,18 @@ struct kind {
 	uint8_t slot_by_hash[1 << BODY_HASH_BITS]; /* a guess, which may be stale */
 };
 
+/* Where the next operation and raw bits go. Room for them is made a page at a time. */
+struct tails {
+	uint8_t *operation;
+	uint8_t *bits;
+	uint64_t waiting_bits;
+	unsigned waiting_count;
+};
+
 struct packer {
 	const uint8_t *records;
-	const uint8_t *copied_to; /* everything before it is in the runs, or counted in `entries` */
-	uint64_t entries;	  /* of the open run */
+	const uint8_t *copied_to; /* everything before it is in the runs, or has an operation */
+	size_t run_start;	  /* how many operations came before the open run */
 	bool big_endian;
 
 	struct buffer directory, runs, operations, bits;
@@ -80,7 +89,8 @@ static struct kind *search_kind(struct packer *p, uint32_t key, uint32_t type, u
 	if (p->kind_count == PACKED_MAX_KINDS)
 		return NULL;
 
-	struct kind *kind = &p->kinds[p->kind_count++];
+	struct kind *kind = &p->kinds[p->kind_count];
+	kind->number = (uint32_t)p->kind_count++;
 	kind->key = key;
 	kind->type = type;
 	kind->size = size;
@@ -100,7 +110,7 @@ static inline struct kind *find_kind(struct packer *p, uint32_t key, uint32_t ty
 
 	struct kind *kind = search_kind(p, key, type, size);
 	if (kind)
-		*guess = (uint8_t)(kind - p->kinds);
+		*guess = (uint8_t)kind->number;
 	return kind;
 }
 
@@ -123,29 +133,29 @@ static inline struct kind *choose_kind(struct packer *p, struct bytes payload, u
 	return split ? split : kind;
 }
 
-static inline void put_time(struct packer *p, struct kind *kind, uint32_t delta)
+static inline void put_time(struct tails *tails, struct kind *kind, uint32_t delta)
 {
 	unsigned count = 29 - (unsigned)__builtin_clz(delta | 4);
-	uint8_t *to = room(&p->bits, 8);
+	uint64_t raw = delta & ((UINT32_C(1) << count) - 1);
+	uint64_t bits = tails->waiting_bits | raw << tails->waiting_count;
 
 	put_byte(&kind->columns[PACKED_TIMES], (count << 2) + (delta >> count));
-	if (!to)
-		return;
-
-	uint64_t bits = p->waiting_bits | (uint64_t)(delta & ((UINT32_C(1) << count) - 1))
-						  << p->waiting_count;
-	count += p->waiting_count;
-	store_uint(to, 8, false, bits);
-	p->bits.size += count / 8;
-	p->waiting_bits = bits >> (count & ~7U);
-	p->waiting_count = count % 8;
+	count += tails->waiting_count;
+	store_uint(tails->bits, 8, false, bits);
+	tails->bits += count / 8;
+	tails->waiting_bits = bits >> (count & ~7U);
+	tails->waiting_count = count % 8;
 }
 
 static inline size_t hash_body(const uint8_t *body, size_t size)
 {
 	uint64_t hash = load_uint(body + size - 4, 4, false);
+	size_t at = 0;
 
-	for (size_t at = 0; at + 8 <= size; at += 8)
+	for (; at + 16 <= size; at += 16)
+		hash = (hash << 11 | hash >> 53) + load_uint(body + at, 8, false) +
+		       load_uint(body + at + 8, 8, false) * GOLDEN;
+	if (size & 8)
 		hash = (hash << 11 | hash >> 53) + load_uint(body + at, 8, false);
 	return (size_t)((hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15) >>
 			(64 - BODY_HASH_BITS));
@@ -178,13 +188,13 @@ static void put_changes(struct kind *kind, const uint8_t *body)
 	column->size += (size_t)(to - codes);
 }
 
-static inline void put_body(struct packer *p, struct kind *kind, const uint8_t *body)
+/* Returns whether it was a hit. */
+static inline bool put_body(const struct packer *p, struct kind *kind, const uint8_t *body)
 {
 	uint8_t *slot = &kind->slot_by_hash[hash_body(body, kind->size)];
 	bool hit = *slot < kind->bodies &&
 		   memcmp(p->records + kind->slots[*slot], body, kind->size) == 0;
 
-	put_byte(&p->operations, (size_t)(kind - p->kinds) << 1 | hit);
 	if (hit) {
 		put_byte(&kind->columns[PACKED_HITS], *slot);
 	} else {
@@ -193,30 +203,39 @@ static inline void put_body(struct packer *p, struct kind *kind, const uint8_t *
 		put_changes(kind, body);
 	}
 	kind->previous = body;
+	return hit;
 }
 
-/* Ends the open run, and begins one with the bytes up to @end. */
-static void copy_up_to(struct packer *p, const uint8_t *end)
+/* Ends the open run after @operations in all, and begins one with the bytes up to @end. */
+static void copy_up_to(struct packer *p, size_t operations, const uint8_t *end)
 {
 	if (p->copied_to != p->records)
-		buffer_append_varint(&p->runs, p->entries);
+		buffer_append_varint(&p->runs, operations - p->run_start);
 	buffer_append_varint(&p->runs, (size_t)(end - p->copied_to));
 	buffer_append(&p->runs, p->copied_to, (size_t)(end - p->copied_to));
 	p->copied_to = end;
-	p->entries = 0;
+	p->run_start = operations;
 }
 
 static void pack_page(struct packer *p, const struct record_layout *layout, struct bytes page)
 {
-	struct page_walker walker;
+	/* An entry with a payload has 8 bytes or more, and under 4 of them become raw bits. */
+	struct tails tails = { room(&p->operations, page.size / 8),
+			       room(&p->bits, page.size / 2 + 8), p->waiting_bits,
+			       p->waiting_count };
+	const uint8_t *operations = (const uint8_t *)p->operations.data;
+	struct page_walker start;
 	struct bytes payload;
 
-	if (!page_walker_init(&walker, layout, page))
+	if (!tails.operation || !tails.bits || !page_walker_init(&start, layout, page))
 		return;
+
+	/* A copy whose address stays here need not be reloaded after each byte that is stored. */
+	struct page_walker walker = start;
 	while (page_walker_next(&walker, &payload) > 0) {
 		const uint8_t *body = walker.entry + 4;
 		size_t size = (size_t)(walker.cursor.at - body);
-		struct page_head head = page_head_load(walker.entry, p->big_endian);
+		struct page_head head = page_head_load(walker.entry, walker.cursor.big_endian);
 
 		if (payload.size < 4 || size > PACKED_MAX_BODY)
 			continue;
@@ -225,12 +244,15 @@ static void pack_page(struct packer *p, const struct record_layout *layout, stru
 		if (!kind)
 			continue;
 		if (walker.entry != p->copied_to)
-			copy_up_to(p, walker.entry);
-		put_time(p, kind, head.delta);
-		put_body(p, kind, body);
+			copy_up_to(p, (size_t)(tails.operation - operations), walker.entry);
+		put_time(&tails, kind, head.delta);
+		*tails.operation++ = (uint8_t)(kind->number << 1 | put_body(p, kind, body));
 		p->copied_to = walker.cursor.at;
-		p->entries++;
 	}
+	p->operations.size = (size_t)(tails.operation - operations);
+	p->bits.size = (size_t)(tails.bits - (const uint8_t *)p->bits.data);
+	p->waiting_bits = tails.waiting_bits;
+	p->waiting_count = tails.waiting_count;
 }
 
 static void write_directory(struct packer *p, size_t plain_size)
@@ -287,11 +309,11 @@ int packer_run(struct packer *p, struct bytes records, const struct record_layou
 		if (status == RECORD_DECODED && record.type == RECORD_PAGE)
 			pack_page(p, layout, record.trace.data);
 	}
-	if (buffer_check(&p->operations, err) < 0)
+	if (buffer_check(&p->operations, err) < 0 || buffer_check(&p->bits, err) < 0)
 		return -1;
 	if (p->operations.size < MIN_ENTRIES)
 		return 0;
-	copy_up_to(p, c.end);
+	copy_up_to(p, p->operations.size, c.end);
 	buffer_append_varint(&p->runs, 0);
 	put_byte(&p->bits, (size_t)p->waiting_bits);
 	write_directory(p, records.size);

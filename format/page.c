@@ -55,6 +55,7 @@ bool page_walker_init(struct page_walker *w, const struct record_layout *layout,
 	uint64_t count;
 
 	w->cursor = cursor_of(events, layout->big_endian);
+	w->entry = NULL;
 	w->ts_ns = (int64_t)ts_ns;
 	w->lost = commit & COMMIT_LOST ? UNKNOWN : 0;
 	if (w->lost && (commit & COMMIT_LOST_STORED) &&

@@ -60,8 +60,16 @@ static inline int page_walker_next(struct page_walker *w, struct bytes *ret)
 	size_t size = (size_t)head.type * 4;
 
 	if (head.type - 1 >= PAGE_MAX_SHORT_TYPE || size + 4 > left ||
-	    w->ts_ns + head.delta > RECORD_MAX_NS)
-		return page_walker_next_any(w, ret);
+	    w->ts_ns + head.delta > RECORD_MAX_NS) {
+		/* Through copies, so that the caller's walker and payload can stay in registers. */
+		struct page_walker walker = *w;
+		struct bytes payload = { 0 };
+		int status = page_walker_next_any(&walker, &payload);
+
+		*w = walker;
+		*ret = payload;
+		return status;
+	}
 	w->entry = w->cursor.at;
 	w->cursor.at += 4 + size;
 	w->ts_ns += head.delta;

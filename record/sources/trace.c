@@ -33,7 +33,7 @@ static void trace_destroy(void *source)
 	trace_tasks_destroy(t->reader.tasks);
 	trace_watch_deinit(&t->reader.watch);
 	trace_instance_deinit(&t->reader.instance);
-	free(t->reader.page);
+	free(t->reader.pages);
 	free(t->rings.items);
 	free(t->fds);
 	free(t);
@@ -164,8 +164,9 @@ static int set_up(struct trace *t, struct error *err)
 	    trace_events_enable(host, instance, reader->tasks, &reader->watch, err) < 0 ||
 	    trace_watch_check(&reader->watch, err) < 0 || take_markers(t, err) < 0)
 		return -1;
-	reader->page = allocate(1, MAX(instance->page_size, t->top.instance.page_size), err);
-	if (!reader->page)
+	reader->pages = allocate(TRACE_BATCH_PAGES,
+				 MAX(instance->page_size, t->top.instance.page_size), err);
+	if (!reader->pages)
 		return -1;
 	if (!trace_tasks_can_use_proc())
 		source_note(host, "trace", PID_NAMESPACE_NOTE);

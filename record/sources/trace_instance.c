@@ -150,8 +150,12 @@ static int read_layout(struct trace_instance *instance, struct error *err)
 
 int trace_instance_init(struct trace_instance *instance, const char *sysroot, struct error *err)
 {
-	*instance =
-		(struct trace_instance){ .mount_fd = -1, .claim = INSTANCE_CLAIM_NONE, .dir = -1 };
+	*instance = (struct trace_instance){
+		.mount_fd = -1,
+		.claim = INSTANCE_CLAIM_NONE,
+		.dir = -1,
+		.uevents_fd = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC),
+	};
 	if (find_root(instance, sysroot, err) < 0 || create(instance, err) < 0 ||
 	    configure(instance, err) < 0)
 		return -1;
@@ -163,6 +167,7 @@ void trace_instance_deinit(struct trace_instance *instance)
 	tracefs_instance_free(instance->handle);
 	instance_claim_deinit(&instance->claim);
 	close_fd(&instance->mount_fd);
+	close_fd(&instance->uevents_fd);
 }
 
 int trace_instance_set_buffer(struct trace_instance *instance, uint64_t bytes, struct error *err)
@@ -180,11 +185,13 @@ int trace_instance_was_emptied(struct trace_instance *instance, struct error *er
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 	size_t earlier_size = instance->enabled_size;
+	char number[32];
+	ssize_t size = pread(instance->uevents_fd, number, sizeof(number), 0);
 	uint64_t uevents;
 
 	/* Reading set_event walks every event under a global lock. An unload sends a uevent. */
-	if (file_load(AT_FDCWD, "/sys/kernel/uevent_seqnum", MAX_FILE_SIZE, &text, err) < 0 ||
-	    !units_parse_u64(bytes_trim(buffer_bytes(&text)), &uevents) ||
+	if (size < 0 ||
+	    !units_parse_u64(bytes_trim((struct bytes){ number, (size_t)size }), &uevents) ||
 	    uevents == instance->uevents)
 		return 0;
 	instance->uevents = uevents;

@@ -18,6 +18,7 @@ struct trace_instance {
 	struct record_layout layout;
 	size_t page_size;
 	uint64_t buffer_bytes; /* for each CPU */
+	int uevents_fd;	       /* or -1 */
 	uint64_t uevents;      /* the kernel's count of them, when we last looked */
 	size_t enabled_size;   /* of set_event, then */
 };

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/uio.h>
 
 #include "format/page.h"
 #include "format/units.h"
@@ -13,8 +14,7 @@
 
 /* For one CPU in one pass, so that a storm cannot starve other CPUs, polls or signals. */
 #define MAX_PAGES 256
-/* A pass this long may have met a full buffer, where events can be dropped without a mark. */
-#define SUSPECT_PAGES 64
+#define MIN_SUSPECT_PAGES 64
 /* Our instance is the run's main one, without a name. This is the top level's. */
 #define MARKER_INSTANCE "markers"
 
@@ -86,7 +86,7 @@ static int see_event(const struct trace_ring *ring, struct trace_reader *reader,
 
 	/* Whatever a later tracer enables at the top level must not count beside our own events. */
 	if (ring->instance != &reader->instance && id != watch->marker->id) {
-		memset(reader->page + (payload.data - reader->page), 0, payload.size);
+		memset(reader->pages + (payload.data - reader->pages), 0, payload.size);
 		return 0;
 	}
 	if (watch->active && trace_watch_see(watch, ts_ns, id, payload, err) < 0)
@@ -94,10 +94,9 @@ static int see_event(const struct trace_ring *ring, struct trace_reader *reader,
 	return trace_tasks_see(reader->tasks, ts_ns, payload, err);
 }
 
-static int store_page(struct trace_ring *ring, struct trace_reader *reader, size_t size,
+static int store_page(struct trace_ring *ring, struct trace_reader *reader, struct bytes page,
 		      struct error *err)
 {
-	struct bytes page = { reader->page, size };
 	struct page_walker walker;
 	struct bytes payload;
 	uint64_t events = 0;
@@ -127,17 +126,31 @@ static int store_page(struct trace_ring *ring, struct trace_reader *reader, size
 	return 0;
 }
 
-/* Returns 1 after copying a page, 0 if there is none, or -1. */
-static int copy_page(struct trace_ring *ring, struct trace_reader *reader, struct error *err)
+/*
+ * Returns how many pages it copied, or -1. The kernel gives one page for each read, and treats each
+ * part of a vector as a read, until one comes short.
+ */
+static int copy_pages(struct trace_ring *ring, struct trace_reader *reader, struct error *err)
 {
-	ssize_t size = read(ring->fd, reader->page, ring->instance->page_size);
+	size_t page_size = ring->instance->page_size;
+	struct iovec parts[TRACE_BATCH_PAGES];
+	int count = 0;
 
-	if (size > 0)
-		return store_page(ring, reader, (size_t)size, err) < 0 ? -1 : 1;
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		parts[i] = (struct iovec){ reader->pages + i * page_size, page_size };
+
+	ssize_t size = readv(ring->fd, parts, ARRAY_SIZE(parts));
+
 	/* ENODEV: the CPU has not been online yet. */
-	if (size == 0 || errno == EAGAIN || errno == ENODEV)
-		return 0;
-	return error_errno(err, errno, "cannot read the trace of CPU %u", ring->cpu);
+	if (size < 0 && errno != EAGAIN && errno != ENODEV)
+		return error_errno(err, errno, "cannot read the trace of CPU %u", ring->cpu);
+	for (; size > 0; size -= (ssize_t)page_size) {
+		struct bytes page = { parts[count++].iov_base, MIN((size_t)size, page_size) };
+
+		if (store_page(ring, reader, page, err) < 0)
+			return -1;
+	}
+	return count;
 }
 
 static int read_stats(const struct trace_ring *ring, struct ring_stats *ret, struct error *err)
@@ -174,7 +187,7 @@ static int account_for_losses(struct trace_ring *ring, struct trace_reader *read
 {
 	struct ring_stats before, after;
 
-	if (read_stats(ring, &before, err) < 0 || copy_page(ring, reader, err) < 0 ||
+	if (read_stats(ring, &before, err) < 0 || copy_pages(ring, reader, err) < 0 ||
 	    read_stats(ring, &after, err) < 0)
 		return -1;
 	if (after.overruns != before.overruns)
@@ -193,6 +206,14 @@ static int account_for_losses(struct trace_ring *ring, struct trace_reader *read
 	return 0;
 }
 
+/* A pass this long may have met a full buffer, where events can be dropped without a mark. */
+static uint64_t suspect_pages(const struct trace_instance *instance)
+{
+	uint64_t half = instance->buffer_bytes / instance->page_size / 2;
+
+	return MIN(MAX(half, MIN_SUSPECT_PAGES), MAX_PAGES);
+}
+
 int trace_ring_drain(struct trace_ring *ring, struct trace_reader *reader, int64_t until_ns,
 		     struct trace_ring_pass *ret, struct error *err)
 {
@@ -200,7 +221,7 @@ int trace_ring_drain(struct trace_ring *ring, struct trace_reader *reader, int64
 
 	*ret = (struct trace_ring_pass){ 0 };
 	while (!ret->caught_up && ret->pages < MAX_PAGES) {
-		int copied = copy_page(ring, reader, err);
+		int copied = copy_pages(ring, reader, err);
 
 		if (copied < 0)
 			return -1;
@@ -208,7 +229,7 @@ int trace_ring_drain(struct trace_ring *ring, struct trace_reader *reader, int64
 		/* Chasing a busy writer any further would give pages of a few events each. */
 		ret->caught_up = !copied || ring->read_ns >= until_ns;
 	}
-	if (ret->pages >= SUSPECT_PAGES)
+	if (ret->pages >= suspect_pages(ring->instance))
 		suspect_losses(ring, from_ns);
 	if (ring->check_stats && account_for_losses(ring, reader, err) < 0)
 		return -1;
@@ -223,7 +244,7 @@ int trace_ring_finish(struct trace_ring *ring, struct trace_reader *reader, stru
 
 	suspect_losses(ring, ring->read_ns);
 	do
-		copied = copy_page(ring, reader, err);
+		copied = copy_pages(ring, reader, err);
 	while (copied > 0);
 	return copied < 0 ? -1 : account_for_losses(ring, reader, err);
 }

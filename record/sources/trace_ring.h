@@ -15,13 +15,16 @@
 /* Each has a stream in our instance, and may have one at the top level. */
 #define TRACE_MAX_CPUS (RECORD_MAX_STREAMS / 2)
 
+/* Pages read with one system call. */
+#define TRACE_BATCH_PAGES 16
+
 /* What all rings share. */
 struct trace_reader {
 	const struct source_host *host;
 	struct trace_instance instance;
 	struct trace_tasks *tasks;
 	struct trace_watch watch;
-	char *page;	    /* holds any ring's page */
+	char *pages;	    /* holds a batch of any ring's */
 	int64_t settled_ns; /* nothing earlier may be written */
 };
 

@@ -18,6 +18,9 @@
 /* Every event starts with common_type, two bytes of flags, and common_pid. */
 #define COMMON_PID_OFFSET 4
 #define COMMON_SIZE 8
+#define FAMILIAR_SLOTS 1024
+/* For what is rare, so that the path of every event stays short. */
+#define NOINLINE __attribute__((noinline))
 
 struct name {
 	char text[16];
@@ -58,6 +61,7 @@ struct trace_tasks {
 	bool in_doubt;
 	int64_t applied_ns;
 	struct map tasks;
+	int32_t familiar[FAMILIAR_SLOTS]; /* resolved tids, by their low bits: it spares a lookup */
 	ARRAY(struct change) queue;
 
 	struct {
@@ -191,12 +195,14 @@ static int enqueue(struct trace_tasks *t, const struct change *change, struct er
 	return t->queue.count < MAX_CHANGES ? 0 : trace_tasks_apply(t, INT64_MAX, err);
 }
 
-static int see_thread(struct trace_tasks *t, int64_t ts_ns, int32_t tid, struct error *err)
+static NOINLINE int see_thread(struct trace_tasks *t, int64_t ts_ns, int32_t tid, struct error *err)
 {
 	struct task *task = obtain_task(t, tid, err);
 
 	if (!task)
 		return -1;
+	if (task->resolved)
+		t->familiar[tid % FAMILIAR_SLOTS] = tid;
 	if (task->resolved || (task->sighted_ns && task->sighted_ns <= ts_ns))
 		return 0;
 	task->sighted_ns = ts_ns;
@@ -204,8 +210,8 @@ static int see_thread(struct trace_tasks *t, int64_t ts_ns, int32_t tid, struct 
 		       err);
 }
 
-static int see_birth(struct trace_tasks *t, int64_t ts_ns, int32_t creator, struct bytes payload,
-		     struct error *err)
+static NOINLINE int see_birth(struct trace_tasks *t, int64_t ts_ns, int32_t creator,
+			      struct bytes payload, struct error *err)
 {
 	uint64_t tid, flags;
 	struct bytes name;
@@ -225,8 +231,8 @@ static int see_birth(struct trace_tasks *t, int64_t ts_ns, int32_t creator, stru
 	return enqueue(t, &change, err);
 }
 
-static int see_rename(struct trace_tasks *t, int64_t ts_ns, int32_t caller, struct bytes payload,
-		      struct error *err)
+static NOINLINE int see_rename(struct trace_tasks *t, int64_t ts_ns, int32_t caller,
+			       struct bytes payload, struct error *err)
 {
 	uint64_t tid = (uint64_t)caller;
 	struct bytes old_name, name;
@@ -260,7 +266,8 @@ int trace_tasks_see(struct trace_tasks *t, int64_t ts_ns, struct bytes payload, 
 	uint64_t id = load_uint(payload.data, 2, t->layout.big_endian);
 	int32_t tid = (int32_t)load_uint(payload.data + COMMON_PID_OFFSET, 4, t->layout.big_endian);
 
-	if (tid > 0 && see_thread(t, ts_ns, tid, err) < 0)
+	if (tid > 0 && t->familiar[tid % FAMILIAR_SLOTS] != tid &&
+	    see_thread(t, ts_ns, tid, err) < 0)
 		return -1;
 	if (t->birth.format && id == t->birth.format->id)
 		return see_birth(t, ts_ns, tid, payload, err);
@@ -366,6 +373,7 @@ int trace_tasks_apply(struct trace_tasks *t, int64_t ts_ns, struct error *err)
 	if (t->in_doubt || t->tasks.count > MAX_TASKS) {
 		map_deinit_free(&t->tasks);
 		t->tasks = (struct map){ 0 };
+		memset(t->familiar, 0, sizeof(t->familiar));
 		t->in_doubt = false;
 	}
 	return 0;
