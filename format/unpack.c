@@ -4,6 +4,9 @@
 #include "format/page.h"
 
 #define MAX_TIME_SYMBOL 103
+#define CODES_AT_ONCE 32
+
+_Static_assert(PACKED_STEP == 1 && PACKED_NEW == 2, "change_words() goes by a code's bit");
 
 struct kind {
 	uint32_t type;
@@ -18,8 +21,7 @@ struct unpacker {
 	size_t plain_size;
 	bool big_endian;
 	struct cursor runs, operations, bits;
-	uint64_t waiting_bits;
-	unsigned waiting_count;
+	size_t bits_taken;
 	size_t kind_count;
 	struct kind kinds[PACKED_MAX_KINDS];
 };
@@ -69,61 +71,82 @@ static bool read_directory(struct unpacker *u, struct cursor c)
 	u->big_endian = big_endian;
 	u->kind_count = (size_t)count;
 	u->bits = c;
-	u->waiting_bits = u->waiting_count = 0;
+	u->bits_taken = 0;
 	return true;
+}
+
+/* The next eight bytes, with zeros for any beyond the end. Taking part of them needs no branch. */
+static inline uint64_t peek(const uint8_t *at, const uint8_t *end)
+{
+	uint64_t value = 0;
+
+	if (__builtin_expect(end - at >= 8, true))
+		return load_uint(at, 8, false);
+	while (end > at)
+		value = value << 8 | *--end;
+	return value;
 }
 
 static inline bool take_time(struct unpacker *u, struct kind *kind, uint32_t *ret)
 {
-	uint64_t symbol, more;
+	uint64_t symbol;
 
 	if (!cursor_uint(&kind->columns[PACKED_TIMES], 1, &symbol) || symbol > MAX_TIME_SYMBOL)
 		return false;
 
 	unsigned count = (unsigned)MAX(symbol / 4, 1) - 1;
-	while (u->waiting_count < count) {
-		unsigned size = cursor_left(&u->bits) < 4 ? 1 : 4;
+	if (u->bits_taken + count > 8 * cursor_left(&u->bits))
+		return false;
 
-		if (!cursor_uint(&u->bits, size, &more))
-			return false;
-		u->waiting_bits |= more << u->waiting_count;
-		u->waiting_count += 8 * size;
-	}
+	uint64_t bits = peek(u->bits.at + u->bits_taken / 8, u->bits.end) >> u->bits_taken % 8;
 	*ret = (uint32_t)((symbol - UINT64_C(4) * count) << count |
-			  (u->waiting_bits & ((UINT64_C(1) << count) - 1)));
-	u->waiting_bits >>= count;
-	u->waiting_count -= count;
+			  (bits & ((UINT64_C(1) << count) - 1)));
+	u->bits_taken += count;
+	return true;
+}
+
+/* Changes the words that have a code among @codes. */
+static inline bool change_words(struct cursor *c, uint64_t codes, uint8_t *words)
+{
+	/* A code with both bits set means nothing. Each of the others has one bit at most. */
+	if (codes & codes >> 1 & UINT64_C(0x5555555555555555))
+		return false;
+	for (; codes; codes &= codes - 1) {
+		size_t bit = (size_t)__builtin_ctzll(codes);
+		uint8_t *word = words + bit / 2 * 4;
+		/* Which of the two comes next cannot be predicted, so a mask selects. */
+		uint64_t if_new = -(uint64_t)(bit % 2);
+		uint64_t size = 1 + (3 & if_new), value = peek(c->at, c->end);
+		uint64_t stepped = load_uint(word, 4, false) + ((value & 255) ^ 128) - 128;
+
+		if (size > cursor_left(c))
+			return false;
+		c->at += size;
+		store_uint(word, 4, false, (value & if_new) | (stepped & ~if_new));
+	}
 	return true;
 }
 
 static inline bool take_changes(struct kind *kind, uint8_t *body)
 {
 	struct cursor c = kind->columns[PACKED_CHANGES];
-	size_t words = kind->size / 4;
-	struct bytes codes;
+	const uint8_t *all_codes = c.at;
+	size_t words = kind->size / 4, codes_size = (words + 3) / 4;
 
-	if (!cursor_bytes(&c, (words + 3) / 4, &codes))
+	if (codes_size > cursor_left(&c) || all_codes[codes_size - 1] >> 2 * ((words - 1) % 4 + 1))
 		return false;
+	c.at += codes_size;
 	if (kind->previous)
 		memcpy(body, kind->previous, kind->size);
 	else
 		memset(body, 0, kind->size);
-	for (size_t group = 0; group < codes.size; group++) {
-		for (unsigned four = (uint8_t)codes.data[group]; four;) {
-			unsigned shift = (unsigned)__builtin_ctz(four) & ~1U,
-				 code = four >> shift & 3;
-			size_t word = 4 * group + shift / 2;
-			uint64_t value;
+	for (size_t first = 0; first < words; first += CODES_AT_ONCE) {
+		size_t count = MIN(words - first, CODES_AT_ONCE);
+		uint64_t codes =
+			peek(all_codes + first / 4, c.end) & UINT64_MAX >> (64 - 2 * count);
 
-			four &= ~(3U << shift);
-			if (word >= words)
-				return false;
-			if (code == PACKED_STEP && cursor_uint(&c, 1, &value))
-				value = load_uint(body + 4 * word, 4, false) + (value ^ 128) - 128;
-			else if (code != PACKED_NEW || !cursor_uint(&c, 4, &value))
-				return false;
-			store_uint(body + 4 * word, 4, false, value);
-		}
+		if (!change_words(&c, codes, body + 4 * first))
+			return false;
 	}
 	kind->columns[PACKED_CHANGES] = c;
 	kind->slots[kind->bodies++ % PACKED_SLOTS] = body;
