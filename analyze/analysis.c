@@ -164,14 +164,15 @@ static inline int deliver_event(struct analysis *a, const struct merge_item *ite
 
 static int deliver_ready(struct analysis *a, struct error *err)
 {
-	struct merge_item item;
-	int status;
+	const struct merge_item *items;
+	int count;
 
-	while ((status = merge_next(a->merge, &item, err)) > 0)
-		if ((item.record ? deliver_record(a, item.record, err)
-				 : deliver_event(a, &item, err)) < 0)
-			return -1;
-	return status;
+	while ((count = merge_next(a->merge, &items, err)) > 0)
+		for (const struct merge_item *item = items; item < items + count; item++)
+			if ((item->record ? deliver_record(a, item->record, err)
+					  : deliver_event(a, item, err)) < 0)
+				return -1;
+	return count;
 }
 
 static int take_record(struct analysis *a, const struct record *record, struct error *err)

@@ -6,6 +6,7 @@
 
 /* Beyond this, items leave without waiting for a watermark. */
 #define MAX_QUEUED_BYTES ((size_t)256 << 20)
+#define MAX_BATCH 128
 
 /* A copy of a page, a lone event or an encoded record. */
 struct chunk {
@@ -22,8 +23,10 @@ struct stream {
 	struct chunk *head; /* in the heap whenever there is one */
 	struct chunk *tail;
 	struct page_walker walker;
-	struct bytes payload; /* the next event */
-	int64_t ts_ns;	      /* its time; with no head, that of the last event */
+	/* The next event. A struct bytes, copied whole just after it is written, would stall. */
+	const char *payload;
+	uint32_t payload_size;
+	int64_t ts_ns; /* with no head, that of the last event */
 };
 
 struct merge {
@@ -39,8 +42,10 @@ struct merge {
 	size_t queued_bytes;
 	struct buffer scratch;
 
-	/* What the last item borrows from. */
-	struct stream *yielded_stream;
+	/* The last batch, and what its last item borrows from. */
+	struct merge_item batch[MAX_BATCH];
+	struct stream *yielded_stream; /* whose head chunk is used up */
+	bool yielded_damage;	       /* that chunk ended in damage */
 	struct chunk *yielded_chunk;
 	struct record yielded_record;
 };
@@ -134,26 +139,31 @@ static int add_damage(struct merge *m, const struct stream *s, struct error *err
 	return add_gap(m, s, gap, err);
 }
 
-/* Moves to the next event of the head page. Returns 1, 0 if it has no more, or -1. */
-static inline int step_page(struct merge *m, struct stream *s, struct error *err)
+static inline void set_next(struct stream *s, int64_t ts_ns, struct bytes payload)
 {
-	int status = page_walker_next(&s->walker, &s->payload);
+	s->ts_ns = ts_ns;
+	s->payload = payload.data;
+	s->payload_size = (uint32_t)payload.size;
+}
 
-	if (status < 0)
-		return add_damage(m, s, err);
+/* Moves to the next event of the head page. Returns as page_walker_next(). */
+static inline int step_page(struct stream *s)
+{
+	struct bytes payload;
+	int status = page_walker_next(&s->walker, &payload);
+
 	if (status > 0)
-		s->ts_ns = s->walker.ts_ns;
+		set_next(s, s->walker.ts_ns, payload);
 	return status;
 }
 
-/* Moves to the first event of the head chunk. Returns as step_page(). */
+/* Moves to the first event of the head chunk. Returns 1, 0 if it has none, or -1. */
 static int enter_chunk(struct merge *m, struct stream *s, struct error *err)
 {
 	struct bytes data = { s->head->data, s->head->size };
 
 	if (s->head->type == RECORD_EVENT) {
-		s->payload = data;
-		s->ts_ns = s->head->ts_ns;
+		set_next(s, s->head->ts_ns, data);
 		return 1;
 	}
 	if (!page_walker_init(&s->walker, &m->layout, data))
@@ -170,7 +180,9 @@ static int enter_chunk(struct merge *m, struct stream *s, struct error *err)
 		if (add_gap(m, s, gap, err) < 0)
 			return -1;
 	}
-	return step_page(m, s, err);
+
+	int status = step_page(s);
+	return status < 0 ? add_damage(m, s, err) : status;
 }
 
 /* While @status says that the head chunk is used up, drops it and enters the next. */
@@ -193,8 +205,8 @@ static struct heap_entry entry_of(struct stream *s)
 	return (struct heap_entry){ s->ts_ns, s->head->arrival, s };
 }
 
-/* Lets go of the item that was yielded last. Its stream is still at the top of the heap. */
-static inline int release(struct merge *m, struct error *err)
+/* Lets go of the last batch. The stream of its last event is still at the top of the heap. */
+static int release(struct merge *m, struct error *err)
 {
 	struct stream *s = take_pointer(&m->yielded_stream);
 
@@ -203,9 +215,7 @@ static inline int release(struct merge *m, struct error *err)
 		return 0;
 	}
 
-	int status = s->head->type == RECORD_PAGE ? step_page(m, s, err) : 0;
-	if (status == 0)
-		status = settle(m, s, status, err);
+	int status = settle(m, s, m->yielded_damage ? add_damage(m, s, err) : 0, err);
 	if (status > 0)
 		heap_replace_top(&m->ready_streams, entry_of(s));
 	else
@@ -276,19 +286,47 @@ void merge_finish(struct merge *m)
 	m->watermark_ns = INT64_MAX;
 }
 
-static int yield_record(struct merge *m, struct merge_item *ret, struct error *err)
+static int yield_record(struct merge *m, struct error *err)
 {
 	struct chunk *chunk = m->yielded_chunk = heap_pop(&m->records);
 	struct cursor c = cursor_of((struct bytes){ chunk->data, chunk->size }, false);
 
 	if (record_decode(&c, &m->yielded_record) != RECORD_DECODED)
 		return error_set(err, "a record of type %u holds an impossible value", chunk->type);
-	*ret = (struct merge_item){ .record = &m->yielded_record, .ts_ns = chunk->ts_ns };
+	m->batch[0] = (struct merge_item){ .record = &m->yielded_record, .ts_ns = chunk->ts_ns };
 	return 1;
 }
 
-int merge_next(struct merge *m, struct merge_item *ret, struct error *err)
+/* The earliest event and those after it, until @limit_ns or the end of any chunk. */
+static int yield_events(struct merge *m, int64_t limit_ns)
 {
+	int count = 0;
+
+	do {
+		struct stream *s = m->ready_streams.items[0].value;
+
+		if (s->ts_ns < m->yielded_ns)
+			m->late_count++;
+		else
+			m->yielded_ns = s->ts_ns;
+		m->batch[count++] = (struct merge_item){
+			NULL, s->ts_ns, s->cpu, { s->payload, s->payload_size }
+		};
+
+		int status = s->head->type == RECORD_PAGE ? step_page(s) : 0;
+		if (status <= 0) {
+			m->yielded_stream = s;
+			m->yielded_damage = status < 0;
+			break;
+		}
+		heap_replace_top(&m->ready_streams, entry_of(s));
+	} while (count < MAX_BATCH && heap_top_time(&m->ready_streams) < limit_ns);
+	return count;
+}
+
+int merge_next(struct merge *m, const struct merge_item **ret, struct error *err)
+{
+	*ret = m->batch;
 	if (release(m, err) < 0)
 		return -1;
 
@@ -303,15 +341,8 @@ int merge_next(struct merge *m, struct merge_item *ret, struct error *err)
 		return 0;
 	}
 	if (record_ns <= event_ns)
-		return yield_record(m, ret, err);
-
-	struct stream *s = m->yielded_stream = m->ready_streams.items[0].value;
-	if (event_ns < m->yielded_ns)
-		m->late_count++;
-	else
-		m->yielded_ns = event_ns;
-	*ret = (struct merge_item){ NULL, event_ns, s->cpu, s->payload };
-	return 1;
+		return yield_record(m, err);
+	return yield_events(m, MIN(record_ns, m->watermark_ns));
 }
 
 uint64_t merge_late_count(const struct merge *m)

@@ -29,7 +29,10 @@ void merge_destroy(struct merge *m);
 int merge_add(struct merge *m, const struct record *record, struct error *err);
 /* Nothing more will be added. */
 void merge_finish(struct merge *m);
-/* Returns 1, 0 if nothing is ready, or -1. @ret is valid until the next call. */
-int merge_next(struct merge *m, struct merge_item *ret, struct error *err);
+/*
+ * Returns how many items @ret has, 0 if nothing is ready, or -1. They are valid until the next call
+ * of this or of merge_add().
+ */
+int merge_next(struct merge *m, const struct merge_item **ret, struct error *err);
 /* How many events came after later ones had left. They were yielded all the same. */
 uint64_t merge_late_count(const struct merge *m);
