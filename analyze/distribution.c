@@ -76,19 +76,36 @@ struct search {
 	int64_t counts[1 << DIGIT_BITS];
 };
 
-static void count_digits(struct search *searches, unsigned shift, const int64_t *values,
+/* The bits of each value that one pass looks at. */
+struct digit {
+	int shift;
+	int bits;
+};
+
+/* Neighbours with one prefix, as all have in the first pass, would count the same values. */
+static bool shares_counts(const struct search *searches, const struct search *s)
+{
+	return s > searches && s[-1].prefix == s->prefix;
+}
+
+static void count_digits(struct search *searches, struct digit digit, const int64_t *values,
 			 size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		int64_t high = values[i] >> shift;
+	for (struct search *s = searches; s < searches + RANK_COUNT; s++) {
+		if (shares_counts(searches, s))
+			continue;
 
-		for (struct search *s = searches; s < searches + RANK_COUNT; s++)
-			if (high >> DIGIT_BITS == s->prefix)
-				s->counts[high & ((1 << DIGIT_BITS) - 1)]++;
+		int64_t lowest = s->prefix << digit.bits;
+		for (size_t i = 0; i < count; i++) {
+			uint64_t index = (uint64_t)((values[i] >> digit.shift) - lowest);
+
+			if (index < UINT64_C(1) << digit.bits)
+				s->counts[index]++;
+		}
 	}
 }
 
-static int count_part(struct search *searches, unsigned shift, const struct distribution *d,
+static int count_part(struct search *searches, struct digit digit, const struct distribution *d,
 		      const struct distribution_pool *pool, struct error *err)
 {
 	int64_t loaded[CHUNK_VALUES];
@@ -99,19 +116,19 @@ static int count_part(struct search *searches, unsigned shift, const struct dist
 		if (!chunk->values && pread(pool->spill_fd, loaded, CHUNK_BYTES, chunk->offset) !=
 					      (ssize_t)CHUNK_BYTES)
 			return error_errno(err, errno, "cannot read back a temporary file");
-		count_digits(searches, shift, chunk->values ? chunk->values : loaded, CHUNK_VALUES);
+		count_digits(searches, digit, chunk->values ? chunk->values : loaded, CHUNK_VALUES);
 	}
-	count_digits(searches, shift, d->recent.items, d->recent.count);
+	count_digits(searches, digit, d->recent.items, d->recent.count);
 	return 0;
 }
 
-static void fix_digit(struct search *s)
+static void fix_digit(struct search *s, int bits)
 {
 	int64_t digit = 0;
 
-	while (digit < (1 << DIGIT_BITS) - 1 && s->skip >= s->counts[digit])
+	while (digit < (1 << bits) - 1 && s->skip >= s->counts[digit])
 		s->skip -= s->counts[digit++];
-	s->prefix = s->prefix << DIGIT_BITS | digit;
+	s->prefix = s->prefix << bits | digit;
 	memset(s->counts, 0, sizeof(s->counts));
 }
 
@@ -136,13 +153,19 @@ int distribution_summarize(const struct distribution *const *parts, size_t count
 	for (size_t r = 0; r < RANK_COUNT; r++)
 		searches[r].skip = (ret->count * percents[r] + 99) / 100 - 1;
 
-	int bits = 64 - __builtin_clzll((uint64_t)ret->max | 1);
-	for (int shift = (bits - 1) / DIGIT_BITS * DIGIT_BITS; shift >= 0; shift -= DIGIT_BITS) {
+	/* The short digit comes last, so that the first pass rules out most values. */
+	for (struct digit digit = { 64 - __builtin_clzll((uint64_t)ret->max | 1), 0 };
+	     digit.shift;) {
+		digit.bits = MIN(digit.shift, DIGIT_BITS);
+		digit.shift -= digit.bits;
 		for (size_t i = 0; i < count; i++)
-			if (count_part(searches, (unsigned)shift, parts[i], pool, err) < 0)
+			if (count_part(searches, digit, parts[i], pool, err) < 0)
 				return -1;
+		for (struct search *s = searches; s < searches + RANK_COUNT; s++)
+			if (shares_counts(searches, s))
+				memcpy(s->counts, s[-1].counts, sizeof(s->counts));
 		for (size_t r = 0; r < RANK_COUNT; r++)
-			fix_digit(&searches[r]);
+			fix_digit(&searches[r], digit.bits);
 	}
 	ret->p50 = searches[0].prefix;
 	ret->p95 = searches[1].prefix;

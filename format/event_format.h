@@ -47,15 +47,23 @@ void event_format_destroy(struct event_format *format);
 const struct event_field *event_format_integer(const struct event_format *format, const char *name);
 const struct event_field *event_format_text(const struct event_format *format, const char *name);
 
-/* Sign-extends a signed field. False if @field is NULL or lies outside @payload. */
+/* For FIELD_INTEGER; sign-extends. False if @field is NULL or lies outside @payload. */
 static inline bool event_field_integer(const struct event_field *field, struct bytes payload,
 				       uint64_t *ret)
 {
 	if (!field || (uint64_t)field->offset + field->size > payload.size)
 		return false;
 
-	uint64_t value = load_uint(payload.data + field->offset, field->size, field->big_endian);
-	uint64_t sign = field->is_signed ? UINT64_C(1) << (field->size * 8 - 1) : 0;
+	/* Taking the eight bytes that end with the field saves a branch on its size. */
+	uint32_t end = field->offset + field->size, spare_bits = 64 - 8 * field->size;
+	uint64_t value;
+
+	if (end < 8 || field->big_endian)
+		value = load_uint(payload.data + field->offset, field->size, field->big_endian);
+	else
+		value = load_uint(payload.data + end - 8, 8, false) >> spare_bits;
+
+	uint64_t sign = (uint64_t)field->is_signed << (63 - spare_bits);
 
 	*ret = (value ^ sign) - sign;
 	return true;

@@ -5,6 +5,7 @@
 
 /* Keys come from strangers' files. Linux has no more thread ids than this. */
 #define MAX_ENTRIES (1 << 22)
+#define SPARSE_CAPACITY 2048
 
 void map_deinit(struct map *m)
 {
@@ -21,11 +22,12 @@ void map_deinit_free(struct map *m)
 
 static size_t home_of(const struct map *m, uint64_t key)
 {
-	return (size_t)hash_u64(key) & (m->capacity - 1);
+	/* The top bits of this product spread ids that count up more evenly than chance would. */
+	return (size_t)(key * UINT64_C(0x9e3779b97f4a7c15) >> (__builtin_clzll(m->capacity) + 1));
 }
 
 /* The slot that holds @key, or the empty one where it belongs. */
-static struct map_slot *find(const struct map *m, uint64_t key)
+static inline struct map_slot *find(const struct map *m, uint64_t key)
 {
 	size_t i = home_of(m, key);
 
@@ -37,6 +39,12 @@ static struct map_slot *find(const struct map *m, uint64_t key)
 void *map_get(const struct map *m, uint64_t key)
 {
 	return m->count ? find(m, key)->value : NULL;
+}
+
+/* A collision costs a mispredicted branch, so a map stays sparse while that is cheap. */
+static bool is_crowded(const struct map *m)
+{
+	return m->count >= m->capacity / (m->capacity < SPARSE_CAPACITY ? 8 : 2);
 }
 
 static int grow(struct map *m, struct error *err)
@@ -62,7 +70,7 @@ int map_put(struct map *m, uint64_t key, void *value, struct error *err)
 					 "there are more than the limit of %d different threads, "
 					 "CPUs or other things of one kind; record a shorter run",
 					 MAX_ENTRIES);
-	} else if (m->count >= m->capacity / 2 && grow(m, err) < 0) {
+	} else if (is_crowded(m) && grow(m, err) < 0) {
 		return -1;
 	}
 

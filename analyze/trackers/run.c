@@ -80,8 +80,20 @@ const char *run_intern(struct run *run, struct bytes text, struct error *err)
 
 int run_intern_optional(struct run *run, struct bytes text, const char **ret, struct error *err)
 {
-	*ret = text.size ? run_intern(run, text, err) : NULL;
-	return text.size && !*ret ? -1 : 0;
+	*ret = NULL;
+	if (!text.size)
+		return 0;
+
+	/* Most job events name one of a few rings, and those differ in their last characters. */
+	uint32_t end = (uint32_t)(text.size < 4 ? load_uint(text.data, 1, false)
+						: load_uint(text.data + text.size - 4, 4, false));
+	uint32_t mixed = (end + (uint32_t)text.size) * UINT32_C(0x9e3779b1);
+	struct bytes *recent = &run->recent_names[(mixed >> 26) % ARRAY_SIZE(run->recent_names)];
+
+	if (!bytes_equal(*recent, text))
+		*recent = bytes_of(run_intern(run, text, err));
+	*ret = recent->data;
+	return *ret ? 0 : -1;
 }
 
 static int observe_task(struct run *run, const struct record_task *record, struct error *err)

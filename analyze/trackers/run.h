@@ -44,6 +44,7 @@ struct run {
 	struct losses losses;
 	struct map strings;
 	size_t strings_size;
+	struct bytes recent_names[64]; /* interned; see run_intern_optional() */
 	struct map tasks;
 	struct map event_counts;
 };

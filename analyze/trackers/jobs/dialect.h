@@ -54,6 +54,7 @@ const char *dialect_name(struct run *run, const char *prefix, uint64_t number, s
 struct dialect_binding {
 	const struct dialect_rule *rule;
 	const struct event_field *fields[SLOT_COUNT];
+	unsigned number_slots; /* a bit for each slot that has a field, texts aside */
 };
 
 enum dialect_match {

@@ -80,6 +80,7 @@ enum fence_owner {
 	FENCE_OF_RING,	    /* amdgpu's hardware fence */
 };
 
+/* dialect_read() must set every member. */
 struct job_event {
 	enum job_role role;
 	enum witness witness;

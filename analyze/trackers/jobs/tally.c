@@ -9,12 +9,16 @@
 #define MEMORY_BYTES (16 << 20)
 #define MAX_GROUPS 131072
 
-/* A scope. Only those for a ring and a process hold values; the wider ones list those. */
-struct group {
+struct group_key {
 	const struct ring *ring;
 	const char *process;
 	bool any_ring;
 	bool any_process;
+};
+
+/* A scope. Only those for a ring and a process hold values; the wider ones list those. */
+struct group {
+	struct group_key key;
 	struct group *wider[3];
 	ARRAY(const struct group *) parts;
 	struct distribution stages[STAGE_COUNT];
@@ -44,7 +48,7 @@ void tally_deinit(struct tally *t)
 	distribution_pool_deinit(&t->pool);
 }
 
-static struct group *obtain_group(struct tally *t, struct group wanted, struct error *err)
+static struct group *obtain_group(struct tally *t, struct group_key wanted, struct error *err)
 {
 	uint64_t key = hash_u64(wanted.any_process ? 1 : (uintptr_t)wanted.process) +
 		       (wanted.any_ring ? UINT32_MAX
@@ -53,7 +57,7 @@ static struct group *obtain_group(struct tally *t, struct group wanted, struct e
 	struct group *group = map_obtain(&t->groups, key, sizeof(*group), err);
 
 	if (group && !group->parts.count)
-		*group = wanted;
+		group->key = wanted;
 	return group;
 }
 
@@ -70,7 +74,7 @@ static int add_part(struct group *group, const struct group *part, struct error 
 static struct group *obtain_leaf(struct tally *t, const struct job *job, struct error *err)
 {
 	struct group *leaf = obtain_group(
-		t, (struct group){ .ring = job->ring, .process = job->owner.process }, err);
+		t, (struct group_key){ .ring = job->ring, .process = job->owner.process }, err);
 
 	if (!leaf || leaf->parts.count)
 		return leaf;
@@ -84,10 +88,10 @@ static struct group *obtain_leaf(struct tally *t, const struct job *job, struct 
 	if (add_part(leaf, leaf, err) < 0)
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(leaf->wider); i++) {
-		struct group wanted = { .any_ring = i != 0, .any_process = i != 1 };
+		struct group_key wanted = { .any_ring = i != 0, .any_process = i != 1 };
 
-		wanted.ring = wanted.any_ring ? NULL : leaf->ring;
-		wanted.process = wanted.any_process ? NULL : leaf->process;
+		wanted.ring = wanted.any_ring ? NULL : leaf->key.ring;
+		wanted.process = wanted.any_process ? NULL : leaf->key.process;
 		leaf->wider[i] = obtain_group(t, wanted, err);
 		if (!leaf->wider[i] || add_part(leaf->wider[i], leaf, err) < 0)
 			return NULL;
@@ -148,10 +152,11 @@ static int put_stage(struct tally *t, const struct group *group, struct scope sc
 static int put_group(struct tally *t, const struct group *group, struct error *err)
 {
 	AUTO_BUFFER struct buffer name = { 0 };
-	const struct ring *ring = group->ring;
-	struct scope scope = { ring ? ring->clues.timeline : NULL, group->process };
+	const struct ring *ring = group->key.ring;
+	struct scope scope = { ring ? ring->clues.timeline : NULL, group->key.process };
 
-	if ((!group->any_ring && !scope.timeline) || (!group->any_process && !scope.process))
+	if ((!group->key.any_ring && !scope.timeline) ||
+	    (!group->key.any_process && !scope.process))
 		return 0;
 	if (scope.timeline && ring->timeline->rings->sibling) {
 		if (!ring->device)
