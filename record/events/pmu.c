@@ -2,6 +2,7 @@
 #include "record/events/pmu.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 
@@ -9,6 +10,7 @@
 #include "format/units.h"
 
 #define MAX_FILE_SIZE 65536
+#define ONLINE_PATH "%s/sys/devices/system/cpu/online"
 
 /* For files whose absence is an answer. */
 static bool read_optional(struct buffer *path, struct buffer *storage, struct bytes *ret)
@@ -55,10 +57,32 @@ int cpu_list_online(const char *sysroot, cpu_list *ret, struct error *err)
 	AUTO_BUFFER struct buffer path = { 0 };
 	AUTO_BUFFER struct buffer text = { 0 };
 
-	buffer_printf(&path, "%s/sys/devices/system/cpu/online", sysroot);
+	buffer_printf(&path, ONLINE_PATH, sysroot);
 	if (file_load(AT_FDCWD, buffer_string(&path), MAX_FILE_SIZE, &text, err) < 0)
 		return -1;
 	return cpu_list_parse(buffer_bytes(&text), ret, err);
+}
+
+int cpu_list_open_online(const char *sysroot, struct error *err)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+
+	buffer_printf(&path, ONLINE_PATH, sysroot);
+
+	int fd = open(buffer_string(&path), O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? error_errno(err, errno, "cannot open " ONLINE_PATH, sysroot) : fd;
+}
+
+bool cpu_list_reread(int fd, cpu_list *list)
+{
+	char text[MAX_FILE_SIZE];
+	ssize_t size = pread(fd, text, sizeof(text), 0);
+	struct error ignored;
+
+	list->count = 0;
+	return size > 0 &&
+	       cpu_list_parse((struct bytes){ text, (size_t)size }, list, &ignored) == 0;
 }
 
 bool cpu_list_has(const cpu_list *list, int cpu)

@@ -36,6 +36,8 @@ struct counters {
 	struct group_state *states; /* one for each group */
 	ARRAY(struct watched_cpu) cpus;
 	cpu_list known_cpus; /* those that have been seen online */
+	cpu_list online;
+	int online_fd; /* -1 unless CPUs are watched */
 	int64_t polled_ns;
 	bool write_all;
 	bool noted_unreadable;
@@ -89,10 +91,13 @@ static int watch_cpus(struct counters *s, struct error *err)
 
 	for (size_t i = 0; i < places->count && !any; i++)
 		any = places->items[i].cpu >= 0 && counts_on(s, places->items[i].cpu);
-	for (size_t i = 0; i < places->count && any; i++)
+	if (!any)
+		return 0;
+	for (size_t i = 0; i < places->count; i++)
 		if (watch_cpu(s, places->items[i].cpu, err) < 0)
 			return -1;
-	return 0;
+	s->online_fd = cpu_list_open_online(s->host->options->sysroot, err);
+	return s->online_fd < 0 ? -1 : 0;
 }
 
 static void counters_destroy(void *source)
@@ -103,7 +108,9 @@ static void counters_destroy(void *source)
 		return;
 	for (size_t i = 0; i < s->cpus.count; i++)
 		cpu_watch_close(&s->cpus.items[i].watch);
+	close_fd(&s->online_fd);
 	counter_choice_deinit(&s->choice);
+	free(s->online.items);
 	free(s->cpus.items);
 	free(s->known_cpus.items);
 	free(s->states);
@@ -117,6 +124,7 @@ static int counters_create(const struct source_host *host, void **ret, struct er
 	if (!s)
 		return -1;
 	s->host = host;
+	s->online_fd = -1;
 
 	int result = counter_choice_init(&s->choice, host, err) < 0 || watch_cpus(s, err) < 0
 			     ? -1
@@ -262,26 +270,22 @@ static bool reopen_cpu(struct counters *s, struct watched_cpu *cpu)
 /* Such a CPU has no series, so the totals lack it. */
 static int report_new_cpus(struct counters *s, struct error *err)
 {
-	cpu_list online = { 0 };
-	struct error ignored;
-	int result = 0;
+	if (s->online_fd < 0 || !cpu_list_reread(s->online_fd, &s->online))
+		return 0;
+	for (size_t i = 0; i < s->online.count; i++) {
+		int cpu = s->online.items[i];
 
-	if (s->cpus.count == 0 || cpu_list_online(s->host->options->sysroot, &online, &ignored) < 0)
-		online.count = 0;
-	for (size_t i = 0; i < online.count && result == 0; i++) {
-		if (cpu_list_has(&s->known_cpus, online.items[i]))
+		if (cpu_list_has(&s->known_cpus, cpu))
 			continue;
 
 		int *known = ARRAY_PUSH(&s->known_cpus, err);
 
-		if (known)
-			*known = online.items[i];
-		else
-			result = -1;
-		put_gap(s, online.items[i], UNKNOWN, "the CPU came online after the start");
+		if (!known)
+			return -1;
+		*known = cpu;
+		put_gap(s, cpu, UNKNOWN, "the CPU came online after the start");
 	}
-	free(online.items);
-	return result;
+	return 0;
 }
 
 static int follow_cpus(struct counters *s, struct error *err)

@@ -68,6 +68,15 @@ class CounterTest(unittest.TestCase):
         for row in rows:
             self.assertAlmostEqual(row["rate"], 1, delta=0.05)
 
+    def test_cpu_that_joins_the_online_list_gets_one_gap(self):
+        require_counters(support, CPU_WIDE)
+        online = self.log.parent / "sys/devices/system/cpu/online"
+        online.parent.mkdir(parents=True)
+        online.write_text("0\n")
+        support.record("-o", self.log, "--sysroot", self.log.parent, "--no-defaults", "-a", "-i", "10ms",
+                       "-e", "cpu-clock", "--", "sh", "-c", 'echo 0,7 >"$0"; sleep 0.1', online)
+        self.assertEqual(support.query("SELECT cpu FROM gaps WHERE source = 'counters'", self.log), [{"cpu": 7}])
+
     def test_unknown_event_stops_the_command_from_running(self):
         witness = self.log.with_name("ran")
         result = support.record("-o", self.log, "-e", "cylces", "--", "touch", witness, status=125)
