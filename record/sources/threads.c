@@ -49,13 +49,14 @@ struct threads {
 	int fd_limit;
 	bool has_schedstat;
 	bool write_all;
-	bool read_names;
+	bool stopping;
 	bool noted_exits;
 	int64_t tick_ns;
 	int64_t first_ticks; /* when recording began */
 	int64_t now_ns;
 	int64_t since_ns;
 	uint64_t polls;
+	uint64_t active_poll; /* the latest to find that a thread had run or ended */
 };
 
 static void thread_destroy(struct thread *t)
@@ -191,7 +192,9 @@ static bool sample(struct threads *s, struct thread *t)
 			return false;
 		ran = memcmp(&schedstat, &t->schedstat, sizeof(schedstat)) != 0;
 	}
-	if (!ran && !is_new && !s->write_all && !s->read_names &&
+	if (ran)
+		s->active_poll = s->polls;
+	if (!ran && !is_new && !s->write_all && !s->stopping &&
 	    ((uint64_t)t->totals.tid + s->polls) % NAME_POLLS != 0)
 		return true;
 
@@ -238,11 +241,21 @@ static int adopt(struct threads *s, pid_t pid, pid_t tid, struct error *err)
 	return map_put(&s->by_tid, (uint64_t)tid, t, err);
 }
 
+/*
+ * A thread must run to start another, so while all of ours sleep, new ids are other people's. One
+ * more poll looks, for what began during the last scan, and so does the final one.
+ */
+static bool may_have_new_threads(struct threads *s)
+{
+	return (s->processes.all || s->stopping || s->polls <= s->active_poll + 1) &&
+	       process_set_is_stale(&s->processes);
+}
+
 static int find_new_threads(struct threads *s, struct error *err)
 {
 	struct process *process;
 
-	if (!process_set_is_stale(&s->processes))
+	if (!may_have_new_threads(s))
 		return 0;
 	if (process_set_scan(&s->processes, err) < 0)
 		return -1;
@@ -291,6 +304,8 @@ static void retire_gone(struct threads *s)
 			s->list.items[kept++] = t;
 			continue;
 		}
+
+		s->active_poll = s->polls;
 
 		int64_t clock_ns = exit_clock_read(t->clock_fd);
 		int64_t cpu_ns = clock_ns == UNKNOWN ? t->exit_cpu_ns
@@ -382,7 +397,7 @@ static int threads_stop(void *source, struct error *err)
 {
 	struct threads *s = source;
 
-	s->read_names = true;
+	s->stopping = true;
 	return threads_poll(s, err);
 }
 

@@ -80,6 +80,13 @@ class ThreadTest(unittest.TestCase):
         count = support.query_value("SELECT count(*) FROM thread_samples", self.log)
         self.assertLess(count, 51 * 5)
 
+    def test_threads_started_after_a_long_sleep_are_found_while_they_live(self):
+        self.burn("idle", 0, 200, "idle", 3, 600, options=("-i", "10ms"))
+        # Only /proc knows the user time.
+        count = support.query_value("SELECT count(DISTINCT tid) FROM thread_samples WHERE user_ns IS NOT NULL",
+                                    self.log)
+        self.assertEqual(count, 4)
+
     def test_missing_process_is_an_error(self):
         result = support.record("-o", self.log, "-p", 2**22 + 1, "-d", "100ms", status=125)
         self.assertIn(str(2**22 + 1), result.stderr)
