@@ -49,6 +49,14 @@ def _cpu_s(pids: Sequence[int]) -> float:
     return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
 
 
+def _interrupt(tool: subprocess.Popen) -> None:
+    """Insists, because a command that the tool has yet to start misses the signal."""
+    while tool.poll() is None:
+        os.killpg(tool.pid, signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            tool.wait(2)
+
+
 def _watch(argv: Sequence[object], window_s: float) -> Cost:
     words = [str(arg) for arg in argv]
     with tempfile.TemporaryFile() as messages, subprocess.Popen(
@@ -65,14 +73,13 @@ def _watch(argv: Sequence[object], window_s: float) -> Cost:
             # A child that has ended has no memory.
             return Cost(share, sum(int(_status(pid, "VmHWM") or 0) for pid in pids) * 1024)
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(tool.pid, signal.SIGINT)
+            _interrupt(tool)
 
 
 def compare(title: str, tools: Mapping[str, Sequence[object]], peer: str, context: harness.Context,
             window_s: float) -> dict[str, list[Cost]]:
     """Reports the CPU of tools that run until interrupted. Rounds are long, so there are a third as many."""
-    window_s = 0.1 if context.trial else window_s
+    window_s = 0.04 if context.trial else window_s
     costs = harness.interleave({name: partial(_watch, argv, window_s) for name, argv in tools.items()},
                                max(2, context.rounds // 3))
     harness.report(f"{title}: steady", "CPU ms a second",
