@@ -5,6 +5,7 @@
 -- building a better one for a join.
 
 CREATE INDEX IF NOT EXISTS notes_by_run ON notes (run_id);
+CREATE INDEX IF NOT EXISTS triggers_by_run ON triggers (run_id);
 CREATE INDEX IF NOT EXISTS event_counts_by_run ON event_counts (run_id);
 CREATE INDEX IF NOT EXISTS gpu_dependencies_by_run ON gpu_dependencies (run_id);
 CREATE INDEX IF NOT EXISTS fence_waits_by_run ON fence_waits (run_id);
