@@ -189,6 +189,26 @@ static int read_version(sqlite3 *db, const struct database_schema *schema, int64
 	return 0;
 }
 
+/* A view or a virtual table under such a name could yield rows for ever. */
+static int check_tables(sqlite3 *db, struct error *err)
+{
+	/* SQLite stores every ordinary table's statement with these first words. */
+	AUTO_STATEMENT sqlite3_stmt *others =
+		sql_prepare(db, err,
+			    "SELECT name FROM sqlite_master WHERE lower(type) IN ('table', 'view')"
+			    " AND sql NOT LIKE 'CREATE TABLE %%'");
+	int status = others ? 1 : -1;
+
+	while (status > 0 && (status = sql_step(others, err)) > 0)
+		for (size_t i = 0; i < TABLE_COUNT; i++)
+			if (sqlite3_stricmp(sql_text(others, 0), tables[i].name) == 0)
+				return error_set(
+					err,
+					"its '%s' is not an ordinary table; export the logs to a new database",
+					tables[i].name);
+	return status;
+}
+
 static int begin_writing(sqlite3 *db, const struct database_schema *schema, struct error *err)
 {
 	int64_t version;
@@ -239,7 +259,7 @@ static sqlite3 *open_as(const char *path, enum database_access access,
 	int64_t version;
 
 	/* A file is refused before it is locked for writing. */
-	if (!db || read_version(db, schema, &version, err) < 0)
+	if (!db || read_version(db, schema, &version, err) < 0 || check_tables(db, err) < 0)
 		return NULL;
 	if (!version && access != DATABASE_CREATE) {
 		error_set(err, "it is empty; add runs with fenceline export --sqlite");
