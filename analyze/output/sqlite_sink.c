@@ -9,6 +9,7 @@
 struct batch {
 	sqlite3_stmt *full;  /* for BATCH_ROWS rows */
 	struct value *cells; /* a text cell holds its offset in `text` */
+	struct value *bound; /* what `full` was last given; its parameters keep their values */
 	size_t rows;
 	struct buffer text;
 };
@@ -27,6 +28,7 @@ void sqlite_sink_destroy(struct row_sink *sink)
 	for (size_t i = 0; s && i < TABLE_COUNT; i++) {
 		sqlite3_finalize(s->batches[i].full);
 		free(s->batches[i].cells);
+		free(s->batches[i].bound);
 		buffer_deinit(&s->batches[i].text);
 	}
 	free(s);
@@ -52,6 +54,13 @@ static sqlite3_stmt *prepare_insert(const struct sqlite_sink *s, const struct ta
 					   : sql_prepare(s->db, err, "%s", buffer_string(&sql));
 }
 
+static bool is_bound(const struct value *cell, const struct value *bound)
+{
+	return cell->kind == bound->kind &&
+	       (cell->kind == VALUE_NULL ||
+		(cell->kind != VALUE_TEXT && cell->integer == bound->integer));
+}
+
 static int execute(sqlite3_stmt *insert, const struct batch *batch, size_t cell_count,
 		   struct error *err)
 {
@@ -61,6 +70,11 @@ static int execute(sqlite3_stmt *insert, const struct batch *batch, size_t cell_
 		const struct value *cell = &batch->cells[i];
 		int parameter = (int)i + 1;
 
+		if (insert == batch->full) {
+			if (is_bound(cell, &batch->bound[i]))
+				continue;
+			batch->bound[i] = *cell;
+		}
 		if (cell->kind == VALUE_INTEGER || cell->kind == VALUE_BITS)
 			failed |= sqlite3_bind_int64(insert, parameter, cell->integer);
 		else if (cell->kind == VALUE_TEXT)
@@ -101,7 +115,8 @@ static int sqlite_put(struct row_sink *sink, enum table_id id, const struct valu
 	struct batch *batch = &s->batches[id];
 	size_t count = tables[id].column_count;
 
-	if (!batch->cells && !(batch->cells = allocate(BATCH_ROWS * count, sizeof(*cells), err)))
+	if (!batch->bound && (!(batch->cells = allocate(BATCH_ROWS * count, sizeof(*cells), err)) ||
+			      !(batch->bound = allocate(BATCH_ROWS * count, sizeof(*cells), err))))
 		return -1;
 
 	struct value *row =
