@@ -21,7 +21,8 @@ static int put_block(void *context, const struct block_header *header, struct by
 	return staged_file_flush(file, err);
 }
 
-static int copy_records(struct input *input, struct log_writer *writer, struct error *err)
+static int copy_records(struct input *input, struct log_writer *writer, struct progress *progress,
+			struct error *err)
 {
 	struct record record;
 	bool damaged = false, ended = false;
@@ -32,7 +33,14 @@ static int copy_records(struct input *input, struct log_writer *writer, struct e
 		ended |= record.type == RECORD_END;
 		if (log_writer_put(writer, &record, err) < 0)
 			return -1;
+		if (!progress->enabled)
+			continue;
+		progress->done_size = input_position(input);
+		if (!input_position_is_in_file(input))
+			progress->total_size = 0;
+		progress_update(progress);
 	}
+	progress_erase(progress);
 	if (status < 0)
 		return -1;
 	if (damaged)
@@ -62,11 +70,14 @@ static int check_replaceable(const char *path, struct error *err)
 			 path);
 }
 
-static int convert(const struct recording *from, const char *to, struct error *err)
+static int convert(const recording_list *from, const char *to, struct error *err)
 {
-	AUTO(input_close_guard) struct input *input = recording_open(from, err);
+	AUTO(input_close_guard) struct input *input = recording_open(from->items, err);
 	AUTO_STAGED_FILE struct staged_file file = { 0 };
+	AUTO_PROGRESS struct progress progress;
 
+	progress_init(&progress);
+	recordings_begin_progress(from, &progress, "converting");
 	if (!input || check_replaceable(to, err) < 0 || staged_file_init(&file, to, err) < 0)
 		return -1;
 	if (isatty(fileno(file.stream)))
@@ -75,7 +86,7 @@ static int convert(const struct recording *from, const char *to, struct error *e
 
 	struct log_writer *writer = log_writer_create(input_run_id(input),
 						      (struct block_sink){ put_block, &file }, err);
-	int status = writer ? copy_records(input, writer, err) : -1;
+	int status = writer ? copy_records(input, writer, &progress, err) : -1;
 	log_writer_destroy(writer);
 	return status < 0 ? -1 : staged_file_commit(&file, err);
 }
@@ -99,7 +110,7 @@ static int run_convert(int argc, char **argv, struct error *err)
 	if (command_check_output(output, &inputs, err) < 0 ||
 	    recordings_init_one(&recordings, &convert_command, &inputs, err) < 0)
 		return -1;
-	return convert(recordings.items, output, err);
+	return convert(&recordings, output, err);
 }
 
 const struct command convert_command = {

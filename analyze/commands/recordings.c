@@ -6,6 +6,7 @@
 #include "analyze/commands/recordings.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "analyze/commands/command.h"
 #include "format/text.h"
@@ -143,6 +144,40 @@ void recordings_deinit(recording_list *list)
 	for (size_t i = 0; i < list->count; i++)
 		string_list_deinit(&list->items[i].paths);
 	free(list->items);
+}
+
+int64_t recording_size(const struct recording *recording)
+{
+	int64_t size = 0;
+
+	for (size_t i = 0; i < recording->paths.count; i++) {
+		const char *path = recording->paths.items[i];
+		struct stat status;
+
+		if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+			return UNKNOWN;
+		size += status.st_size;
+	}
+	return size;
+}
+
+void recordings_begin_progress(const recording_list *list, struct progress *progress,
+			       const char *activity)
+{
+	uint64_t total_size = 0;
+	bool known = true;
+
+	for (size_t i = 0; i < list->count; i++) {
+		int64_t size = recording_size(&list->items[i]);
+
+		known &= size != UNKNOWN;
+		total_size += (uint64_t)size;
+		/* A recorder at the other end, and its command, print to the same terminal. */
+		if (strcmp(list->items[i].paths.items[0], "-") == 0 &&
+		    lseek(STDIN_FILENO, 0, SEEK_CUR) < 0)
+			progress->enabled = false;
+	}
+	progress_begin(progress, activity, known ? total_size : 0);
 }
 
 int recordings_init_one(recording_list *list, const struct command *command,

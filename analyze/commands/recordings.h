@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/input/input.h"
+#include "analyze/progress.h"
 #include "analyze/trackers/run.h"
 
 /* One input, or pieces in order. The paths are borrowed. */
@@ -24,6 +25,12 @@ static inline struct input *recording_open(const struct recording *recording, st
 {
 	return input_open_joined(recording->paths.items, recording->paths.count, err);
 }
+
+/* Of its files together; UNKNOWN unless all are regular. */
+int64_t recording_size(const struct recording *recording);
+/* Sets @progress to count the bytes of @list. */
+void recordings_begin_progress(const recording_list *list, struct progress *progress,
+			       const char *activity);
 
 struct command;
 

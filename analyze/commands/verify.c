@@ -1,7 +1,7 @@
 /* fenceline verify: reads a whole input, and says whether it is damaged and what it lacks. */
 #include <stdio.h>
 
-#include "analyze/analysis.h"
+#include "analyze/commands/batch.h"
 #include "analyze/commands/command.h"
 #include "analyze/commands/recordings.h"
 #include "format/text.h"
@@ -59,18 +59,24 @@ static int take_row(struct row_sink *sink, enum table_id table, const struct val
 	return buffer_check(&f->lines, err);
 }
 
-static int verify(const struct recording *recording, struct error *err)
+static int verify(const recording_list *recordings, struct error *err)
 {
-	AUTO(input_close_guard) struct input *input = recording_open(recording, err);
+	const struct run_options options = { .quiet = true };
 	AUTO(findings_deinit)
 	struct findings f = { .sink = { TABLE_BIT(TABLE_GAPS) | TABLE_BIT(TABLE_RUNS), take_row } };
 	AUTO_BUFFER struct buffer name = { 0 };
 	struct run_outcome outcome;
+	AUTO_PROGRESS struct progress progress;
 
-	if (!input || analysis_run_input(input, &(struct run_options){ .quiet = true }, &f.sink,
-					 &outcome, err) < 0)
+	progress_init(&progress);
+
+	AUTO_BATCH struct batch *batch =
+		batch_create(recordings, f.sink.wanted, &options, &progress, err);
+	if (!batch || batch_open(batch, 0, err) < 0 ||
+	    batch_analyse(batch, &f.sink, &outcome, err) < 0)
 		return -1;
-	text_append_printable(&name, bytes_of(input_name(input)));
+	progress_erase(&progress);
+	text_append_printable(&name, bytes_of(batch_name(batch)));
 	printf("%s: %s, %s events%s\n%s", buffer_string(&name),
 	       outcome.damaged ? "damaged" : "whole", units_count(f.events).text,
 	       f.lines.size ? "; missing:" : ", nothing missing", buffer_string(&f.lines));
@@ -91,7 +97,7 @@ static int run_verify(int argc, char **argv, struct error *err)
 		return status;
 	if (recordings_init_one(&recordings, &verify_command, &inputs, err) < 0)
 		return -1;
-	return verify(recordings.items, err);
+	return verify(&recordings, err);
 }
 
 const struct command verify_command = {

@@ -1,7 +1,7 @@
 /* Gathers inputs into a scratch database. */
 #include "analyze/commands/workspace.h"
 
-#include "analyze/analysis.h"
+#include "analyze/commands/batch.h"
 #include "analyze/output/sqlite_sink.h"
 #include "format/text.h"
 
@@ -44,23 +44,22 @@ static int find_earlier(sqlite3 *db, const char *uuid, int64_t first_ns, int64_t
 			   ret, err);
 }
 
-static int add_input(sqlite3 *db, const struct recording *recording, int64_t run_id,
-		     table_set wanted, const struct run_options *options, struct error *err)
+static int add_input(sqlite3 *db, struct batch *batch, int64_t run_id, table_set wanted,
+		     struct progress *progress, struct error *err)
 {
-	AUTO(input_close_guard) struct input *input = recording_open(recording, err);
-	AUTO(sqlite_sink_guard)
-	struct row_sink *sink = input ? sqlite_sink_create(db, run_id, wanted, err) : NULL;
+	AUTO(sqlite_sink_guard) struct row_sink *sink = sqlite_sink_create(db, run_id, wanted, err);
 	struct run_outcome outcome;
 	int64_t earlier;
 
 	if (!sink || sql_run(db, err, "SAVEPOINT input") < 0 ||
-	    analysis_run_input(input, options, sink, &outcome, err) < 0 ||
+	    batch_analyse(batch, sink, &outcome, err) < 0 ||
 	    find_earlier(db, outcome.uuid, outcome.first_ns, outcome.last_ns, run_id, &earlier,
 			 err) < 0)
 		return -1;
 	if (earlier == UNKNOWN)
 		return sql_run(db, err, "RELEASE input");
-	text_message("%s is the same recording as run %lld, and is left out", input_name(input),
+	progress_erase(progress);
+	text_message("%s is the same recording as run %lld, and is left out", batch_name(batch),
 		     (long long)earlier);
 	return sql_run(db, err, "ROLLBACK TO input; RELEASE input");
 }
@@ -167,6 +166,36 @@ static int drop_outdone(sqlite3 *db, struct error *err)
 	}
 }
 
+static int add_recordings(sqlite3 *db, const recording_list *recordings, table_set wanted,
+			  const struct run_options *options, struct error *err)
+{
+	AUTO_PROGRESS struct progress progress;
+
+	progress_init(&progress);
+
+	AUTO_BATCH struct batch *batch = batch_create(recordings, wanted, options, &progress, err);
+	if (!batch)
+		return -1;
+	for (size_t i = 0; i < recordings->count; i++) {
+		const char *path = recordings->items[i].paths.items[0];
+		int64_t run_id;
+
+		if (database_next_run_id(db, &run_id, err) < 0)
+			return -1;
+		if (database_recognize(path)) {
+			progress_erase(&progress);
+			if (add_database(db, path, run_id, wanted, err) < 0)
+				return -1;
+			progress.done_size +=
+				(uint64_t)MAX(recording_size(&recordings->items[i]), 0);
+		} else if (batch_open(batch, i, err) < 0 ||
+			   add_input(db, batch, run_id, wanted, &progress, err) < 0) {
+			return -1;
+		}
+	}
+	return 0;
+}
+
 sqlite3 *workspace_open_recordings(const recording_list *recordings, table_set wanted,
 				   const struct run_options *options, struct error *err)
 {
@@ -174,20 +203,9 @@ sqlite3 *workspace_open_recordings(const recording_list *recordings, table_set w
 		return database_open_for_reading(recordings->items[0].paths.items[0], err);
 
 	AUTO_DATABASE sqlite3 *db = database_create_scratch(err);
-	if (!db || sql_run(db, err, "BEGIN") < 0)
-		return NULL;
-	for (size_t i = 0; i < recordings->count; i++) {
-		const struct recording *recording = &recordings->items[i];
-		const char *path = recording->paths.items[0];
-		int64_t run_id;
-
-		if (database_next_run_id(db, &run_id, err) < 0 ||
-		    (database_recognize(path)
-			     ? add_database(db, path, run_id, wanted, err)
-			     : add_input(db, recording, run_id, wanted, options, err)) < 0)
-			return NULL;
-	}
-	if (drop_outdone(db, err) < 0 || sql_run(db, err, "COMMIT") < 0)
+	if (!db || sql_run(db, err, "BEGIN") < 0 ||
+	    add_recordings(db, recordings, wanted, options, err) < 0 || drop_outdone(db, err) < 0 ||
+	    sql_run(db, err, "COMMIT") < 0)
 		return NULL;
 	return take_pointer(&db);
 }

@@ -45,6 +45,8 @@ struct input {
 	struct run_id run_id;
 	struct buffer head; /* what was read to recognise the input */
 	size_t head_used;
+	uint64_t position;
+	bool was_wrapped;
 
 	struct unwrapping unwrapping; /* its damage is cleared once it has been yielded */
 	bool started;
@@ -131,6 +133,7 @@ static ssize_t read_pieces(void *context, void *data, size_t size, struct error 
 	for (;;) {
 		ssize_t count = read_from_start(input->piece ?: input, data, size, err);
 
+		input->position += (uint64_t)MAX(count, 0);
 		if (count || !input->later_count)
 			return count;
 		if (open_next_piece(input, err) < 0)
@@ -282,6 +285,7 @@ static int reach_content(struct input *input, struct error *err)
 		unmap_file(input);
 		close(input->fd);
 		input->fd = content;
+		input->was_wrapped = true;
 		input->head.size = 0;
 	}
 }
@@ -463,6 +467,21 @@ struct run_id input_run_id(const struct input *input)
 	return input->run_id;
 }
 
+uint64_t input_position(const struct input *input)
+{
+	return input->position;
+}
+
+bool input_position_is_in_file(const struct input *input)
+{
+	return input->log && !(input->piece ?: input)->was_wrapped;
+}
+
+bool input_may_warn(const struct input *input)
+{
+	return input->format == &text_input;
+}
+
 /*
  * Puts the gap for a wrapper's damage before @record, if its time has come: at the start if any
  * byte may be wrong, else at the end. A log has checksums of its own, which tell what is wrong.
@@ -504,5 +523,7 @@ int input_next(struct input *input, struct record *ret, struct error *err)
 
 	if (status < 0)
 		return error_context(err, "%s", input->name);
+	if (status && !input->log && (ret->type == RECORD_PAGE || ret->type == RECORD_EVENT))
+		input->position += ret->trace.data.size;
 	return input->unwrapping.damage ? insert_damage(input, status, ret) : status;
 }

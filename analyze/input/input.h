@@ -48,5 +48,11 @@ int input_measure_log(const char *path, struct log_extent *ret, struct error *er
 const char *input_name(const struct input *input);
 /* A log's own id; for other formats, a hash of the content. */
 struct run_id input_run_id(const struct input *input);
+/* Bytes of a log that have been read; for other formats, bytes of events that have been yielded. */
+uint64_t input_position(const struct input *input);
+/* Whether that position counts the bytes of its files, and so ends at their size. */
+bool input_position_is_in_file(const struct input *input);
+/* Whether the first input_next() may print a warning. */
+bool input_may_warn(const struct input *input);
 /* As struct input_format's next(). */
 int input_next(struct input *input, struct record *ret, struct error *err);

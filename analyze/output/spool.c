@@ -1,7 +1,7 @@
 /*
- * The file is a series of chunks, each a header and a zstd frame of whole rows. A row is its table,
- * then each cell's kind and content. Only the process that wrote it reads it, so it is trusted and
- * in native byte order.
+ * The file is a series of chunks, each a header and whole rows, plain or in zstd. A row is its
+ * table, then each cell's kind and content. Only the process that wrote it reads it, so it is
+ * trusted and in native byte order.
  */
 #include "analyze/output/spool.h"
 
@@ -11,31 +11,43 @@
 #include "format/file.h"
 
 #define CHUNK_SIZE (256 * 1024)
+/* Compressing costs a tenth of an export's time, so it waits until room begins to matter. */
+#define PLAIN_SIZE (32 << 20)
 #define COMPRESSION_LEVEL (-1)
 
 struct chunk_header {
-	size_t packed_size;
+	size_t packed_size; /* 0 if the rows are stored as they are */
 	size_t size;
 };
 
-static int write_chunk(struct spool *spool, struct error *err)
+static int pack_rows(struct spool *spool, struct bytes *ret, struct error *err)
 {
-	struct chunk_header header = { .size = spool->rows.size };
-	size_t bound = ZSTD_compressBound(header.size);
+	size_t bound = ZSTD_compressBound(spool->rows.size);
 	char *packed = buffer_reserve(&spool->packed, bound);
 
 	if (!packed)
 		return error_no_memory(err);
-	header.packed_size =
-		ZSTD_compress(packed, bound, spool->rows.data, header.size, COMPRESSION_LEVEL);
-	if (ZSTD_isError(header.packed_size))
-		return error_no_memory(err);
+	*ret = (struct bytes){ packed, ZSTD_compress(packed, bound, spool->rows.data,
+						     spool->rows.size, COMPRESSION_LEVEL) };
+	return ZSTD_isError(ret->size) ? error_no_memory(err) : 0;
+}
+
+static int write_chunk(struct spool *spool, struct error *err)
+{
+	struct bytes stored = buffer_bytes(&spool->rows);
+	bool packs = spool->size >= PLAIN_SIZE;
+
+	if (packs && pack_rows(spool, &stored, err) < 0)
+		return -1;
+
+	struct chunk_header header = { packs ? stored.size : 0, spool->rows.size };
 	if (file_write_fully(spool->fd, &header, sizeof(header)) < 0 ||
-	    file_write_fully(spool->fd, packed, header.packed_size) < 0) {
+	    file_write_fully(spool->fd, stored.data, stored.size) < 0) {
 		error_errno(err, errno, "cannot write a temporary file");
 		return error_remedy(err, "set TMPDIR to a directory with more room");
 	}
-	spool->size += (off_t)(sizeof(header) + header.packed_size);
+	spool->size += (off_t)(sizeof(header) + stored.size);
+	spool->rows_size += header.size;
 	spool->rows.size = 0;
 	return 0;
 }
@@ -92,21 +104,38 @@ static int read_exactly(const struct spool *spool, void *data, size_t size, stru
 	return 0;
 }
 
-static int read_chunk(struct spool *spool, struct bytes *ret, struct error *err)
+static int unpack_rows(struct spool *spool, struct chunk_header header, char *rows,
+		       struct error *err)
+{
+	char *packed = buffer_reserve(&spool->packed, header.packed_size);
+
+	if (!packed)
+		return error_no_memory(err);
+	if (read_exactly(spool, packed, header.packed_size, err) < 0)
+		return -1;
+	if (ZSTD_decompress(rows, header.size, packed, header.packed_size) != header.size)
+		return error_set(err, "cannot decompress a temporary file");
+	return 0;
+}
+
+static int read_chunk(struct spool *spool, struct progress *progress, struct bytes *ret,
+		      struct error *err)
 {
 	struct chunk_header header;
 
 	if (read_exactly(spool, &header, sizeof(header), err) < 0)
 		return -1;
 
-	char *packed = buffer_reserve(&spool->packed, header.packed_size);
 	char *rows = buffer_reserve(&spool->rows, header.size);
-	if (!packed || !rows)
+	if (!rows)
 		return error_no_memory(err);
-	if (read_exactly(spool, packed, header.packed_size, err) < 0)
+	if ((header.packed_size ? unpack_rows(spool, header, rows, err)
+				: read_exactly(spool, rows, header.size, err)) < 0)
 		return -1;
-	if (ZSTD_decompress(rows, header.size, packed, header.packed_size) != header.size)
-		return error_set(err, "cannot decompress a temporary file");
+	if (progress) {
+		progress->done_size += header.size;
+		progress_update(progress);
+	}
 	*ret = (struct bytes){ rows, header.size };
 	return 0;
 }
@@ -128,7 +157,8 @@ static const char *decode_cells(const char *at, size_t count, struct value *ret)
 	return at;
 }
 
-int spool_replay(struct spool *spool, off_t start, struct row_sink *sink, struct error *err)
+int spool_replay(struct spool *spool, off_t start, struct row_sink *sink, struct progress *progress,
+		 struct error *err)
 {
 	size_t widest = 0;
 
@@ -143,7 +173,7 @@ int spool_replay(struct spool *spool, off_t start, struct row_sink *sink, struct
 	for (enum table_id id = TABLE_COUNT; id != TABLE_RUNS;) {
 		struct bytes rows;
 
-		if (read_chunk(spool, &rows, err) < 0)
+		if (read_chunk(spool, progress, &rows, err) < 0)
 			return -1;
 		for (const char *at = rows.data, *end = at + rows.size; at < end;) {
 			id = (enum table_id)at[0];

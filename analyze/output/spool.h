@@ -1,10 +1,11 @@
 /*
- * Keeps rows, compressed, in an unnamed temporary file. A run's identity is known only at its end,
+ * Keeps rows in an unnamed temporary file. A run's identity is known only at its end,
  * and it decides whether and where the rows are stored; nor should a database be locked while an
  * input is still being read.
  */
 #pragma once
 
+#include "analyze/progress.h"
 #include "analyze/rows.h"
 #include "format/buffer.h"
 
@@ -12,7 +13,8 @@
 struct spool {
 	struct row_sink sink;
 	int fd;
-	off_t size; /* of the file; between runs, where the next one begins */
+	off_t size;	    /* of the file; between runs, where the next one begins */
+	uint64_t rows_size; /* before compression; replaying counts this as progress */
 	struct buffer rows;
 	struct buffer packed;
 };
@@ -20,5 +22,6 @@ struct spool {
 int spool_init(struct spool *spool, table_set wanted, struct error *err);
 void spool_deinit(struct spool *spool);
 
-/* Gives @sink the rows of the run that begins at @start. */
-int spool_replay(struct spool *spool, off_t start, struct row_sink *sink, struct error *err);
+/* Gives @sink the rows of the run that begins at @start. @progress may be NULL. */
+int spool_replay(struct spool *spool, off_t start, struct row_sink *sink, struct progress *progress,
+		 struct error *err);
