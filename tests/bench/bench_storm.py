@@ -1,0 +1,130 @@
+"""A storm of sched_switch: what each event costs the recorder and the workload, against perf and the floor.
+
+The workload has one CPU and the recorder another. Each recorder runs twice in a round, around a short
+storm and a long one: the slope between them is its steady cost, and the rest is starting and stopping.
+Rounds are long, so there are two thirds as many.
+"""
+
+import os
+import re
+import subprocess
+import time
+import unittest
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import harness
+import support
+
+EVENT = "sched:sched_switch"
+EVENTS_PER_LOOP = 2
+FLOOR = "the floor: read and discard"
+PERF = "perf record -z"
+# Without this option perf often chases the writer, compressing a few events at a time.
+BATCHED_PERF = "perf record -z --mmap-flush 256K"
+OURS = "fenceline-record"
+UNTRACED = "untraced"
+
+
+@dataclass(frozen=True)
+class Storm:
+    cpu_s: float  # the recorder's own, with its threads and without its command
+    events: int = 0
+    size: int = 0  # of the log
+    loop_ns: float = 0  # the workload's time for each loop
+    messages: str = ""
+
+
+def workload(loops: int) -> tuple[object, ...]:
+    return (support.require_tool("perf"), "bench", "sched", "pipe", "--loop", loops)
+
+
+def storm(recorder: Sequence[object], loops: int) -> Storm:
+    workload_cpu, recorder_cpu = sorted(os.sched_getaffinity(0))[:2]
+    argv = ("taskset", "-c", recorder_cpu, *recorder, "taskset", "-c", workload_cpu, *workload(loops))
+    with subprocess.Popen([str(arg) for arg in argv], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True, env={**os.environ, "LC_ALL": "C"}) as child:
+        messages = child.stdout.read()
+        # A process's CPU clock, whose id this is, can be read until the process is reaped.
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        cpu_s = time.clock_gettime(~child.pid << 3 | 2)
+    if child.returncode:
+        raise RuntimeError(f"{argv} exited with {child.returncode}:\n{messages}")
+    return Storm(cpu_s, loop_ns=float(re.search(r"([\d.]+) usecs/op", messages)[1]) * 1e3, messages=messages)
+
+
+def counted(result: Storm, events: int, lost: bool, log: Path | None = None) -> Storm | None:
+    return None if lost else replace(result, events=events, size=log.stat().st_size if log else 0)
+
+
+def with_floor(loops: int) -> Storm | None:
+    result = storm((support.program("trace_floor"), EVENT, "--"), loops)
+    events, lost = map(int, re.search(r"(\d+) events, (\d+) lost", result.messages).groups())
+    return counted(result, events, lost > 0)
+
+
+def with_perf(command: str, log: Path, loops: int) -> Storm | None:
+    """It gets the same buffer as the others, and is spared the work that only symbols need."""
+    log.unlink(missing_ok=True)
+    result = storm((*command.split(), "-a", "-e", EVENT, "-m", "2M", "--no-buildid", "--no-bpf-event",
+                    "--synth=no", "-o", log, "--"), loops)
+    statistics = support.run("perf", "report", "--stats", "-i", log).stdout
+    return counted(result, int(re.search(r"SAMPLE events: +(\d+)", statistics)[1]),
+                   bool(re.search(r" LOST events: +[1-9]", statistics)), log)
+
+
+def with_ours(log: Path, loops: int) -> Storm | None:
+    log.unlink(missing_ok=True)
+    result = storm((support.RECORDER, "--no-defaults", "--keep-root", "-t", EVENT, "-o", log, "--"), loops)
+    events = int(re.search(r"([\d,]+) events and", result.messages)[1].replace(",", ""))
+    return counted(result, events, ", 0 lost, " not in result.messages, log)
+
+
+def without_loss(name: str, record: Callable[[int], Storm | None], sizes: Sequence[int]) -> list[Storm]:
+    """A run that lost events did less work, so it is reported and made again."""
+    def whole(loops: int) -> Storm:
+        for _ in range(5):
+            if result := record(loops):
+                return result
+            print(f"{name} lost events, and runs again", flush=True)
+        raise RuntimeError(f"{name} keeps losing events")
+
+    return [whole(loops) for loops in sizes]
+
+
+def per_event(short: Storm, long: Storm, figure: str) -> float:
+    return (getattr(long, figure) - getattr(short, figure)) / (long.events - short.events)
+
+
+def run(context: harness.Context) -> None:
+    support.require_tracefs()
+    if len(os.sched_getaffinity(0)) < 2:
+        raise unittest.SkipTest("needs two CPUs")
+    sizes = (100, 3_000) if context.trial else (16_000, 80_000)
+    recorders = {FLOOR: with_floor,
+                 **{name: partial(with_perf, name, context.directory / "perf.data") for name in (PERF, BATCHED_PERF)},
+                 OURS: partial(with_ours, context.directory / "storm.fln")}
+    runs = harness.interleave(
+        {UNTRACED: lambda: [storm((), sizes[-1])],
+         **{name: partial(without_loss, name, record, sizes) for name, record in recorders.items()}},
+        max(2, context.rounds * 2 // 3))
+
+    cpu_ns = {name: [per_event(*pair, "cpu_s") * 1e9 for pair in runs[name]] for name in recorders}
+    for peer in (PERF, BATCHED_PERF, FLOOR):
+        harness.report("The recorder's own CPU, nothing lost: steady", "ns an event", cpu_ns, peer)
+    harness.report("The recorder's own CPU: start and stop", "ms",
+                   {name: [(short.cpu_s - short.events * per_event(short, long, "cpu_s")) * 1e3
+                           for short, long in runs[name]] for name in recorders}, PERF)
+    harness.report("The log", "bytes an event",
+                   {name: [per_event(*pair, "size") for pair in runs[name]] for name in (PERF, BATCHED_PERF, OURS)},
+                   BATCHED_PERF)
+
+    event_ns = {name: [storms[-1].loop_ns / EVENTS_PER_LOOP for storms in each] for name, each in runs.items()}
+    for peer in (UNTRACED, FLOOR):
+        harness.report("The workload's time", "ns a switch", event_ns, peer)
+    added_ns = {name: [traced - bare for traced, bare in zip(event_ns[name], event_ns[UNTRACED])]
+                for name in recorders}
+    for peer in (FLOOR, PERF):
+        harness.report("What tracing adds to the workload", "ns a switch", added_ns, peer)
