@@ -22,8 +22,6 @@ EVENT = "sched:sched_switch"
 EVENTS_PER_LOOP = 2
 FLOOR = "the floor: read and discard"
 PERF = "perf record -z"
-# Without this option perf often chases the writer, compressing a few events at a time.
-BATCHED_PERF = "perf record -z --mmap-flush 256K"
 OURS = "fenceline-record"
 UNTRACED = "untraced"
 
@@ -65,10 +63,10 @@ def with_floor(loops: int) -> Storm | None:
     return counted(result, events, lost > 0)
 
 
-def with_perf(command: str, log: Path, loops: int) -> Storm | None:
+def with_perf(log: Path, loops: int) -> Storm | None:
     """It gets the same buffer as the others, and is spared the work that only symbols need."""
     log.unlink(missing_ok=True)
-    result = storm((*command.split(), "-a", "-e", EVENT, "-m", "2M", "--no-buildid", "--no-bpf-event",
+    result = storm(("perf", "record", "-z", "-a", "-e", EVENT, "-m", "2M", "--no-buildid", "--no-bpf-event",
                     "--synth=no", "-o", log, "--"), loops)
     statistics = support.run("perf", "report", "--stats", "-i", log).stdout
     return counted(result, int(re.search(r"SAMPLE events: +(\d+)", statistics)[1]),
@@ -103,8 +101,7 @@ def run(context: harness.Context) -> None:
     if len(os.sched_getaffinity(0)) < 2:
         raise unittest.SkipTest("needs two CPUs")
     sizes = (100, 3_000) if context.trial else (16_000, 80_000)
-    recorders = {FLOOR: with_floor,
-                 **{name: partial(with_perf, name, context.directory / "perf.data") for name in (PERF, BATCHED_PERF)},
+    recorders = {FLOOR: with_floor, PERF: partial(with_perf, context.directory / "perf.data"),
                  OURS: partial(with_ours, context.directory / "storm.fln")}
     runs = harness.interleave(
         {UNTRACED: lambda: [storm((), sizes[-1])],
@@ -112,14 +109,13 @@ def run(context: harness.Context) -> None:
         max(2, context.rounds * 2 // 3))
 
     cpu_ns = {name: [per_event(*pair, "cpu_s") * 1e9 for pair in runs[name]] for name in recorders}
-    for peer in (PERF, BATCHED_PERF, FLOOR):
+    for peer in (PERF, FLOOR):
         harness.report("The recorder's own CPU, nothing lost: steady", "ns an event", cpu_ns, peer)
     harness.report("The recorder's own CPU: start and stop", "ms",
                    {name: [(short.cpu_s - short.events * per_event(short, long, "cpu_s")) * 1e3
                            for short, long in runs[name]] for name in recorders}, PERF)
     harness.report("The log", "bytes an event",
-                   {name: [per_event(*pair, "size") for pair in runs[name]] for name in (PERF, BATCHED_PERF, OURS)},
-                   BATCHED_PERF)
+                   {name: [per_event(*pair, "size") for pair in runs[name]] for name in (PERF, OURS)}, PERF)
 
     event_ns = {name: [storms[-1].loop_ns / EVENTS_PER_LOOP for storms in each] for name, each in runs.items()}
     for peer in (UNTRACED, FLOOR):
