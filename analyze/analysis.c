@@ -3,13 +3,12 @@
 
 #include "analyze/merge.h"
 #include "analyze/trackers/tracker.h"
-#include "format/text.h"
 
 /* In the order in which they see each record and finish. The run's own row comes last. */
 static const struct tracker_type *const tracker_types[] = {
-	&jobs_tracker,	     &triggers_tracker,	 &threads_tracker, &polls_tracker,
-	&counters_tracker,   &registers_tracker, &sensors_tracker, &display_tracker,
-	&raw_events_tracker, &facts_tracker,
+	&jobs_tracker,	   &triggers_tracker,  &threads_tracker,    &polls_tracker,
+	&counters_tracker, &registers_tracker, &sensors_tracker,    &display_tracker,
+	&spans_tracker,	   &frames_tracker,    &raw_events_tracker, &facts_tracker,
 };
 
 #define TRACKER_COUNT ARRAY_SIZE(tracker_types)
@@ -249,11 +248,5 @@ int analysis_run_input(struct input *input, const struct run_options *options,
 	struct record_source source = { next_of_input, input, input_run_id(input),
 					input_name(input) };
 
-	if (analysis_run(source, options, sink, ret, err) < 0)
-		return -1;
-	if (ret->damaged && !options->quiet)
-		text_message(
-			"warning: %s is damaged or cut off, so the results are partial; 'fenceline verify' says where",
-			source.name);
-	return 0;
+	return analysis_run(source, options, sink, ret, err);
 }

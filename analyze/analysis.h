@@ -15,6 +15,6 @@ struct record_source {
 int analysis_run(struct record_source source, const struct run_options *options,
 		 struct row_sink *sink, struct run_outcome *ret, struct error *err);
 
-/* The same for an input. A damaged one gives what it holds, and a warning on standard error. */
+/* The same for an input. A damaged one gives what it holds. */
 int analysis_run_input(struct input *input, const struct run_options *options,
 		       struct row_sink *sink, struct run_outcome *ret, struct error *err);

@@ -102,3 +102,17 @@ void text_message(const char *format, ...)
 	const char *text = buffer_string(&line);
 	fputs(line.failed ? "out of memory\n" : text, stderr);
 }
+
+int text_compile_pattern(regex_t *ret, const char *pattern, struct error *err)
+{
+	int code = regcomp(ret, pattern, REG_EXTENDED | REG_NOSUB);
+	char reason[128];
+
+	if (code == 0)
+		return 0;
+	regerror(code, ret, reason, sizeof(reason));
+	return error_set(
+		err,
+		"'%s' is not an extended regular expression: %s; put \\ before a literal ( or [",
+		pattern, reason);
+}

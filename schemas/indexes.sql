@@ -13,7 +13,7 @@ CREATE INDEX IF NOT EXISTS gpu_blocking_by_run ON gpu_blocking (run_id);
 CREATE INDEX IF NOT EXISTS thread_totals_by_run ON thread_totals (run_id);
 CREATE INDEX IF NOT EXISTS series_by_run ON series (run_id);
 CREATE INDEX IF NOT EXISTS counter_totals_by_run ON counter_totals (run_id);
-CREATE INDEX IF NOT EXISTS frames_by_run ON frames (run_id);
+CREATE INDEX IF NOT EXISTS frame_causes_by_run ON frame_causes (run_id);
 CREATE INDEX IF NOT EXISTS cpu_slices_by_run ON cpu_slices (run_id);
 CREATE INDEX IF NOT EXISTS thread_samples_by_time ON thread_samples (run_id, ts_ns);
 CREATE INDEX IF NOT EXISTS polls_by_time ON polls (run_id, ts_ns);
@@ -23,3 +23,4 @@ CREATE INDEX IF NOT EXISTS sensor_samples_by_time ON sensor_samples (run_id, ts_
 CREATE INDEX IF NOT EXISTS vblanks_by_time ON vblanks (run_id, ts_ns);
 CREATE INDEX IF NOT EXISTS markers_by_time ON markers (run_id, ts_ns);
 CREATE INDEX IF NOT EXISTS trace_events_by_time ON trace_events (run_id, ts_ns);
+CREATE INDEX IF NOT EXISTS spans_by_run ON spans (run_id);

@@ -298,16 +298,67 @@ CREATE TABLE markers ( -- What programs wrote to trace_marker.
 );
 
 -- level: detail
-CREATE TABLE frames ( -- One row for each frame.
+CREATE TABLE spans ( -- Stretches between markers in the styles of atrace and gpuvis.
 	run_id INTEGER NOT NULL, -- The run
-	frame_id INTEGER, -- Numbers the run's frames
+	start_ns INTEGER, -- When it began (ns)
+	duration_ns INTEGER, -- How long it took; NULL if its end was not seen, or events were lost meanwhile (ns)
+	pid INTEGER, -- The process that began it
+	tid INTEGER, -- The thread
+	process TEXT, -- The process's name
+	thread TEXT, -- The thread's name
+	name TEXT, -- What the marker calls it
+	depth INTEGER -- For atrace's B and E: how many of the thread's spans enclose it
+);
+
+-- level: detail
+CREATE TABLE frames ( -- One row for each frame. cpu_ns and the five parts from gpu_ns on add up to duration_ns.
+	run_id INTEGER NOT NULL, -- The run
+	frame_id INTEGER NOT NULL, -- Numbers the run's frames in order of their end
 	pid INTEGER, -- The process
+	process TEXT, -- Its name
 	start_ns INTEGER, -- The boundary that begins the frame (ns)
 	duration_ns INTEGER, -- Time to the next boundary (ns)
 	budget_ns INTEGER, -- The longest a frame may take (ns)
-	late INTEGER, -- 1 if it took longer
-	cause TEXT, -- Why it was late
-	culprit TEXT -- The other process to blame, if any
+	late INTEGER, -- 1 if it took longer; NULL without a budget, or if suspect
+	cause TEXT, -- If late: cpu, cpu_contention, gpu, gpu_contention, dependency or unknown
+	culprit TEXT, -- The other process to blame, if any
+	suspect INTEGER, -- 1 if events may be missing from it, and with them a boundary
+	cpu_ns INTEGER, -- Time before a submission with no job under way (ns)
+	cpu_running_ns INTEGER, -- Of that, its thread ran; needs --sched (ns)
+	cpu_waiting_ns INTEGER, -- Of that, it waited for a CPU (ns)
+	cpu_asleep_ns INTEGER, -- Of that, it slept (ns)
+	gpu_ns INTEGER, -- A job of its own was executing (ns)
+	dependency_ns INTEGER, -- Else, a job waited for one that it depends on; needs --deps (ns)
+	gpu_contention_ns INTEGER, -- Else, a job waited while another process executed (ns)
+	queue_ns INTEGER, -- Else, a job was queued for some other reason (ns)
+	idle_ns INTEGER, -- Time after its last job, such as waiting for the display (ns)
+	gpu_clock_hz INTEGER, -- The lowest reading during the frame, or the last before it (Hz)
+	gpu_clock_drop REAL, -- Share by which that is below the usual frame's, if a tenth or more (0 to 1)
+	PRIMARY KEY (run_id, frame_id)
+) WITHOUT ROWID;
+
+-- level: summary
+CREATE TABLE frame_rules ( -- How each run was cut into frames. No row without --frame-marker or vblanks.
+	run_id INTEGER NOT NULL, -- The run
+	boundary TEXT NOT NULL, -- marker or vblank
+	marker TEXT, -- The pattern of --frame-marker
+	crtc INTEGER, -- The display in use: the one with the most vblanks
+	refresh_ns INTEGER, -- Its median period (ns)
+	budget_ns INTEGER, -- The longest a frame may take (ns)
+	budget_from TEXT, -- option, or refresh: the period plus a tenth
+	PRIMARY KEY (run_id, boundary)
+) WITHOUT ROWID;
+
+-- level: summary
+CREATE TABLE frame_causes ( -- Late frames, by process, cause and culprit.
+	run_id INTEGER NOT NULL, -- The run
+	process TEXT, -- Whose frames
+	cause TEXT, -- As in frames
+	culprit TEXT, -- As in frames
+	frames INTEGER, -- How many were late
+	clock_drops INTEGER, -- How many of those had a drop in the GPU's clock
+	worst_start_ns INTEGER, -- When the longest began (ns)
+	worst_ns INTEGER -- How long it took (ns)
 );
 
 -- level: events

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "format/text.h"
 #include "format/units.h"
 
 #define MAX_OPTIONS 32
@@ -109,6 +110,24 @@ int command_parse(const struct command *command, const struct command_option *op
 		if (string_list_append(ret, argv[i], err) < 0)
 			return -1;
 	return 1;
+}
+
+int command_settle_frames(struct frame_options *frames, struct error *err)
+{
+	const char *budget = frames->budget;
+	regex_t pattern;
+
+	if (budget && units_parse_time(budget, &frames->budget_ns, err) < 0)
+		return error_context(err, "--frame-budget");
+	if (budget && !budget[strspn(budget, "0123456789.")] && frames->budget_ns >= NS_PER_S)
+		return error_set(err, "--frame-budget %s would be seconds; write %sms, or %ss",
+				 budget, budget, budget);
+	if (!frames->marker)
+		return 0;
+	if (text_compile_pattern(&pattern, frames->marker, err) < 0)
+		return error_context(err, "--frame-marker");
+	regfree(&pattern);
+	return 0;
 }
 
 int command_parse_count(const struct command *command, const char *option, const char *text,

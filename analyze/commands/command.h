@@ -58,6 +58,17 @@ int command_parse(const struct command *command, const struct command_option *op
 int command_misuse(const struct command *command, struct error *err, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
+/* For the table of a command that analyses recordings. */
+/* clang-format off */
+#define FRAME_OPTIONS(frames) \
+	{ "frame-marker", 0, "REGEX", "Markers that match begin a frame; else vblanks do", \
+	  .value = &(frames).marker }, \
+	{ "frame-budget", 0, "TIME", "A longer frame is late; else the refresh period + 10%", \
+	  .value = &(frames).budget }
+/* clang-format on */
+
+/* Checks what FRAME_OPTIONS() gave, and completes @frames. */
+int command_settle_frames(struct frame_options *frames, struct error *err);
 /* A number of runs, the value of @option. Leaves @ret alone if @text is NULL. */
 int command_parse_count(const struct command *command, const char *option, const char *text,
 			int64_t *ret, struct error *err);

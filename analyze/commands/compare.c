@@ -242,6 +242,7 @@ static int run_compare(int argc, char **argv, struct error *err)
 		  .values = &c.allowed },
 		{ "config", 'c', "FILE", "Read the six options above from a file, one a line",
 		  .value = &c.config_path },
+		FRAME_OPTIONS(c.analysis.frames),
 		{ "format", 'f', "FORMAT[=FILE]", "table, markdown, json or junit; may be repeated",
 		  .values = &c.format_options },
 		{ 0 },
@@ -255,7 +256,7 @@ static int run_compare(int argc, char **argv, struct error *err)
 				      "'%s' is on neither side; put it right after --base or --new",
 				      operands.items[0]);
 	policy_init(&c.policy);
-	if (read_policy(&c, err) < 0)
+	if (read_policy(&c, err) < 0 || command_settle_frames(&c.analysis.frames, err) < 0)
 		return -1;
 	if (!new->operands.count ||
 	    (!base->operands.count && (c.policy.gates.count || !c.policy.budgets.count)))

@@ -194,6 +194,7 @@ static int parse_options(struct export_request *e, int argc, char **argv, struct
 		  .value = &e->analysis.name },
 		{ "label", 'l', "KEY=VALUE", "Add a label, or replace a recorded one",
 		  .values = &e->analysis.labels },
+		FRAME_OPTIONS(e->analysis.frames),
 		{ 0 },
 	};
 	struct command_option options[TYPE_COUNT + ARRAY_SIZE(common)];
@@ -221,8 +222,8 @@ static int run_export(int argc, char **argv, struct error *err)
 				     : e.metrics_only ? LEVEL_SUMMARY
 						      : LEVEL_DETAIL);
 	progress_init(&e.plan.progress);
-	if (create_outputs(&e, err) < 0 || command_check_labels(&e.analysis.labels, err) < 0 ||
-	    analyse_inputs(&e, err) < 0)
+	if (command_settle_frames(&e.analysis.frames, err) < 0 || create_outputs(&e, err) < 0 ||
+	    command_check_labels(&e.analysis.labels, err) < 0 || analyse_inputs(&e, err) < 0)
 		return -1;
 	return write_outputs(&e, err);
 }

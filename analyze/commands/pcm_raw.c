@@ -243,8 +243,8 @@ static int print_samples(struct pcm_raw *p, struct error *err)
 	pcm_sink_init(&pcm, p->layout, stdout);
 	pcm.round_done = round_done;
 	pcm.context = p;
-	if (!input || analysis_run_input(input, &(struct run_options){ .quiet = true }, &pcm.sink,
-					 &outcome, err) < 0)
+	if (!input ||
+	    analysis_run_input(input, &(struct run_options){ 0 }, &pcm.sink, &outcome, err) < 0)
 		return -1;
 	return outcome.damaged ? error_set(err, "the recorder ended early") : 0;
 }

@@ -11,6 +11,7 @@ struct query {
 	bool named;
 	string_list parameters;
 	string_list inputs;
+	struct run_options analysis;
 	enum result_format format;
 };
 
@@ -97,7 +98,7 @@ static sqlite3 *gather(const struct query *query, struct error *err)
 
 	if (!statement || find_tables(empty, query->sql, &read, err) < 0)
 		return NULL;
-	return workspace_open(&query->inputs, read, &(struct run_options){ 0 }, err);
+	return workspace_open(&query->inputs, read, &query->analysis, err);
 }
 
 static int answer(const struct query *query, struct error *err)
@@ -169,6 +170,7 @@ static int run_query(int argc, char **argv, struct error *err)
 	AUTO_LIST string_list parameters = { 0 };
 	AUTO_BUFFER struct buffer storage = { 0 };
 	const char *format = NULL, *file = NULL, *shown = NULL;
+	struct query query = { 0 };
 	bool list = false;
 	const struct command_option options[] = {
 		{ "format", 'f', "FORMAT", "table (the default), csv or json", .value = &format },
@@ -178,12 +180,15 @@ static int run_query(int argc, char **argv, struct error *err)
 		  .values = &parameters },
 		{ "list", 0, NULL, "List the named queries and their parameters", .flag = &list },
 		{ "show", 0, "@NAME", "Print the SQL of a named query", .value = &shown },
+		FRAME_OPTIONS(query.analysis.frames),
 		{ 0 },
 	};
 	int status = command_parse(&query_command, options, argc, argv, &operands, err);
 
 	if (status <= 0)
 		return status;
+	if (command_settle_frames(&query.analysis.frames, err) < 0)
+		return -1;
 	if ((list || shown) && (operands.count || file || (list && shown)))
 		return command_misuse(&query_command, err, "--list and --show each stand alone");
 	if (shown)
@@ -193,7 +198,7 @@ static int run_query(int argc, char **argv, struct error *err)
 		return 0;
 	}
 
-	struct query query = { .parameters = parameters };
+	query.parameters = parameters;
 	if ((format && result_parse_format(format, &query.format, err) < 0) ||
 	    take_operands(&query, &operands, file, &storage, err) < 0)
 		return -1;

@@ -43,13 +43,15 @@ static int run_report(int argc, char **argv, struct error *err)
 	const struct command_option options[] = {
 		{ "json", 0, NULL, "Print everything, as JSON", .flag = &json },
 		{ "run", 0, "ID", "Which run of a database; by default the last", .value = &run },
+		FRAME_OPTIONS(analysis.frames),
 		{ 0 },
 	};
 	int status = command_parse(&report_command, options, argc, argv, &inputs, err);
 
 	if (status <= 0)
 		return status;
-	if (recordings_init_one(&recordings, &report_command, &inputs, err) < 0)
+	if (command_settle_frames(&analysis.frames, err) < 0 ||
+	    recordings_init_one(&recordings, &report_command, &inputs, err) < 0)
 		return -1;
 
 	AUTO_DATABASE sqlite3 *db =

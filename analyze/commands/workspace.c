@@ -199,6 +199,12 @@ static int add_recordings(sqlite3 *db, const recording_list *recordings, table_s
 sqlite3 *workspace_open_recordings(const recording_list *recordings, table_set wanted,
 				   const struct run_options *options, struct error *err)
 {
+	for (size_t i = 0;
+	     (options->frames.marker || options->frames.budget) && i < recordings->count; i++)
+		if (database_recognize(recordings->items[i].paths.items[0]))
+			text_message(
+				"warning: %s keeps the frames that it was exported with; give the frame options to export",
+				recordings->items[i].paths.items[0]);
 	if (recordings->count == 1 && database_recognize(recordings->items[0].paths.items[0]))
 		return database_open_for_reading(recordings->items[0].paths.items[0], err);
 

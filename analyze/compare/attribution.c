@@ -19,10 +19,15 @@ static const struct {
 	{ "gpu.latency.", "gpu.sw_queue.mean", "sw_queue" },
 	{ "gpu.latency.", "gpu.hw_queue.mean", "hw_queue" },
 	{ "gpu.latency.", "gpu.exec.mean", "exec" },
+	{ "frame.time.", "frame.cpu.mean", "cpu" },
+	{ "frame.time.", "frame.cpu_contention.mean", "cpu_contention" },
+	{ "frame.time.", "frame.gpu.mean", "gpu" },
+	{ "frame.time.", "frame.gpu_contention.mean", "gpu_contention" },
+	{ "frame.time.", "frame.dependency.mean", "dependency" },
 };
 
-static const char *const sums[] = { "cpu.time", "gpu.time",	  "gpu.busy",
-				    "gpu.jobs", "gpu.incomplete", "gpu.suspect" };
+static const char *const sums[] = { "cpu.time",	      "gpu.time",    "gpu.busy",    "gpu.jobs",
+				    "gpu.incomplete", "gpu.suspect", "frame.count", "frame.late" };
 
 struct contest {
 	double sign; /* of the whole change */
@@ -78,11 +83,21 @@ static const struct metric *sibling(const struct comparison *c, const struct met
 	return comparison_metric(c, name, metric->scope, metric->scope_kind);
 }
 
+/* The metric that counts what @metric is a statistic of, or NULL. */
+static const char *weight_of(const struct metric *metric)
+{
+	struct bytes name = bytes_of(metric->name);
+
+	if (bytes_consume(&name, "gpu."))
+		return "gpu.jobs";
+	return bytes_consume(&name, "frame.") ? "frame.count" : NULL;
+}
+
 static double part_of_mean(const struct comparison *c, const struct metric *whole,
 			   const struct metric *part, enum side side)
 {
-	const struct metric *jobs = sibling(c, part, "gpu.jobs");
-	const struct metric *all_jobs = sibling(c, whole, "gpu.jobs");
+	const char *weight = weight_of(whole);
+	const struct metric *jobs = sibling(c, part, weight), *all_jobs = sibling(c, whole, weight);
 	double usual = average(c, whole, SIDE_BASE), sum = 0;
 
 	for (size_t i = 0; i < c->runs[side].count; i++)
@@ -119,7 +134,7 @@ static const struct metric *divisible(const struct comparison *c, const struct m
 	for (size_t i = 0; i < ARRAY_SIZE(sums); i++)
 		if (strcmp(metric->name, sums[i]) == 0)
 			return metric;
-	if (!statistic || strncmp(metric->name, "gpu.", 4) != 0)
+	if (!statistic || !weight_of(metric))
 		return NULL;
 	snprintf(mean, sizeof(mean), "%.*s.mean", (int)(statistic - metric->name), metric->name);
 	*ret_is_mean = true;

@@ -16,6 +16,7 @@ enum style {
 	STYLE_COUNT,
 	STYLE_TIME,
 	STYLE_PERCENT,
+	STYLE_RATE,
 	STYLE_AMOUNT, /* in the unit that the row's `unit` names */
 };
 
@@ -28,10 +29,29 @@ struct field {
 struct listing {
 	const char *key;
 	size_t max_rows;
-	struct field fields[8];
+	struct field fields[9];
 };
 
 static const struct listing listings[] = {
+	{ "frames",
+	  4,
+	  { { "Frames of", "process", STYLE_TEXT },
+	    { "frames", "frames", STYLE_COUNT },
+	    { "late", "late", STYLE_COUNT },
+	    { "p50", "p50_ns", STYLE_TIME },
+	    { "p99", "p99_ns", STYLE_TIME },
+	    { "max", "max_ns", STYLE_TIME },
+	    { "fps", "fps", STYLE_RATE },
+	    { "1% low", "fps_low1", STYLE_RATE } } },
+	{ "late_frames",
+	  5,
+	  { { "Late in", "process", STYLE_TEXT },
+	    { "frames", "frames", STYLE_COUNT },
+	    { "cause", "cause", STYLE_TEXT },
+	    { "culprit", "culprit", STYLE_TEXT },
+	    { "worst", "worst_ns", STYLE_TIME },
+	    { "at", "worst_offset_ns", STYLE_TIME },
+	    { "with a GPU clock drop", "clock_drops", STYLE_COUNT } } },
 	{ "rings",
 	  6,
 	  { { "Ring", "timeline", STYLE_TEXT },
@@ -85,6 +105,8 @@ static void append_number(struct buffer *out, double number, enum style style)
 		buffer_printf(out, "%s", units_time(llround(number)).text);
 	else if (style == STYLE_PERCENT)
 		buffer_printf(out, "%.1f%%", number * 100);
+	else if (style == STYLE_RATE)
+		buffer_printf(out, "%.1f", number);
 	else if (style == STYLE_COUNT && number >= 0)
 		buffer_printf(out, "%s", units_count((uint64_t)llround(number)).text);
 	else
@@ -271,6 +293,24 @@ static void describe_triggers(struct summary *s, const json_t *report)
 	end_line(s, "Trigger");
 }
 
+static void describe_frames(struct summary *s, const json_t *report)
+{
+	const json_t *rule = json_array_get(json_object_get(report, "frame_rules"), 0);
+	bool by_refresh = bytes_is(bytes_of(text_at(rule, "budget_from")), "refresh");
+
+	if (!rule)
+		return;
+	add_text(s, "between markers that match ", text_at(rule, "marker"));
+	if (!text_at(rule, "marker"))
+		buffer_printf(&s->line, "between the vblanks of crtc %.0f that show new work",
+			      number_at(rule, "crtc"));
+	add_number(s, number_at(rule, "budget_ns"), STYLE_TIME,
+		   by_refresh ? " budget (refresh period + 10%)" : " budget");
+	add_text(s, "", text_at(rule, "budget_from") ? NULL : "no vblanks, so give --frame-budget");
+	add_text(s, "", json_array_size(json_object_get(report, "frames")) ? NULL : "none found");
+	end_line(s, "Frames");
+}
+
 static void describe_missing(struct summary *s, const json_t *report)
 {
 	const json_t *run = json_object_get(report, "run"),
@@ -322,6 +362,7 @@ int report_print(const json_t *report, FILE *out, struct error *err)
 
 	describe_run(&summary, report);
 	describe_triggers(&summary, report);
+	describe_frames(&summary, report);
 	describe_missing(&summary, report);
 	if (summary.failed || grid_print(&summary.grid, "", out, err) < 0)
 		return -1;

@@ -48,10 +48,8 @@ static int on_marker(void *tracker, const void *binding, const struct event *eve
 	const struct display_fields *fields = binding;
 	struct bytes text;
 
-	if (!event_field_bytes(fields->text, event->payload, &text))
+	if (!event_marker_text(event, fields->text, &text))
 		return 0;
-	if (text.size && text.data[text.size - 1] == '\n')
-		text.size--;
 	d->text.size = 0;
 	text_append_utf8(&d->text, text);
 	if (buffer_check(&d->text, err) < 0)

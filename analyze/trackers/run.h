@@ -10,7 +10,14 @@
 
 typedef ARRAY(const char *) string_list;
 
+struct frame_options {
+	const char *marker; /* an extended regular expression; NULL to go by vblanks */
+	const char *budget; /* as it was typed */
+	int64_t budget_ns;  /* 0 to go by the refresh period */
+};
+
 struct run_options {
+	struct frame_options frames;
 	const char *name;   /* replaces the recorded one */
 	string_list labels; /* KEY=VALUE; these win over recorded ones */
 	bool quiet;	    /* no warning about damage */
@@ -36,12 +43,31 @@ struct identity {
 	const char *thread;
 };
 
+/* What other trackers may know of a GPU job, with the meanings of the columns of gpu_jobs. */
+struct finished_job {
+	struct identity owner;
+	int64_t submit_ns, start_ns, done_ns;
+	int64_t blocked_ns, dependency_ns;
+	const char *blocked_by, *depends_on;
+	bool suspect;
+};
+
+struct job_listener {
+	/* Hears at once of the thread that submits a job. */
+	int (*take_submitter)(void *tracker, int64_t tid, struct error *err);
+	/* Gets each job a little after it has ended, in that order. */
+	int (*take)(void *tracker, const struct finished_job *job, struct error *err);
+	void *tracker;
+};
+
 struct run {
 	const struct run_options *options;
 	const char *input_name;
 	struct row_sink *sink;
 	struct run_outcome outcome;
 	struct losses losses;
+	struct job_listener job_listener;
+	bool has_dependencies; /* those events were recorded */
 	struct map strings;
 	size_t strings_size;
 	struct bytes recent_names[64]; /* interned; see run_intern_optional() */

@@ -26,6 +26,16 @@ static inline int64_t event_id(const struct event *event, const struct event_fie
 		       : UNKNOWN;
 }
 
+/* What a program wrote to trace_marker, without its closing newline. */
+static inline bool event_marker_text(const struct event *event, const struct event_field *field,
+				     struct bytes *ret)
+{
+	if (!event_field_bytes(field, event->payload, ret))
+		return false;
+	ret->size -= ret->size && ret->data[ret->size - 1] == '\n';
+	return true;
+}
+
 typedef int event_handler(void *tracker, const void *binding, const struct event *event,
 			  struct error *err);
 
@@ -67,5 +77,7 @@ extern const struct tracker_type counters_tracker;
 extern const struct tracker_type registers_tracker;
 extern const struct tracker_type sensors_tracker;
 extern const struct tracker_type display_tracker;
+extern const struct tracker_type spans_tracker;
+extern const struct tracker_type frames_tracker;
 extern const struct tracker_type raw_events_tracker;
 extern const struct tracker_type facts_tracker;

@@ -1,6 +1,7 @@
 /* Matches markers, feeds the stall detector, and passes what they find to the recorder. */
 #include "record/sources/trace_watch.h"
 
+#include "format/text.h"
 #include "record/recorder.h"
 
 static void report(void *watch, const struct record_trigger *trigger)
@@ -12,15 +13,8 @@ static void report(void *watch, const struct record_trigger *trigger)
 
 static int compile_pattern(struct trace_watch *w, const char *pattern, struct error *err)
 {
-	int code = regcomp(&w->pattern, pattern, REG_EXTENDED | REG_NOSUB);
-	char reason[128];
-
-	w->has_pattern = code == 0;
-	if (w->has_pattern)
-		return 0;
-	regerror(code, &w->pattern, reason, sizeof(reason));
-	return error_set(err, "--trigger-marker: '%s' is not an extended regular expression: %s",
-			 pattern, reason);
+	w->has_pattern = text_compile_pattern(&w->pattern, pattern, err) == 0;
+	return w->has_pattern ? 0 : error_context(err, "--trigger-marker");
 }
 
 int trace_watch_init(struct trace_watch *w, const struct source_host *host, struct error *err)

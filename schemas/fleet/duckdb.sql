@@ -355,6 +355,22 @@ CREATE OR REPLACE TEMPORARY VIEW markers AS SELECT run_id, * EXCLUDE (run_id) FR
 	}
 );
 
+CREATE OR REPLACE TEMPORARY VIEW spans AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/spans.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'start_ns': 'BIGINT',
+		'duration_ns': 'BIGINT',
+		'pid': 'BIGINT',
+		'tid': 'BIGINT',
+		'process': 'VARCHAR',
+		'thread': 'VARCHAR',
+		'name': 'VARCHAR',
+		'depth': 'BIGINT'
+	}
+);
+
 CREATE OR REPLACE TEMPORARY VIEW frames AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
 	getvariable('dataset') || '/run_id=*/frames.csv.gz',
 	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
@@ -362,12 +378,54 @@ CREATE OR REPLACE TEMPORARY VIEW frames AS SELECT run_id, * EXCLUDE (run_id) FRO
 	columns = {
 		'frame_id': 'BIGINT',
 		'pid': 'BIGINT',
+		'process': 'VARCHAR',
 		'start_ns': 'BIGINT',
 		'duration_ns': 'BIGINT',
 		'budget_ns': 'BIGINT',
 		'late': 'BIGINT',
 		'cause': 'VARCHAR',
-		'culprit': 'VARCHAR'
+		'culprit': 'VARCHAR',
+		'suspect': 'BIGINT',
+		'cpu_ns': 'BIGINT',
+		'cpu_running_ns': 'BIGINT',
+		'cpu_waiting_ns': 'BIGINT',
+		'cpu_asleep_ns': 'BIGINT',
+		'gpu_ns': 'BIGINT',
+		'dependency_ns': 'BIGINT',
+		'gpu_contention_ns': 'BIGINT',
+		'queue_ns': 'BIGINT',
+		'idle_ns': 'BIGINT',
+		'gpu_clock_hz': 'BIGINT',
+		'gpu_clock_drop': 'DOUBLE'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW frame_rules AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/frame_rules.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'boundary': 'VARCHAR',
+		'marker': 'VARCHAR',
+		'crtc': 'BIGINT',
+		'refresh_ns': 'BIGINT',
+		'budget_ns': 'BIGINT',
+		'budget_from': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW frame_causes AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/frame_causes.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'process': 'VARCHAR',
+		'cause': 'VARCHAR',
+		'culprit': 'VARCHAR',
+		'frames': 'BIGINT',
+		'clock_drops': 'BIGINT',
+		'worst_start_ns': 'BIGINT',
+		'worst_ns': 'BIGINT'
 	}
 );
 

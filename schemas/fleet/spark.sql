@@ -334,18 +334,73 @@ CREATE OR REPLACE TEMPORARY VIEW markers (
 	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
 );
 
+CREATE OR REPLACE TEMPORARY VIEW spans (
+	`start_ns` BIGINT,
+	`duration_ns` BIGINT,
+	`pid` BIGINT,
+	`tid` BIGINT,
+	`process` STRING,
+	`thread` STRING,
+	`name` STRING,
+	`depth` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'spans.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
 CREATE OR REPLACE TEMPORARY VIEW frames (
 	`frame_id` BIGINT,
 	`pid` BIGINT,
+	`process` STRING,
 	`start_ns` BIGINT,
 	`duration_ns` BIGINT,
 	`budget_ns` BIGINT,
 	`late` BIGINT,
 	`cause` STRING,
 	`culprit` STRING,
+	`suspect` BIGINT,
+	`cpu_ns` BIGINT,
+	`cpu_running_ns` BIGINT,
+	`cpu_waiting_ns` BIGINT,
+	`cpu_asleep_ns` BIGINT,
+	`gpu_ns` BIGINT,
+	`dependency_ns` BIGINT,
+	`gpu_contention_ns` BIGINT,
+	`queue_ns` BIGINT,
+	`idle_ns` BIGINT,
+	`gpu_clock_hz` BIGINT,
+	`gpu_clock_drop` DOUBLE,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'frames.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW frame_rules (
+	`boundary` STRING,
+	`marker` STRING,
+	`crtc` BIGINT,
+	`refresh_ns` BIGINT,
+	`budget_ns` BIGINT,
+	`budget_from` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'frame_rules.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW frame_causes (
+	`process` STRING,
+	`cause` STRING,
+	`culprit` STRING,
+	`frames` BIGINT,
+	`clock_drops` BIGINT,
+	`worst_start_ns` BIGINT,
+	`worst_ns` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'frame_causes.csv.gz', header 'true', enforceSchema 'false',
 	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
 );
 

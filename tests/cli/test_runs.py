@@ -41,7 +41,8 @@ class DatabaseTest(unittest.TestCase):
             db.execute("INSERT INTO run_labels VALUES (1, 'branch', '')")
             for table in LEVELS:
                 if not db.execute(f"SELECT 1 FROM {table}").fetchone():
-                    db.execute(f"INSERT INTO {table} (run_id) VALUES (1)")
+                    required = [row[1] for row in db.execute(f"PRAGMA table_info({table})") if row[3]]
+                    db.execute(f"INSERT INTO {table} ({', '.join(required)}) VALUES ({', '.join('1' * len(required))})")
                 rest = ", ".join(columns(db, table)[1:])
                 for run in list(RUNS)[1:]:
                     db.execute(f"INSERT INTO {table} SELECT {run}, {rest} FROM {table} WHERE run_id = 1")

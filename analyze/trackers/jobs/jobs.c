@@ -103,6 +103,24 @@ static int put_job(struct jobs *j, const struct job *job, const int64_t stages_n
 		.depends_on = value_text(job->depends_on));
 }
 
+static int announce(const struct run *run, const struct job *job, struct error *err)
+{
+	const struct job_listener *listener = &run->job_listener;
+	const struct finished_job finished = {
+		.owner = job->owner,
+		.submit_ns = job_time(job->submit_ns),
+		.start_ns = job->start_ns,
+		.done_ns = job_time(job->done_ns),
+		.blocked_ns = job->blocked_ns,
+		.dependency_ns = job->dependency_ns,
+		.blocked_by = job->blocked_by,
+		.depends_on = job->depends_on,
+		.suspect = job->doubt != DOUBT_NONE,
+	};
+
+	return listener->take ? listener->take(listener->tracker, &finished, err) : 0;
+}
+
 static int close_job(struct jobs *j, struct job *job, struct error *err)
 {
 	/* A name may be logged a little after the thread's first event. */
@@ -113,7 +131,8 @@ static int close_job(struct jobs *j, struct job *job, struct error *err)
 			job->owner = now;
 		j->lacks_pids |= job->owner.pid == UNKNOWN && job->owner.process;
 	}
-	if (timing_take(&j->timing, job, err) < 0 || waits_close_job(&j->waits, job, err) < 0)
+	if (timing_take(&j->timing, job, err) < 0 || waits_close_job(&j->waits, job, err) < 0 ||
+	    announce(j->run, job, err) < 0)
 		return -1;
 
 	int64_t submit_ns = job_time(job->submit_ns), run_ns = job_time(job->run_ns);
@@ -142,12 +161,16 @@ static int on_job_event(void *tracker, const void *binding, const struct event *
 			struct error *err)
 {
 	struct jobs *j = tracker;
+	const struct job_listener *listener = &j->run->job_listener;
 	struct job_event job_event;
 	int status = dialect_read(binding, event, j->run, &job_event, err);
 
 	if (status <= 0)
 		return status;
 	if (close_settled(j, event->ts_ns, err) < 0)
+		return -1;
+	if (job_event.role == ROLE_SUBMIT && listener->take_submitter &&
+	    listener->take_submitter(listener->tracker, job_event.tid, err) < 0)
 		return -1;
 	if (job_event.role > ROLE_FENCE_INIT)
 		return waits_take(&j->waits, &job_event, err);
@@ -162,7 +185,7 @@ static int jobs_bind(void *tracker, const struct event_format *format, struct bi
 
 	switch (dialect_bind(format, &binding)) {
 	case DIALECT_BOUND:
-		j->waits.has_dependencies |= binding.rule->role == ROLE_DEPENDENCY;
+		j->run->has_dependencies |= binding.rule->role == ROLE_DEPENDENCY;
 		j->waits.has_waits |= binding.rule->role == ROLE_WAIT_BEGIN;
 		return binding_set(ret, on_job_event, &binding, sizeof(binding), err);
 	case DIALECT_LACKS_FIELDS:

@@ -98,7 +98,7 @@ static int64_t wait_for(const struct job *job, struct past_job on)
 
 int waits_close_job(struct waits *w, struct job *job, struct error *err)
 {
-	if (w->has_dependencies && !job->dependencies.count)
+	if (w->run->has_dependencies && !job->dependencies.count)
 		job->dependency_ns = 0;
 	for (size_t i = 0; i < job->dependencies.count; i++) {
 		struct past_job on = job_with(w, job->dependencies.items[i]);
@@ -111,7 +111,7 @@ int waits_close_job(struct waits *w, struct job *job, struct error *err)
 		if (put_dependency(w, job->id, job->dependencies.items[i], on, wait_ns, err) < 0)
 			return -1;
 	}
-	if (!job->fence.known || (!w->has_dependencies && !w->has_waits))
+	if (!job->fence.known || (!w->run->has_dependencies && !w->has_waits))
 		return 0;
 	if (!w->past && !(w->past = allocate(PAST_JOBS, sizeof(*w->past), err)))
 		return -1;

@@ -8,7 +8,6 @@ struct waits {
 	struct job_store *store;
 	struct map threads;    /* the wait that each is in */
 	struct past_job *past; /* recent jobs that have left the store */
-	bool has_dependencies; /* such events are being recorded */
 	bool has_waits;
 };
 

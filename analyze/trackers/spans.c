@@ -1,0 +1,227 @@
+/*
+ * Pairs markers into spans, in the styles of atrace and gpuvis:
+ *
+ *	B|PID|NAME ... E			nested, within a thread
+ *	S|PID|NAME|COOKIE ... F|PID|NAME|COOKIE	by name and cookie
+ *	NAME (begin_ctx=N) ... (end_ctx=N)	by number, within a process
+ *	NAME (duration=MS), NAME (lduration=NS)	whole; a negative length reaches back
+ */
+#include <math.h>
+
+#include "analyze/trackers/tracker.h"
+#include "format/text.h"
+#include "format/units.h"
+
+/* At this many, a program is beginning spans that it never ends, and all are given up. */
+#define MAX_OPEN_SPANS 65536
+
+struct open_span {
+	struct open_span *outer; /* with the same key */
+	struct identity who;
+	int64_t start_ns;
+	int64_t depth; /* UNKNOWN unless it is nested */
+	char name[];
+};
+
+struct spans {
+	struct run *run;
+	struct map open;
+	size_t open_count;
+	struct buffer name;
+};
+
+static void *spans_create(struct run *run, struct error *err)
+{
+	struct spans *s = allocate(1, sizeof(*s), err);
+
+	if (s)
+		s->run = run;
+	return s;
+}
+
+static void forget_open(struct spans *s)
+{
+	struct open_span *span;
+
+	map_for_each(&s->open, span) {
+		while (span) {
+			AUTO_FREE struct open_span *inner = span;
+
+			span = inner->outer;
+		}
+	}
+	map_deinit(&s->open);
+	s->open = (struct map){ 0 };
+	s->open_count = 0;
+}
+
+static void spans_destroy(void *tracker)
+{
+	struct spans *s = tracker;
+
+	forget_open(s);
+	buffer_deinit(&s->name);
+	free(s);
+}
+
+static int put_span(const struct spans *s, const struct open_span *span, int64_t duration_ns,
+		    struct error *err)
+{
+	return ROW_PUT(s->run->sink, err, spans, .start_ns = value_integer(span->start_ns),
+		       .duration_ns = value_known(duration_ns), .pid = value_known(span->who.pid),
+		       .tid = value_known(span->who.tid), .process = value_text(span->who.process),
+		       .thread = value_text(span->who.thread), .name = value_text(span->name),
+		       .depth = value_known(span->depth));
+}
+
+static struct open_span *span_create(struct spans *s, const struct event *event, struct bytes name,
+				     struct error *err)
+{
+	s->name.size = 0;
+	text_append_utf8(&s->name, bytes_trim(name));
+
+	struct open_span *span = buffer_check(&s->name, err) < 0
+					 ? NULL
+					 : allocate(1, sizeof(*span) + s->name.size + 1, err);
+	if (!span)
+		return NULL;
+	*span = (struct open_span){ NULL, run_identify(s->run, event->tid), event->ts_ns, UNKNOWN };
+	memcpy(span->name, buffer_string(&s->name), s->name.size);
+	return span;
+}
+
+static int begin(struct spans *s, const struct event *event, uint64_t key, struct bytes name,
+		 bool nested, struct error *err)
+{
+	AUTO_FREE struct open_span *span = span_create(s, event, name, err);
+
+	if (!span)
+		return -1;
+	span->outer = map_get(&s->open, key);
+	if (nested)
+		span->depth = span->outer ? span->outer->depth + 1 : 0;
+	if (map_put(&s->open, key, span, err) < 0)
+		return -1;
+	s->open_count++;
+	span = NULL;
+	return 0;
+}
+
+/* Across a gap, the end may belong to another span. */
+static int end(struct spans *s, uint64_t key, int64_t ts_ns, struct error *err)
+{
+	AUTO_FREE struct open_span *span = map_remove(&s->open, key);
+
+	if (!span)
+		return 0;
+	s->open_count--;
+	if (span->outer && map_put(&s->open, key, span->outer, err) < 0)
+		return -1;
+	return put_span(s, span,
+			losses_possible(&s->run->losses, span->start_ns, ts_ns)
+				? UNKNOWN
+				: elapsed(span->start_ns, ts_ns),
+			err);
+}
+
+static int end_all(void *tracker, struct error *err)
+{
+	struct spans *s = tracker;
+	const struct open_span *span;
+
+	map_for_each(&s->open, span)
+		for (; span; span = span->outer)
+			if (put_span(s, span, UNKNOWN, err) < 0)
+				return -1;
+	forget_open(s);
+	return 0;
+}
+
+static int put_whole(struct spans *s, const struct event *event, struct bytes name,
+		     struct bytes length, double unit_ns, struct error *err)
+{
+	char digits[40] = "", *digits_end;
+
+	memcpy(digits, length.data, MIN(length.size, sizeof(digits) - 1));
+
+	double ns = strtod(digits, &digits_end) * unit_ns;
+	if (digits_end == digits || !(ns >= -(double)event->ts_ns && ns < 0x1p61))
+		return 0;
+
+	AUTO_FREE struct open_span *span = span_create(s, event, name, err);
+	if (!span)
+		return -1;
+	span->start_ns = MAX(span->start_ns + MIN(llround(ns), 0), 0);
+	return put_span(s, span, llabs(llround(ns)), err);
+}
+
+static int take_gpuvis(struct spans *s, const struct event *event, struct bytes text,
+		       struct error *err)
+{
+	const char *open =
+		text.data[text.size - 1] == ')' ? memrchr(text.data, '(', text.size) : NULL;
+
+	if (!open)
+		return 0;
+
+	struct bytes name = { text.data, (size_t)(open - text.data) };
+	struct bytes value = { open + 1, text.size - name.size - 2 };
+	struct bytes word = bytes_split(&value, '=');
+	uint64_t key = hash_bytes(value, hash_u64((uint64_t)run_identify(s->run, event->tid).pid));
+
+	if (bytes_is(word, "begin_ctx"))
+		return begin(s, event, key, name, false, err);
+	if (bytes_is(word, "end_ctx"))
+		return end(s, key, event->ts_ns, err);
+	if (bytes_is(word, "duration") || bytes_is(word, "lduration"))
+		return put_whole(s, event, name, value, bytes_is(word, "duration") ? 1e6 : 1, err);
+	return 0;
+}
+
+static int on_marker(void *tracker, const void *binding, const struct event *event,
+		     struct error *err)
+{
+	struct spans *s = tracker;
+	const struct event_field *const *field = binding;
+	struct bytes text;
+	uint64_t pid;
+
+	if (!event_marker_text(event, *field, &text) || !text.size)
+		return 0;
+	if (s->open_count >= MAX_OPEN_SPANS && end_all(s, err) < 0)
+		return -1;
+	if (text.size > 1 && text.data[1] != '|')
+		return take_gpuvis(s, event, text, err);
+
+	struct bytes rest = text, letter = bytes_split(&rest, '|');
+	uint64_t async_key = hash_bytes(rest, 0);
+	bool has_pid = units_parse_u64(bytes_split(&rest, '|'), &pid);
+	const char *cookie = rest.size ? memrchr(rest.data, '|', rest.size) : NULL;
+
+	if (bytes_is(letter, "E"))
+		return end(s, (uint64_t)event->tid, event->ts_ns, err);
+	if (has_pid && bytes_is(letter, "B"))
+		return begin(s, event, (uint64_t)event->tid, rest, true, err);
+	if (has_pid && cookie && bytes_is(letter, "S"))
+		return begin(s, event, async_key,
+			     (struct bytes){ rest.data, (size_t)(cookie - rest.data) }, false, err);
+	return bytes_is(letter, "F") ? end(s, async_key, event->ts_ns, err) : 0;
+}
+
+static int spans_bind(void *tracker, const struct event_format *format, struct binding *ret,
+		      struct error *err)
+{
+	const struct spans *s = tracker;
+	const struct event_field *text = event_format_text(format, "buf");
+
+	if (strcmp(format->name, "print") != 0 || !(s->run->sink->wanted & TABLE_BIT(TABLE_SPANS)))
+		return 0;
+	return binding_set(ret, on_marker, &text, sizeof(const struct event_field *), err);
+}
+
+const struct tracker_type spans_tracker = {
+	.create = spans_create,
+	.bind = spans_bind,
+	.finish = end_all,
+	.destroy = spans_destroy,
+};

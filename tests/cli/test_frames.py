@@ -1,0 +1,185 @@
+"""Frames and spans, on traces whose every time is chosen here. Times are microseconds."""
+
+import json
+import unittest
+
+import support
+from cli.test_job_traps import BASE_US, by_fence, fence_done, line
+
+GAME, HOG, SCHED, IDLE = "game-100", "hog-200", "gfx-50", "<idle>-0"
+PERIOD = 10_000
+OPTIONS = ("--frame-marker", "^frame", "--frame-budget", "11ms")
+
+
+class Timeline:
+    def __init__(self):
+        self.events, self.seqno = [], 0
+
+    def add(self, us, text):
+        self.events.append((us, text))
+
+    def marker(self, us, text, task=GAME):
+        self.add(us, line(us, f"tracing_mark_write: {text}", task))
+
+    def job(self, task, submit, run, done, ring="gfx", after=None):
+        self.seqno += 1
+        fence = (int(task.rsplit("-", 1)[1]) + 1, self.seqno)
+        self.add(submit, by_fence(submit, "queue", *fence, task, ring=ring))
+        if after:
+            self.add(submit, line(submit, "drm_sched_job_add_dep: fence=%d:%d depends on fence=%d:%d" % (fence + after), task))
+        self.add(run, by_fence(run, "run", *fence, SCHED, ring=ring))
+        self.add(done, fence_done(done, *fence))
+        return fence
+
+    def switch(self, us, before, state, after):
+        (a, a_tid), (b, b_tid) = before.rsplit("-", 1), after.rsplit("-", 1)
+        self.add(us, line(us, f"sched_switch: prev_comm={a} prev_pid={a_tid} prev_prio=120 prev_state={state} ==> "
+                              f"next_comm={b} next_pid={b_tid} next_prio=120", before))
+
+    def vblanks(self, count, crtc=0, period=PERIOD, skip=()):
+        for seq in set(range(count)) - set(skip):
+            self.add(seq * period, line(seq * period, f"drm_vblank_event: crtc={crtc}, seq={seq}"))
+
+    def save(self, test):
+        path = support.temp_dir(test) / "trace.txt"
+        path.write_text("".join(text + "\n" for _, text in sorted(self.events, key=lambda event: event[0])))
+        return path
+
+
+def game(plan, count=30, markers=True):
+    """A game that waits for the display: 2 ms of CPU, then 5 ms of GPU. `plan` adds 6 ms to some frames."""
+    t, at = Timeline(), 100
+    t.switch(50, IDLE, "R", GAME)
+    for number in range(count):
+        extra = plan.get(number)
+        if markers:
+            t.marker(at, f"frame {number}")
+        submit = at + 2000 + 6000 * (extra in ("cpu", "cpu_contention"))
+        if extra == "cpu_contention":
+            t.switch(at + 500, GAME, "R+", HOG)
+            t.switch(at + 6500, HOG, "R", GAME)
+        run, start, after = submit + 10, submit + 10, None
+        if extra == "gpu_contention":
+            start += 6000
+            t.job(HOG, submit - 100, submit - 90, start)
+        if extra in ("dependency", "unknown"):
+            run = start = start + 6000
+        if extra == "dependency":
+            after = t.job(HOG, submit - 100, submit - 90, submit + 6000, ring="sdma0")
+        done = start + 5000 + 6000 * (extra == "gpu")
+        t.job(GAME, submit, run, done, after=after)
+        at = (done // PERIOD + 1) * PERIOD + 100
+        t.switch(submit + 5, GAME, "S", IDLE)
+        t.switch(at - 50, IDLE, "R", GAME)
+    if markers:
+        t.marker(at, "frame")
+    return t
+
+
+PLAN = {3: "cpu", 7: "cpu_contention", 11: "gpu", 15: "gpu_contention", 19: "dependency", 23: "unknown"}
+BLAMED = [("cpu", None), ("cpu_contention", "hog"), ("gpu", None), ("gpu_contention", "hog"), ("dependency", "hog"),
+          ("unknown", None)]
+
+
+class Frames(unittest.TestCase):
+    def rows(self, timeline, sql, *options):
+        return [tuple(row.values()) for row in support.query(sql, timeline.save(self), *options)]
+
+    def test_each_planted_cause_is_found_by_markers(self):
+        self.assertEqual(self.rows(game(PLAN), "SELECT frame_id - 1, cause, culprit FROM frames WHERE late", *OPTIONS),
+                         [(number, *blamed) for number, blamed in zip(PLAN, BLAMED)])
+
+    def test_and_by_vblanks_of_the_display_in_use(self):
+        t = game(PLAN, markers=False)
+        t.vblanks(38)
+        t.vblanks(5, crtc=1, period=16_000)
+        self.assertEqual(self.rows(t, "SELECT boundary, crtc, refresh_ns, budget_ns FROM frame_rules"),
+                         [("vblank", 0, 10**7, 11 * 10**6)])
+        self.assertEqual(self.rows(t, "SELECT process, duration_ns, cause, culprit FROM frames WHERE late"),
+                         [("game", 2 * 10**7, *blamed) for blamed in BLAMED])
+
+    def test_the_parts_add_up(self):
+        columns = ", ".join(f"{name}_ns / 1000" for name in ("duration", "cpu", "cpu_running", "cpu_waiting", "gpu",
+                                                              "dependency", "gpu_contention", "queue", "idle"))
+        self.assertEqual(self.rows(game(PLAN), f"SELECT {columns} FROM frames WHERE frame_id IN (2, 8, 16, 20)", *OPTIONS),
+                         [(10000, 2000, 2000, 0, 5000, 0, 0, 10, 2990), (20000, 8000, 2000, 6000, 5000, 0, 0, 10, 6990),
+                          (20000, 2000, 2000, 0, 5000, 0, 6010, 0, 6990), (20000, 2000, 2000, 0, 5000, 6000, 0, 10, 6990)])
+
+    def test_a_clean_run_has_no_late_frame_even_with_the_interrupt_off_for_a_while(self):
+        t = game({}, markers=False)
+        t.vblanks(31, skip=(12, 13))
+        self.assertEqual(self.rows(t, "SELECT count(*), sum(late) FROM frames"), [(26, 0)])
+
+    def test_when_every_frame_is_late_the_largest_part_is_the_cause(self):
+        self.assertEqual(self.rows(game({n: "gpu" for n in range(30)}), "SELECT cause, frames FROM frame_causes", *OPTIONS),
+                         [("gpu", 30)])
+
+    def test_a_frame_with_a_gap_is_suspect_and_not_late(self):
+        t = game({3: "gpu"})
+        t.add(35_000, "CPU:0 [LOST 3 EVENTS]")
+        self.assertEqual(self.rows(t, "SELECT frame_id, late FROM frames WHERE suspect OR late", *OPTIONS), [(4, None)])
+
+    def test_metrics_of_more_frames_than_memory_holds(self):
+        t, at = Timeline(), 0
+        durations = [1000 + number * 7919 % 9000 for number in range(10_050)]
+        for duration in durations + [0]:
+            t.marker(at, "frame")
+            t.marker(at + 1, "no frame")
+            at += duration
+        metrics = dict(self.rows(t, "SELECT name, value FROM metrics WHERE scope = 'game'", *OPTIONS[:3], "9ms"))
+        durations.sort()
+        self.assertEqual((metrics["frame.count"], metrics["frame.late"]), (10_050, sum(us > 9000 for us in durations)))
+        self.assertEqual(metrics["frame.time.p99"], durations[9949] * 1000)
+        self.assertAlmostEqual(metrics["frame.fps.low1"], 101e6 / sum(durations[-101:]))
+        self.assertEqual(self.rows(t, "SELECT DISTINCT cause FROM frame_causes", *OPTIONS[:3], "9ms"), [("unknown",)])
+
+    def test_the_report_states_its_rule(self):
+        path = game(PLAN).save(self)
+        text = support.fenceline("report", path, *OPTIONS).stdout
+        self.assertRegex(text, r"Frames +between markers that match \^frame, 11.0 ms budget")
+        self.assertRegex(text, r"game +1 +gpu_contention +hog +20.0 ms")
+        self.assertIn("give --frame-budget", support.fenceline("report", path, *OPTIONS[:2]).stdout)
+        self.assertIn("none found", support.fenceline("report", path, "--frame-marker", "typo").stdout)
+        for options, words in ((["--frame-marker", "("], "regular expression"), (["--frame-budget", "16.7"], "16.7ms")):
+            self.assertIn(words, support.fenceline("report", path, *options, status=2).stderr)
+
+    def test_compare_names_the_part_of_the_frame_that_grew(self):
+        def side(plan):
+            return [game(plan, count).save(self) for count in (30, 31, 32)]
+
+        result = support.fenceline("compare", "--base", *side({}), "--new", *side({n: "gpu_contention" for n in range(9)}),
+                                   *OPTIONS, "--gate", "frame.time.p95", "--gate", "frame.late", "-f", "json", status=1)
+        gates = {gate["metric"]: gate for gate in json.loads(result.stdout)["gates"]}
+        self.assertEqual(gates["frame.time.p95"]["stage"]["name"], "gpu_contention")
+        self.assertEqual((gates["frame.late"]["verdict"], gates["frame.late"]["process"]["name"]), ("regressed", "game"))
+
+    def test_steamvr_has_no_late_frame_in_its_window(self):
+        path = support.shared_data("amdgpu/steamvr.dat")
+        markers = support.query_value("SELECT count(*) FROM markers JOIN runs USING (run_id) "
+                                      "WHERE text LIKE '%NewFrame idx=%' AND ts_ns >= covered_from_ns", path)
+        self.assertEqual(support.query("SELECT count(late) AS frames, sum(late) AS late FROM frames", path,
+                                       "--frame-marker", "NewFrame idx=", "--frame-budget", "12ms"),
+                         [{"frames": markers - 1, "late": 0}])
+
+
+class Spans(unittest.TestCase):
+    def spans(self, *markers):
+        t = Timeline()
+        for marker in markers:
+            t.marker(*marker)
+        return [tuple(row.values()) for row in support.query(
+            f"SELECT name, start_ns / 1000 - {BASE_US}, duration_ns / 1000, depth FROM spans ORDER BY 2", t.save(self))]
+
+    def test_atrace_nests_within_each_thread(self):
+        self.assertEqual(self.spans((0, "E"), (1, "B|100|outer"), (2, "B|100|a|b"), (3, "B|200|other", HOG), (5, "E|100"),
+                                    (9, "E"), (10, "B|not a span"), (11, "Exit")),
+                         [("outer", 1, 8, 0), ("a|b", 2, 3, 1), ("other", 3, None, 0)])
+
+    def test_atrace_pairs_by_cookie_across_threads(self):
+        self.assertEqual(self.spans((1, "S|100|load|7"), (2, "S|100|load|8"), (4, "F|100|load|7", HOG), (9, "F|100|load|8")),
+                         [("load", 1, 3, None), ("load", 2, 7, None)])
+
+    def test_gpuvis_pairs_by_context_or_states_a_length(self):
+        self.assertEqual(self.spans((1, "draw (x) (begin_ctx=4)"), (6, "done (end_ctx=4)"), (20, "back (lduration=-8000)"),
+                                    (30, "ahead (duration=0.5)"), (31, "no (duration=soon)")),
+                         [("draw (x)", 1, 5, None), ("back", 12, 8, None), ("ahead", 30, 500, None)])
