@@ -32,6 +32,7 @@ struct task {
 	struct name name;
 	bool named;
 	bool resolved; /* born in the trace, or looked up: there is no more to learn */
+	bool gone;     /* from /proc, at the last refresh */
 
 	/* What the queue holds, while the task is not resolved. Times are 0 for none. */
 	int64_t sighted_ns;
@@ -324,6 +325,7 @@ static int apply_change(struct trace_tasks *t, const struct change *change, stru
 	if (change->kind == CHANGE_BIRTH) {
 		task->pid = pid_at_birth(t, change);
 		task->resolved = true;
+		task->gone = false;
 	}
 	if (!task->resolved)
 		resolve(t, task);
@@ -379,13 +381,25 @@ int trace_tasks_apply(struct trace_tasks *t, int64_t ts_ns, struct error *err)
 	return 0;
 }
 
-void trace_tasks_refresh(const struct trace_tasks *t)
+/* A dead thread stays for one more refresh, since its last events may not have been read yet. */
+void trace_tasks_refresh(struct trace_tasks *t)
 {
-	const struct task *task;
-	struct name name;
+	int32_t forgotten[MAX_TASKS];
+	size_t count = 0;
+	struct task *task;
 
 	map_for_each(&t->tasks, task) {
-		if (task->named && (!t->use_proc || read_name(t, task->tid, &name)))
+		struct name name;
+		bool gone = t->use_proc && !read_name(t, task->tid, &name);
+
+		if (!gone)
 			put_task(t, t->applied_ns, task);
+		else if (task->gone && task->resolved && count < MAX_TASKS)
+			forgotten[count++] = task->tid;
+		task->gone = gone;
+	}
+	while (count--) {
+		free(map_remove(&t->tasks, (uint64_t)forgotten[count]));
+		t->familiar[(uint32_t)forgotten[count] % FAMILIAR_SLOTS] = 0;
 	}
 }

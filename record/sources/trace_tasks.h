@@ -27,5 +27,5 @@ int trace_tasks_see(struct trace_tasks *t, int64_t ts_ns, struct bytes payload, 
 void trace_tasks_doubt(struct trace_tasks *t);
 /* Writes records for what was seen up to @ts_ns. */
 int trace_tasks_apply(struct trace_tasks *t, int64_t ts_ns, struct error *err);
-/* Writes the names of living threads again. */
-void trace_tasks_refresh(const struct trace_tasks *t);
+/* Writes the names of living threads again, and forgets dead ones. */
+void trace_tasks_refresh(struct trace_tasks *t);
