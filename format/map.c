@@ -22,6 +22,10 @@ void map_deinit_free(struct map *m)
 
 static size_t home_of(const struct map *m, uint64_t key)
 {
+	/* The product below bunches keys with certain strides, which only a large map would feel.
+	 */
+	if (m->capacity > SPARSE_CAPACITY)
+		return (size_t)hash_u64(key) & (m->capacity - 1);
 	/* The top bits of this product spread ids that count up more evenly than chance would. */
 	return (size_t)(key * UINT64_C(0x9e3779b97f4a7c15) >> (__builtin_clzll(m->capacity) + 1));
 }

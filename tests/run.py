@@ -10,7 +10,6 @@ With --vm, the tests in tests/vm run instead of the others.
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
@@ -21,7 +20,6 @@ import support
 TESTS = support.ROOT / "tests"
 HOST_PATTERNS = ("unit/test_*.c", "cli/test_*.py", "live/test_*.py")
 VM_PATTERNS = ("vm/test_*.py",)
-IN_NAMESPACE = "FENCELINE_TEST_NAMESPACE"
 
 
 class Tally:
@@ -59,18 +57,6 @@ class TallyResult(unittest.TestResult):
     def stopTestRun(self):
         for test, details in self.errors + self.failures:
             self.tally.fail(test.id(), details)
-
-
-def mount_tracefs_privately():
-    """As root, gives the tests a tracefs without changing the machine's mounts."""
-    if os.geteuid() != 0 or (support.TRACEFS / "instances").exists():
-        return
-    if IN_NAMESPACE in os.environ:
-        support.run("mount", "-t", "tracefs", "tracefs", support.TRACEFS, status=None)
-    elif shutil.which("unshare") and not support.run("unshare", "-m", "true",
-                                                     status=None).returncode:
-        os.environ[IN_NAMESPACE] = "1"
-        os.execvp("unshare", ["unshare", "-m", sys.executable, *sys.argv])
 
 
 def run_unit_program(name, tally):
@@ -130,7 +116,7 @@ def main(arguments):
         return not filters or any(part in name for part in filters)
 
     if not in_vm:
-        mount_tracefs_privately()
+        support.mount_tracefs_privately()
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     tally = Tally()
     for pattern in VM_PATTERNS if in_vm else HOST_PATTERNS:

@@ -9,6 +9,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
@@ -20,6 +21,7 @@ BUILD = Path(os.environ.get("FENCELINE_BUILD", ROOT / "build")).resolve()
 FENCELINE = BUILD / "fenceline"
 RECORDER = BUILD / "fenceline-record"
 TRACEFS = Path("/sys/kernel/tracing")
+IN_NAMESPACE = "FENCELINE_TEST_NAMESPACE"
 NOBODY = 65534
 TIMEOUT_S = 120
 
@@ -63,6 +65,11 @@ def query_value(sql, *inputs):
     return value
 
 
+def is_sanitized():
+    """ASan reserves terabytes of address space, so such a build cannot run under a cap."""
+    return b"__asan_init" in FENCELINE.read_bytes()
+
+
 def program(name):
     """The path of tests/programs/NAME.c, built."""
     return BUILD / "tests" / name
@@ -79,6 +86,17 @@ def shared_data(relative):
 def require_root():
     if os.geteuid() != 0:
         raise unittest.SkipTest("needs root")
+
+
+def mount_tracefs_privately():
+    """As root, starts this program again with a tracefs that the machine's mounts do not show."""
+    if os.geteuid() != 0 or (TRACEFS / "instances").exists():
+        return
+    if IN_NAMESPACE in os.environ:
+        run("mount", "-t", "tracefs", "tracefs", TRACEFS, status=None)
+    elif shutil.which("unshare") and not run("unshare", "-m", "true", status=None).returncode:
+        os.environ[IN_NAMESPACE] = "1"
+        os.execvp("unshare", ["unshare", "-m", sys.executable, *sys.orig_argv[1:]])
 
 
 def require_tracefs():

@@ -19,6 +19,8 @@
 #define AHEAD_PER_WORKER 2
 /* Its spools, an input, a later piece, and two layers of unwrapping. */
 #define DESCRIPTORS_PER_WORKER (AHEAD_PER_WORKER + 4)
+/* A thread for which glibc cannot reserve an arena makes system calls for every allocation. */
+#define ADDRESS_SPACE_PER_THREAD (256 << 20)
 #define DESCRIPTORS_FOR_CALLER 64
 #define REPORT_SIZE (16 << 10)
 
@@ -136,14 +138,17 @@ static void *work(void *context)
 
 static size_t affordable_workers(void)
 {
-	struct rlimit files;
+	struct rlimit files, space;
 	cpu_set_t cpus;
 	long cores = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus)
 								    : sysconf(_SC_NPROCESSORS_ONLN);
 
 	if (cores < 2 || getrlimit(RLIMIT_NOFILE, &files) < 0 ||
-	    files.rlim_cur < DESCRIPTORS_FOR_CALLER)
+	    files.rlim_cur < DESCRIPTORS_FOR_CALLER || getrlimit(RLIMIT_AS, &space) < 0 ||
+	    space.rlim_cur < ADDRESS_SPACE_PER_THREAD)
 		return 0;
+	if (space.rlim_cur != RLIM_INFINITY)
+		cores = (long)MIN((rlim_t)cores, space.rlim_cur / ADDRESS_SPACE_PER_THREAD - 1);
 	return (size_t)MIN((rlim_t)cores,
 			   (files.rlim_cur - DESCRIPTORS_FOR_CALLER) / DESCRIPTORS_PER_WORKER);
 }

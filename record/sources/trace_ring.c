@@ -227,7 +227,7 @@ int trace_ring_drain(struct trace_ring *ring, struct trace_reader *reader, int64
 			return -1;
 		ret->pages += (size_t)copied;
 		/* Chasing a busy writer any further would give pages of a few events each. */
-		ret->caught_up = !copied || ring->read_ns >= until_ns;
+		ret->caught_up = copied < TRACE_BATCH_PAGES || ring->read_ns >= until_ns;
 	}
 	if (ret->pages >= suspect_pages(ring->instance))
 		suspect_losses(ring, from_ns);

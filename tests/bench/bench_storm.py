@@ -35,13 +35,13 @@ class Storm:
     messages: str = ""
 
 
-def workload(loops: int) -> tuple[object, ...]:
-    return (support.require_tool("perf"), "bench", "sched", "pipe", "--loop", loops)
+Workload = tuple[object, ...]  # the arguments of `perf bench sched`
 
 
-def storm(recorder: Sequence[object], loops: int) -> Storm:
+def storm(recorder: Sequence[object], workload: Workload) -> Storm:
     workload_cpu, recorder_cpu = sorted(os.sched_getaffinity(0))[:2]
-    argv = ("taskset", "-c", recorder_cpu, *recorder, "taskset", "-c", workload_cpu, *workload(loops))
+    argv = ("taskset", "-c", recorder_cpu, *recorder, "taskset", "-c", workload_cpu,
+            support.require_tool("perf"), "bench", "sched", *workload)
     with subprocess.Popen([str(arg) for arg in argv], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, text=True, env={**os.environ, "LC_ALL": "C"}) as child:
         messages = child.stdout.read()
@@ -50,46 +50,47 @@ def storm(recorder: Sequence[object], loops: int) -> Storm:
         cpu_s = time.clock_gettime(~child.pid << 3 | 2)
     if child.returncode:
         raise RuntimeError(f"{argv} exited with {child.returncode}:\n{messages}")
-    return Storm(cpu_s, loop_ns=float(re.search(r"([\d.]+) usecs/op", messages)[1]) * 1e3, messages=messages)
+    loop_us = re.search(r"([\d.]+) usecs/op", messages)
+    return Storm(cpu_s, loop_ns=float(loop_us[1]) * 1e3 if loop_us else 0, messages=messages)
 
 
 def counted(result: Storm, events: int, lost: bool, log: Path | None = None) -> Storm | None:
     return None if lost else replace(result, events=events, size=log.stat().st_size if log else 0)
 
 
-def with_floor(loops: int) -> Storm | None:
-    result = storm((support.program("trace_floor"), EVENT, "--"), loops)
+def with_floor(workload: Workload) -> Storm | None:
+    result = storm((support.program("trace_floor"), EVENT, "--"), workload)
     events, lost = map(int, re.search(r"(\d+) events, (\d+) lost", result.messages).groups())
     return counted(result, events, lost > 0)
 
 
-def with_perf(log: Path, loops: int) -> Storm | None:
+def with_perf(log: Path, workload: Workload) -> Storm | None:
     """It gets the same buffer as the others, and is spared the work that only symbols need."""
     log.unlink(missing_ok=True)
     result = storm(("perf", "record", "-z", "-a", "-e", EVENT, "-m", "2M", "--no-buildid", "--no-bpf-event",
-                    "--synth=no", "-o", log, "--"), loops)
+                    "--synth=no", "-o", log, "--"), workload)
     statistics = support.run("perf", "report", "--stats", "-i", log).stdout
     return counted(result, int(re.search(r"SAMPLE events: +(\d+)", statistics)[1]),
                    bool(re.search(r" LOST events: +[1-9]", statistics)), log)
 
 
-def with_ours(log: Path, loops: int) -> Storm | None:
+def with_ours(log: Path, workload: Workload) -> Storm | None:
     log.unlink(missing_ok=True)
-    result = storm((support.RECORDER, "--no-defaults", "--keep-root", "-t", EVENT, "-o", log, "--"), loops)
+    result = storm((support.RECORDER, "--no-defaults", "--keep-root", "-t", EVENT, "-o", log, "--"), workload)
     events = int(re.search(r"([\d,]+) events and", result.messages)[1].replace(",", ""))
     return counted(result, events, ", 0 lost, " not in result.messages, log)
 
 
-def without_loss(name: str, record: Callable[[int], Storm | None], sizes: Sequence[int]) -> list[Storm]:
+def without_loss(name: str, record: Callable[[Workload], Storm | None], sizes: Sequence[Workload]) -> list[Storm]:
     """A run that lost events did less work, so it is reported and made again."""
-    def whole(loops: int) -> Storm:
+    def whole(workload: Workload) -> Storm:
         for _ in range(5):
-            if result := record(loops):
+            if result := record(workload):
                 return result
             print(f"{name} lost events, and runs again", flush=True)
         raise RuntimeError(f"{name} keeps losing events")
 
-    return [whole(loops) for loops in sizes]
+    return [whole(workload) for workload in sizes]
 
 
 def per_event(short: Storm, long: Storm, figure: str) -> float:
@@ -100,7 +101,7 @@ def run(context: harness.Context) -> None:
     support.require_tracefs()
     if len(os.sched_getaffinity(0)) < 2:
         raise unittest.SkipTest("needs two CPUs")
-    sizes = (100, 3_000) if context.trial else (16_000, 80_000)
+    sizes = [("pipe", "--loop", loops) for loops in ((100, 3_000) if context.trial else (16_000, 80_000))]
     recorders = {FLOOR: with_floor, PERF: partial(with_perf, context.directory / "perf.data"),
                  OURS: partial(with_ours, context.directory / "storm.fln")}
     runs = harness.interleave(
@@ -124,3 +125,12 @@ def run(context: harness.Context) -> None:
                 for name in recorders}
     for peer in (FLOOR, PERF):
         harness.report("What tracing adds to the workload", "ns a switch", added_ns, peer)
+
+    # Two threads in turn are the packer's best case.
+    sizes = [("messaging", "--group", 2, "--nr_loops", loops) for loops in ((2, 60) if context.trial else (100, 900))]
+    runs = harness.interleave({name: partial(without_loss, name, recorders[name], sizes) for name in (PERF, OURS)},
+                              max(2, context.rounds // 3))
+    for figure, unit, scale in ("cpu_s", "ns an event", 1e9), ("size", "bytes an event", 1):
+        harness.report("The same with 80 processes that switch in no fixed order", unit,
+                       {name: [per_event(*pair, figure) * scale for pair in each] for name, each in runs.items()},
+                       PERF)

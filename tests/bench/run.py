@@ -13,6 +13,7 @@ HERE = Path(__file__).resolve().parent
 sys.path.insert(1, str(HERE.parent))
 
 import harness  # noqa: E402
+import support  # noqa: E402
 
 
 def main() -> None:
@@ -28,6 +29,7 @@ def main() -> None:
     if args.rounds < 2:
         parser.error("a spread needs --rounds of 2 or more")
 
+    support.mount_tracefs_privately()
     rounds = 2 if args.trial else args.rounds
     print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} CPUs, "
           f"load {os.getloadavg()[0]:.2f}; {rounds} rounds" + ("; a trial" if args.trial else ""))

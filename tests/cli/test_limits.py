@@ -81,8 +81,7 @@ class Limits(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         support.require_tool("zstd")
-        # ASan reserves terabytes of address space.
-        cls.sanitized = b"__asan_init" in support.FENCELINE.read_bytes()
+        cls.sanitized = support.is_sanitized()
 
     def cap(self):
         resource.setrlimit(resource.RLIMIT_CPU, (CPU_CAP_S, CPU_CAP_S))

@@ -90,6 +90,15 @@ class ManyInputs(unittest.TestCase):
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (80, 80)))
         self.assertEqual(result.stdout.split()[-1], "120")
 
+    def test_no_worker_starts_where_address_space_is_short(self):
+        if support.is_sanitized():
+            self.skipTest("ASan needs more address space than the limit")
+        calls = self.dir / "calls"
+        support.run(support.require_tool("strace"), "-fo", calls, "-e", "clone,clone3,execve", "prlimit",
+                    f"--as={130 << 20}", support.FENCELINE, "query", "SELECT 1", *write_runs(self.dir, 4))
+        self.assertIn(support.FENCELINE.name, calls.read_text())
+        self.assertNotIn("clone", calls.read_text())
+
     def test_query_needs_no_temporary_directory(self):
         result = support.fenceline("query", "SELECT count(*) FROM runs", *write_runs(self.dir, 4),
                                    "--format", "csv",

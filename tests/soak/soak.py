@@ -87,6 +87,7 @@ def soak(seconds, directory):
 def main(seconds):
     if os.geteuid() != 0:
         sys.exit("the soak traces the scheduler, which needs root")
+    support.mount_tracefs_privately()
     with tempfile.TemporaryDirectory(prefix="fenceline-soak-") as directory:
         return 0 if soak(float(seconds), Path(directory)) else 1
 

@@ -23,6 +23,7 @@ struct owner {
 };
 
 struct blocking {
+	struct blocking *next; /* in order of first appearance, so that rows have a fixed order */
 	const struct ring *ring;
 	const struct owner *waiter;
 	const struct owner *holder;
@@ -108,8 +109,11 @@ static struct blocking *obtain_blocking(struct timing *t, const struct ring *rin
 	uint64_t key = hash_u64(hash_u64((uintptr_t)waiter) ^ (uintptr_t)holder) + ring->index;
 	struct blocking *b = map_obtain(&t->blockings, key, sizeof(*b), err);
 
-	if (b && !b->ring)
+	if (b && !b->ring) {
 		*b = (struct blocking){ .ring = ring, .waiter = waiter, .holder = holder };
+		*(t->last_blocking ? &t->last_blocking->next : &t->first_blocking) = b;
+		t->last_blocking = b;
+	}
 	return b;
 }
 
@@ -272,9 +276,7 @@ int timing_take(struct timing *t, struct job *job, struct error *err)
 
 int timing_finish(struct timing *t, struct error *err)
 {
-	const struct blocking *b;
-
-	map_for_each(&t->blockings, b)
+	for (const struct blocking *b = t->first_blocking; b; b = b->next)
 		if (ROW_PUT(t->run->sink, err, gpu_blocking, .device = value_text(b->ring->device),
 			    .timeline = value_text(b->ring->clues.timeline),
 			    .waiter_pid = value_known(b->waiter->pid),

@@ -8,6 +8,7 @@ struct timing {
 	struct rings *rings;
 	struct map owners;
 	struct map blockings;
+	struct blocking *first_blocking, *last_blocking;
 };
 
 void timing_deinit(struct timing *t);
