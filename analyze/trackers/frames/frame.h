@@ -3,7 +3,8 @@
  *
  *   frames.c    turns markers, vblanks, jobs and context switches into edges: moments at which
  *               something about a process changes
- *   sweep.c     puts the edges in time order, and splits each frame's time into parts
+ *   edges.c     puts the edges in time order
+ *   sweep.c     follows them, and splits each frame's time into parts
  *   verdict.c   at the end of the run, knows the budget and the usual frame, and puts the rows
  *
  * Names are interned, so they compare by address; NULL is unknown.

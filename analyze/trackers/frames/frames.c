@@ -66,7 +66,8 @@ static int add_thread_edge(struct frames *f, const struct watched *watched, int6
 			   enum part part, const char *culprit, struct error *err)
 {
 	return sweep_add(&f->sweep, ts_ns,
-			 (struct edge){ EDGE_THREAD, part, watched->process, culprit, 0 }, err);
+			 (struct edge){ EDGE_THREAD, part, watched->process, .culprit = culprit },
+			 err);
 }
 
 static int add_part(struct frames *f, struct edge edge, int64_t from_ns, int64_t to_ns,
@@ -330,8 +331,7 @@ static int frames_finish(void *tracker, struct error *err)
 
 	if (!f->run->job_listener.take)
 		return 0;
-	return sweep_advance(&f->sweep, INT64_MAX, err) < 0 ? -1
-							    : verdicts_finish(&f->verdicts, err);
+	return sweep_finish(&f->sweep, err) < 0 ? -1 : verdicts_finish(&f->verdicts, err);
 }
 
 static void frames_destroy(void *tracker)

@@ -3,6 +3,7 @@
 
 /* Beyond this, edges are applied without waiting for the jobs that are still to come. */
 #define MAX_WAITING_EDGES (1 << 17)
+#define MIN_BATCH_EDGES 2048
 /* Between vblanks, a process that had nothing under way for this long had nothing to draw. */
 #define PAUSE_NS (250 * NS_PER_MS)
 
@@ -10,12 +11,7 @@ void sweep_deinit(struct sweep *s)
 {
 	struct frame_process *process;
 
-	for (size_t i = 0; i < s->heap.count; i++)
-		free(s->heap.items[i].value);
-	free(s->heap.items);
-	for (size_t i = 0; i < s->spare.count; i++)
-		free(s->spare.items[i]);
-	free(s->spare.items);
+	edge_list_deinit(&s->waiting);
 	map_for_each(&s->processes, process)
 		for (size_t i = 0; i < MAX_SERIES; i++)
 			free(process->open[i]);
@@ -202,8 +198,9 @@ static int take_change(struct sweep *s, const struct edge *edge, bool is_late, s
 								    : 0;
 }
 
-static int take_edge(struct sweep *s, const struct edge *edge, int64_t ts_ns, struct error *err)
+static int take_edge(struct sweep *s, const struct edge *edge, struct error *err)
 {
+	int64_t ts_ns = edge->ts_ns;
 	bool is_late = ts_ns < s->now_ns;
 
 	s->now_ns = MAX(s->now_ns, ts_ns);
@@ -222,32 +219,41 @@ static int take_edge(struct sweep *s, const struct edge *edge, int64_t ts_ns, st
 	}
 }
 
+/* Applies the edges before @ts_ns, and as many more as leaves room. */
+static int take_batch(struct sweep *s, int64_t ts_ns, struct error *err)
+{
+	struct edge_list *list = &s->waiting;
+	size_t done = 0;
+
+	edge_list_sort(list);
+	for (; done < list->count &&
+	       (list->items[done].ts_ns < ts_ns || list->count - done > MAX_WAITING_EDGES / 2);
+	     done++)
+		if (take_edge(s, &list->items[done], err) < 0)
+			return -1;
+	edge_list_drop_first(list, done);
+	s->kept_count = list->count;
+	return 0;
+}
+
 int sweep_advance(struct sweep *s, int64_t ts_ns, struct error *err)
 {
-	while (heap_top_time(&s->heap) < ts_ns || s->heap.count > MAX_WAITING_EDGES) {
-		int64_t edge_ns = heap_top_time(&s->heap);
-		struct edge **slot = ARRAY_PUSH(&s->spare, err);
+	/* What is kept is sorted again, so most of a batch should be new. */
+	return s->waiting.count >
+			       MIN(4 * s->kept_count + MIN_BATCH_EDGES, MAX_WAITING_EDGES * 3 / 4)
+		       ? take_batch(s, ts_ns, err)
+		       : 0;
+}
 
-		if (!slot)
-			return -1;
-		*slot = heap_pop(&s->heap);
-		if (take_edge(s, *slot, edge_ns, err) < 0)
-			return -1;
-	}
-	return 0;
+int sweep_finish(struct sweep *s, struct error *err)
+{
+	return take_batch(s, INT64_MAX, err);
 }
 
 int sweep_add(struct sweep *s, int64_t ts_ns, struct edge edge, struct error *err)
 {
-	struct edge *copy =
-		s->spare.count ? s->spare.items[--s->spare.count] : allocate(1, sizeof(*copy), err);
-
-	if (!copy)
+	edge.ts_ns = ts_ns;
+	if (edge_list_add(&s->waiting, edge, err) < 0)
 		return -1;
-	*copy = edge;
-	if (heap_push(&s->heap, (struct heap_entry){ ts_ns, s->arrivals++, copy }, err) < 0) {
-		free(copy);
-		return -1;
-	}
-	return s->heap.count > MAX_WAITING_EDGES ? sweep_advance(s, 0, err) : 0;
+	return s->waiting.count < MAX_WAITING_EDGES ? 0 : take_batch(s, 0, err);
 }

@@ -1,31 +1,11 @@
 /*
- * A job's times are known only after it has ended, so edges arrive out of order. They wait in a
- * heap until the caller says that nothing earlier is to come. One that is late all the same is
+ * A job's times are known only after it has ended, so edges arrive out of order. They wait
+ * until the caller says that nothing earlier is to come. One that is late all the same is
  * applied when it comes, and leaves the open frame without a cause.
  */
 #pragma once
 
-#include "analyze/heap.h"
-#include "analyze/trackers/frames/frame.h"
-
-enum edge_kind {
-	EDGE_ENTER, /* a job enters a part; PART_QUEUE stands for its whole life */
-	EDGE_LEAVE,
-	EDGE_DOUBT,  /* a suspect job ends */
-	EDGE_THREAD, /* the process's thread is now in this part */
-	EDGE_MARKER,
-	EDGE_VBLANK,
-	EDGE_VBLANK_AFTER_PAUSE, /* those before it were not all seen */
-	EDGE_CLOCK,
-};
-
-struct edge {
-	enum edge_kind kind;
-	enum part part;
-	struct frame_process *process; /* NULL for a vblank or a clock */
-	const char *culprit;
-	int64_t value; /* the vblank's series, or the clock in Hz */
-};
+#include "analyze/trackers/frames/edges.h"
 
 struct blame {
 	const char *name;
@@ -66,9 +46,8 @@ struct sweep {
 	int (*put)(void *context, const struct frame *frame, struct error *err);
 	void *context;
 
-	struct heap heap;
-	ARRAY(struct edge *) spare;
-	uint64_t arrivals;
+	struct edge_list waiting;
+	size_t kept_count; /* that the last batch left waiting */
 	int64_t now_ns;
 	bool has_sched;
 	struct map processes;
@@ -83,5 +62,6 @@ void sweep_deinit(struct sweep *s);
 
 struct frame_process *sweep_obtain_process(struct sweep *s, struct identity who, struct error *err);
 int sweep_add(struct sweep *s, int64_t ts_ns, struct edge edge, struct error *err);
-/* Applies the edges before @ts_ns. */
+/* Nothing before @ts_ns is to come. */
 int sweep_advance(struct sweep *s, int64_t ts_ns, struct error *err);
+int sweep_finish(struct sweep *s, struct error *err);
