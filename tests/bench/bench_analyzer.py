@@ -7,7 +7,7 @@ import large_inputs
 import support
 
 PEER = "trace-cmd report"
-MAX_ROUNDS = 5  # the peer takes seconds
+MAX_ROUNDS = 9  # the peer takes seconds
 
 
 def _export(log: Path) -> tuple[object, ...]:
