@@ -12,7 +12,7 @@ from pathlib import Path
 
 import harness
 import support
-from bench_storm import EVENT, OURS, Storm, per_event
+from bench_storm import EVENT, OURS, Storm, Workload, per_event
 from vm import kernels, rig
 
 PEER = "trace-cmd record"
@@ -57,7 +57,7 @@ def run(context: harness.Context) -> None:
     def plan(recorder: str) -> list[int]:
         """Adds a short storm and a long one to the script, and returns their numbers."""
         for loops in (1_000, 9_000):
-            command = shlex.join(map(str, ("perf", "bench", "sched", "pipe", "--loop", loops)))
+            command = shlex.join(map(str, ("perf", *Workload(loops).argv()[1:])))
             lines.append(f"measure {len(lines)} {recorder} /enter /sys/fs/cgroup {command}")
         return [len(lines) - 2, len(lines) - 1]
 

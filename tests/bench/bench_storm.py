@@ -2,7 +2,7 @@
 
 The workload has one CPU and the recorder another. Each recorder runs twice in a round, around a short
 storm and a long one: the slope between them is its steady cost, and the rest is starting and stopping.
-Rounds are long, so there are two thirds as many.
+The long one has a million events, or the noise in starting perf would hide the slope; so there are half as many rounds.
 """
 
 import os
@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import harness
 import support
@@ -35,13 +36,18 @@ class Storm:
     messages: str = ""
 
 
-Workload = tuple[object, ...]  # the arguments of `perf bench sched`
+class Workload(NamedTuple):
+    loops: int
+    pairs: int = 1  # of processes, which wake each other through a pipe
+
+    def argv(self) -> tuple[object, ...]:
+        one = (support.require_tool("perf"), "bench", "sched", "pipe", "--loop", self.loops)
+        return one if self.pairs == 1 else ("sh", "-c", f'for i in $(seq {self.pairs}); do "$@" & done; wait', "sh", *one)
 
 
 def storm(recorder: Sequence[object], workload: Workload) -> Storm:
     workload_cpu, recorder_cpu = sorted(os.sched_getaffinity(0))[:2]
-    argv = ("taskset", "-c", recorder_cpu, *recorder, "taskset", "-c", workload_cpu,
-            support.require_tool("perf"), "bench", "sched", *workload)
+    argv = ("taskset", "-c", recorder_cpu, *recorder, "taskset", "-c", workload_cpu, *workload.argv())
     with subprocess.Popen([str(arg) for arg in argv], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, text=True, env={**os.environ, "LC_ALL": "C"}) as child:
         messages = child.stdout.read()
@@ -50,8 +56,7 @@ def storm(recorder: Sequence[object], workload: Workload) -> Storm:
         cpu_s = time.clock_gettime(~child.pid << 3 | 2)
     if child.returncode:
         raise RuntimeError(f"{argv} exited with {child.returncode}:\n{messages}")
-    loop_us = re.search(r"([\d.]+) usecs/op", messages)
-    return Storm(cpu_s, loop_ns=float(loop_us[1]) * 1e3 if loop_us else 0, messages=messages)
+    return Storm(cpu_s, loop_ns=float(re.search(r"([\d.]+) usecs/op", messages)[1]) * 1e3, messages=messages)
 
 
 def counted(result: Storm, events: int, lost: bool, log: Path | None = None) -> Storm | None:
@@ -101,13 +106,13 @@ def run(context: harness.Context) -> None:
     support.require_tracefs()
     if len(os.sched_getaffinity(0)) < 2:
         raise unittest.SkipTest("needs two CPUs")
-    sizes = [("pipe", "--loop", loops) for loops in ((100, 3_000) if context.trial else (16_000, 80_000))]
+    sizes = [Workload(loops) for loops in ((100, 3_000) if context.trial else (16_000, 500_000))]
     recorders = {FLOOR: with_floor, PERF: partial(with_perf, context.directory / "perf.data"),
                  OURS: partial(with_ours, context.directory / "storm.fln")}
     runs = harness.interleave(
         {UNTRACED: lambda: [storm((), sizes[-1])],
          **{name: partial(without_loss, name, record, sizes) for name, record in recorders.items()}},
-        max(2, context.rounds * 2 // 3))
+        max(2, context.rounds // 2))
 
     cpu_ns = {name: [per_event(*pair, "cpu_s") * 1e9 for pair in runs[name]] for name in recorders}
     for peer in (PERF, FLOOR):
@@ -126,11 +131,11 @@ def run(context: harness.Context) -> None:
     for peer in (FLOOR, PERF):
         harness.report("What tracing adds to the workload", "ns a switch", added_ns, peer)
 
-    # Two threads in turn are the packer's best case.
-    sizes = [("messaging", "--group", 2, "--nr_loops", loops) for loops in ((2, 60) if context.trial else (100, 900))]
+    # Two processes in turn are the packer's best case.
+    sizes = [Workload(loops, pairs=20) for loops in ((10, 300) if context.trial else (1_000, 25_000))]
     runs = harness.interleave({name: partial(without_loss, name, recorders[name], sizes) for name in (PERF, OURS)},
                               max(2, context.rounds // 3))
     for figure, unit, scale in ("cpu_s", "ns an event", 1e9), ("size", "bytes an event", 1):
-        harness.report("The same with 80 processes that switch in no fixed order", unit,
+        harness.report("The same with 40 processes", unit,
                        {name: [per_event(*pair, figure) * scale for pair in each] for name, each in runs.items()},
                        PERF)
