@@ -24,7 +24,8 @@ ANALYZE_LIBS = $(shell $(PKG_CONFIG) --libs $(ANALYZE_PACKAGES)) -lm -pthread
 FORMAT_SOURCES := $(wildcard format/*.c)
 RECORD_SOURCES := $(wildcard record/*.c record/*/*.c)
 ANALYZE_SOURCES := $(wildcard analyze/*.c analyze/*/*.c analyze/*/*/*.c)
-EMBEDDED := $(filter-out schemas/fleet/%,$(sort $(wildcard schemas/*.sql schemas/*/*.sql)))
+EMBEDDED := $(filter-out schemas/fleet/%,$(sort $(wildcard schemas/*.sql schemas/*/*.sql \
+	analyze/web/*.css analyze/web/*.js analyze/web/*/*.js)))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 FORMAT_OBJECTS := $(call objects,$(FORMAT_SOURCES))
