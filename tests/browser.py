@@ -1,0 +1,234 @@
+"""Opens a page in headless Chromium and uses it as a person would.
+
+    page = browser.open_page(self, path)
+    page.click("#worst button")
+    self.assertEqual((page.errors, page.requests), ([], []))
+
+It speaks the DevTools protocol, whose messages are JSON ended by a NUL, over a pair of pipes.
+Coordinates are CSS pixels in the viewport. Methods that give input return once the next frame
+has been drawn.
+"""
+
+import base64
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+from typing import Any
+
+import support
+
+Json = dict[str, Any]
+Owner = unittest.TestCase | type[unittest.TestCase]
+
+FLAGS = ["--headless", "--remote-debugging-pipe", "--disable-gpu", "--disable-quic",
+         "--no-first-run", "--disable-background-networking", "--disable-component-update",
+         "--disable-sync", "--disable-dev-shm-usage", "--disable-smooth-scrolling",
+         "--hide-scrollbars", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]
+# Chromium reads descriptor 3 and writes 4, which subprocess has no way to choose.
+LAUNCHER = ("import os, sys; os.dup2(0, 3); os.dup2(1, 4); os.dup2(2, 1);"
+            "os.execv(sys.argv[1], sys.argv[1:])")
+CTRL = 2
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, " ": 32, "End": 35, "Home": 36,
+             "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
+DRAG_STEPS = 4
+
+
+class Chromium:
+    """One browser process with an empty profile. `events` holds all it has said unasked."""
+
+    def __init__(self, program: str, home: Path) -> None:
+        self.events: list[Json] = []
+        self._log = home / "log"
+        self._last_id = 0
+        self._unread = b""
+        as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+        places = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CACHE_HOME"), str(home))
+        with self._log.open("wb") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", LAUNCHER, program, *FLAGS, *as_root,
+                 f"--user-data-dir={home / 'profile'}", "about:blank"],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log,
+                env={**os.environ, **places}, start_new_session=True)
+
+    def close(self) -> None:
+        """Chromium exits when its pipe closes; helpers that linger would write to the profile."""
+        try:
+            self._process.communicate(timeout=10)
+        except subprocess.TimeoutExpired:
+            pass
+        try:
+            os.killpg(self._process.pid, signal.SIGKILL)
+        except ProcessLookupError:
+            pass
+        self._process.communicate()
+
+    def call(self, method: str, session: str | None = None, **params: Any) -> Json:
+        self._last_id += 1
+        request = {"id": self._last_id, "method": method, "params": params}
+        if session:
+            request["sessionId"] = session
+        self._process.stdin.write(json.dumps(request).encode() + b"\0")
+        self._process.stdin.flush()
+        while (reply := self._receive(method)).get("id") != self._last_id:
+            pass
+        if "error" in reply:
+            raise AssertionError(f"{method}: {reply['error']}")
+        return reply["result"]
+
+    def wait_for(self, event: str) -> None:
+        while not any(seen["method"] == event for seen in self.events):
+            self._receive(event)
+
+    def _receive(self, awaited: str) -> Json:
+        pipe = self._process.stdout.fileno()
+        while b"\0" not in self._unread:
+            ready, _, _ = select.select([pipe], [], [], support.TIMEOUT_S)
+            chunk = os.read(pipe, 1 << 20) if ready else b""
+            if not chunk:
+                raise AssertionError(f"Chromium {'exited' if ready else 'hung'} before {awaited}:\n"
+                                     f"{self._log.read_text(errors='replace')}")
+            self._unread += chunk
+        text, self._unread = self._unread.split(b"\0", 1)
+        message = json.loads(text)
+        if "method" in message:
+            self.events.append(message)
+        if message.get("method") == "Inspector.targetCrashed":
+            raise AssertionError(f"the page crashed before {awaited}")
+        return message
+
+
+def _describe_exception(details: Json) -> str:
+    return details.get("exception", {}).get("description", details["text"])
+
+
+class Page:
+    def __init__(self, chromium: Chromium, url: str, width: int, height: int, dark: bool) -> None:
+        self._chromium = chromium
+        self._url = url
+        target = chromium.call("Target.createTarget", url="about:blank")
+        self._session = chromium.call("Target.attachToTarget", flatten=True, **target)["sessionId"]
+        for domain in "Page", "Runtime", "Log", "Network", "Inspector":
+            self._call(f"{domain}.enable")
+        self._call("Emulation.setDeviceMetricsOverride", width=width, height=height,
+                   deviceScaleFactor=1, mobile=False)
+        self._call("Emulation.setEmulatedMedia", features=[
+            {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}])
+        self.evaluate("document.readyState == 'complete' || new Promise(r => onload = () => r())")
+        chromium.events.clear()
+        if failure := self._call("Page.navigate", url=url).get("errorText"):
+            raise AssertionError(f"cannot open {url}: {failure}")
+        chromium.wait_for("Page.loadEventFired")
+        self._next_frame()
+
+    @property
+    def errors(self) -> list[str]:
+        """Uncaught exceptions, console errors, and what the content security policy refused."""
+        thrown = [_describe_exception(event["exceptionDetails"])
+                  for event in self._events("Runtime.exceptionThrown")]
+        printed = [" ".join(str(arg.get("value", arg.get("description"))) for arg in event["args"])
+                   for event in self._events("Runtime.consoleAPICalled")
+                   if event["type"] in ("error", "assert")]
+        logged = [event["entry"]["text"] for event in self._events("Log.entryAdded")
+                  if event["entry"]["level"] == "error"]
+        return thrown + printed + logged
+
+    @property
+    def requests(self) -> list[str]:
+        """The URLs asked for, other than the page's own."""
+        urls = [event["request"]["url"] for event in self._events("Network.requestWillBeSent")]
+        return [url for url in urls if url != self._url]
+
+    def evaluate(self, script: str) -> Any:
+        """The value of the script's last expression, or of the promise that it is."""
+        reply = self._call("Runtime.evaluate", expression=script, awaitPromise=True,
+                           returnByValue=True)
+        if "exceptionDetails" in reply:
+            raise AssertionError(f"{script}: {_describe_exception(reply['exceptionDetails'])}")
+        return reply["result"].get("value")
+
+    def text(self, selector: str) -> str:
+        """Of the first match; as it is laid out, unless the element is hidden."""
+        return self._on_element(selector, "return e.innerText ?? e.textContent")
+
+    def centre(self, selector: str) -> tuple[float, float]:
+        """Scrolls the first match into view, and returns where its middle then is."""
+        x, y = self._on_element(selector, """
+            e.scrollIntoViewIfNeeded();
+            const box = e.getBoundingClientRect();
+            if (!box.width && !box.height) throw new Error("it is not shown");
+            return [box.x + box.width / 2, box.y + box.height / 2];""")
+        self._next_frame()
+        return x, y
+
+    def click(self, selector: str) -> None:
+        self.click_at(*self.centre(selector))
+
+    def click_at(self, x: float, y: float) -> None:
+        self.move(x, y)
+        self._mouse("mousePressed", x, y, button="left", buttons=1, clickCount=1)
+        self._mouse("mouseReleased", x, y, button="left", clickCount=1)
+
+    def move(self, x: float, y: float) -> None:
+        self._mouse("mouseMoved", x, y)
+
+    def drag(self, x0: float, y0: float, x1: float, y1: float) -> None:
+        self.move(x0, y0)
+        self._mouse("mousePressed", x0, y0, button="left", buttons=1, clickCount=1)
+        for step in range(1, DRAG_STEPS + 1):
+            share = step / DRAG_STEPS
+            self._mouse("mouseMoved", x0 + (x1 - x0) * share, y0 + (y1 - y0) * share,
+                        button="left", buttons=1)
+        self._mouse("mouseReleased", x1, y1, button="left", clickCount=1)
+
+    def wheel(self, x: float, y: float, delta_y: float, ctrl: bool = False) -> None:
+        self.move(x, y)
+        self._mouse("mouseWheel", x, y, deltaX=0, deltaY=delta_y, modifiers=CTRL if ctrl else 0)
+
+    def press(self, key: str) -> None:
+        """`key` is a character, or a name as in KeyboardEvent.key."""
+        which = {"key": key, "windowsVirtualKeyCode": KEY_CODES.get(key, 0)}
+        typed = key if len(key) == 1 else "\r" if key == "Enter" else ""
+        self._call("Input.dispatchKeyEvent", type="keyDown", text=typed, **which)
+        self._call("Input.dispatchKeyEvent", type="keyUp", **which)
+        self._next_frame()
+
+    def screenshot(self, path: Path | str) -> None:
+        """Saves the viewport as PNG."""
+        Path(path).write_bytes(base64.b64decode(self._call("Page.captureScreenshot")["data"]))
+
+    def _call(self, method: str, **params: Any) -> Json:
+        return self._chromium.call(method, self._session, **params)
+
+    def _events(self, method: str) -> list[Json]:
+        self._next_frame()
+        return [event["params"] for event in self._chromium.events if event["method"] == method]
+
+    def _on_element(self, selector: str, body: str) -> Any:
+        return self.evaluate(f"(e => {{ if (!e) throw new Error('no such element'); {body} }})"
+                             f"(document.querySelector({json.dumps(selector)}))")
+
+    def _mouse(self, kind: str, x: float, y: float, **params: Any) -> None:
+        self._call("Input.dispatchMouseEvent", type=kind, x=x, y=y, **params)
+        self._next_frame()
+
+    def _next_frame(self) -> None:
+        """Two frames, since input may reach the page only at the start of the first."""
+        self.evaluate("new Promise(r => requestAnimationFrame(() => requestAnimationFrame(r)))")
+
+
+def open_page(owner: Owner, path: Path | str, width: int = 1400, height: int = 900,
+              dark: bool = False) -> Page:
+    """A loaded page in a browser that lasts as long as `owner`: a test or its class."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        lack = AssertionError if os.environ.get("CI") == "true" else unittest.SkipTest
+        raise lack("needs chromium: .ci/install-packages browser")
+    chromium = Chromium(program, support.temp_dir(owner))
+    (owner.addClassCleanup if isinstance(owner, type) else owner.addCleanup)(chromium.close)
+    return Page(chromium, Path(path).resolve().as_uri(), width, height, dark)
