@@ -14,9 +14,8 @@ static const struct format {
 	const char *name;
 	int (*print)(const struct comparison *c, FILE *out, struct error *err);
 } formats[] = {
-	{ "table", comparison_print_table },
-	{ "markdown", comparison_print_markdown },
-	{ "json", comparison_print_json },
+	{ "table", comparison_print_table }, { "markdown", comparison_print_markdown },
+	{ "html", comparison_print_html },   { "json", comparison_print_json },
 	{ "junit", comparison_print_junit },
 };
 
@@ -37,7 +36,7 @@ struct compare {
 	struct side_request requests[SIDE_COUNT];
 	struct run_options analysis;
 	string_list gates, budgets, allowed, format_options;
-	const char *config_path, *threshold, *tolerance, *alpha;
+	const char *config_path, *html_path, *threshold, *tolerance, *alpha;
 
 	struct policy policy;
 	ARRAY(struct output) outputs;
@@ -123,9 +122,10 @@ static int add_output(struct compare *c, struct bytes name, const char *path, st
 	while (format < formats + ARRAY_SIZE(formats) && !bytes_is(name, format->name))
 		format++;
 	if (format == formats + ARRAY_SIZE(formats))
-		return error_set(err,
-				 "there is no format '%.*s'; choose table, markdown, json or junit",
-				 BYTES_ARGS(name));
+		return error_set(
+			err,
+			"there is no format '%.*s'; choose table, markdown, html, json or junit",
+			BYTES_ARGS(name));
 	if (database_recognize(path))
 		return error_set(err, "%s is a database; name another file for the verdict", path);
 	if (is_written(c, path))
@@ -153,6 +153,8 @@ static int open_outputs(struct compare *c, struct error *err)
 		if (add_output(c, name, path.size ? path.data : "-", err) < 0)
 			return -1;
 	}
+	if (c->html_path && add_output(c, bytes_of("html"), c->html_path, err) < 0)
+		return -1;
 	return is_written(c, "-") ? 0 : add_output(c, bytes_of("table"), "-", err);
 }
 
@@ -243,8 +245,10 @@ static int run_compare(int argc, char **argv, struct error *err)
 		{ "config", 'c', "FILE", "Read the six options above from a file, one a line",
 		  .value = &c.config_path },
 		FRAME_OPTIONS(c.analysis.frames),
-		{ "format", 'f', "FORMAT[=FILE]", "table, markdown, json or junit; may be repeated",
+		{ "format", 'f', "FORMAT[=FILE]",
+		  "table, markdown, html, json or junit; may be repeated",
 		  .values = &c.format_options },
+		{ "html", 0, "FILE", "Short for --format html=FILE", .value = &c.html_path },
 		{ 0 },
 	};
 	int status = command_parse(&compare_command, options, argc, argv, &operands, err);

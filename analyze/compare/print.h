@@ -9,6 +9,7 @@
 int comparison_print_table(const struct comparison *c, FILE *out, struct error *err);
 int comparison_print_markdown(const struct comparison *c, FILE *out, struct error *err);
 int comparison_print_json(const struct comparison *c, FILE *out, struct error *err);
+int comparison_print_html(const struct comparison *c, FILE *out, struct error *err);
 int comparison_print_junit(const struct comparison *c, FILE *out, struct error *err);
 
 /* As schemas/compare.schema.json describes it, or NULL. */

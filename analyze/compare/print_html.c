@@ -1,0 +1,120 @@
+/*
+ * A comparison as a page. analyze/web/compare/ draws it from the JSON form, to which this adds the
+ * words of the other forms and the places of each plot's lines.
+ */
+#include <math.h>
+
+#include "analyze/compare/print.h"
+#include "analyze/output/html.h"
+#include "format/text.h"
+
+/* Empties @phrase. */
+static json_t *take_phrase(struct buffer *phrase)
+{
+	AUTO_BUFFER struct buffer valid = { 0 };
+
+	text_append_utf8(&valid, buffer_bytes(phrase));
+	phrase->size = 0;
+	return phrase->failed || valid.failed ? NULL : json_string(buffer_string(&valid));
+}
+
+static json_t *value_at(const struct test *test, double worsening)
+{
+	double value = test_value_at(test, worsening);
+
+	return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *test_notes(const struct finding *finding)
+{
+	AUTO_BUFFER struct buffer change = { 0 };
+	AUTO_BUFFER struct buffer interval = { 0 };
+	const struct test *test = &finding->test;
+
+	phrase_change(&change, finding, test->worsening);
+	if (!isnan(test->margin))
+		phrase_interval(&interval, finding);
+	return json_pack(
+		"{so so s[oo] so so sb}", "change", take_phrase(&change), "interval",
+		take_phrase(&interval), "bounds", value_at(test, test->worsening - test->margin),
+		value_at(test, test->worsening + test->margin), "threshold",
+		value_at(test, test->threshold), "tolerance", value_at(test, test->tolerance),
+		"moved", fabs(test->worsening) - test->margin > test->threshold);
+}
+
+/* In the order of the findings, which the JSON form splits by role. */
+static json_t *finding_notes(const struct comparison *c)
+{
+	static const char *const lists[] = {
+		[ROLE_GATE] = "gates", [ROLE_BUDGET] = "budgets", [ROLE_INFORMATION] = "information"
+	};
+	AUTO_BUFFER struct buffer subject = { 0 };
+	json_auto_t *notes = json_array();
+	json_int_t counts[ARRAY_SIZE(lists)] = { 0 };
+
+	for (size_t i = 0; i < c->findings.count; i++) {
+		const struct finding *finding = &c->findings.items[i];
+
+		phrase_subject(&subject, finding);
+
+		json_t *note =
+			json_pack("{ss sI so so}", "list", lists[finding->role], "index",
+				  counts[finding->role]++, "subject", take_phrase(&subject), "test",
+				  finding->role == ROLE_BUDGET ? json_null() : test_notes(finding));
+		if (json_array_append_new(notes, note) < 0)
+			return NULL;
+	}
+	return json_incref(notes);
+}
+
+static json_t *warning_notes(const struct comparison *c)
+{
+	AUTO_BUFFER struct buffer phrase = { 0 };
+	json_auto_t *notes = json_array();
+
+	for (size_t i = 0; i < c->warnings.count; i++) {
+		phrase_warning(&phrase, &c->warnings.items[i]);
+		if (json_array_append_new(notes, take_phrase(&phrase)) < 0)
+			return NULL;
+	}
+	return json_incref(notes);
+}
+
+static json_t *page_json(const struct comparison *c, struct error *err)
+{
+	AUTO_BUFFER struct buffer summary = { 0 };
+
+	phrase_summary(&summary, c);
+	return json_pack("{so so so so}", "result", comparison_json(c, err), "summary",
+			 take_phrase(&summary), "warnings", warning_notes(c), "findings",
+			 finding_notes(c));
+}
+
+static int begin_page(const struct comparison *c, FILE *out, struct error *err)
+{
+	AUTO_FREE char *table = NULL;
+	size_t size = 0;
+	FILE *stream = open_memstream(&table, &size);
+
+	if (!stream)
+		return error_no_memory(err);
+
+	int status = comparison_print_table(c, stream, err);
+	if (fclose(stream) != 0)
+		return error_no_memory(err);
+	return status < 0 ? -1 : html_begin(out, outcome_name(c->outcome), bytes_of(table), err);
+}
+
+int comparison_print_html(const struct comparison *c, FILE *out, struct error *err)
+{
+	json_auto_t *page = page_json(c, err);
+
+	if (begin_page(c, out, err) < 0)
+		return -1;
+	html_begin_data(out, "comparison");
+	if (html_json(out, page, err) < 0)
+		return -1;
+	html_end_data(out);
+	html_end(out, "compare");
+	return 0;
+}

@@ -1,0 +1,82 @@
+// What print_html.c puts in the page. schemas/compare.schema.json describes the result.
+"use strict";
+
+/** @typedef {"base" | "new"} Side */
+/** @typedef {"pass" | "inconclusive" | "regressed"} Verdict */
+/** @typedef {{name: string, uuid: string, started_at: ?string, gpu: ?string, kernel: ?string}} Run */
+
+/**
+ * A gate, a budget or information. There is one value for each run, null where it lacks the metric.
+ * @typedef {object} Measured
+ * @property {string} unit
+ * @property {(?number)[]} [base_values]
+ * @property {(?number)[]} new_values
+ * @property {?number} [base]
+ * @property {?number} [new]
+ * @property {?number} [median]
+ * @property {number} [limit]
+ * @property {Verdict} [verdict]
+ * @property {string} [explanation]
+ */
+
+/**
+ * @typedef {object} TestNote
+ * @property {string} change
+ * @property {string} interval empty if there are too few runs for one
+ * @property {[?number, ?number]} bounds the ends of the interval, as values of the metric
+ * @property {?number} threshold also as a value of the metric
+ * @property {?number} tolerance likewise
+ * @property {boolean} moved whether the whole interval is beyond the threshold
+ */
+
+/** @typedef {"gates" | "budgets" | "information"} ListName */
+/** @typedef {{list: ListName, index: number, subject: string, test: ?TestNote}} Note */
+/** @typedef {Measured & Note} Finding */
+
+/**
+ * @typedef {object} Result
+ * @property {Verdict} verdict
+ * @property {number} alpha
+ * @property {{blocking: boolean}[]} warnings
+ * @property {Run[]} base_runs
+ * @property {Run[]} new_runs
+ */
+
+/**
+ * @typedef {object} Comparison
+ * @property {Result & Record<ListName, Measured[]>} result
+ * @property {string} summary
+ * @property {string[]} warnings
+ * @property {Note[]} findings gates and budgets, worst first; then information, largest first
+ */
+
+const comparison = /** @type {Comparison} */ (pageData("comparison"));
+
+/** @type {Side[]} */
+const SIDES = ["base", "new"];
+
+/** @param {Side} side */
+function runsOf(side) {
+  return comparison.result[`${side}_runs`];
+}
+
+/** @returns {Finding[]} */
+function allFindings() {
+  return comparison.findings.map((note) => ({ ...comparison.result[note.list][note.index], ...note }));
+}
+
+/**
+ * With enough digits to tell apart runs that differ by a fraction of a percent.
+ * @param {number | null | undefined} value
+ * @param {string} unit
+ * @param {number} digits
+ */
+function formatValue(value, unit, digits = 4) {
+  if (typeof value !== "number") return "-";
+  /** @type {[number, string][]} */
+  const scales = unit === "ns" ? [[1e9, "s"], [1e6, "ms"], [1e3, "\u00b5s"]] : [];
+  const [size, name] = scales.find(([least]) => Math.abs(value) >= least) ?? [1, unit];
+  const notation = Math.abs(value / size) < 1e6 ? "standard" : "compact";
+  const number = (value / size).toLocaleString("en-US", { notation, maximumSignificantDigits: digits });
+  return ["", "count", "ratio"].includes(name) ? number : `${number} ${name}`;
+}

@@ -1,0 +1,221 @@
+// One metric's plot: a row for each side and a dot for each run, the oldest at the top of its row.
+// Horizontal places are percentages, so a plot follows the window's width without being redrawn.
+"use strict";
+
+const ROW_HEIGHT = 30;
+const AXIS_HEIGHT = 18;
+const CAPTION_HEIGHT = 14;
+const HOVER_REACH = 14;
+/** An axis spans at least this share of its values, so that a trifle does not look like a rift. */
+const LEAST_SPAN = 0.04;
+
+/** @typedef {{side: Side, index: number, value: number, circle: SVGElement}} Dot */
+/** @typedef {{low: number, high: number}} Axis */
+
+/**
+ * @param {keyof SVGElementTagNameMap} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {...Child} children
+ */
+function shape(tag, attributes, ...children) {
+  const texts = Object.fromEntries(Object.entries(attributes).map(([name, value]) => [name, String(value)]));
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), texts, children);
+}
+
+/**
+ * @param {(number | null | undefined)[]} places
+ * @returns {Axis}
+ */
+function axisAround(places) {
+  const values = places.filter((value) => typeof value === "number");
+  const low = values.reduce((a, b) => Math.min(a, b), values[0] ?? 0);
+  const high = values.reduce((a, b) => Math.max(a, b), low);
+  const middle = (low + high) / 2;
+  const reach = 0.6 * (Math.max(high - low, LEAST_SPAN * Math.abs(middle)) || 2);
+  return { low: middle - reach, high: middle + reach };
+}
+
+/**
+ * @param {Axis} axis
+ * @param {number} value
+ */
+function shareOf(axis, value) {
+  return (value - axis.low) / (axis.high - axis.low);
+}
+
+/**
+ * @param {Axis} axis
+ * @param {number} value
+ */
+function placeOn(axis, value) {
+  return `${(100 * shareOf(axis, value)).toFixed(3)}%`;
+}
+
+/**
+ * Round values, clear of the ends, where a label would be cut.
+ * @param {Axis} axis
+ */
+function ticksOf(axis) {
+  const rough = (axis.high - axis.low) / 7;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+  const first = Math.floor(axis.low / step) + 1;
+  return Array.from({ length: 8 }, (_, i) => (first + i) * step).filter(
+    (value) => Math.abs(shareOf(axis, value) - 0.5) < 0.46,
+  );
+}
+
+/**
+ * @param {Axis} axis
+ * @param {number} value
+ * @param {string} kind
+ * @param {number} y1
+ * @param {number} y2
+ */
+function upright(axis, value, kind, y1, y2) {
+  return shape("line", { class: kind, x1: placeOn(axis, value), x2: placeOn(axis, value), y1, y2 });
+}
+
+/**
+ * A gate's two captions face away from each other, since their lines may coincide.
+ * @param {Finding} finding
+ * @returns {{kind: string, value: number, anchor: string}[]}
+ */
+function limitsOf({ list, limit, test }) {
+  if (limit !== undefined) return [{ kind: "budget", value: limit, anchor: "middle" }];
+  if (list !== "gates" || !test || test.threshold === null || test.tolerance === null) return [];
+  const rising = test.threshold <= test.tolerance;
+  return [
+    { kind: "threshold", value: test.threshold, anchor: rising ? "end" : "start" },
+    { kind: "tolerance", value: test.tolerance, anchor: rising ? "start" : "end" },
+  ];
+}
+
+/**
+ * The interval may be far wider than the runs' spread; it is then cut at the plot's edge.
+ * @param {Finding} finding
+ * @param {Axis} axis
+ * @param {number} top
+ */
+function intervalBand(finding, axis, top) {
+  const [one, other] = finding.test?.bounds ?? [null, null];
+  if (one === null || other === null) return null;
+  const low = Math.max(Math.min(one, other), axis.low);
+  const high = Math.min(Math.max(one, other), axis.high);
+  const width = placeOn(axis, axis.low + Math.max(high - low, 0));
+  return shape("rect", { class: "interval", x: placeOn(axis, low), width, y: top + 2, height: ROW_HEIGHT - 4 });
+}
+
+/**
+ * @param {Finding} finding
+ * @param {Side} side
+ * @param {Axis} axis
+ * @param {number} top
+ * @returns {Dot[]}
+ */
+function dotsOf(finding, side, axis, top) {
+  const values = finding[`${side}_values`] ?? [];
+  const r = values.length > 40 ? 2 : 3.5;
+  const pitch = Math.min(4, (ROW_HEIGHT - 12) / values.length);
+  return values.flatMap((value, index) => {
+    if (value === null) return [];
+    const cy = (top + ROW_HEIGHT / 2 + pitch * (index - (values.length - 1) / 2)).toFixed(2);
+    const circle = shape("circle", { class: side, "data-run": `${side}-${index}`, cx: placeOn(axis, value), cy, r });
+    return [{ side, index, value, circle }];
+  });
+}
+
+/**
+ * @param {Dot[]} dots
+ * @param {PointerEvent} event
+ */
+function nearestDot(dots, event) {
+  let nearest = null;
+  let least = HOVER_REACH;
+  for (const dot of dots) {
+    const box = dot.circle.getBoundingClientRect();
+    const distance = Math.hypot(box.x + box.width / 2 - event.clientX, box.y + box.height / 2 - event.clientY);
+    if (distance < least) [nearest, least] = [dot, distance];
+  }
+  return nearest;
+}
+
+function clearHover() {
+  document.getElementById("tooltip")?.remove();
+  for (const circle of document.querySelectorAll(".hovered")) circle.classList.remove("hovered");
+}
+
+/**
+ * Also rings the run's dot in every other plot, which shows whether it is odd throughout.
+ * @param {Dot} dot
+ * @param {string} unit
+ */
+function showHover({ side, index, value, circle }, unit) {
+  const runs = runsOf(side);
+  const started = runs[index].started_at;
+  const tooltip = element("div", { id: "tooltip" },
+    element("h3", {}, runs[index].name),
+    element("p", {}, formatValue(value, unit, 6)),
+    element("p", { class: "faint" }, `${side} run ${index + 1} of ${runs.length}`, started && `, started ${started}`));
+  document.body.append(tooltip);
+
+  const box = circle.getBoundingClientRect();
+  const fitsBelow = box.bottom + 12 + tooltip.offsetHeight < innerHeight;
+  tooltip.style.left = `${Math.max(0, Math.min(box.right + 8, innerWidth - tooltip.offsetWidth - 24))}px`;
+  tooltip.style.top = `${fitsBelow ? box.bottom + 12 : box.top - 12 - tooltip.offsetHeight}px`;
+  for (const same of document.querySelectorAll(`[data-run="${side}-${index}"]`)) same.classList.add("hovered");
+}
+
+/**
+ * @param {SVGElement} svg
+ * @param {Dot[]} dots
+ * @param {string} unit
+ */
+function followPointer(svg, dots, unit) {
+  svg.addEventListener("pointerleave", clearHover);
+  svg.addEventListener("pointermove", (event) => {
+    const dot = nearestDot(dots, event);
+    clearHover();
+    if (dot) showHover(dot, unit);
+  });
+}
+
+/** @param {Finding} finding */
+function plot(finding) {
+  const sides = SIDES.filter((side) => finding[`${side}_values`]);
+  const values = sides.flatMap((side) => finding[`${side}_values`] ?? []);
+  const limits = limitsOf(finding);
+  const axis = axisAround([...values, ...limits.map((limit) => limit.value)]);
+  const top = limits.length ? CAPTION_HEIGHT : 0;
+  const bottom = top + sides.length * ROW_HEIGHT;
+  const svg = shape("svg", { height: bottom + AXIS_HEIGHT, role: "img", "aria-label": `Each run's ${finding.subject}` });
+  const labels = element("div", { class: "sides" });
+  const canBeNegative = values.some((value) => value !== null && value < 0);
+  const dots = [];
+
+  labels.style.paddingTop = `${top}px`;
+  labels.style.lineHeight = `${ROW_HEIGHT}px`;
+  svg.append(shape("rect", { class: "ground", y: top, width: "100%", height: bottom - top, rx: 4 }));
+  for (const tick of ticksOf(axis).filter((value) => value >= 0 || canBeNegative)) {
+    svg.append(upright(axis, tick, "tick", top, bottom),
+      shape("text", { x: placeOn(axis, tick), y: bottom + 13, "text-anchor": "middle" }, formatValue(tick, finding.unit, 6)));
+  }
+  for (const [row, side] of sides.entries()) {
+    const y = top + row * ROW_HEIGHT;
+    const centre = finding[side] ?? finding.median;
+    labels.append(element("div", { class: side }, side));
+    fill(svg, {}, [
+      side === "new" && intervalBand(finding, axis, y),
+      typeof centre === "number" && upright(axis, centre, `centre ${side}`, y + 2, y + ROW_HEIGHT - 2),
+    ]);
+    dots.push(dotsOf(finding, side, axis, y));
+  }
+  for (const { kind, value, anchor } of limits) {
+    const dx = anchor === "start" ? 2 : anchor === "end" ? -2 : 0;
+    svg.append(upright(axis, value, `limit ${kind}`, top - 2, bottom),
+      shape("text", { class: kind, x: placeOn(axis, value), y: top - 4, dx, "text-anchor": anchor }, kind));
+  }
+  fill(svg, {}, dots.flat().map((dot) => dot.circle));
+  followPointer(svg, dots.flat(), finding.unit);
+  return element("div", { class: "plot" }, labels, svg);
+}
