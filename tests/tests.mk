@@ -67,6 +67,7 @@ include tests/bench/bench.mk
 include tests/fleet/fleet.mk
 include tests/soak/soak.mk
 include tests/fuzz/fuzz.mk
+include tests/web/web.mk
 
 # Lint. Each file has a stamp, so a rerun looks only at what changed.
 
@@ -80,7 +81,7 @@ TIDY_STAMPS := $(call tidy_stamps,$(C_FILES))
 lint:
 	@$(MAKE) $(SUBMAKE_FLAGS) --keep-going --output-sync lint-all
 
-lint-all: $(FORMAT_STAMPS) $(TIDY_STAMPS)
+lint-all: $(FORMAT_STAMPS) $(TIDY_STAMPS) lint-web
 	@sh tests/check-includes.sh
 	@shellcheck $(SHELL_FILES)
 
