@@ -65,6 +65,7 @@ test-sanitize:
 include tests/vm/vm.mk
 include tests/bench/bench.mk
 include tests/fleet/fleet.mk
+include tests/perfetto/perfetto.mk
 include tests/soak/soak.mk
 include tests/fuzz/fuzz.mk
 include tests/web/web.mk

@@ -231,10 +231,11 @@ static int run_export(int argc, char **argv, struct error *err)
 const struct command export_command = {
 	.name = "export",
 	.operands = "INPUT... OPTIONS",
-	.summary = "Write the tables of each input to SQLite, CSV or a dataset",
+	.summary = "Write the tables of each input to SQLite, CSV, a dataset or Perfetto",
 	.examples = "  fenceline export fenceline.fln --sqlite runs.db --label branch=main\n"
 		    "  fenceline export nightly/*.fln --sqlite history.db --metrics-only\n"
 		    "  fenceline export fenceline.fln --dataset /mnt/farm/runs\n"
+		    "  fenceline export fenceline.fln --perfetto run.pftrace\n"
 		    "  fenceline export trace.dat --csv tables/ --events\n",
 	.run = run_export,
 };

@@ -13,6 +13,7 @@
 	X(sqlite)         \
 	X(csv)            \
 	X(dataset)        \
+	X(perfetto)       \
 	X(pcm)
 
 struct export_run {
