@@ -31,10 +31,10 @@ class Timeline:
         self.add(done, fence_done(done, *fence))
         return fence
 
-    def switch(self, us, before, state, after):
+    def switch(self, us, before, state, after, cpu=0):
         (a, a_tid), (b, b_tid) = before.rsplit("-", 1), after.rsplit("-", 1)
         self.add(us, line(us, f"sched_switch: prev_comm={a} prev_pid={a_tid} prev_prio=120 prev_state={state} ==> "
-                              f"next_comm={b} next_pid={b_tid} next_prio=120", before))
+                              f"next_comm={b} next_pid={b_tid} next_prio=120", before, cpu=cpu))
 
     def vblanks(self, count, crtc=0, period=PERIOD, skip=()):
         for seq in set(range(count)) - set(skip):
@@ -97,6 +97,63 @@ class Frames(unittest.TestCase):
                          [("vblank", 0, 10**7, 11 * 10**6)])
         self.assertEqual(self.rows(t, "SELECT process, duration_ns, cause, culprit FROM frames WHERE late"),
                          [("game", 2 * 10**7, *blamed) for blamed in BLAMED])
+
+    def late(self, timeline, *options):
+        return self.rows(timeline, "SELECT cause, culprit FROM frames WHERE late", *options)
+
+    def test_the_culprit_had_the_cpu_longest_even_if_not_last_or_if_the_thread_moved(self):
+        for moves in (False, True):
+            t = game({3: "cpu"})
+            t.switch(30_600, GAME, "R+", HOG)
+            if moves:
+                t.switch(36_000, IDLE, "R", "bystander-300", cpu=1)
+            else:
+                t.switch(36_000, HOG, "R", "bystander-300")
+            t.switch(36_600, "bystander-300", "S", GAME, cpu=int(moves))
+            self.assertEqual(self.late(t, *OPTIONS), [("cpu_contention", "hog")])
+
+    def paced(self, odd_gpu_us, odd_frame_us):
+        """Frames of 3 to 7 ms on the GPU, and then an odd one, which starts at 300 ms."""
+        t = Timeline()
+        for number, gpu_us in enumerate([3000, 5000, 7000] * 10 + [odd_gpu_us]):
+            t.marker(number * PERIOD, "frame")
+            t.job(GAME, number * PERIOD + 1000, number * PERIOD + 1010, number * PERIOD + 1010 + gpu_us)
+        t.marker(300_000 + odd_frame_us, "frame")
+        return t
+
+    def test_a_little_more_work_explains_one_lost_period_unless_it_is_ordinary(self):
+        for gpu_us, frame_us, cause in ((9500, 20_000, "gpu"), (7000, 20_000, "unknown"), (9500, 90_000, "unknown")):
+            self.assertEqual(self.late(self.paced(gpu_us, frame_us), *OPTIONS), [(cause, None)])
+
+    def test_a_wait_for_a_cpu_just_before_the_next_marker_is_contention(self):
+        t = self.paced(5000, 18_000)
+        t.switch(301_005, GAME, "S", HOG)
+        t.add(310_000, line(310_000, "sched_waking: comm=game pid=100 prio=120 target_cpu=000", HOG))
+        t.switch(317_990, HOG, "R", GAME)
+        self.assertEqual(self.late(t, *OPTIONS), [("cpu_contention", "hog")])
+
+    def test_a_late_vblank_makes_no_frame_late_unless_a_budget_says_so(self):
+        t = game({}, markers=False)
+        t.vblanks(31, skip=(12,))
+        t.add(121_500, line(121_500, "drm_vblank_event: crtc=0, seq=12"))
+        self.assertEqual(self.late(t), [])
+        self.assertEqual(len(self.late(t, *OPTIONS[2:])), 1)
+
+    def test_half_the_refresh_rate_is_not_blamed_on_a_cpu_that_was_not_seen_to_work(self):
+        t = Timeline()
+        t.vblanks(60)
+        for at in range(100, 580_000, 2 * PERIOD):
+            t.job(GAME, at, at + 10, at + 1000)
+        self.assertEqual(set(self.late(t)), {("unknown", None)})
+
+    def test_sleeping_through_a_period_is_the_cpus_fault_unless_a_vblank_ends_it(self):
+        for woke_us, cause in ((310_005, "unknown"), (311_000, "cpu")):
+            t = game({}, markers=False)
+            t.vblanks(34)
+            t.switch(300_100, GAME, "S", IDLE)
+            t.switch(woke_us, IDLE, "R", GAME)
+            t.job(GAME, woke_us + 2000, woke_us + 2010, woke_us + 7000)
+            self.assertEqual(self.late(t), [(cause, None)])
 
     def test_the_parts_add_up(self):
         columns = ", ".join(f"{name}_ns / 1000" for name in ("duration", "cpu", "cpu_running", "cpu_waiting", "gpu",

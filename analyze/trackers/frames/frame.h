@@ -3,6 +3,7 @@
  *
  *   frames.c    turns markers, vblanks, jobs and context switches into edges: moments at which
  *               something about a process changes
+ *   holders.c   remembers for it who had each CPU
  *   edges.c     puts the edges in time order
  *   sweep.c     follows them, and splits each frame's time into parts
  *   verdict.c   at the end of the run, knows the budget and the usual frame, and puts the rows
@@ -39,9 +40,10 @@ struct frame {
 	int64_t pid;
 	const char *process;
 	unsigned series;
-	bool suspect;	/* events may be missing, and with them a boundary */
-	bool unsure;	/* a job's times are in doubt */
-	bool has_sched; /* context switches were being recorded */
+	bool suspect;	 /* events may be missing, and with them a boundary */
+	bool unsure;	 /* a job's times are in doubt */
+	bool has_sched;	 /* context switches were being recorded */
+	int64_t vblanks; /* how many refresh periods it lasted; between vblanks only */
 	int64_t start_ns;
 	int64_t duration_ns;
 	int64_t parts_ns[PART_COUNT];

@@ -1,4 +1,5 @@
 /* The frame tracker: turns what it sees into the edges that sweep.c follows. */
+#include "analyze/trackers/frames/holders.h"
 #include "analyze/trackers/frames/sweep.h"
 #include "analyze/trackers/frames/verdict.h"
 #include "analyze/trackers/tracker.h"
@@ -14,7 +15,8 @@
 struct watched {
 	struct frame_process *process;
 	bool running;
-	int64_t ready_ns; /* since when it has waited for a CPU, or UNKNOWN */
+	int64_t ready_ns;  /* since when it has waited for a CPU, or UNKNOWN */
+	int64_t ready_cpu; /* the one it was preempted on, or UNKNOWN */
 };
 
 struct last_vblank {
@@ -30,6 +32,7 @@ struct frames {
 	struct sweep sweep;
 	struct verdicts verdicts;
 	struct last_vblank vblanks[MAX_SERIES];
+	struct holders holders;
 	struct map watched;
 	bool may_be_watched[WATCH_FILTER_SIZE]; /* by tid; spares most context switches the map */
 	const char *clock_device;
@@ -38,7 +41,7 @@ struct frames {
 
 struct frame_fields {
 	const struct event_field *text, *crtc, *seq;
-	const struct event_field *tid, *prev_tid, *prev_state, *prev_state_text, *prev_name;
+	const struct event_field *tid, *prev_tid, *prev_state, *prev_state_text, *next_name;
 };
 
 static struct watched *find_watched(const struct frames *f, int64_t tid)
@@ -203,21 +206,43 @@ static int on_vblank(void *tracker, const void *binding, const struct event *eve
 			 err);
 }
 
-/* Who had the CPU that @watched has just got, if that was another process. */
-static int find_holder(struct frames *f, const struct watched *watched,
-		       const struct frame_fields *fields, const struct event *event,
-		       const char **ret, struct error *err)
+/* Whose slice it was, if that was another process than @watched's. */
+static int name_holder(struct frames *f, const struct watched *watched,
+		       const struct held_slice *slice, const char **ret, struct error *err)
 {
-	struct identity holder = run_identify(f->run, event_id(event, fields->prev_tid));
-	struct bytes name;
+	struct identity holder = run_identify(f->run, slice->tid);
 
 	*ret = NULL;
 	if (holder.tid <= 0 || (holder.pid != UNKNOWN && holder.pid == watched->process->pid))
 		return 0;
 	*ret = holder.process;
-	return !*ret && event_field_bytes(fields->prev_name, event->payload, &name)
-		       ? run_intern_optional(f->run, name, ret, err)
-		       : 0;
+	return *ret ? 0
+		    : run_intern_optional(f->run, (struct bytes){ slice->name, slice->name_size },
+					  ret, err);
+}
+
+/*
+ * Shares out the wait that @event ends among those who ran meanwhile: on the CPU that the thread
+ * was preempted on, or after a sleep on the one that it gets.
+ */
+static int add_cpu_wait(struct frames *f, const struct watched *watched, const struct event *event,
+			struct error *err)
+{
+	const struct held_slice *slices[HELD_SLICES];
+	int64_t ready_ns = watched->ready_ns;
+	int64_t cpu = watched->ready_cpu != UNKNOWN ? watched->ready_cpu : event->cpu;
+	size_t count = holders_since(&f->holders, cpu, ready_ns, slices);
+	const char *holder;
+
+	if ((!count || slices[count - 1]->start_ns > ready_ns) &&
+	    add_thread_edge(f, watched, ready_ns, PART_CPU_WAITING, NULL, err) < 0)
+		return -1;
+	while (count-- && slices[count]->start_ns < event->ts_ns)
+		if (name_holder(f, watched, slices[count], &holder, err) < 0 ||
+		    add_thread_edge(f, watched, MAX(slices[count]->start_ns, ready_ns),
+				    PART_CPU_WAITING, holder, err) < 0)
+			return -1;
+	return 0;
 }
 
 /* Trace text has the state as letters. */
@@ -239,12 +264,21 @@ static int on_switch(void *tracker, const void *binding, const struct event *eve
 	const struct frame_fields *fields = binding;
 	struct watched *leaving = find_watched(f, event_id(event, fields->prev_tid));
 	struct watched *coming = find_watched(f, event_id(event, fields->tid));
-	const char *holder;
 
 	f->sweep.has_sched = true;
+	if (!f->watched.count)
+		return 0;
+
+	struct bytes name;
+	if (!event_field_bytes(fields->next_name, event->payload, &name))
+		name = (struct bytes){ 0 };
+	if (holders_add(&f->holders, event->cpu, event->ts_ns, event_id(event, fields->tid), name,
+			err) < 0)
+		return -1;
 	if (leaving) {
 		leaving->running = false;
 		leaving->ready_ns = stays_ready(fields, event) ? event->ts_ns : UNKNOWN;
+		leaving->ready_cpu = event->cpu;
 		if (add_thread_edge(f, leaving, event->ts_ns, PART_CPU_ASLEEP, NULL, err) < 0)
 			return -1;
 	}
@@ -252,12 +286,10 @@ static int on_switch(void *tracker, const void *binding, const struct event *eve
 		return 0;
 
 	/* Only now is it known whom it waited for. */
-	int64_t ready_ns = coming->ready_ns;
-	*coming = (struct watched){ coming->process, true, UNKNOWN };
-	if (ready_ns != UNKNOWN &&
-	    (find_holder(f, coming, fields, event, &holder, err) < 0 ||
-	     add_thread_edge(f, coming, ready_ns, PART_CPU_WAITING, holder, err) < 0))
+	if (coming->ready_ns != UNKNOWN && add_cpu_wait(f, coming, event, err) < 0)
 		return -1;
+	coming->running = true;
+	coming->ready_ns = UNKNOWN;
 	return add_thread_edge(f, coming, event->ts_ns, PART_CPU_RUNNING, NULL, err);
 }
 
@@ -268,8 +300,10 @@ static int on_wakeup(void *tracker, const void *binding, const struct event *eve
 	struct watched *woken = find_watched(tracker, event_id(event, fields->tid));
 
 	(void)err;
-	if (woken && !woken->running && woken->ready_ns == UNKNOWN)
+	if (woken && !woken->running && woken->ready_ns == UNKNOWN) {
 		woken->ready_ns = event->ts_ns;
+		woken->ready_cpu = UNKNOWN;
+	}
 	return 0;
 }
 
@@ -286,7 +320,7 @@ static int frames_bind(void *tracker, const struct event_format *format, struct 
 		.prev_tid = event_format_integer(format, "prev_pid"),
 		.prev_state = event_format_integer(format, "prev_state"),
 		.prev_state_text = event_format_text(format, "prev_state"),
-		.prev_name = event_format_text(format, "prev_comm"),
+		.next_name = event_format_text(format, "next_comm"),
 	};
 	event_handler *handle = NULL;
 
@@ -343,6 +377,7 @@ static void frames_destroy(void *tracker)
 	buffer_deinit(&f->text);
 	sweep_deinit(&f->sweep);
 	verdicts_deinit(&f->verdicts);
+	holders_deinit(&f->holders);
 	map_deinit_free(&f->watched);
 	free(f);
 }

@@ -6,6 +6,8 @@
 #define MIN_BATCH_EDGES 2048
 /* Between vblanks, a process that had nothing under way for this long had nothing to draw. */
 #define PAUSE_NS (250 * NS_PER_MS)
+/* A thread that wakes this close to a vblank was woken by it. The event can follow the wake-up. */
+#define VBLANK_WAKE_NS 50000
 
 void sweep_deinit(struct sweep *s)
 {
@@ -47,6 +49,22 @@ static void add_blame(struct blame blames[4], const char *name, int64_t ns)
 	*place = (struct blame){ name, (place->name == name ? place->ns : 0) + ns };
 }
 
+static void follow_sleeps(struct open_frame *open, enum part part, int64_t ns, int64_t until_ns)
+{
+	if (part == PART_CPU_WAITING)
+		open->awake_waiting_ns += ns;
+	if (part != PART_CPU_ASLEEP) {
+		open->sleep_ns = 0;
+		return;
+	}
+	open->awake_waiting_ns = 0;
+	open->sleep_ns += ns;
+	if (open->sleep_ns > open->longest_sleep_ns) {
+		open->longest_sleep_ns = open->sleep_ns;
+		open->woke_ns = until_ns;
+	}
+}
+
 static void spend(struct frame_process *process, int64_t until_ns)
 {
 	int64_t ns = until_ns - process->now_ns;
@@ -65,17 +83,27 @@ static void spend(struct frame_process *process, int64_t until_ns)
 		if (!open || !open->is_open)
 			continue;
 		(part < JOB_PARTS ? open->frame.parts_ns : open->unsubmitted_ns)[part] += ns;
+		follow_sleeps(open, part, ns, until_ns);
 		if (part < BLAMED_PARTS && part != PART_GPU && part != PART_QUEUE)
 			add_blame(open->blames[part], process->culprits[part], ns);
 	}
 }
 
-static void submit(struct open_frame *open)
+static void submit(const struct sweep *s, struct open_frame *open)
 {
+	unsigned series = open->frame.series;
+
+	/* A thread that missed a vblank and slept until the next was waiting for the display. */
+	if (s->vblanks[series] &&
+	    llabs(open->woke_ns - s->last_vblank_ns[series]) < VBLANK_WAKE_NS) {
+		open->unsubmitted_ns[PART_CPU_ASLEEP] -= open->longest_sleep_ns;
+		open->frame.parts_ns[PART_IDLE] += open->longest_sleep_ns;
+	}
 	for (enum part part = JOB_PARTS; part < PART_IDLE; part++) {
 		open->frame.parts_ns[part] += open->unsubmitted_ns[part];
 		open->unsubmitted_ns[part] = 0;
 	}
+	open->awake_waiting_ns = open->sleep_ns = open->longest_sleep_ns = 0;
 	open->submitted = true;
 }
 
@@ -102,7 +130,15 @@ static int close_frame(struct sweep *s, const struct frame_process *process,
 	int64_t busy_ns = 0;
 
 	if (!open->submitted && !at_vblank)
-		submit(open);
+		submit(s, open);
+	/*
+	 * After the last job and the last sleep, a wait for a CPU holds up the next marker. Running
+	 * may be a frame limiter that spins, so that stays idle time.
+	 */
+	if (!at_vblank) {
+		frame->parts_ns[PART_CPU_WAITING] += open->awake_waiting_ns;
+		open->unsubmitted_ns[PART_CPU_WAITING] -= open->awake_waiting_ns;
+	}
 	for (enum part part = JOB_PARTS; part < PART_IDLE; part++)
 		frame->parts_ns[PART_IDLE] += open->unsubmitted_ns[part];
 	for (enum part part = 0; part < JOB_PARTS; part++)
@@ -116,6 +152,7 @@ static int close_frame(struct sweep *s, const struct frame_process *process,
 	}
 	frame->process = process->name;
 	frame->duration_ns = s->now_ns - frame->start_ns;
+	frame->vblanks = s->vblanks[frame->series] - open->first_vblank;
 	frame->suspect = losses_possible(&s->run->losses, frame->start_ns, s->now_ns);
 	frame->has_sched = s->has_sched;
 	frame->gpu_clock_hz = clock_since(s, frame->start_ns);
@@ -138,6 +175,7 @@ static int cross_boundary(struct sweep *s, struct frame_process *process, unsign
 		return -1;
 	**open = (struct open_frame){
 		.is_open = true,
+		.first_vblank = s->vblanks[series],
 		.frame = { .pid = process->pid, .series = series, .start_ns = s->now_ns },
 	};
 	return 0;
@@ -149,6 +187,8 @@ static int take_vblank(struct sweep *s, const struct edge *edge, struct error *e
 	unsigned series = (unsigned)edge->value;
 
 	s->displays |= 1U << series;
+	s->vblanks[series]++;
+	s->last_vblank_ns[series] = s->now_ns;
 	if (edge->kind == EDGE_VBLANK_AFTER_PAUSE)
 		s->paused_ns[series] = s->now_ns;
 	for (size_t i = 0; i < s->unshown[series].count; i++) {
@@ -184,7 +224,7 @@ static int take_change(struct sweep *s, const struct edge *edge, bool is_late, s
 	spend(process, s->now_ns);
 	for (unsigned i = 0; (submits || doubts) && i < process->series_end; i++) {
 		if (process->open[i] && submits)
-			submit(process->open[i]);
+			submit(s, process->open[i]);
 		if (process->open[i] && doubts)
 			process->open[i]->frame.unsure = true;
 	}

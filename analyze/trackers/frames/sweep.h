@@ -15,8 +15,12 @@ struct blame {
 struct open_frame {
 	bool is_open;
 	bool submitted;
+	int64_t first_vblank; /* by the count in struct sweep */
 	struct frame frame;
 	int64_t unsubmitted_ns[PART_COUNT]; /* CPU parts, until a submission follows them */
+	int64_t awake_waiting_ns; /* of their wait for a CPU, that since the thread last slept */
+	int64_t sleep_ns;	  /* of the sleep that is under way */
+	int64_t longest_sleep_ns, woke_ns; /* since the last submission, and its end */
 	struct blame blames[BLAMED_PARTS][4];
 };
 
@@ -53,6 +57,8 @@ struct sweep {
 	struct map processes;
 	unsigned displays; /* a bit for each that has had a vblank */
 	ARRAY(struct frame_process *) unshown[MAX_SERIES];
+	int64_t vblanks[MAX_SERIES];
+	int64_t last_vblank_ns[MAX_SERIES];
 	int64_t paused_ns[MAX_SERIES];
 	struct clock_reading clocks[64];
 	size_t clock_count;

@@ -60,6 +60,7 @@ struct group {
 	double total_ns;
 	struct distribution on_time[USUAL_COUNT];
 	int64_t usual[USUAL_COUNT];
+	int64_t high[USUAL_COUNT]; /* the 95th percentile of those on time */
 	struct totals totals;
 };
 
@@ -202,6 +203,9 @@ static void settle_parts(const struct group *group, struct frame *frame, int64_t
 
 static bool is_late(const struct judgement *j, const struct frame *frame)
 {
+	/* At a fixed rate, a frame that made the next vblank is on time, however late that came. */
+	if (frame->vblanks == 1 && !j->v->run->options->frames.budget_ns)
+		return false;
 	return !frame->suspect && j->budget_ns != UNKNOWN && frame->duration_ns > j->budget_ns;
 }
 
@@ -244,6 +248,7 @@ static int find_usual(struct judgement *j, struct error *err)
 			if (summarize(j->v, &group->on_time[i], &summary, err) < 0)
 				return -1;
 			group->usual[i] = summary.count ? summary.p50 : 0;
+			group->high[i] = summary.count ? summary.p95 : 0;
 		}
 		if (summarize(j->v, &group->totals.durations, &group->totals.summary, err) < 0)
 			return -1;
@@ -253,10 +258,38 @@ static int find_usual(struct judgement *j, struct error *err)
 
 /*
  * A little more work can cost a whole refresh period, so the growth need not cover the delay. But
- * it must be a tenth of the budget, or half the delay, to be more than noise.
+ * it must then be out of the ordinary, and the frame cannot have idled for longer than that period.
  */
+static bool explains_delay(const struct judgement *j, const struct group *group, enum cause cause,
+			   const int64_t values[USUAL_COUNT])
+{
+	const int64_t *usual = group->usual;
+	int64_t growth_ns = values[cause] - usual[cause];
+	int64_t delay_ns = values[USUAL_DURATION] - usual[USUAL_DURATION];
+
+	if (growth_ns > delay_ns / 2)
+		return growth_ns > 0;
+
+	int64_t idle_ns = values[USUAL_DURATION];
+	for (enum cause each = 0; each < CAUSE_COUNT; each++)
+		idle_ns -= values[each];
+	return growth_ns > j->budget_ns / 10 && values[cause] > group->high[cause] &&
+	       idle_ns <= MAX(j->budget_ns, growth_ns);
+}
+
+/*
+ * Vblanks do not tell when a frame's work began. Unless the process mostly keeps up with the
+ * display, a time in which it was not seen to run may be one in which it had nothing to draw.
+ */
+static bool may_have_rested(const struct judgement *j, const struct group *group,
+			    const struct frame *frame, const int64_t values[USUAL_COUNT])
+{
+	return !j->by_marker && group->totals.late >= group->totals.summary.count / 2 &&
+	       frame->parts_ns[PART_CPU_RUNNING] < values[CAUSE_CPU] / 2;
+}
+
 static enum cause find_cause(const struct judgement *j, const struct group *group,
-			     const int64_t values[USUAL_COUNT])
+			     const struct frame *frame, const int64_t values[USUAL_COUNT])
 {
 	const int64_t *usual = group->usual;
 	enum cause most = 0;
@@ -264,10 +297,9 @@ static enum cause find_cause(const struct judgement *j, const struct group *grou
 	for (enum cause cause = 1; cause < CAUSE_COUNT; cause++)
 		if (values[cause] - usual[cause] > values[most] - usual[most])
 			most = cause;
-
-	int64_t delay_ns = values[USUAL_DURATION] - usual[USUAL_DURATION];
-	return values[most] - usual[most] > MIN(j->budget_ns / 10, delay_ns / 2) ? most
-										 : CAUSE_UNKNOWN;
+	if (most == CAUSE_CPU && may_have_rested(j, group, frame, values))
+		return CAUSE_UNKNOWN;
+	return explains_delay(j, group, most, values) ? most : CAUSE_UNKNOWN;
 }
 
 static int add_late(struct judgement *j, const struct frame *frame, enum cause cause,
@@ -319,7 +351,7 @@ static int put_frame(struct judgement *j, struct group *group, struct frame *fra
 
 	bool late = is_late(j, frame), split = !frame->suspect && !frame->unsure;
 	bool sched = split && frame->has_sched, gpu = split && group->has_jobs;
-	enum cause cause = late && split ? find_cause(j, group, values) : CAUSE_UNKNOWN;
+	enum cause cause = late && split ? find_cause(j, group, frame, values) : CAUSE_UNKNOWN;
 	const char *culprit = frame->culprits[causes[cause].blamed];
 	double drop = frame->gpu_clock_hz == UNKNOWN || !usual_hz
 			      ? 0
