@@ -2,12 +2,14 @@
 
 .PHONY: test-vm demo-log
 
-$(BUILD)/tests/gpu_load: tests/vm/gpu_load.c tests/vm/module/interface.h record/source.h
+VM_PROGRAMS = $(BUILD)/tests/gpu_load $(BUILD)/tests/frame_scene
+
+$(VM_PROGRAMS): $(BUILD)/tests/%: tests/vm/%.c tests/vm/module/interface.h record/source.h
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $<
 
-test-vm: all $(BUILD)/tests/gpu_load
+test-vm: all $(VM_PROGRAMS)
 	@FENCELINE_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py --vm $(TESTS)
 
-demo-log: $(BUILD)/fenceline-record $(BUILD)/tests/gpu_load
+demo-log: $(BUILD)/fenceline-record $(VM_PROGRAMS)
 	@FENCELINE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -m vm.make_demo_log

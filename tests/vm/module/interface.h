@@ -30,3 +30,4 @@ struct gpu_request {
 
 #define GPU_SUBMIT _IOW('F', 0, struct gpu_request)
 #define GPU_WAIT _IO('F', 1) /* the argument is a slot */
+#define GPU_WAIT_VBLANK _IO('F', 2)

@@ -2,7 +2,12 @@
  * A GPU made of timers, behind the kernel's real DRM scheduler. Each ring executes one job at a
  * time, for as long as the job asks. The module notes what happens to every job, independently of
  * tracing, and shows that as CSV in /proc/simulated-gpu. There, 0 means "has not happened".
+ *
+ * With refresh_hz, one more timer is a display, whose vblanks go through DRM's own handler.
  */
+#include <drm/drm_crtc.h>
+#include <drm/drm_drv.h>
+#include <drm/drm_vblank.h>
 #include <drm/gpu_scheduler.h>
 #include <linux/delay.h>
 #include <linux/hrtimer.h>
@@ -61,6 +66,10 @@ static unsigned int devices = 1;
 module_param(devices, uint, 0444);
 MODULE_PARM_DESC(devices, "1 or 2 GPUs, whose rings have the same names");
 
+static unsigned int refresh_hz;
+module_param(refresh_hz, uint, 0444);
+MODULE_PARM_DESC(refresh_hz, "The display's rate, from 20 to 1000; by default there is no display");
+
 static const char *const ring_names[GPU_RINGS] = GPU_RING_NAMES;
 static const char *const device_names[GPU_MAX_DEVICES] = { "0000:03:00.0", "0000:04:00.0" };
 
@@ -74,6 +83,13 @@ static struct {
 	atomic_t live_jobs;
 	bool unloading;
 } gpu;
+
+static struct {
+	struct drm_device *device;
+	struct drm_crtc crtc;
+	struct hrtimer timer;
+	bool is_on;
+} display;
 
 /* Guards the slots and the count of records, and keeps jobs in the order of their fences. */
 static DEFINE_MUTEX(submit_lock);
@@ -252,12 +268,22 @@ static long wait_for_slot(unsigned long index)
 	return error;
 }
 
+static long wait_for_vblank(void)
+{
+	if (!display.is_on)
+		return -ENODEV;
+	drm_crtc_wait_one_vblank(&display.crtc);
+	return 0;
+}
+
 static long client_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
 	struct gpu_request request;
 
 	if (command == GPU_WAIT)
 		return wait_for_slot(argument);
+	if (command == GPU_WAIT_VBLANK)
+		return wait_for_vblank();
 	if (command != GPU_SUBMIT)
 		return -ENOTTY;
 	if (copy_from_user(&request, (void __user *)argument, sizeof(request)))
@@ -368,9 +394,66 @@ static void ring_end_hang(struct ring *ring)
 	spin_unlock_irq(&ring->queue_lock);
 }
 
+static enum hrtimer_restart display_interrupt(struct hrtimer *timer)
+{
+	drm_crtc_handle_vblank(&display.crtc);
+	hrtimer_forward_now(timer, NSEC_PER_SEC / refresh_hz);
+	return HRTIMER_RESTART;
+}
+
+static int display_enable_vblank(struct drm_crtc *crtc)
+{
+	return 0;
+}
+
+static int display_init(void)
+{
+	static const struct drm_driver driver = { .driver_features = DRIVER_MODESET,
+						  .name = GPU_NAME };
+	static const struct drm_crtc_funcs crtc_ops = { .destroy = drm_crtc_cleanup,
+							.enable_vblank = display_enable_vblank };
+
+	if (!refresh_hz)
+		return 0;
+	if (refresh_hz < 20 || refresh_hz > 1000)
+		return -EINVAL;
+
+	struct drm_device *device = drm_dev_alloc(&driver, gpu.devices[0]);
+
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+	display.device = device;
+
+	int error = drmm_mode_config_init(device);
+
+	if (!error)
+		error = drm_crtc_init_with_planes(device, &display.crtc, NULL, NULL, &crtc_ops,
+						  NULL);
+	if (!error)
+		error = drm_vblank_init(device, 1) ?: drm_crtc_vblank_get(&display.crtc);
+	if (error)
+		return error;
+	hrtimer_init(&display.timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	display.timer.function = display_interrupt;
+	hrtimer_start(&display.timer, 0, HRTIMER_MODE_REL);
+	display.is_on = true;
+	return 0;
+}
+
+static void display_deinit(void)
+{
+	if (display.is_on) {
+		hrtimer_cancel(&display.timer);
+		drm_crtc_vblank_put(&display.crtc);
+		drm_crtc_vblank_off(&display.crtc);
+	}
+	drm_dev_put(display.device);
+}
+
 /* Lets every job end first, since the scheduler frees only finished ones. */
 static void gpu_deinit(void)
 {
+	display_deinit();
 	gpu.unloading = true;
 	while (atomic_read(&gpu.live_jobs)) {
 		for (unsigned int i = 0; i < gpu.ring_count; i++)
@@ -420,7 +503,7 @@ static int __init gpu_load(void)
 		return -ENOMEM;
 	}
 
-	int error = gpu_add_devices() ?: misc_register(&node);
+	int error = gpu_add_devices() ?: display_init() ?: misc_register(&node);
 
 	if (error)
 		gpu_deinit();
