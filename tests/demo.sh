@@ -25,11 +25,13 @@ show() {
 	"$@"
 }
 
-# analyze LOG NAME SQL
+# analyze LOG NAME SQL [FRAME_OPTION...]
 analyze() {
-	show "$build/fenceline" export "$1" --sqlite "$out/$2.db" --csv "$out/$2"
-	show "$build/fenceline" report "$1"
-	show "$build/fenceline" query "$3" "$out/$2.db"
+	log=$1 name=$2 sql=$3
+	shift 3
+	show "$build/fenceline" export "$log" --sqlite "$out/$name.db" --csv "$out/$name" "$@"
+	show "$build/fenceline" report "$log" "$@"
+	show "$build/fenceline" query "$sql" "$out/$name.db"
 }
 
 rm -rf "$out"
@@ -46,8 +48,8 @@ jobs=$("$build/fenceline" query 'SELECT count(*) FROM gpu_jobs' "$out/live.db" -
 if [ "$jobs" = 0 ]; then
 	heading "That recording holds no GPU jobs. What follows is a bundled log of our SIMULATED GPU"
 	echo "   (tests/vm/module): a real kernel's GPU scheduler and tracing, but no graphics hardware."
-	analyze "$simulated" simulated-gpu "SELECT process, count(*) AS jobs,
-    max(latency_ns) / 1000 AS worst_latency_us FROM gpu_jobs GROUP BY process"
+	analyze "$simulated" simulated-gpu "SELECT frame_id, duration_ns / 1000000 AS ms, cause, culprit
+    FROM frames WHERE late" --frame-marker '^frame '
 fi
 
 heading "The log, databases and CSV files are in $out"

@@ -1,4 +1,4 @@
-"""Records the demo's bundled log: a game, a compositor and a compute job contend for one ring."""
+"""Records the demo's bundled log: three seconds of frame_scene.c, with a late frame of each cause."""
 
 import shutil
 import unittest
@@ -7,19 +7,18 @@ import support
 from vm import gpu, kernels
 
 NAME = "simulated-gpu"
-PROCESSES = [
-    f"name=game,thread=render,jobs=180,rate=90,us=6000,vary=15,wait,marker={gpu.MARKERS}",
-    "name=compositor,jobs=120,rate=60,us=800,vary=20,wait",
-    "name=compute,jobs=8,rate=4,us=14000,vary=30,wait",
-    "name=streaming,ring=sdma0,jobs=40,rate=20,us=1200,vary=50",
-]
+SCRIPT = f"""
+    modprobe simulated_gpu refresh_hz=60
+    fenceline-record -o {NAME}.fln --name {NAME} --sched --deps --take-markers -- \
+        frame_scene 180 30 spans
+"""
 
 
-def main():
+def main() -> None:
     owner = unittest.TestCase()
     try:
-        results = gpu.boot(owner, kernels.Kernel("6.12"),
-                           gpu.scenario(NAME, PROCESSES, options=f"--name {NAME} --deps"), cpus=1)
+        results = gpu.boot(owner, kernels.Kernel("6.12"), SCRIPT, cpus=1,
+                           programs=[support.program("frame_scene")])
         shutil.copyfile(results / f"{NAME}.fln", support.FIXTURES / f"{NAME}.fln")
     finally:
         owner.doCleanups()
