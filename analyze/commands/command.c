@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "format/file.h"
 #include "format/text.h"
 #include "format/units.h"
 
@@ -167,4 +168,15 @@ int command_check_output(const char *output, const string_list *inputs, struct e
 					 "%s is both an input and an output; name another output",
 					 output);
 	return 0;
+}
+
+bool command_same_place(const char *a, const char *b)
+{
+	AUTO_FREE char *directory_a = directory_of(a);
+	AUTO_FREE char *directory_b = directory_of(b);
+	struct stat status_a, status_b;
+
+	return strcmp(basename(a), basename(b)) == 0 && directory_a && directory_b &&
+	       stat(directory_a, &status_a) == 0 && stat(directory_b, &status_b) == 0 &&
+	       status_a.st_dev == status_b.st_dev && status_a.st_ino == status_b.st_ino;
 }

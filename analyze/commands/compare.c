@@ -1,7 +1,5 @@
 /* fenceline compare: gathers both sides and the policy, and writes the verdict in each form asked
  * for. */
-#include <sys/stat.h>
-
 #include "analyze/commands/command.h"
 #include "analyze/commands/folders.h"
 #include "analyze/commands/selection.h"
@@ -95,21 +93,10 @@ static int read_policy(struct compare *c, struct error *err)
 	return policy_check(policy, err);
 }
 
-static bool is_same_place(const char *a, const char *b)
-{
-	AUTO_FREE char *directory_a = directory_of(a);
-	AUTO_FREE char *directory_b = directory_of(b);
-	struct stat status_a, status_b;
-
-	return strcmp(basename(a), basename(b)) == 0 && directory_a && directory_b &&
-	       stat(directory_a, &status_a) == 0 && stat(directory_b, &status_b) == 0 &&
-	       status_a.st_dev == status_b.st_dev && status_a.st_ino == status_b.st_ino;
-}
-
 static bool is_written(const struct compare *c, const char *path)
 {
 	for (size_t i = 0; i < c->outputs.count; i++)
-		if (is_same_place(c->outputs.items[i].path, path))
+		if (command_same_place(c->outputs.items[i].path, path))
 			return true;
 	return false;
 }

@@ -51,6 +51,12 @@ static int create_output(struct export_request *e, size_t index, struct error *e
 			"--%s needs a path; for standard output, use 'fenceline query'",
 			type->option);
 
+	for (size_t i = 0; i < index; i++)
+		if (e->paths[i] && command_same_place(e->paths[i], e->paths[index]))
+			return error_set(
+				err, "--%s and --%s would both go to %s; give each its own path",
+				types[i]->option, type->option, e->paths[index]);
+
 	struct export_output *out = e->outputs[index] = allocate(1, type->size, err);
 	if (!out)
 		return -1;

@@ -5,6 +5,7 @@
 #include "analyze/commands/recordings.h"
 #include "analyze/commands/workspace.h"
 #include "analyze/output/result.h"
+#include "analyze/output/staged_file.h"
 #include "format/text.h"
 #include "format/units.h"
 
@@ -33,15 +34,31 @@ static int choose_run(sqlite3 *db, const char *asked, int64_t *ret, struct error
 	return 0;
 }
 
+static int open_page(struct staged_file *page, const char *path, const string_list *inputs,
+		     bool json, struct error *err)
+{
+	if (json && strcmp(path, "-") == 0)
+		return command_misuse(&report_command, err,
+				      "--json takes standard output; give --html a file");
+	if (command_check_output(path, inputs, err) < 0)
+		return -1;
+	if (database_recognize(path))
+		return error_set(err, "%s is a database; name another file for the page", path);
+	return staged_file_init(page, path, err);
+}
+
 static int run_report(int argc, char **argv, struct error *err)
 {
 	AUTO_LIST string_list inputs = { 0 };
 	AUTO_RECORDINGS recording_list recordings = { 0 };
 	struct run_options analysis = { 0 };
-	const char *run = NULL;
+	AUTO_STAGED_FILE struct staged_file page = { 0 };
+	const char *run = NULL, *html = NULL;
 	bool json = false;
 	const struct command_option options[] = {
 		{ "json", 0, NULL, "Print everything, as JSON", .flag = &json },
+		{ "html", 0, "FILE", "Also write a page with findings and a timeline",
+		  .value = &html },
 		{ "run", 0, "ID", "Which run of a database; by default the last", .value = &run },
 		FRAME_OPTIONS(analysis.frames),
 		{ 0 },
@@ -51,11 +68,12 @@ static int run_report(int argc, char **argv, struct error *err)
 	if (status <= 0)
 		return status;
 	if (command_settle_frames(&analysis.frames, err) < 0 ||
-	    recordings_init_one(&recordings, &report_command, &inputs, err) < 0)
+	    recordings_init_one(&recordings, &report_command, &inputs, err) < 0 ||
+	    (html && open_page(&page, html, &inputs, json, err) < 0))
 		return -1;
 
-	AUTO_DATABASE sqlite3 *db =
-		workspace_open_recordings(&recordings, tables_up_to(LEVEL_SUMMARY), &analysis, err);
+	table_set wanted = tables_up_to(html ? LEVEL_DETAIL : LEVEL_SUMMARY);
+	AUTO_DATABASE sqlite3 *db = workspace_open_recordings(&recordings, wanted, &analysis, err);
 	int64_t run_id = UNKNOWN;
 	if (!db || choose_run(db, run, &run_id, err) < 0)
 		return -1;
@@ -63,6 +81,11 @@ static int run_report(int argc, char **argv, struct error *err)
 	json_auto_t *report = report_build(db, run_id, err);
 	if (!report)
 		return error_context(err, "%s", inputs.items[0]);
+	if (html && (report_print_html(report, db, page.stream, err) < 0 ||
+		     staged_file_commit(&page, err) < 0))
+		return -1;
+	if (html && strcmp(html, "-") == 0)
+		return VERDICT_GOOD;
 	if (!json)
 		return report_print(report, stdout, err);
 	json_dumpf(report, stdout, JSON_STYLE | JSON_INDENT(2));
@@ -76,6 +99,7 @@ const struct command report_command = {
 	.summary = "Show what happened in one run",
 	.examples = "  fenceline report fenceline.fln\n"
 		    "  fenceline report trace.dat --json\n"
+		    "  fenceline report run.fln --frame-marker '^frame' --html run.html\n"
 		    "  fenceline-record -o - -- ./game | fenceline report -\n",
 	.run = run_report,
 };

@@ -109,12 +109,8 @@ int comparison_print_html(const struct comparison *c, FILE *out, struct error *e
 {
 	json_auto_t *page = page_json(c, err);
 
-	if (begin_page(c, out, err) < 0)
+	if (begin_page(c, out, err) < 0 || html_data(out, "comparison", page, err) < 0)
 		return -1;
-	html_begin_data(out, "comparison");
-	if (html_json(out, page, err) < 0)
-		return -1;
-	html_end_data(out);
 	html_end(out, "compare");
 	return 0;
 }

@@ -53,12 +53,13 @@ static int write_escaped(const char *text, size_t size, void *out)
 	return 0;
 }
 
-int html_json(FILE *out, const json_t *value, struct error *err)
+int html_data(FILE *out, const char *id, const json_t *value, struct error *err)
 {
-	return !value || json_dump_callback(value, write_escaped, out,
-					    JSON_STYLE | JSON_COMPACT | JSON_ENCODE_ANY) < 0
-		       ? error_no_memory(err)
-		       : 0;
+	html_begin_data(out, id);
+	if (!value || json_dump_callback(value, write_escaped, out, JSON_STYLE | JSON_COMPACT) < 0)
+		return error_no_memory(err);
+	html_end_data(out);
+	return 0;
 }
 
 static void write_script(FILE *out, const char *text)

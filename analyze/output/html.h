@@ -16,8 +16,8 @@ int html_begin(FILE *out, const char *title, struct bytes plain, struct error *e
 /* What is written between these two is the JSON that the script's pageData(@id) returns. */
 void html_begin_data(FILE *out, const char *id);
 void html_end_data(FILE *out);
-/* Writes any JSON value so that it cannot end the element that holds it. */
-int html_json(FILE *out, const json_t *value, struct error *err);
+/* The same for a whole value, written so that no text in it can end the element. */
+int html_data(FILE *out, const char *id, const json_t *value, struct error *err);
 
 /* Adds analyze/web/common.js, then the scripts in analyze/web/@page/, of which main.js is last. */
 void html_end(FILE *out, const char *page);

@@ -125,3 +125,8 @@ class Races(ExportCase):
         self.assertEqual(self.db.read_bytes(), before)
         self.export(big)
         self.assertEqual(self.count("runs"), 2)
+
+    def test_two_outputs_cannot_share_a_path(self):
+        result = support.fenceline("export", LOG, "--sqlite", self.db, "--perfetto", f"{self.dir}/./{self.db.name}",
+                                   status=2)
+        self.assertIn("--sqlite and --perfetto would both go to", result.stderr)

@@ -1,0 +1,137 @@
+// Reads what analyze/output/report_html.c wrote. Times are nanoseconds since the run's first event.
+"use strict";
+
+/**
+ * The rows of schemas/page/. A job's four times are counted from `at`.
+ * @typedef {{job_id: number, device: ?string, timeline: ?string, process: ?string, thread: ?string,
+ *   pid: ?number, tid: ?number, context: number | string | null, seqno: number | string | null, at: number,
+ *   submit: ?number, run: ?number, start: ?number, done: ?number, suspect_reason: ?string,
+ *   behind_job_id: ?number, blocked_ns: ?number, blocked_by: ?string, dependency_ns: ?number,
+ *   depends_on: ?string, batched: ?number, exec_measured: ?number}} Job
+ * @typedef {{frame_id: number, pid: ?number, process: ?string, at: number, duration_ns: number,
+ *   budget_ns: ?number, late: ?number, cause: ?string, culprit: ?string, suspect: number, cpu_ns: ?number,
+ *   cpu_running_ns: ?number, cpu_waiting_ns: ?number, cpu_asleep_ns: ?number, gpu_ns: ?number,
+ *   dependency_ns: ?number, gpu_contention_ns: ?number, queue_ns: ?number, idle_ns: ?number,
+ *   gpu_clock_hz: ?number, gpu_clock_drop: ?number}} Frame
+ * @typedef {{crtc: ?number, seq: ?number, at: number}} Vblank
+ * @typedef {{pid: ?number, tid: ?number, at: number, text: ?string}} Marker
+ * @typedef {{pid: ?number, tid: ?number, process: ?string, thread: ?string, name: ?string, at: number,
+ *   duration_ns: ?number}} Span
+ * @typedef {{source: string, cpu: ?number, from: number, to: ?number, lost: ?number, reason: ?string}} Gap
+ * @typedef {{name: string, instance: ?string, unit: ?string, from: number, to: ?number, value: ?number,
+ *   exact: ?string}} Sample A reading has no `to`.
+ * @typedef {{timeline: ?string, process: ?string, ns: number, count: number}} Latency
+ * @typedef {{waiter: ?string, holder: ?string, jobs: number, hw_queue_ns: number}} Contention
+ * @typedef {{kind: string, name: ?string, at: ?number, job_id: ?number}} Moment
+ */
+
+/**
+ * As much of `report --json` as the page uses.
+ * @typedef {{process: string, frames: number, late: ?number, p50_ns: number, p99_ns: number, max_ns: number,
+ *   fps: number, fps_low1: number}} FrameSummary
+ * @typedef {{process: ?string, cause: string, culprit: ?string, frames: number, clock_drops: number,
+ *   worst_ns: number, worst_offset_ns: number}} LateFrames
+ * @typedef {{timeline: string, jobs: number, busy: ?number, latency_p50_ns: ?number, latency_p99_ns: ?number,
+ *   latency_max_ns: ?number}} RingSummary
+ * @typedef {{process: string, jobs: number, exec_ns: ?number, share: ?number, waited_ns: ?number,
+ *   waited_behind: ?string}} ProcessSummary
+ * @typedef {object} RunReport
+ * @property {{name: ?string, started_at: ?string, host: ?string, kernel: ?string, gpu: ?string,
+ *   command: ?string, level: ?string, damaged: ?number}} run
+ * @property {Record<string, ?string>} labels
+ * @property {Record<string, number | undefined>} totals
+ * @property {{text: ?string}[]} notes
+ * @property {{source: string, gaps: number, lost: ?number, uncounted: number, reason: ?string}[]} gaps
+ * @property {{marker: ?string, crtc: ?number, budget_ns: ?number, budget_from: ?string}[]} frame_rules
+ * @property {FrameSummary[]} frames
+ * @property {LateFrames[]} late_frames
+ * @property {RingSummary[]} rings
+ * @property {ProcessSummary[]} processes
+ * @property {{thread: ?string, process: ?string, cpu_ns: ?number}[]} threads
+ */
+
+/**
+ * @template Row
+ * @typedef {{rows: Row[], total: number, stride: number}} Section
+ */
+
+/** @typedef {ReturnType<typeof loadRun>} Run */
+
+/**
+ * @param {string} id
+ * @param {string[]} texts
+ * @returns {Section<unknown>}
+ */
+function loadSection(id, texts) {
+  const { total, stride, columns, rows } =
+    /** @type {Section<(number | [number] | null)[]> & {columns: string[]}} */ (pageData(id));
+  // Copies of one object share its layout, which rows that grow key by key would not.
+  /** @type {Record<string, number | string | null>} */
+  const blank = Object.fromEntries(columns.map((column) => [column, null]));
+  const objects = rows.map((cells) => {
+    const row = { ...blank };
+    cells.forEach((cell, i) => (row[columns[i]] = Array.isArray(cell) ? texts[cell[0]] : cell));
+    return row;
+  });
+  return { total, stride, rows: objects };
+}
+
+function loadRun() {
+  const texts = /** @type {string[]} */ (pageData("texts"));
+  const jobs = /** @type {Section<Job>} */ (loadSection("jobs", texts));
+  const moments = /** @type {Moment[]} */ (loadSection("moments", texts).rows);
+  const timeOf = (/** @type {string} */ kind) => Number(moments.find((moment) => moment.kind === kind)?.at ?? 0);
+  return {
+    report: /** @type {RunReport} */ (pageData("report")),
+    duration: timeOf("end"),
+    windowFrom: timeOf("window"),
+    triggers: moments.filter((moment) => moment.kind === "trigger"),
+    jobs,
+    jobsById: new Map(jobs.rows.map((job) => [job.job_id, job])),
+    frames: /** @type {Section<Frame>} */ (loadSection("frames", texts)),
+    vblanks: /** @type {Section<Vblank>} */ (loadSection("vblanks", texts)),
+    markers: /** @type {Section<Marker>} */ (loadSection("markers", texts)),
+    spans: /** @type {Section<Span>} */ (loadSection("spans", texts)),
+    gaps: /** @type {Section<Gap>} */ (loadSection("gaps", texts)),
+    threads: /** @type {Section<Sample>} */ (loadSection("threads", texts)),
+    counters: /** @type {Section<Sample>} */ (loadSection("counters", texts)),
+    registers: /** @type {Section<Sample>} */ (loadSection("registers", texts)),
+    sensors: /** @type {Section<Sample>} */ (loadSection("sensors", texts)),
+    latencies: /** @type {Latency[]} */ (loadSection("latencies", texts).rows),
+    contention: /** @type {Contention[]} */ (loadSection("contention", texts).rows),
+  };
+}
+
+/**
+ * In order of first appearance.
+ * @template Row, Key
+ * @param {Row[]} rows
+ * @param {(row: Row) => Key} keyOf
+ */
+function groupBy(rows, keyOf) {
+  /** @type {Map<Key, Row[]>} */
+  const groups = new Map();
+  for (const row of rows) {
+    const key = keyOf(row);
+    const group = groups.get(key);
+    if (group) group.push(row);
+    else groups.set(key, [row]);
+  }
+  return [...groups.values()];
+}
+
+/**
+ * From its first known time to its last.
+ * @param {Job} job
+ */
+function jobLength(job) {
+  return Math.max(job.run ?? 0, job.start ?? 0, job.done ?? 0);
+}
+
+/**
+ * @param {?number} from
+ * @param {?number} to
+ */
+function elapsed(from, to) {
+  return from === null || to === null || to < from ? null : to - from;
+}

@@ -1,0 +1,85 @@
+// The tables under the timeline: the worst frames and jobs, and the totals.
+"use strict";
+
+const WORST_COUNT = 10;
+const MAX_TOTAL_ROWS = 30;
+
+/**
+ * @template Row
+ * @param {string} heading
+ * @param {(row: Row) => Child} cell
+ * @returns {Column<Row>}
+ */
+function figure(heading, cell) {
+  return { heading, cell, numeric: true };
+}
+
+/**
+ * @template Row
+ * @param {string} id
+ * @param {string} title
+ * @param {Row[]} rows
+ * @param {Column<Row>[]} columns
+ */
+function list(id, title, rows, columns) {
+  return rows.length > 0 && element("section", { id }, element("h2", {}, title), table(columns, rows.slice(0, MAX_TOTAL_ROWS)),
+    rows.length > MAX_TOTAL_ROWS &&
+      element("p", { class: "faint" }, `${formatCount(rows.length - MAX_TOTAL_ROWS)} more with report --json.`));
+}
+
+/**
+ * @param {Run} run
+ * @param {Timeline} timeline
+ */
+function worstView(run, timeline) {
+  const frames = run.frames.rows.filter((frame) => !frame.suspect).sort((a, b) => b.duration_ns - a.duration_ns);
+  const jobs = run.jobs.rows.filter((job) => job.run !== null && job.done !== null && !job.suspect_reason)
+    .sort((a, b) => jobLength(b) - jobLength(a));
+  return element("div", { class: "columns" },
+    list("worst-frames", "Longest frames", frames.slice(0, WORST_COUNT), [
+      { heading: "At", cell: (frame) => button(formatMoment(frame.at), () => timeline.jump(frameSubject(frame))) },
+      { heading: "Process", cell: (frame) => frame.process },
+      figure("Duration", (frame) => formatTime(frame.duration_ns)),
+      { heading: "Cause, if late", cell: (frame) => frame.cause },
+      { heading: "Culprit", cell: (frame) => frame.culprit },
+    ]),
+    list("worst-jobs", "Slowest jobs", jobs.slice(0, WORST_COUNT), [
+      { heading: "At", cell: (job) => button(formatMoment(job.at), () => timeline.jump(jobSubject(run, job))) },
+      { heading: "Process", cell: (job) => job.process },
+      { heading: "Ring", cell: (job) => job.timeline },
+      figure("Latency", (job) => formatTime(elapsed(job.submit, job.done))),
+      figure("Execution", (job) => formatTime(elapsed(job.start, job.done))),
+      { heading: "Mostly behind", cell: (job) => job.blocked_by },
+    ]));
+}
+
+/** @param {RunReport} report */
+function totalsView(report) {
+  return element("div", { class: "columns" },
+    list("frames", "Frames", report.frames, [
+      { heading: "Process", cell: (row) => row.process },
+      figure("Frames", (row) => formatCount(row.frames)),
+      figure("Late", (row) => formatCount(row.late)),
+      figure("p50", (row) => formatTime(row.p50_ns)),
+      figure("p99", (row) => formatTime(row.p99_ns)),
+      figure("fps", (row) => row.fps?.toFixed(1)),
+      figure("1% low", (row) => row.fps_low1?.toFixed(1)),
+    ]),
+    list("processes", "Processes", report.processes, [
+      { heading: "Process", cell: (row) => row.process },
+      figure("Jobs", (row) => formatCount(row.jobs)),
+      figure("GPU time", (row) => formatTime(row.exec_ns)),
+      figure("Share", (row) => formatPercent(row.share)),
+      figure("Waited", (row) => formatTime(row.waited_ns)),
+      { heading: "Mostly behind", cell: (row) => row.waited_behind },
+    ]),
+    list("rings", "Rings", report.rings, [
+      { heading: "Ring", cell: (row) => row.timeline },
+      figure("Jobs", (row) => formatCount(row.jobs)),
+      figure("Busy", (row) => formatPercent(row.busy)),
+      figure("Latency p50", (row) => formatTime(row.latency_p50_ns)),
+      figure("p99", (row) => formatTime(row.latency_p99_ns)),
+      figure("Max", (row) => formatTime(row.latency_max_ns)),
+    ]),
+    list("notes", "Notes", report.notes, [{ heading: "What was unavailable, skipped or guessed", cell: (note) => note.text }]));
+}

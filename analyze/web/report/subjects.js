@@ -1,0 +1,130 @@
+// What the page says about the thing under the pointer.
+"use strict";
+
+/**
+ * @typedef {[string, string | null | false]} Fact One without a value is left out.
+ * @typedef {object} Subject
+ * @property {object} row by which lanes know it
+ * @property {object} [related] a row to outline with it
+ * @property {string} title
+ * @property {number} from
+ * @property {number} to
+ * @property {Fact[]} facts
+ */
+
+const NO_OWNER = "(no owner)";
+
+/**
+ * To the microsecond.
+ * @param {number} ns
+ */
+function formatMoment(ns) {
+  return `${(ns / 1e9).toFixed(6)} s`;
+}
+
+/** @param {?number} ns */
+function knownTime(ns) {
+  return ns !== null && formatTime(ns);
+}
+
+/**
+ * @param {?string} name
+ * @param {?number} id
+ */
+function withId(name, id) {
+  return id === null ? name : `${name ?? "unknown"} (${id})`;
+}
+
+/**
+ * Completes "it was late ...".
+ * @param {{cause: ?string, culprit: ?string}} late
+ */
+function causePhrase({ cause, culprit }) {
+  /** @type {Record<string, string>} */
+  const phrases = {
+    cpu: "from its own CPU time",
+    cpu_contention: culprit ? `waiting for a CPU that ${culprit} had` : "waiting for a CPU",
+    gpu: "from its own GPU work",
+    gpu_contention: `waiting behind ${culprit ?? "another process"} on the GPU`,
+    dependency: `waiting on a dependency${culprit ? ` from ${culprit}` : ""}`,
+  };
+  return phrases[cause ?? ""] ?? "for a cause that the data cannot tell";
+}
+
+/**
+ * @param {Run} run
+ * @param {Job} job
+ * @returns {Subject}
+ */
+function jobSubject(run, job) {
+  const behind = run.jobsById.get(job.behind_job_id ?? -1);
+  const missing = [job.run === null && "run", job.done === null && "end"].filter(Boolean);
+  const moment = (/** @type {?number} */ offset) => offset !== null && formatMoment(job.at + offset);
+  return {
+    row: job,
+    related: behind,
+    title: `Job ${job.job_id} of ${job.process ?? NO_OWNER}`,
+    from: job.at,
+    to: job.at + jobLength(job),
+    facts: [
+      ["Ring", [job.timeline, job.device].filter(Boolean).join(" on ")],
+      ["Context, seqno", job.seqno !== null && `${job.context}, ${job.seqno}`],
+      ["Process", withId(job.process, job.pid)],
+      ["Thread", withId(job.thread, job.tid)],
+      ["Submitted at", moment(job.submit)],
+      ["On the ring at", moment(job.run)],
+      ["Done at", moment(job.done)],
+      ["Software queue", knownTime(elapsed(job.submit, job.run))],
+      ["Hardware queue", knownTime(elapsed(job.run, job.start))],
+      [job.exec_measured ? "Execution" : "Execution (est.)", knownTime(elapsed(job.start, job.done))],
+      ["Latency", knownTime(elapsed(job.submit, job.done))],
+      ["Waited behind", job.behind_job_id !== null &&
+        `job ${job.behind_job_id}${behind ? ` of ${behind.process ?? NO_OWNER}` : ""}`],
+      ["Held up by others", !!job.blocked_ns &&
+        `${formatTime(job.blocked_ns)}${job.blocked_by ? `, mostly ${job.blocked_by}` : ""}`],
+      ["Dependency", !!job.dependency_ns &&
+        `${formatTime(job.dependency_ns)}${job.depends_on ? `, on ${job.depends_on}` : ""}`],
+      ["Incomplete", missing.length > 0 && `its ${missing.join(" and ")} went unseen`],
+      ["Batched", !!job.batched && "ended by the same interrupt as the job before, so it looks too short"],
+      ["Suspect", job.suspect_reason],
+    ],
+  };
+}
+
+/**
+ * @param {Frame} frame
+ * @returns {Subject}
+ */
+function frameSubject(frame) {
+  const drop = frame.gpu_clock_drop ? `, ${formatPercent(frame.gpu_clock_drop)} below usual` : "";
+  return {
+    row: frame,
+    title: `Frame ${frame.frame_id} of ${withId(frame.process, frame.pid) ?? NO_OWNER}`,
+    from: frame.at,
+    to: frame.at + frame.duration_ns,
+    facts: [
+      ["Began at", formatMoment(frame.at)],
+      ["Duration", formatTime(frame.duration_ns)],
+      ["Budget", knownTime(frame.budget_ns)],
+      ["Late", !!frame.late && causePhrase(frame)],
+      ["Suspect", !!frame.suspect && "events may be missing from it"],
+      ["CPU", knownTime(frame.cpu_ns)],
+      ["CPU: running", knownTime(frame.cpu_running_ns)],
+      ["CPU: waiting", knownTime(frame.cpu_waiting_ns)],
+      ["CPU: asleep", knownTime(frame.cpu_asleep_ns)],
+      ["Own GPU work", knownTime(frame.gpu_ns)],
+      ["Behind others", knownTime(frame.gpu_contention_ns)],
+      ["Dependency", knownTime(frame.dependency_ns)],
+      ["Otherwise queued", knownTime(frame.queue_ns)],
+      ["Idle", knownTime(frame.idle_ns)],
+      ["GPU clock", frame.gpu_clock_hz !== null && `${Math.round(frame.gpu_clock_hz / 1e6)} MHz${drop}`],
+    ],
+  };
+}
+
+/** @param {Subject} subject */
+function subjectView(subject) {
+  const facts = subject.facts.map(([name, value]) =>
+    value && element("div", {}, element("dt", {}, name), element("dd", {}, value)));
+  return [element("h3", {}, subject.title), element("dl", {}, ...facts)];
+}

@@ -1,0 +1,257 @@
+// The timeline: an axis and a canvas for each lane, and the ways to move through them.
+"use strict";
+
+const AXIS_HEIGHT = 22;
+const MIN_VIEW_NS = 1000;
+const DRAG_PX = 3;
+
+/** @typedef {{lane: Lane, canvas: HTMLCanvasElement, gaps: Track<null>}} LaneView */
+
+class Timeline {
+  view = new TimeView();
+  axis = element("canvas", { style: `height: ${AXIS_HEIGHT}px` });
+  tooltip = element("div", { id: "tooltip", hidden: "" });
+  details = element("div", { id: "selected", hidden: "" });
+  range = element("span", { id: "range", class: "faint" });
+  /** @type {Subject | undefined} */
+  hovered;
+  /** @type {Subject | undefined} */
+  selected;
+  /** @type {{x: number, time: number, moved: boolean, until?: number} | undefined} `until` ends a range to zoom to. */
+  drag;
+  drawPending = false;
+
+  /**
+   * @param {Run} run
+   * @param {Lane[]} lanes
+   */
+  constructor(run, lanes) {
+    const gaps = new Map([...new Set(lanes.map(({ source }) => source))].map((each) => [each, gapTrack(run, each)]));
+    this.duration = Math.max(run.duration, MIN_VIEW_NS);
+    /** @type {LaneView[]} */
+    this.lanes = lanes.map((lane) => ({
+      lane,
+      canvas: element("canvas", { style: `height: ${lane.height}px` }),
+      gaps: gaps.get(lane.source) ?? new Track([]),
+    }));
+    this.root = element("div", { id: "timeline", tabindex: "0" },
+      element("div", { class: "lane axis" }, element("div", {}, "Since the first event"), this.axis),
+      ...this.lanes.map(({ lane, canvas }) =>
+        element("div", { class: "lane" }, element("div", { title: lane.label }, lane.label), canvas)),
+      this.details, this.tooltip);
+    this.listen(this.axis);
+    for (const { lane, canvas } of this.lanes) this.listen(canvas, lane);
+    this.root.addEventListener("keydown", (event) => this.press(event));
+    new ResizeObserver(() => this.redraw()).observe(this.axis);
+    addEventListener("scroll", () => this.redraw());
+    addEventListener("resize", () => this.redraw());
+    addEventListener("beforeprint", () => this.draw(Infinity));
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
+    this.show(0, this.duration);
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} length
+   */
+  show(from, length) {
+    const fitted = Math.min(Math.max(length, MIN_VIEW_NS), this.duration);
+    this.view.from = Math.min(Math.max(from + (length - fitted) / 2, 0), this.duration - fitted);
+    this.view.to = this.view.from + fitted;
+    this.range.textContent = `${formatTime(fitted)} from ${formatMoment(this.view.from)}`;
+    this.redraw();
+  }
+
+  /**
+   * @param {number} factor above 1 to zoom in
+   * @param {number} anchor the time that stays in place
+   */
+  zoom(factor, anchor = (this.view.from + this.view.to) / 2) {
+    const { from, to } = this.view;
+    const length = Math.max((to - from) / factor, MIN_VIEW_NS);
+    this.show(anchor - ((anchor - from) * length) / (to - from), length);
+  }
+
+  /** @param {number} pixels */
+  pan(pixels) {
+    this.show(this.view.time(pixels), this.view.to - this.view.from);
+  }
+
+  /** @param {Subject} [subject] */
+  select(subject) {
+    this.selected = subject;
+    this.details.hidden = !subject;
+    this.details.replaceChildren(...(subject ? subjectView(subject) : []));
+    this.redraw();
+  }
+
+  /**
+   * Selects it, and puts it in the middle of the view.
+   * @param {Subject} subject
+   */
+  jump(subject) {
+    const length = Math.max(4 * (subject.to - subject.from), subject.to > subject.from ? 0 : 20e6);
+    this.show((subject.from + subject.to - length) / 2, length);
+    this.select(subject);
+    this.root.previousElementSibling?.scrollIntoView();
+    this.lanes.find(({ lane }) => lane.locate(subject.row))?.canvas.scrollIntoView({ block: "nearest" });
+    this.root.focus({ preventScroll: true });
+  }
+
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    const step = this.view.width / 5;
+    /** @type {[string[], () => void][]} */
+    const actions = [
+      [["w", "+", "="], () => this.zoom(1.5)],
+      [["s", "-"], () => this.zoom(1 / 1.5)],
+      [["a", "ArrowLeft"], () => this.pan(-step)],
+      [["d", "ArrowRight"], () => this.pan(step)],
+      [["0"], () => this.show(0, this.duration)],
+      [["Escape"], () => this.select()],
+    ];
+    const action = actions.find(([keys]) => keys.includes(event.key));
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    action[1]();
+  }
+
+  /**
+   * @param {HTMLCanvasElement} canvas
+   * @param {Lane} [lane]
+   */
+  listen(canvas, lane) {
+    const subjectAt = (/** @type {MouseEvent} */ event) => lane?.find(this.view, event.offsetX, event.offsetY);
+    canvas.addEventListener("wheel", (event) => {
+      const scale = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
+      const zooms = event.ctrlKey || event.metaKey || !lane;
+      if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
+      event.preventDefault();
+      if (zooms) this.zoom(2 ** ((-event.deltaY * scale) / 200), this.view.time(event.offsetX));
+      else this.pan(event.deltaX * scale);
+    }, { passive: false });
+    canvas.addEventListener("pointerdown", (event) => {
+      if (event.button) return;
+      const time = this.view.time(event.offsetX);
+      this.drag = { x: event.offsetX, time, moved: false, until: event.shiftKey || !lane ? time : undefined };
+      canvas.setPointerCapture(event.pointerId);
+    });
+    canvas.addEventListener("pointermove", (event) => {
+      this.hover(this.drag ? undefined : subjectAt(event), event);
+      if (!this.drag) return;
+      this.drag.moved ||= Math.abs(event.offsetX - this.drag.x) > DRAG_PX;
+      if (this.drag.until !== undefined) this.drag.until = this.view.time(event.offsetX);
+      else if (this.drag.moved) this.pan(this.view.x(this.drag.time) - event.offsetX);
+    });
+    canvas.addEventListener("pointerup", (event) => {
+      const { drag } = this;
+      this.drag = undefined;
+      if (drag && !drag.moved) this.select(subjectAt(event));
+      else if (drag?.until !== undefined) this.show(Math.min(drag.time, drag.until), Math.abs(drag.until - drag.time));
+    });
+    canvas.addEventListener("pointercancel", () => (this.drag = undefined));
+    canvas.addEventListener("pointerleave", (event) => this.hover(undefined, event));
+    canvas.addEventListener("dblclick", () => this.selected && this.jump(this.selected));
+  }
+
+  /**
+   * @param {Subject | undefined} subject
+   * @param {MouseEvent} event
+   */
+  hover(subject, { clientX, clientY }) {
+    const { tooltip } = this;
+    this.hovered = subject;
+    tooltip.hidden = !subject;
+    tooltip.replaceChildren(...(subject ? subjectView(subject) : []));
+    tooltip.style.left = "0";
+    const left = clientX + 16 + tooltip.offsetWidth < innerWidth ? clientX + 16 : clientX - 16 - tooltip.offsetWidth;
+    tooltip.style.left = `${Math.max(left, 0)}px`;
+    tooltip.style.top = `${Math.max(Math.min(clientY + 24, innerHeight - tooltip.offsetHeight - 4), 0)}px`;
+    this.redraw();
+  }
+
+  redraw() {
+    if (this.drawPending) return;
+    this.drawPending = true;
+    requestAnimationFrame(() => {
+      this.drawPending = false;
+      this.draw(innerHeight);
+    });
+  }
+
+  /** @param {number} margin lanes further off the screen than this wait until they are scrolled to */
+  draw(margin) {
+    const style = getComputedStyle(this.root);
+    /** @type {Map<string, string>} */
+    const colors = new Map(["--ink", "--faint", "--rule", "--accent", "--bad", "--doubt"]
+      .map((name) => [name, style.getPropertyValue(name).trim()]));
+    const color = (/** @type {string} */ name) => colors.get(name) ?? name;
+    const near = this.lanes.filter(({ canvas }) => {
+      const { top, bottom } = canvas.getBoundingClientRect();
+      return bottom > -margin && top < innerHeight + margin;
+    });
+    this.view.width = Math.max(this.axis.clientWidth, 1);
+    this.drawAxis({ pen: this.clear(this.axis, AXIS_HEIGHT), view: this.view, color });
+    for (const each of near) this.drawLane({ pen: this.clear(each.canvas, each.lane.height), view: this.view, color }, each);
+  }
+
+  /**
+   * @param {HTMLCanvasElement} canvas
+   * @param {number} height
+   */
+  clear(canvas, height) {
+    canvas.width = Math.round(this.view.width * devicePixelRatio);
+    canvas.height = Math.round(height * devicePixelRatio);
+    const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.font = "11px system-ui, sans-serif";
+    return pen;
+  }
+
+  /** @param {Surface} surface */
+  drawAxis({ pen, view, color }) {
+    const power = 10 ** Math.floor(Math.log10(view.pixelNs * 110));
+    const step = power * ([1, 2, 5].find((times) => times * power >= view.pixelNs * 110) ?? 10);
+    const decimals = Math.min(Math.max(9 - Math.floor(Math.log10(step) + 1e-9), 0), 9);
+    pen.fillStyle = color("--faint");
+    for (let tick = Math.ceil(view.from / step); tick * step < view.to; tick++) {
+      const x = Math.round(view.x(tick * step));
+      pen.fillRect(x, 6, 1, AXIS_HEIGHT);
+      pen.fillText(`${((tick * step) / 1e9).toFixed(decimals)} s`, x + 4, 15);
+    }
+    if (this.drag?.until === undefined) return;
+    pen.globalAlpha = 0.3;
+    pen.fillStyle = color("--accent");
+    pen.fillRect(view.x(this.drag.time), 0, view.x(this.drag.until) - view.x(this.drag.time), AXIS_HEIGHT);
+  }
+
+  /**
+   * @param {Surface} surface
+   * @param {LaneView} laneView
+   */
+  drawLane(surface, { lane, gaps }) {
+    const { pen, view, color } = surface;
+    const shade = (/** @type {number} */ left, /** @type {number} */ right) => pen.fillRect(left, 0, right - left, lane.height);
+    pen.globalAlpha = 0.18;
+    pen.fillStyle = color("--doubt");
+    gaps.visit(view, ({ from, to }) => shade(view.clippedX(from), view.clippedX(to)), (_, x) => shade(x, x + 1));
+    if (this.selected) {
+      pen.globalAlpha = 0.08;
+      pen.fillStyle = color("--accent");
+      shade(view.clippedX(this.selected.from), view.clippedX(this.selected.to));
+    }
+    lane.draw(surface);
+    pen.globalAlpha = 1;
+    pen.strokeStyle = color("--ink");
+    for (const subject of [this.selected, this.hovered]) {
+      for (const row of [subject?.row, subject?.related]) {
+        const box = row && lane.locate(row);
+        if (!box) continue;
+        const left = view.clippedX(box.from);
+        pen.setLineDash(row === subject?.row ? [] : [3, 3]);
+        pen.lineWidth = row === subject?.row ? 2 : 1;
+        pen.strokeRect(left, box.top + 1, Math.max(view.clippedX(box.to) - left, 1), box.height - 1);
+      }
+    }
+  }
+}

@@ -1,0 +1,59 @@
+"""Uses the page of `report --html` by what it shows: rows by their label, and places by their time."""
+
+import re
+from pathlib import Path
+
+import browser
+import support
+from cli.test_job_traps import by_fence, fence_done
+
+UNITS_NS = {"s": 1e9, "ms": 1e6, "µs": 1e3, "ns": 1}
+
+
+def write_many_jobs(path: Path, count: int, slow: int = -1) -> Path:
+    """Two processes take turns on a ring, each job for 50 us of 100. Job number `slow` takes 90."""
+    with path.open("w") as out:
+        for n in range(count):
+            task, context = ("game-100", 1) if n % 2 else ("hog-200", 3)
+            print(by_fence(100 * n, "queue", context, n, task), by_fence(100 * n + 5, "run", context, n, "gfx-50"),
+                  fence_done(100 * n + (90 if n == slow else 50), context, n), sep="\n", file=out)
+    return path
+
+
+class ReportPage:
+    def __init__(self, owner: browser.Owner, *arguments: object) -> None:
+        self.path = support.temp_dir(owner) / "report.html"
+        support.fenceline("report", *arguments, "--html", self.path)
+        self.page = browser.open_page(owner, self.path, height=1400)
+
+    def texts(self, selector: str) -> list[str]:
+        return self.page.evaluate(f"[...document.querySelectorAll({selector!r})].map(e => e.textContent)")
+
+    def labels(self) -> list[str]:
+        return self.texts(".lane:not(.axis) > div")
+
+    def view_ns(self) -> tuple[float, float]:
+        """Where the view begins and how long it is, the length to three digits."""
+        length, unit, start = re.fullmatch(r"(\S+) (\S+) from (\S+) s", self.page.text("#range")).groups()
+        return float(start) * 1e9, float(length) * UNITS_NS[unit]
+
+    def _canvas(self, label: str) -> str:
+        return f"document.querySelectorAll('.lane:not(.axis) canvas')[{self.labels().index(label)}]"
+
+    def place(self, label: str, ns: float, track: int = 0) -> tuple[float, float]:
+        box = self.page.evaluate(f"{self._canvas(label)}.getBoundingClientRect().toJSON()")
+        start, length = self.view_ns()
+        return box["left"] + box["width"] * (ns - start) / length, box["top"] + 9 + 18 * track
+
+    def pixel(self, label: str, ns: float, y: int = 3) -> list[int]:
+        """Red, green, blue and opacity."""
+        start, length = self.view_ns()
+        return self.page.evaluate(f"(c => [...c.getContext('2d').getImageData(c.width * {(ns - start) / length}, {y},"
+                                  f" 1, 1).data])({self._canvas(label)})")
+
+    def facts(self, panel: str) -> dict[str, str]:
+        return dict(zip(self.texts(f"{panel} dt"), self.texts(f"{panel} dd")), title="".join(self.texts(f"{panel} h3")))
+
+    def hover(self, label: str, ns: float, track: int = 0) -> dict[str, str]:
+        self.page.move(*self.place(label, ns, track))
+        return self.facts("#tooltip")
