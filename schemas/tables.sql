@@ -319,7 +319,7 @@ CREATE TABLE frames ( -- One row for each frame. cpu_ns and the five parts from 
 	start_ns INTEGER, -- The boundary that begins the frame (ns)
 	duration_ns INTEGER, -- Time to the next boundary (ns)
 	budget_ns INTEGER, -- The longest a frame may take (ns)
-	late INTEGER, -- 1 if it took longer; NULL without a budget, or if suspect
+	late INTEGER, -- 1 if it took longer, unless it made the next vblank and the budget is the refresh period's; NULL without a budget, or if suspect
 	cause TEXT, -- If late: cpu, cpu_contention, gpu, gpu_contention, dependency or unknown
 	culprit TEXT, -- The other process to blame, if any
 	suspect INTEGER, -- 1 if events may be missing from it, and with them a boundary
@@ -331,7 +331,7 @@ CREATE TABLE frames ( -- One row for each frame. cpu_ns and the five parts from 
 	dependency_ns INTEGER, -- Else, a job waited for one that it depends on; needs --deps (ns)
 	gpu_contention_ns INTEGER, -- Else, a job waited while another process executed (ns)
 	queue_ns INTEGER, -- Else, a job was queued for some other reason (ns)
-	idle_ns INTEGER, -- Time after its last job, such as waiting for the display (ns)
+	idle_ns INTEGER, -- Time after its last job, or asleep until a vblank (ns)
 	gpu_clock_hz INTEGER, -- The lowest reading during the frame, or the last before it (Hz)
 	gpu_clock_drop REAL, -- Share by which that is below the usual frame's, if a tenth or more (0 to 1)
 	PRIMARY KEY (run_id, frame_id)

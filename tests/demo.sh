@@ -30,7 +30,7 @@ analyze() {
 	log=$1 name=$2 sql=$3
 	shift 3
 	show "$build/fenceline" export "$log" --sqlite "$out/$name.db" --csv "$out/$name" "$@"
-	show "$build/fenceline" report "$log" "$@"
+	show "$build/fenceline" report "$log" --html "$out/$name.html" "$@"
 	show "$build/fenceline" query "$sql" "$out/$name.db"
 }
 
@@ -52,4 +52,4 @@ if [ "$jobs" = 0 ]; then
     FROM frames WHERE late" --frame-marker '^frame '
 fi
 
-heading "The log, databases and CSV files are in $out"
+heading "The log, pages, databases and CSV files are in $out"

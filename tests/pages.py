@@ -21,10 +21,10 @@ def write_many_jobs(path: Path, count: int, slow: int = -1) -> Path:
 
 
 class ReportPage:
-    def __init__(self, owner: browser.Owner, *arguments: object) -> None:
+    def __init__(self, owner: browser.Owner, *arguments: object, height: int = 1400) -> None:
         self.path = support.temp_dir(owner) / "report.html"
         support.fenceline("report", *arguments, "--html", self.path)
-        self.page = browser.open_page(owner, self.path, height=1400)
+        self.page = browser.open_page(owner, self.path, height=height)
 
     def texts(self, selector: str) -> list[str]:
         return self.page.evaluate(f"[...document.querySelectorAll({selector!r})].map(e => e.textContent)")

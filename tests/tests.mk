@@ -4,7 +4,7 @@ PYTHON ?= python3
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 
-.PHONY: setup demo test check test-programs test-sanitize lint lint-all tidy format
+.PHONY: setup demo screenshot test check test-programs test-sanitize lint lint-all tidy format
 
 # Targets that install packages go on in a sub-make, which asks pkg-config afresh. It uses every
 # core unless the caller chose a number of jobs.
@@ -18,6 +18,9 @@ demo:
 	@echo "Building into $(BUILD)"
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent all
 	@sh tests/demo.sh $(BUILD)
+
+screenshot: all
+	@FENCELINE_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/screenshot.py
 
 # Tests
 

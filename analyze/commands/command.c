@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "analyze/input/input.h"
+#include "analyze/output/database.h"
 #include "format/file.h"
 #include "format/text.h"
 #include "format/units.h"
@@ -167,6 +169,19 @@ int command_check_output(const char *output, const string_list *inputs, struct e
 			return error_set(err,
 					 "%s is both an input and an output; name another output",
 					 output);
+	return 0;
+}
+
+int command_check_result(const char *output, const string_list *inputs, struct error *err)
+{
+	if (strcmp(output, "-") == 0)
+		return 0;
+	if (command_check_output(output, inputs, err) < 0)
+		return -1;
+	if (database_recognize(output))
+		return error_set(err, "%s is a database; name another output", output);
+	if (input_is_recording(output))
+		return error_set(err, "%s is a recording; name another output", output);
 	return 0;
 }
 

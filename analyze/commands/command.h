@@ -76,5 +76,7 @@ int command_parse_count(const struct command *command, const char *option, const
 int command_check_labels(const string_list *labels, struct error *err);
 /* Refuses an @output that is the same file as one of @inputs. */
 int command_check_output(const char *output, const string_list *inputs, struct error *err);
+/* Also refuses a recording or a database, which `--html *.fln` would otherwise replace. */
+int command_check_result(const char *output, const string_list *inputs, struct error *err);
 /* Whether two outputs would be one file, which need not exist yet. */
 bool command_same_place(const char *a, const char *b);

@@ -113,15 +113,13 @@ static int add_output(struct compare *c, struct bytes name, const char *path, st
 			err,
 			"there is no format '%.*s'; choose table, markdown, html, json or junit",
 			BYTES_ARGS(name));
-	if (database_recognize(path))
-		return error_set(err, "%s is a database; name another file for the verdict", path);
 	if (is_written(c, path))
 		return error_set(
 			err, "two formats would go to %s; give each a file, as in --format %s=FILE",
 			strcmp(path, "-") == 0 ? "standard output" : path, format->name);
 	if (command_check_output(path, &c->requests[SIDE_BASE].files.paths, err) < 0 ||
 	    command_check_output(path, &c->requests[SIDE_NEW].files.paths, err) < 0 ||
-	    command_check_output(path, &config, err) < 0)
+	    command_check_result(path, &config, err) < 0)
 		return -1;
 
 	struct output *output = ARRAY_PUSH(&c->outputs, err);

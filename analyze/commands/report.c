@@ -40,10 +40,8 @@ static int open_page(struct staged_file *page, const char *path, const string_li
 	if (json && strcmp(path, "-") == 0)
 		return command_misuse(&report_command, err,
 				      "--json takes standard output; give --html a file");
-	if (command_check_output(path, inputs, err) < 0)
+	if (command_check_result(path, inputs, err) < 0)
 		return -1;
-	if (database_recognize(path))
-		return error_set(err, "%s is a database; name another file for the page", path);
 	return staged_file_init(page, path, err);
 }
 

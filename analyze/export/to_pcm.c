@@ -38,7 +38,7 @@ static int check(struct export_output *out, const string_list *inputs, struct er
 		return -1;
 	/* Samples and their warnings may reach the terminal at any time. */
 	out->plan->progress.enabled = false;
-	return command_check_output(out->path, inputs, err);
+	return command_check_result(out->path, inputs, err);
 }
 
 static int prepare(struct export_output *out, struct error *err)

@@ -25,7 +25,7 @@ static int check(struct export_output *out, const string_list *inputs, struct er
 		return command_misuse(
 			&export_command, err,
 			"--metrics-only leaves nothing for --perfetto to draw; choose one of them");
-	return command_check_output(out->path, inputs, err);
+	return command_check_result(out->path, inputs, err);
 }
 
 static int prepare(struct export_output *out, struct error *err)

@@ -412,6 +412,21 @@ static struct input *open_only_log(const char *path, struct error *err)
 	return open_content(input, err) < 0 ? NULL : take_pointer(&input);
 }
 
+bool input_is_recording(const char *path)
+{
+	struct stat status;
+	char data[BLOCK_HEADER_SIZE];
+
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct bytes head = { data, sizeof(data) };
+
+	return fd >= 0 && file_read_fully(fd, data, sizeof(data)) == sizeof(data) &&
+	       (log_recognize(head) || tracedat_input.recognize(head));
+}
+
 bool input_identify_log(const char *path, struct run_id *ret)
 {
 	struct error ignored; /* it comes again when the input is opened to be used */

@@ -39,6 +39,8 @@ static inline void input_close_guard(struct input **input)
 	input_close(*input);
 }
 
+/* Whether @path is a regular file that begins as a log or a trace.dat does. */
+bool input_is_recording(const char *path);
 /* Whether @path is a log in a regular file, which can be read more than once. */
 bool input_identify_log(const char *path, struct run_id *ret);
 /* Reads all of such a log. */

@@ -30,6 +30,7 @@ static const struct section {
 	{ .key = "latencies" },
 	{ .key = "contention" },
 	{ .key = "moments" },
+	{ .key = "unjudged" },
 };
 
 struct page {

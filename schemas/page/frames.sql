@@ -1,9 +1,12 @@
--- Frames. Thinning keeps the longest of each :stride, and the worst of all.
+-- Frames. Thinning keeps the longest of each :stride of a process, and the worst of all.
 WITH judged AS NOT MATERIALIZED (SELECT *, iif(suspect, 0, duration_ns) AS badness FROM frames WHERE run_id = :run)
 SELECT frame_id, pid, process, start_ns - :origin AS at, duration_ns, budget_ns, late, cause, culprit, suspect,
 	cpu_ns, cpu_running_ns, cpu_waiting_ns, cpu_asleep_ns, gpu_ns, dependency_ns, gpu_contention_ns, queue_ns,
 	idle_ns, gpu_clock_hz, gpu_clock_drop
 FROM judged
 WHERE :stride = 1
-	OR frame_id IN (SELECT frame_id FROM (SELECT frame_id, max(badness) FROM judged GROUP BY frame_id / :stride))
+	OR frame_id IN (SELECT frame_id FROM (
+		SELECT frame_id, max(badness)
+		FROM (SELECT *, row_number() OVER (PARTITION BY pid, process ORDER BY frame_id) - 1 AS n FROM judged)
+		GROUP BY pid, process, n / :stride))
 	OR frame_id IN (SELECT frame_id FROM judged ORDER BY badness DESC LIMIT 20)

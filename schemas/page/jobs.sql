@@ -1,17 +1,31 @@
--- Jobs, with their times counted from the first that is known. Thinning keeps the slowest of each
--- :stride, and the worst of all.
-WITH jobs AS NOT MATERIALIZED (
+-- Jobs, with their times counted from the first that is known. `open` is the end of the run, for a
+-- job that no later one on its ring is seen to pass. Thinning keeps the slowest of each :stride of a
+-- ring and process, and those that the page names.
+WITH rings AS (
+	SELECT device AS gpu, timeline AS ring, coalesce(max(iif(done_ns IS NULL, NULL, run_ns)), 0) AS finished_ns
+	FROM gpu_jobs WHERE run_id = :run GROUP BY 1, 2
+), jobs AS NOT MATERIALIZED (
 	SELECT *, coalesce(submit_ns, run_ns, start_ns, done_ns) AS at,
-		iif(status = 'complete' AND NOT suspect, coalesce(latency_ns, done_ns - run_ns), 0) AS badness
+		iif(status = 'complete' AND NOT suspect, coalesce(latency_ns, done_ns - run_ns), 0) AS badness,
+		iif(status = 'no_done' AND NOT suspect,
+			run_ns > (SELECT finished_ns FROM rings WHERE gpu IS device AND ring IS timeline), 0) AS is_open
 	FROM gpu_jobs WHERE run_id = :run
+), slowest AS (
+	SELECT job_id, max(badness) FROM (
+		SELECT job_id, badness, device, timeline, process,
+			row_number() OVER (PARTITION BY device, timeline, process ORDER BY job_id) - 1 AS n
+		FROM jobs
+	) GROUP BY device, timeline, process, n / :stride
 )
 SELECT job_id, device, timeline, process, thread, pid, tid,
 	iif(context < 0, printf('%llu', context), context) AS context,
 	iif(seqno < 0, printf('%llu', seqno), seqno) AS seqno,
 	at - :origin AS at, submit_ns - at AS submit, run_ns - at AS run, start_ns - at AS start, done_ns - at AS done,
+	iif(is_open, (SELECT last_ns FROM runs WHERE run_id = :run) - at, NULL) AS open,
 	suspect_reason, behind_job_id, blocked_ns, blocked_by, dependency_ns, depends_on, batched, exec_measured
 FROM jobs
 WHERE at IS NOT NULL AND (:stride = 1
-	OR job_id IN (SELECT job_id FROM (SELECT job_id, max(badness) FROM jobs GROUP BY job_id / :stride))
+	OR job_id IN (SELECT job_id FROM slowest)
 	OR job_id IN (SELECT job_id FROM jobs ORDER BY badness DESC LIMIT 20)
+	OR job_id IN (SELECT job_id FROM jobs WHERE is_open ORDER BY run_ns LIMIT 20)
 	OR job_id IN (SELECT job_id FROM triggers WHERE run_id = :run))

@@ -3,4 +3,4 @@ SELECT 'window' AS kind, NULL AS name, window_from_ns - :origin AS at, NULL AS j
 UNION ALL
 SELECT 'end', NULL, last_ns - :origin, NULL FROM runs WHERE run_id = :run
 UNION ALL
-SELECT 'trigger', kind || coalesce(': ' || detail, ''), ts_ns - :origin, job_id FROM triggers WHERE run_id = :run
+SELECT 'trigger', kind || coalesce(' (' || detail || ')', ''), ts_ns - :origin, job_id FROM triggers WHERE run_id = :run

@@ -6,6 +6,7 @@ import unittest
 import logfile
 import support
 from cli.test_frames import GAME, HOG, OPTIONS, Timeline, game
+from cli.test_job_traps import by_fence
 from pages import ReportPage, write_many_jobs
 
 MS = 10**6
@@ -59,9 +60,9 @@ class Jobs(PageTest):
 
     def test_a_late_frame_is_a_finding_and_its_list_jumps_to_it(self):
         report = self.open(game({15: "gpu_contention"}).save(self), *OPTIONS)
-        self.assertIn("game had 1 late frame waiting behind hog on the GPU; the worst took 20.0 ms",
+        self.assertIn("game had 1 late frame waiting behind hog on the GPU; it took 20.0 ms",
                       report.texts("#findings li")[0])
-        self.assertIn("markers that match ^frame. The budget is 11.0 ms", report.page.text("#findings"))
+        self.assertIn('markers that match "^frame". The budget is 11.0 ms', report.page.text("#findings"))
         report.page.click("#worst-frames button")
         start, length = report.view_ns()
         self.assertAlmostEqual(start + length / 2, 160.05 * MS, delta=1000)
@@ -69,6 +70,21 @@ class Jobs(PageTest):
         self.assertEqual((facts["Duration"], facts["Own GPU work"]), ("20.0 ms", "5.00 ms"))
         self.assertIn("29 jobs from 5.00 ms to 5.60 ms",
                       report.page.evaluate("[...document.querySelectorAll('.bars div')].map(bar => bar.title)"))
+
+    def test_a_job_that_never_ends_is_a_finding_and_is_drawn_to_the_end(self):
+        t = two_jobs()
+        t.add(20_000, by_fence(20_000, "run", 7, 1, "gfx-50"))
+        t.marker(900_000, "end")
+        report = self.open(t.save(self))
+        self.assertIn("on gfx for the last 880 ms of the run, and no end was seen", report.texts("#findings li")[0])
+        self.assertEqual(report.hover("gfx", 800 * MS)["Context, seqno"], "7, 1")
+
+    def test_waits_behind_processes_of_one_name_add_up(self):
+        t = Timeline()
+        for n in range(4):
+            t.job(f"hog-{200 + 2 * n}", 1000 * n, 1000 * n + 5, 1000 * n + 515)
+            t.job(GAME, 1000 * n + 10, 1000 * n + 15, 1000 * n + 600)
+        self.assertRegex(self.open(t.save(self)).page.text("#findings"), "of game waited behind .*hog, for 2.00 ms in all")
 
     def test_names_and_markers_stay_text(self):
         name, text = "<img src=x>", "</script><script>throw 1</script><!--<img src=y>"
@@ -140,6 +156,8 @@ class Large(PageTest):
         report = self.open(write_many_jobs(support.temp_dir(self) / "trace.txt", 250_002, slow=777))
         self.assertIn("of 250,002 jobs, the slowest of each 2", report.page.text("#remarks"))
         self.assertIn("125,001 jobs", report.page.text("#latency"))
+        self.assertEqual(report.page.evaluate("groupBy(loadRun().jobs.rows, job => job.process).map(g => g.length > 62000)"),
+                         [True, True])
         report.page.click("#worst-jobs button")
         self.assertEqual(report.facts("#selected")["Context, seqno"], "1, 777")
 
@@ -163,6 +181,11 @@ class Files(PageTest):
         trace = two_jobs().save(self)
         text, page = trace.read_text(), trace.with_name("page.html")
         self.assertIn("both an input and an output", support.fenceline("report", trace, "--html", trace, status=2).stderr)
+        log = trace.with_name("other.fln")
+        support.fenceline("convert", trace, "-o", log)
+        for command in ("report", "--html"), ("export", "--perfetto"), ("export", "--pcm-raw"):
+            self.assertIn("is a recording", support.fenceline(*command, log, trace, status=2).stderr)
+        support.fenceline("verify", log)
         page.write_text("earlier")
         support.fenceline("report", trace.with_name("absent"), "--html", page, status=2)
         self.assertEqual((trace.read_text(), page.read_text()), (text, "earlier"))

@@ -127,7 +127,7 @@ function showComparison() {
     verdictBanner(),
     warningList(),
     findingSection("judged", "Gates and budgets",
-      `A dot is a run, and a bar the mean or, for a budget, the median.${band}`,
+      `A dot is a run, and a bar the mean (geometric, if every value is above 0) or, for a budget, the median.${band}`,
       findings.filter(({ list }) => list !== "information")),
     findingSection("information", "Other metrics",
       `Largest change first, with its ${confidence()} interval. These decide nothing: chance alone moves some of many metrics.`,

@@ -2,10 +2,10 @@
 "use strict";
 
 /**
- * The rows of schemas/page/. A job's four times are counted from `at`.
+ * The rows of schemas/page/. A job's five times are counted from `at`.
  * @typedef {{job_id: number, device: ?string, timeline: ?string, process: ?string, thread: ?string,
  *   pid: ?number, tid: ?number, context: number | string | null, seqno: number | string | null, at: number,
- *   submit: ?number, run: ?number, start: ?number, done: ?number, suspect_reason: ?string,
+ *   submit: ?number, run: ?number, start: ?number, done: ?number, open: ?number, suspect_reason: ?string,
  *   behind_job_id: ?number, blocked_ns: ?number, blocked_by: ?string, dependency_ns: ?number,
  *   depends_on: ?string, batched: ?number, exec_measured: ?number}} Job
  * @typedef {{frame_id: number, pid: ?number, process: ?string, at: number, duration_ns: number,
@@ -20,8 +20,8 @@
  * @typedef {{source: string, cpu: ?number, from: number, to: ?number, lost: ?number, reason: ?string}} Gap
  * @typedef {{name: string, instance: ?string, unit: ?string, from: number, to: ?number, value: ?number,
  *   exact: ?string}} Sample A reading has no `to`.
- * @typedef {{timeline: ?string, process: ?string, ns: number, count: number}} Latency
- * @typedef {{waiter: ?string, holder: ?string, jobs: number, hw_queue_ns: number}} Contention
+ * @typedef {{device: ?string, timeline: ?string, process: ?string, ns: number, count: number}} Latency
+ * @typedef {{waiter: ?string, holder: ?string, jobs: ?number, holders: number, hw_queue_ns: number}} Contention
  * @typedef {{kind: string, name: ?string, at: ?number, job_id: ?number}} Moment
  */
 
@@ -37,8 +37,10 @@
  *   waited_behind: ?string}} ProcessSummary
  * @typedef {object} RunReport
  * @property {{name: ?string, started_at: ?string, host: ?string, kernel: ?string, gpu: ?string,
- *   command: ?string, level: ?string, damaged: ?number}} run
+ *   command: ?string, level: ?string, window_ns: ?number}} run
  * @property {Record<string, ?string>} labels
+ * @property {Record<string, string | undefined>} info
+ * @property {{name: string, value: ?number, unit: ?string, counted: ?number}[]} counters
  * @property {Record<string, number | undefined>} totals
  * @property {{text: ?string}[]} notes
  * @property {{source: string, gaps: number, lost: ?number, uncounted: number, reason: ?string}[]} gaps
@@ -47,7 +49,7 @@
  * @property {LateFrames[]} late_frames
  * @property {RingSummary[]} rings
  * @property {ProcessSummary[]} processes
- * @property {{thread: ?string, process: ?string, cpu_ns: ?number}[]} threads
+ * @property {{thread: ?string, tid: ?number, process: ?string, cpu_ns: ?number, load: ?number, wait_ns: ?number}[]} threads
  */
 
 /**
@@ -81,10 +83,14 @@ function loadRun() {
   const jobs = /** @type {Section<Job>} */ (loadSection("jobs", texts));
   const moments = /** @type {Moment[]} */ (loadSection("moments", texts).rows);
   const timeOf = (/** @type {string} */ kind) => Number(moments.find((moment) => moment.kind === kind)?.at ?? 0);
+  const report = /** @type {RunReport} */ (pageData("report"));
   return {
-    report: /** @type {RunReport} */ (pageData("report")),
+    report,
     duration: timeOf("end"),
-    windowFrom: timeOf("window"),
+    // Without such a gap, the window begins late only because tracing starts after the first samples.
+    windowFrom: report.gaps.some((gap) => gap.source === "start") ? timeOf("window") : 0,
+    severalGpus: new Set(jobs.rows.map((job) => job.device).filter(Boolean)).size > 1,
+    suspectFrames: /** @type {{frames: number}[]} */ (loadSection("unjudged", texts).rows)[0].frames,
     triggers: moments.filter((moment) => moment.kind === "trigger"),
     jobs,
     jobsById: new Map(jobs.rows.map((job) => [job.job_id, job])),
@@ -121,11 +127,19 @@ function groupBy(rows, keyOf) {
 }
 
 /**
- * From its first known time to its last.
+ * From its first known time to its last, or to the end of the run if it stayed on its ring.
  * @param {Job} job
  */
 function jobLength(job) {
-  return Math.max(job.run ?? 0, job.start ?? 0, job.done ?? 0);
+  return Math.max(job.run ?? 0, job.start ?? 0, job.done ?? job.open ?? 0);
+}
+
+/**
+ * @param {Run} run
+ * @param {{device: ?string, timeline: ?string}} row
+ */
+function ringName(run, { device, timeline }) {
+  return `${timeline ?? "unknown ring"}${run.severalGpus ? ` of ${device ?? "an unknown GPU"}` : ""}`;
 }
 
 /**

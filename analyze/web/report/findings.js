@@ -2,6 +2,9 @@
 "use strict";
 
 const MAX_LATE_FINDINGS = 6;
+const MAX_TRIGGER_FINDINGS = 3;
+// A job that is still on its ring after this long was not merely under way when the run ended.
+const STUCK_NS = 100e6;
 
 /** @typedef {{tone: "bad" | "doubt" | "good" | "plain", text: string, subject?: Subject}} Finding */
 
@@ -10,7 +13,8 @@ const MAX_LATE_FINDINGS = 6;
  * @returns {Finding[]}
  */
 function triggerFindings(run) {
-  return run.triggers.slice(0, 3).map((trigger) => {
+  /** @type {Finding[]} */
+  const findings = run.triggers.slice(0, MAX_TRIGGER_FINDINGS).map((trigger) => {
     const at = trigger.at ?? 0;
     const job = run.jobsById.get(trigger.job_id ?? -1);
     const why = job ? `a job of ${job.process ?? NO_OWNER} stalled on ${job.timeline ?? "its ring"}` : trigger.name;
@@ -20,6 +24,25 @@ function triggerFindings(run) {
       subject: job ? jobSubject(run, job) : { row: trigger, title: "Trigger", from: at, to: at, facts: [["Why", why]] },
     };
   });
+  const more = run.triggers.length - findings.length;
+  return more ? [...findings, { tone: "plain", text: `The timeline has ${plural(more, "more trigger")}.` }] : findings;
+}
+
+/**
+ * @param {Run} run
+ * @returns {Finding[]}
+ */
+function failureFindings(run) {
+  const status = run.report.info.exit_status ?? "0";
+  const stuck = run.jobs.rows.filter((job) => (elapsed(job.run, job.open) ?? 0) > STUCK_NS).sort((a, b) => a.at - b.at);
+  /** @type {Finding[]} */
+  const findings = groupBy(stuck, (job) => ringName(run, job)).slice(0, MAX_TRIGGER_FINDINGS).map(([job]) => ({
+    tone: "bad",
+    text: `A job of ${job.process ?? NO_OWNER} was on ${ringName(run, job)} for the last ` +
+      `${formatTime(elapsed(job.run, job.open))} of the run, and no end was seen. No figure counts that time.`,
+    subject: jobSubject(run, job),
+  }));
+  return status === "0" ? findings : [{ tone: "bad", text: `The command exited with status ${status}.` }, ...findings];
 }
 
 /**
@@ -37,7 +60,7 @@ function frameFindings(run) {
     return {
       tone: "bad",
       text: `${late.process ?? NO_OWNER} had ${plural(late.frames, "late frame")} ${causePhrase(late)}; ` +
-        `the worst took ${formatTime(late.worst_ns)}.${drops}`,
+        `${late.frames > 1 ? "the worst" : "it"} took ${formatTime(late.worst_ns)}.${drops}`,
       subject: worst && frameSubject(worst),
     };
   });
@@ -56,20 +79,23 @@ function gpuFindings(run) {
     const busiest = threads.length ? ` The busiest thread was ${threads[0].thread}, with ${formatTime(threads[0].cpu_ns)}.` : "";
     return [{ tone: "plain", text: `No complete GPU jobs were recorded.${busiest}` }];
   }
-  const busy = totals["gpu.busy"] === undefined ? "" : ` The GPU was busy ${formatPercent(totals["gpu.busy"])} of the time.`;
+  const busy = totals["gpu.busy"] === undefined ? "" : ` ${run.severalGpus ? "At least one" : "The"} GPU was busy ` +
+    `${formatPercent(totals["gpu.busy"])} of the ${formatTime(run.report.run.window_ns)} covered.`;
   const [most] = processes;
   /** @type {Finding[]} */
   const findings = [{
     tone: "plain",
     text: `${most.process} held the GPU most: ${formatPercent(most.share)} of execution, in ${plural(most.jobs, "job")}.${busy}`,
   }];
-  for (const { waiter, holder, jobs, hw_queue_ns: waited } of run.contention) {
+  for (const { waiter, holder, jobs, holders, hw_queue_ns: waited } of run.contention) {
     const worst = run.jobs.rows
       .filter((job) => job.process === waiter && job.blocked_by === holder && job.blocked_ns && !job.suspect_reason)
       .reduce((/** @type {?Job} */ a, b) => ((a?.blocked_ns ?? 0) >= (b.blocked_ns ?? 0) ? a : b), null);
+    const whom = holders > 1 ? `${holders} processes named ` : holder === waiter ? "another " : "";
     findings.push({
       tone: "plain",
-      text: `${plural(jobs, "job")} of ${waiter ?? NO_OWNER} waited behind ${holder ?? NO_OWNER}, for ${formatTime(waited)} in all.`,
+      text: `${jobs === null ? "Jobs" : plural(jobs, "job")} of ${waiter ?? NO_OWNER} waited behind ` +
+        `${whom}${holder ?? NO_OWNER}, for ${formatTime(waited)} in all.`,
       subject: worst ? jobSubject(run, worst) : undefined,
     });
   }
@@ -86,11 +112,12 @@ function missingFindings(run) {
     const lost = gap.lost ? `, ${formatCount(gap.lost)}${gap.uncounted ? " or more" : ""} lost` : "";
     return `${plural(gap.gaps, "gap")}${lost}: ${gap.reason}.`;
   });
-  if (run.windowFrom > 0 && gaps.some((gap) => gap.source === "start")) {
+  if (run.windowFrom > 0) {
     parts.unshift(`The first ${formatTime(run.windowFrom)} is not covered: not every CPU has events yet.`);
   }
   if (totals["gpu.incomplete"]) parts.push(`Jobs that lack a run or an end: ${formatCount(totals["gpu.incomplete"])}.`);
   if (totals["gpu.suspect"]) parts.push(`Suspect jobs, left out of the figures: ${formatCount(totals["gpu.suspect"])}.`);
+  if (run.suspectFrames) parts.push(`Frames that may lack events, and were not judged: ${formatCount(run.suspectFrames)}.`);
   if (level === "summary") parts.push("This run was stored as metrics only; for a timeline, report on its log.");
   return parts.length ? [{ tone: "doubt", text: parts.join(" ") }] : [];
 }
@@ -100,7 +127,7 @@ function frameRule(run) {
   const [rule] = run.report.frame_rules;
   if (!rule) return "There are no frames, since there are no vblanks. --frame-marker cuts a run at a program's markers.";
   const boundary = rule.marker === null
-    ? `the vblanks of crtc ${rule.crtc} that show new work` : `markers that match ${rule.marker}`;
+    ? `the vblanks of crtc ${rule.crtc} that show new work` : `markers that match "${rule.marker}"`;
   const budget = rule.budget_ns === null ? "There are no vblanks, so a budget needs --frame-budget"
     : `The budget is ${formatTime(rule.budget_ns)}${rule.budget_from === "refresh" ? ": the refresh period plus 10%" : ""}`;
   return `Frames run between ${boundary}${run.report.frames.length ? "" : ", and none was found"}. ${budget}.`;
@@ -111,7 +138,7 @@ function frameRule(run) {
  * @param {Timeline} timeline
  */
 function findingsView(run, timeline) {
-  const findings = [...triggerFindings(run), ...frameFindings(run), ...gpuFindings(run), ...missingFindings(run)];
+  const findings = [triggerFindings, failureFindings, frameFindings, gpuFindings, missingFindings].flatMap((find) => find(run));
   return element("section", { id: "findings" },
     element("h2", {}, "Findings"),
     element("ul", { class: "findings" }, ...findings.map(({ tone, text, subject }) =>

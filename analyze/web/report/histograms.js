@@ -18,15 +18,16 @@ function binEdges(latencies) {
 }
 
 /**
+ * @param {Run} run
  * @param {Latency[]} latencies of one ring and process
  * @param {number[]} edges
  * @param {string} color
  */
-function histogram(latencies, edges, color) {
+function histogram(run, latencies, edges, color) {
   const counts = edges.slice(1).map(() => 0);
   for (const { ns, count } of latencies) counts[firstIndex(edges.length, (i) => edges[i] > ns) - 1] += count;
   const most = Math.max(...counts);
-  const { process, timeline } = latencies[0];
+  const { process } = latencies[0];
   const bars = counts.map((count, i) => element("div", {
     style: `background: ${color}; height: ${count ? `max(2px, ${(100 * count) / most}%)` : 0}`,
     title: `${plural(count, "job")} from ${formatTime(edges[i])} to ${formatTime(edges[i + 1])}`,
@@ -35,7 +36,7 @@ function histogram(latencies, edges, color) {
     element("span", {}, formatTime(Math.sqrt(edges[Math.floor(place)] * edges[Math.ceil(place)]))));
   const total = counts.reduce((sum, count) => sum + count);
   return element("div", { class: "histogram" },
-    element("h3", {}, `${process ?? NO_OWNER} on ${timeline ?? "an unknown ring"} `,
+    element("h3", {}, `${process ?? NO_OWNER} on ${ringName(run, latencies[0])} `,
       element("span", { class: "faint" }, plural(total, "job"))),
     element("div", { class: "bars" }, ...bars),
     element("div", { class: "ends" }, ...ends));
@@ -48,14 +49,14 @@ function histogram(latencies, edges, color) {
 function histogramsView(run, colors) {
   if (!run.latencies.length) return null;
   const total = (/** @type {Latency[]} */ group) => group.reduce((sum, { count }) => sum + count, 0);
-  const groups = groupBy(run.latencies, (row) => JSON.stringify([row.timeline, row.process]))
+  const groups = groupBy(run.latencies, (row) => JSON.stringify([ringName(run, row), row.process]))
     .sort((a, b) => total(b) - total(a));
   const shown = groups.slice(0, MAX_HISTOGRAMS);
   const edges = binEdges(shown.flat());
   return element("section", { id: "latency" },
     element("h2", {}, "Latency, from submit to done"),
     element("div", { class: "columns" }, ...shown.map((group) =>
-      histogram(group, edges, colors.get(group[0].process ?? NO_OWNER) ?? OTHER_COLOR))),
+      histogram(run, group, edges, colors.get(group[0].process ?? NO_OWNER) ?? OTHER_COLOR))),
     groups.length > shown.length &&
       element("p", { class: "faint" }, `These have the most jobs, of ${formatCount(groups.length)} pairs of ring and process.`));
 }

@@ -120,10 +120,10 @@ class MarkLane {
       if (opacity === 1) solidFrom = x;
       x = next;
     }
-    if (this.step !== TRACK_HEIGHT || right - solidFrom < 28) return;
+    if (this.step !== TRACK_HEIGHT || right - left < 28) return;
     pen.globalAlpha = 1;
-    pen.fillStyle = "#fff";
-    drawText(pen, this.style.text?.(mark.row), solidFrom, right, top);
+    pen.fillStyle = solidFrom < right ? "#fff" : color("--ink");
+    drawText(pen, this.style.text?.(mark.row), solidFrom < right ? solidFrom : left, right, top);
   }
 
   /** @type {Lane["find"]} */
@@ -197,7 +197,7 @@ class GraphLane {
     }
     pen.globalAlpha = 1;
     pen.fillStyle = color("--faint");
-    pen.fillText(printable(this.format(this.top)), 3, 11);
+    pen.fillText(printable(`scale: ${this.format(this.top)}`), 3, 11);
   }
 
   /** @type {Lane["find"]} */

@@ -46,7 +46,7 @@ function worstView(run, timeline) {
     list("worst-jobs", "Slowest jobs", jobs.slice(0, WORST_COUNT), [
       { heading: "At", cell: (job) => button(formatMoment(job.at), () => timeline.jump(jobSubject(run, job))) },
       { heading: "Process", cell: (job) => job.process },
-      { heading: "Ring", cell: (job) => job.timeline },
+      { heading: "Ring", cell: (job) => ringName(run, job) },
       figure("Latency", (job) => formatTime(elapsed(job.submit, job.done))),
       figure("Execution", (job) => formatTime(elapsed(job.start, job.done))),
       { heading: "Mostly behind", cell: (job) => job.blocked_by },
@@ -63,7 +63,7 @@ function totalsView(report) {
       figure("p50", (row) => formatTime(row.p50_ns)),
       figure("p99", (row) => formatTime(row.p99_ns)),
       figure("fps", (row) => row.fps?.toFixed(1)),
-      figure("1% low", (row) => row.fps_low1?.toFixed(1)),
+      figure("1% low: fps of the slowest 1%", (row) => row.fps_low1?.toFixed(1)),
     ]),
     list("processes", "Processes", report.processes, [
       { heading: "Process", cell: (row) => row.process },
@@ -80,6 +80,18 @@ function totalsView(report) {
       figure("Latency p50", (row) => formatTime(row.latency_p50_ns)),
       figure("p99", (row) => formatTime(row.latency_p99_ns)),
       figure("Max", (row) => formatTime(row.latency_max_ns)),
+    ]),
+    list("threads", "Threads", report.threads, [
+      { heading: "Thread", cell: (row) => withId(row.thread, row.tid) },
+      { heading: "Process", cell: (row) => row.process },
+      figure("CPU time", (row) => formatTime(row.cpu_ns)),
+      figure("Of a CPU", (row) => formatPercent(row.load)),
+      figure("Waited for one", (row) => formatTime(row.wait_ns)),
+    ]),
+    list("counters", "Counters", report.counters, [
+      { heading: "Counter", cell: (row) => row.name },
+      figure("Total", (row) => formatAmount(row.value, row.unit)),
+      figure("Counted", (row) => formatPercent(row.counted)),
     ]),
     list("notes", "Notes", report.notes, [{ heading: "What was unavailable, skipped or guessed", cell: (note) => note.text }]));
 }

@@ -19,7 +19,8 @@ function thinningRemarks(run) {
   const parts = kinds.filter(([section]) => section.stride > 1).map(([{ total, stride }, noun, kept]) =>
     `of ${formatCount(total)} ${noun}, ${kept} of each ${formatCount(stride)}`);
   return parts.length
-    ? [`This run was thinned. The timeline shows, ${parts.join("; ")}. Findings, histograms and totals count everything.`]
+    ? [`This run was thinned. The timeline shows, ${parts.join("; ")}. ` +
+      "So rows look emptier than they were. Findings, histograms and totals count everything."]
     : [];
 }
 
@@ -70,7 +71,7 @@ function showReport() {
     element("h1", {}, name ?? "Run"),
     element("p", { class: "faint" }, about.filter(Boolean).join(" \u00b7 ")),
     findingsView(run, timeline),
-    lanes.length > 0 && timelineView(timeline, colors, [...thinningRemarks(run), ...remarks]),
+    lanes.length > 0 && report.run.level !== "summary" && timelineView(timeline, colors, [...thinningRemarks(run), ...remarks]),
     worstView(run, timeline),
     histogramsView(run, colors),
     totalsView(report));

@@ -3,6 +3,7 @@
 
 const MAX_LANES_OF_A_KIND = 24;
 const MAX_QUEUE_TRACKS = 16;
+const MIN_THREAD_LOAD = 0.01;
 const SW_QUEUE_OPACITY = 0.22;
 const HW_QUEUE_OPACITY = 0.5;
 // Red is left to what is late or lost. White text can be read on each.
@@ -44,24 +45,23 @@ function largest(rows, kind, groups, size = (group) => group.length) {
  * @param {(process: ?string) => string} colorOf
  */
 function addRings(rows, run, colorOf) {
-  const severalGpus = new Set(run.jobs.rows.map((job) => job.device).filter(Boolean)).size > 1;
   const style = {
     color: (/** @type {Job} */ job) => (job.suspect_reason ? OTHER_COLOR : colorOf(job.process)),
     text: (/** @type {Job} */ job) => job.process,
     subject: (/** @type {Job} */ job) => jobSubject(run, job),
   };
-  const keyOf = (/** @type {Job} */ job) =>
-    `${job.timeline ?? "unknown ring"}${severalGpus ? ` on ${job.device ?? "an unknown GPU"}` : ""}`;
+  const keyOf = (/** @type {Job} */ job) => ringName(run, job);
   for (const jobs of largest(rows, "rings", groupBy(run.jobs.rows, keyOf))) {
     const name = keyOf(jobs[0]);
     const queues = new MarkLane(name, jobs, {
       ...style,
       maxTracks: MAX_QUEUE_TRACKS,
       extent: (job) => [job.at, job.at + jobLength(job)],
+      text: (job) => (job.open === null ? job.process : `${job.process ?? NO_OWNER}: no end seen`),
       // Time that cannot be told apart counts to the earlier stage.
       stages: (job) => [
         [job.at + (job.run ?? job.start ?? jobLength(job)), SW_QUEUE_OPACITY],
-        [job.at + (job.start ?? jobLength(job)), HW_QUEUE_OPACITY],
+        [job.at + (job.open ?? job.start ?? jobLength(job)), HW_QUEUE_OPACITY],
         [job.at + jobLength(job), 1],
       ],
     });
@@ -199,7 +199,11 @@ function addGraphs(rows, run) {
     samples.reduce((sum, { value, from, to }) => sum + (value ?? 0) * ((to ?? from) - from), 0);
   for (const source of /** @type {const} */ (["threads", "counters", "registers", "sensors"])) {
     const isCpu = source === "threads";
-    const groups = groupBy(run[source].rows, (sample) => sample.name);
+    const all = groupBy(run[source].rows, (sample) => sample.name);
+    const groups = all.filter((samples) => !isCpu || samples.some(({ value }) => (value ?? 0) >= MIN_THREAD_LOAD));
+    if (groups.length < all.length) {
+      rows.remarks.push(`Threads that never used ${formatPercent(MIN_THREAD_LOAD)} of a CPU have no row: ${formatCount(all.length - groups.length)}.`);
+    }
     for (const samples of largest(rows, source, groups, isCpu ? cpuTime : () => 0)) {
       const { name, unit } = samples[0];
       const format = (/** @type {number} */ value) => {

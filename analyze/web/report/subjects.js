@@ -84,6 +84,7 @@ function jobSubject(run, job) {
         `${formatTime(job.blocked_ns)}${job.blocked_by ? `, mostly ${job.blocked_by}` : ""}`],
       ["Dependency", !!job.dependency_ns &&
         `${formatTime(job.dependency_ns)}${job.depends_on ? `, on ${job.depends_on}` : ""}`],
+      ["On the ring for", job.open !== null && `${formatTime(elapsed(job.run, job.open))}, until the run ended`],
       ["Incomplete", missing.length > 0 && `its ${missing.join(" and ")} went unseen`],
       ["Batched", !!job.batched && "ended by the same interrupt as the job before, so it looks too short"],
       ["Suspect", job.suspect_reason],

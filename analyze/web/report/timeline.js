@@ -164,7 +164,10 @@ class Timeline {
     tooltip.hidden = !subject;
     tooltip.replaceChildren(...(subject ? subjectView(subject) : []));
     tooltip.style.left = "0";
-    const left = clientX + 16 + tooltip.offsetWidth < innerWidth ? clientX + 16 : clientX - 16 - tooltip.offsetWidth;
+    // Beside the subject if there is room, so that it stays in sight.
+    const end = subject ? this.axis.getBoundingClientRect().left + this.view.x(subject.to) : 0;
+    const left = [Math.max(end, clientX) + 16, clientX + 16].find((x) => x + tooltip.offsetWidth < innerWidth) ??
+      clientX - 16 - tooltip.offsetWidth;
     tooltip.style.left = `${Math.max(left, 0)}px`;
     tooltip.style.top = `${Math.max(Math.min(clientY + 24, innerHeight - tooltip.offsetHeight - 4), 0)}px`;
     this.redraw();
