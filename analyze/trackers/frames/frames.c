@@ -263,17 +263,18 @@ static int on_switch(void *tracker, const void *binding, const struct event *eve
 	struct frames *f = tracker;
 	const struct frame_fields *fields = binding;
 	struct watched *leaving = find_watched(f, event_id(event, fields->prev_tid));
-	struct watched *coming = find_watched(f, event_id(event, fields->tid));
+	int64_t next_tid = event_id(event, fields->tid);
+	struct watched *coming = find_watched(f, next_tid);
 
 	f->sweep.has_sched = true;
 	if (!f->watched.count)
 		return 0;
 
+	/* Many switches are to the idle thread, which is never named. */
 	struct bytes name;
-	if (!event_field_bytes(fields->next_name, event->payload, &name))
+	if (next_tid <= 0 || !event_field_bytes(fields->next_name, event->payload, &name))
 		name = (struct bytes){ 0 };
-	if (holders_add(&f->holders, event->cpu, event->ts_ns, event_id(event, fields->tid), name,
-			err) < 0)
+	if (holders_add(&f->holders, event->cpu, event->ts_ns, next_tid, name, err) < 0)
 		return -1;
 	if (leaving) {
 		leaving->running = false;

@@ -1,9 +1,6 @@
 /* Keeps a ring of slices for each CPU. */
 #include "analyze/trackers/frames/holders.h"
 
-/* Bounds the memory that an input can ask for. */
-#define MAX_HELD_CPUS 8192
-
 struct held_cpu {
 	size_t count;
 	struct held_slice slices[HELD_SLICES];
@@ -11,7 +8,8 @@ struct held_cpu {
 
 void holders_deinit(struct holders *h)
 {
-	map_deinit_free(&h->cpus);
+	for (size_t i = 0; i < MAX_HELD_CPUS; i++)
+		free(h->cpus[i]);
 }
 
 int holders_add(struct holders *h, int64_t cpu, int64_t start_ns, int64_t tid, struct bytes name,
@@ -19,11 +17,10 @@ int holders_add(struct holders *h, int64_t cpu, int64_t start_ns, int64_t tid, s
 {
 	if (cpu < 0 || cpu >= MAX_HELD_CPUS)
 		return 0;
-
-	struct held_cpu *held = map_obtain(&h->cpus, (uint64_t)cpu, sizeof(*held), err);
-	if (!held)
+	if (!h->cpus[cpu] && !(h->cpus[cpu] = allocate(1, sizeof(struct held_cpu), err)))
 		return -1;
 
+	struct held_cpu *held = h->cpus[cpu];
 	struct held_slice *slice = &held->slices[held->count++ % HELD_SLICES];
 	*slice = (struct held_slice){ .start_ns = start_ns,
 				      .tid = tid,
@@ -36,7 +33,7 @@ int holders_add(struct holders *h, int64_t cpu, int64_t start_ns, int64_t tid, s
 size_t holders_since(const struct holders *h, int64_t cpu, int64_t from_ns,
 		     const struct held_slice *ret[HELD_SLICES])
 {
-	const struct held_cpu *held = map_get(&h->cpus, (uint64_t)cpu);
+	const struct held_cpu *held = cpu >= 0 && cpu < MAX_HELD_CPUS ? h->cpus[cpu] : NULL;
 	size_t count = 0;
 
 	while (held && count < MIN(held->count, HELD_SLICES)) {

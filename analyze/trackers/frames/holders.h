@@ -7,6 +7,7 @@
 #include "analyze/trackers/run.h"
 
 #define HELD_SLICES 64
+#define MAX_HELD_CPUS 8192
 
 /* Ends where the next begins. */
 struct held_slice {
@@ -17,7 +18,7 @@ struct held_slice {
 };
 
 struct holders {
-	struct map cpus;
+	struct held_cpu *cpus[MAX_HELD_CPUS];
 };
 
 void holders_deinit(struct holders *h);
