@@ -71,6 +71,7 @@ include tests/fleet/fleet.mk
 include tests/perfetto/perfetto.mk
 include tests/soak/soak.mk
 include tests/fuzz/fuzz.mk
+include tests/frozen/frozen.mk
 include tests/web/web.mk
 
 # Lint. Each file has a stamp, so a rerun looks only at what changed.
