@@ -1,0 +1,11 @@
+# What keeps the promises of docs/compatibility.md. Included by tests/tests.mk.
+
+.PHONY: pin fixtures
+
+FROZEN = FENCELINE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -m frozen
+
+pin: all
+	@$(FROZEN).interface
+
+fixtures: test-programs
+	@$(FROZEN).make_fixtures $(or $(NAME),$(error name the new folder, as in NAME=v2))
