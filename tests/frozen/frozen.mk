@@ -7,5 +7,5 @@ FROZEN = FENCELINE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -m froze
 pin: all
 	@$(FROZEN).interface
 
-fixtures: test-programs
+fixtures: all $(VM_PROGRAMS)
 	@$(FROZEN).make_fixtures $(or $(NAME),$(error name the new folder, as in NAME=v2))
