@@ -4,7 +4,7 @@ PYTHON ?= python3
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 
-.PHONY: setup demo screenshot test check test-programs test-sanitize lint lint-all tidy format
+.PHONY: setup demo screenshot test check test-programs test-sanitize coverage lint lint-all tidy format
 
 # Targets that install packages go on in a sub-make, which asks pkg-config afresh. It uses every
 # core unless the caller chose a number of jobs.
@@ -64,6 +64,15 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fra
 test-sanitize:
 	@ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 		$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(SANITIZE)' check
+
+# Counts start from zero each time. A test that fails still leaves the report, and fails the target.
+COVERAGE = $(BUILD)/coverage
+
+coverage:
+	@.ci/install-packages coverage
+	@[ ! -d $(COVERAGE) ] || find $(COVERAGE) -name '*.gcda' -delete
+	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(COVERAGE) CFLAGS='-O0 -g --coverage' check; status=$$?; \
+		sh tests/coverage.sh $(COVERAGE) && exit $$status
 
 include tests/vm/vm.mk
 include tests/bench/bench.mk
