@@ -65,7 +65,10 @@ static int create_output(struct export_request *e, size_t index, struct error *e
 		e->spooled |= type->tables(e->plan.wanted);
 		e->replay_count++;
 	}
-	return type->check ? type->check(out, &e->inputs, err) : 0;
+	if (type->check && type->check(out, err) < 0)
+		return -1;
+	return type->is_stream ? command_check_result(out->path, &e->inputs, err)
+			       : command_check_output(out->path, &e->inputs, err);
 }
 
 static int create_outputs(struct export_request *e, struct error *err)

@@ -8,7 +8,7 @@
 #include "analyze/analysis.h"
 #include "analyze/commands/command.h"
 #include "analyze/commands/recorder.h"
-#include "analyze/output/pcm_sink.h"
+#include "analyze/output/pcm/sink.h"
 #include "format/text.h"
 #include "format/units.h"
 

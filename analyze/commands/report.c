@@ -1,5 +1,5 @@
 /* fenceline report: what happened in one run. */
-#include "analyze/output/report.h"
+#include "analyze/report/report.h"
 
 #include "analyze/commands/command.h"
 #include "analyze/commands/recordings.h"

@@ -43,12 +43,12 @@ struct export_output_type {
 	const char *operand;
 	const char *help;
 	size_t size;	/* of its state */
-	bool is_stream; /* it may go to standard output */
+	bool is_stream; /* it replaces one file, or goes to standard output */
 	/* The tables that it needs in the spool, given those that the user wants. */
 	table_set (*tables)(table_set wanted);
 
 	/* Refuses bad options, and touches no file. */
-	int (*check)(struct export_output *out, const string_list *inputs, struct error *err);
+	int (*check)(struct export_output *out, struct error *err);
 	/* Refuses a bad path, once the first input has proved to be one. */
 	int (*prepare)(struct export_output *out, struct error *err);
 	/* Gives a sink for the next input's rows, if they cannot wait for the spool. */

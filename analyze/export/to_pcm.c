@@ -1,7 +1,6 @@
 /* export --pcm-raw: prints each sample as it is analysed, so that a live pipe can be watched. */
-#include "analyze/commands/command.h"
 #include "analyze/export/output.h"
-#include "analyze/output/pcm_sink.h"
+#include "analyze/output/pcm/sink.h"
 #include "analyze/output/staged_file.h"
 
 struct pcm_output {
@@ -32,13 +31,13 @@ static int parse_layout(const char *flags, struct pcm_layout *ret, struct error 
 	return 0;
 }
 
-static int check(struct export_output *out, const string_list *inputs, struct error *err)
+static int check(struct export_output *out, struct error *err)
 {
 	if (parse_layout(out->plan->pcm_flags, &pcm_of(out)->layout, err) < 0)
 		return -1;
 	/* Samples and their warnings may reach the terminal at any time. */
 	out->plan->progress.enabled = false;
-	return command_check_result(out->path, inputs, err);
+	return 0;
 }
 
 static int prepare(struct export_output *out, struct error *err)

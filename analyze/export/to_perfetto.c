@@ -1,7 +1,6 @@
 /* export --perfetto: one run as a trace for Perfetto's UI and trace processor. */
-#include "analyze/commands/command.h"
 #include "analyze/export/output.h"
-#include "analyze/output/perfetto_sink.h"
+#include "analyze/output/perfetto/sink.h"
 #include "analyze/output/staged_file.h"
 
 struct perfetto_output {
@@ -19,13 +18,13 @@ static table_set drawn_tables(table_set wanted)
 	return wanted & perfetto_sink_tables();
 }
 
-static int check(struct export_output *out, const string_list *inputs, struct error *err)
+static int check(struct export_output *out, struct error *err)
 {
 	if (!(out->plan->wanted & TABLE_BIT(TABLE_GPU_JOBS)))
-		return command_misuse(
-			&export_command, err,
+		return error_set(
+			err,
 			"--metrics-only leaves nothing for --perfetto to draw; choose one of them");
-	return command_check_result(out->path, inputs, err);
+	return 0;
 }
 
 static int prepare(struct export_output *out, struct error *err)

@@ -1,5 +1,4 @@
 /* export --sqlite: adds the runs that a database lacks. It is locked only while rows go in. */
-#include "analyze/commands/command.h"
 #include "analyze/export/output.h"
 #include "analyze/output/database.h"
 #include "analyze/output/sqlite_sink.h"
@@ -10,11 +9,6 @@ struct sqlite_output {
 	sqlite3 *db;
 	bool changed;
 };
-
-static int check(struct export_output *out, const string_list *inputs, struct error *err)
-{
-	return command_check_output(out->path, inputs, err);
-}
 
 static int prepare(struct export_output *out, struct error *err)
 {
@@ -94,7 +88,6 @@ const struct export_output_type export_to_sqlite = {
 	.help = "Add the runs that it lacks to this database, creating it if need be",
 	.size = sizeof(struct sqlite_output),
 	.tables = export_wanted_tables,
-	.check = check,
 	.prepare = prepare,
 	.fill = fill,
 	.commit = commit,

@@ -1,24 +1,18 @@
 /*
- * Opens an input and recognises it by its first bytes. A log is streamed, so it may come from a
- * live pipe. Every other format is mapped; from a pipe, it is first copied to a temporary file.
- * So is the content of a compressed file or an archive.
+ * Recognises an input by its first bytes, and yields its records. A log is streamed, so it may come
+ * from a live pipe, or in pieces. Every other format is mapped.
  */
 #include "analyze/input/input.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "analyze/input/mapping.h"
-#include "analyze/input/text_line.h"
-#include "analyze/input/unwrap.h"
+#include "analyze/input/content.h"
 #include "format/file.h"
 #include "format/map.h"
 #include "format/reader.h"
 
-#define READ_SIZE (64 << 10)
-#define MAGIC_SIZE 16
 /* If a log's first header is damaged, the second lies within this many bytes. */
 #define LOG_SEARCH_SIZE (BLOCK_MAX_SIZE + 2 * BLOCK_HEADER_SIZE)
 
@@ -40,15 +34,10 @@ static const struct foreign_format {
 };
 
 struct input {
-	char *name;
-	int fd;
+	struct content content; /* its wrappers' damage is cleared once it has been yielded */
 	struct run_id run_id;
-	struct buffer head; /* what was read to recognise the input */
-	size_t head_used;
 	uint64_t position;
-	bool was_wrapped;
 
-	struct unwrapping unwrapping; /* its damage is cleared once it has been yielded */
 	bool started;
 	int64_t watermark_ns;
 	bool has_held;
@@ -58,64 +47,24 @@ struct input {
 	bool wants_only_log;
 	const char *const *later_paths; /* of the pieces that are yet to be opened */
 	size_t later_count;
-	struct input *piece; /* the later piece whose bytes are being read */
+	struct content piece;	 /* the latest of them to be opened */
+	struct content *current; /* the one whose bytes are being read */
 
 	const struct input_format *format;
-	struct mapping mapping;
 	void *reader;
 };
-
-/* Returns what is there without waiting for more, as a live pipe needs. */
-static ssize_t read_some(int fd, void *data, size_t size, struct error *err)
-{
-	for (;;) {
-		ssize_t count = read(fd, data, size);
-
-		if (count >= 0)
-			return count;
-		if (errno != EINTR)
-			return error_errno(err, errno, "cannot read");
-	}
-}
-
-/* Returns how many bytes the head grew by, or -1. */
-static ssize_t extend_head(struct input *input, struct error *err)
-{
-	char *room = buffer_reserve(&input->head, READ_SIZE);
-
-	if (!room)
-		return error_no_memory(err);
-
-	ssize_t count = read_some(input->fd, room, READ_SIZE, err);
-
-	if (count > 0)
-		input->head.size += (size_t)count;
-	return count;
-}
-
-/* Gives the input from its first byte. */
-static ssize_t read_from_start(struct input *input, void *data, size_t size, struct error *err)
-{
-	size_t count = MIN(size, input->head.size - input->head_used);
-
-	if (count == 0)
-		return read_some(input->fd, data, size, err);
-	memcpy(data, input->head.data + input->head_used, count);
-	input->head_used += count;
-	return (ssize_t)count;
-}
 
 /* Returns 1 if a block header lies near the start, else 0, or -1. */
 static int search_for_log(struct input *input, struct error *err)
 {
 	for (size_t from = 0; from < LOG_SEARCH_SIZE;) {
-		size_t size = input->head.size;
+		size_t size = input->content.head.size;
 
-		if (log_recognize((struct bytes){ input->head.data + from, size - from }))
+		if (log_recognize((struct bytes){ input->content.head.data + from, size - from }))
 			return 1;
 		from = size - MIN(size, BLOCK_HEADER_SIZE);
 
-		ssize_t count = extend_head(input, err);
+		ssize_t count = content_extend_head(&input->content, err);
 
 		if (count <= 0)
 			return (int)count;
@@ -123,7 +72,25 @@ static int search_for_log(struct input *input, struct error *err)
 	return 0;
 }
 
-static int open_next_piece(struct input *input, struct error *err);
+static bool is_input(struct bytes head)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (formats[i]->recognize(head))
+			return !formats[i]->confirm || formats[i]->confirm(head);
+	}
+	return log_recognize(head);
+}
+
+static int open_next_piece(struct input *input, struct error *err)
+{
+	struct content *piece = input->current = &input->piece;
+
+	content_deinit(piece);
+	input->later_count--;
+	if (content_init(piece, *input->later_paths++, err) < 0)
+		return -1;
+	return content_reach(piece, is_input, err) < 0 ? error_context(err, "%s", piece->name) : 0;
+}
 
 /* A struct byte_source that gives the input, and then each later piece. */
 static ssize_t read_pieces(void *context, void *data, size_t size, struct error *err)
@@ -131,7 +98,7 @@ static ssize_t read_pieces(void *context, void *data, size_t size, struct error 
 	struct input *input = context;
 
 	for (;;) {
-		ssize_t count = read_from_start(input->piece ?: input, data, size, err);
+		ssize_t count = content_read(input->current, data, size, err);
 
 		input->position += (uint64_t)MAX(count, 0);
 		if (count || !input->later_count)
@@ -147,27 +114,6 @@ static int open_log(struct input *input, struct error *err)
 	if (!input->log)
 		return -1;
 	input->run_id = log_reader_run_id(input->log);
-	return 0;
-}
-
-/* Replaces the input's descriptor with that of a temporary copy. */
-static int spool(struct input *input, struct error *err)
-{
-	AUTO_CLOSE int copy = file_create_temporary(err);
-
-	if (copy < 0)
-		return -1;
-	while (input->head.size) {
-		if (file_write_fully(copy, input->head.data, input->head.size) < 0) {
-			error_format(err, errno, "cannot make a temporary copy");
-			return error_remedy(err, "set TMPDIR to a directory with more room");
-		}
-		input->head.size = 0;
-		if (extend_head(input, err) < 0)
-			return -1;
-	}
-	close(input->fd);
-	input->fd = take_fd(&copy);
 	return 0;
 }
 
@@ -188,130 +134,56 @@ static struct run_id hash_content(struct mapping *m)
 	return id;
 }
 
-static int map_file(struct input *input, struct error *err)
-{
-	/* A pipe has no position, and standard input may have begun in the middle of a file. */
-	if (lseek(input->fd, 0, SEEK_CUR) != (off_t)input->head.size && spool(input, err) < 0)
-		return -1;
-
-	off_t size = lseek(input->fd, 0, SEEK_END);
-
-	if (size < 0)
-		return error_errno(err, errno, "cannot find its size");
-	if ((uint64_t)size > SIZE_MAX / 2)
-		return error_set(err, "too large for this machine; analyze it on a 64-bit one");
-
-	void *data = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, input->fd, 0);
-
-	if (data == MAP_FAILED)
-		return error_errno(err, errno, "cannot map it into memory");
-	input->mapping = (struct mapping){ .file = { data, (size_t)size }, .may_trim = true };
-	return 0;
-}
-
-static void unmap_file(struct input *input)
-{
-	if (input->mapping.file.data)
-		munmap((void *)input->mapping.file.data, input->mapping.file.size);
-	input->mapping = (struct mapping){ 0 };
-}
-
 static int open_mapped(struct input *input, const struct input_format *format, struct error *err)
 {
-	if (map_file(input, err) < 0)
+	if (content_map(&input->content, err) < 0)
 		return -1;
-	input->reader = format->create(input->mapping.file, err);
+	input->reader = format->create(input->content.mapping.file, err);
 	if (!input->reader)
 		return -1;
 	input->format = format;
 	format->allow_trimming(input->reader);
-	input->run_id = hash_content(&input->mapping);
+	input->run_id = hash_content(&input->content.mapping);
 	return 0;
 }
 
 static int refuse(const struct input *input, struct error *err)
 {
-	if (input->head.size < BLOCK_HEADER_SIZE)
+	if (input->content.head.size < BLOCK_HEADER_SIZE)
 		return error_set(
 			err,
 			"%s is too short to be a Fenceline log, a trace.dat or trace text; "
 			"if it was cut off, copy or record it again",
-			input->name);
+			input->content.name);
 	return error_set(err,
 			 "%s is not a Fenceline log, a trace.dat or trace text; "
 			 "record one with fenceline-record or trace-cmd",
-			 input->name);
-}
-
-static bool has_event_line(struct bytes text)
-{
-	struct text_line line = { 0 };
-
-	while (text.size && line.kind != TEXT_EVENT)
-		text_line_parse(bytes_split(&text, '\n'), &line);
-	return line.kind == TEXT_EVENT;
-}
-
-/* Any text is tried as an input, but in an archive a README must not rival the recording. */
-static bool is_input(struct bytes head)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (formats[i]->recognize(head))
-			return formats[i] != &text_input || has_event_line(head);
-	}
-	return log_recognize(head);
-}
-
-/* Reads the head, replacing the descriptor with that of the content for as long as it is wrapped.
- */
-static int reach_content(struct input *input, struct error *err)
-{
-	input->unwrapping.is_input = is_input;
-	for (;;) {
-		for (ssize_t count = 1; count && input->head.size < MAGIC_SIZE;) {
-			count = extend_head(input, err);
-			if (count < 0)
-				return -1;
-		}
-		if (!unwrap_recognize(buffer_bytes(&input->head)))
-			return 0;
-		if (map_file(input, err) < 0)
-			return -1;
-
-		int content = unwrap(&input->unwrapping, input->mapping.file, err);
-
-		if (content < 0)
-			return -1;
-		unmap_file(input);
-		close(input->fd);
-		input->fd = content;
-		input->was_wrapped = true;
-		input->head.size = 0;
-	}
+			 input->content.name);
 }
 
 static int open_content(struct input *input, struct error *err)
 {
-	if (reach_content(input, err) < 0)
-		return error_context(err, "%s", input->name);
-	if (input->head.size == 0)
+	if (content_reach(&input->content, is_input, err) < 0)
+		return error_context(err, "%s", input->content.name);
+	if (input->content.head.size == 0)
 		return error_set(err, "%s is empty; check that the recorder ran, and record again",
-				 input->name);
+				 input->content.name);
 
-	struct bytes head = buffer_bytes(&input->head);
+	struct bytes head = buffer_bytes(&input->content.head);
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		if (!formats[i]->recognize(head))
 			continue;
 		if (input->wants_only_log)
-			return error_set(err, "%s is not a log", input->name);
+			return error_set(err, "%s is not a log", input->content.name);
 		if (open_mapped(input, formats[i], err) < 0)
-			return error_context(err, "%s", input->name);
+			return error_context(err, "%s", input->content.name);
 		return 0;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(foreign_formats); i++) {
 		if (bytes_consume(&head, foreign_formats[i].magic))
-			return error_set(err, "%s %s", input->name, foreign_formats[i].message);
+			return error_set(err, "%s %s", input->content.name,
+					 foreign_formats[i].message);
 	}
 
 	int found = search_for_log(input, err);
@@ -319,31 +191,7 @@ static int open_content(struct input *input, struct error *err)
 	if (found == 0)
 		return refuse(input, err);
 	if (found < 0 || open_log(input, err) < 0)
-		return error_context(err, "%s", input->name);
-	return 0;
-}
-
-static int open_path(struct input *input, const char *path, struct error *err)
-{
-	bool is_stdin = strcmp(path, "-") == 0;
-	struct stat status;
-
-	input->name = strdup(is_stdin ? "standard input" : path);
-	if (!input->name)
-		return error_no_memory(err);
-	input->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-			     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	if (input->fd < 0 || fstat(input->fd, &status) < 0) {
-		error_format(err, errno, "cannot open %s", input->name);
-		return error_remedy(err, "check the %s",
-				    err->errnum == EACCES ? "permissions" : "path");
-	}
-	if (S_ISDIR(status.st_mode))
-		return error_set(err, "%s is a directory; name a log or a trace.dat in it",
-				 input->name);
-	if (isatty(input->fd))
-		return error_set(err, "%s is a terminal; name a file, or pipe a recording in",
-				 input->name);
+		return error_context(err, "%s", input->content.name);
 	return 0;
 }
 
@@ -353,19 +201,9 @@ static struct input *create_input(const char *path, struct error *err)
 
 	if (!input)
 		return NULL;
-	input->fd = -1;
-	return open_path(input, path, err) < 0 ? NULL : take_pointer(&input);
-}
-
-static int open_next_piece(struct input *input, struct error *err)
-{
-	input_close(input->piece);
-	input->later_count--;
-	input->piece = create_input(*input->later_paths++, err);
-	if (!input->piece)
-		return -1;
-	return reach_content(input->piece, err) < 0 ? error_context(err, "%s", input->piece->name)
-						    : 0;
+	input->piece.fd = -1;
+	input->current = &input->content;
+	return content_init(&input->content, path, err) < 0 ? NULL : take_pointer(&input);
 }
 
 static int add_later_pieces(struct input *input, const char *const *paths, size_t count,
@@ -373,11 +211,11 @@ static int add_later_pieces(struct input *input, const char *const *paths, size_
 {
 	char *name;
 
-	if (asprintf(&name, "%s and %zu more piece%s", input->name, count, count == 1 ? "" : "s") <
-	    0)
+	if (asprintf(&name, "%s and %zu more piece%s", input->content.name, count,
+		     count == 1 ? "" : "s") < 0)
 		return error_no_memory(err);
-	free(input->name);
-	input->name = name;
+	free(input->content.name);
+	input->content.name = name;
 	input->later_paths = paths;
 	input->later_count = count;
 	return 0;
@@ -390,8 +228,8 @@ struct input *input_open_joined(const char *const *paths, size_t count, struct e
 	if (!input || (count > 1 && add_later_pieces(input, paths + 1, count - 1, err) < 0))
 		return NULL;
 	if (open_content(input, err) < 0) {
-		if (input->unwrapping.damage)
-			error_add_context(err, "%s", input->unwrapping.damage);
+		if (input->content.unwrapping.damage)
+			error_add_context(err, "%s", input->content.unwrapping.damage);
 		return NULL;
 	}
 	return take_pointer(&input);
@@ -450,7 +288,7 @@ int input_measure_log(const char *path, struct log_extent *ret, struct error *er
 	return log_reader_measure(input->log, ret, err) < 0 ? error_context(err, "%s", path) : 0;
 }
 
-static void destroy_input(struct input *input)
+void input_close(struct input *input)
 {
 	if (!input)
 		return;
@@ -458,23 +296,14 @@ static void destroy_input(struct input *input)
 		log_reader_destroy(input->log);
 	if (input->reader)
 		input->format->destroy(input->reader);
-	unmap_file(input);
-	close_fd(&input->fd);
-	buffer_deinit(&input->head);
-	free(input->name);
+	content_deinit(&input->piece);
+	content_deinit(&input->content);
 	free(input);
-}
-
-void input_close(struct input *input)
-{
-	if (input)
-		destroy_input(input->piece);
-	destroy_input(input);
 }
 
 const char *input_name(const struct input *input)
 {
-	return input->name;
+	return input->content.name;
 }
 
 struct run_id input_run_id(const struct input *input)
@@ -489,7 +318,7 @@ uint64_t input_position(const struct input *input)
 
 bool input_position_is_in_file(const struct input *input)
 {
-	return input->log && !(input->piece ?: input)->was_wrapped;
+	return input->log && !input->current->was_wrapped;
 }
 
 bool input_may_warn(const struct input *input)
@@ -503,7 +332,7 @@ bool input_may_warn(const struct input *input)
  */
 static int insert_damage(struct input *input, int status, struct record *record)
 {
-	bool everywhere = input->unwrapping.altered && !input->log;
+	bool everywhere = input->content.unwrapping.altered && !input->log;
 
 	if (status && record->type != RECORD_END && !(everywhere && input->started)) {
 		input->started |= record->type == RECORD_START;
@@ -519,9 +348,9 @@ static int insert_damage(struct input *input, int status, struct record *record)
 		.type = RECORD_GAP,
 		.ts_ns = input->watermark_ns,
 		.gap = { bytes_of(GAP_SOURCE_LOG), UNKNOWN, UNKNOWN, UNKNOWN,
-			 bytes_of(input->unwrapping.damage) },
+			 bytes_of(input->content.unwrapping.damage) },
 	};
-	input->unwrapping.damage = NULL;
+	input->content.unwrapping.damage = NULL;
 	return 1;
 }
 
@@ -537,8 +366,8 @@ int input_next(struct input *input, struct record *ret, struct error *err)
 				: input->format->next(input->reader, ret, err);
 
 	if (status < 0)
-		return error_context(err, "%s", input->name);
+		return error_context(err, "%s", input->content.name);
 	if (status && !input->log && (ret->type == RECORD_PAGE || ret->type == RECORD_EVENT))
 		input->position += ret->trace.data.size;
-	return input->unwrapping.damage ? insert_damage(input, status, ret) : status;
+	return input->content.unwrapping.damage ? insert_damage(input, status, ret) : status;
 }

@@ -10,10 +10,11 @@
 
 #include "format/reader.h"
 
-/* A format whose reader needs the whole file at hand. One file each, and a line in input.c. */
+/* A format whose reader needs the whole file at hand. A directory each, and a line in input.c. */
 struct input_format {
-	const char *name;
 	bool (*recognize)(struct bytes file);
+	/* If set, a stricter test, so that in an archive a README does not rival the recording. */
+	bool (*confirm)(struct bytes head);
 	/* @file, usually a mapping, outlives the reader. */
 	void *(*create)(struct bytes file, struct error *err);
 	/* Returns 1, 0 at the end, or -1. @ret is valid until the next call. */

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <stdio.h>
 
-#include "analyze/input/text_fields.h"
+#include "analyze/input/text/fields.h"
 
 static struct text_line parse(const char *text)
 {

@@ -1,4 +1,4 @@
-// Reads what analyze/output/report_html.c wrote. Times are nanoseconds since the run's first event.
+// Reads what analyze/report/print_html.c wrote. Times are nanoseconds since the run's first event.
 "use strict";
 
 /**

@@ -1,0 +1,381 @@
+/*
+ * The printed forms of the events that the analyzer understands. In a pattern, a space stands for
+ * any run of blanks, and {TYPE FIELD} for a value:
+ *
+ *   u, d  an unsigned or signed decimal     s  a string, as short as the rest allows
+ *   a     an address                        n  as s, but left out unless it is a real name
+ *   p     as a, but left out if hidden      t  a task's state
+ *   b     true or false                     *  the rest of the line
+ *   w     a u32 that is printed as signed
+ *
+ * A value with no FIELD is dropped. Probes print every field as NAME=VALUE, and so does trace-cmd
+ * when it cannot follow an event's own form.
+ */
+#include "analyze/input/text/fields.h"
+
+#include "analyze/input/text/scan.h"
+#include "format/units.h"
+
+/* Bounds the search for the end of a string. */
+#define MAX_STRING_SIZE 128
+#define MAX_PATTERNS 4
+#define STATE_PREEMPTED 0x100
+
+#define AMDGPU_JOB \
+	"sched_job={u sched_job_id}, timeline={s timeline}, context={u context}, seqno={u seqno}, "
+#define AMDGPU_FORMS                                                                                                   \
+	{                                                                                                              \
+		AMDGPU_JOB "ring_name={a ring_name}, num_ibs={u num_ibs}",                                             \
+			AMDGPU_JOB "ring_name={n ring}, num_ibs={u num_ibs}",                                          \
+			"timeline={s timeline}, fence={u context}:{u seqno}, ring_name={n ring}, num_ibs={u num_ibs}", \
+	}
+#define FENCE_FORMS                                                                           \
+	{                                                                                     \
+		"driver={s driver} timeline={s timeline} context={u context} seqno={u seqno}" \
+	}
+#define RING_COUNTS "ring={n name}, job count:{u job_count}, hw job count:{d hw_job_count}"
+#define JOB_BY_ADDRESS                                                                               \
+	{                                                                                            \
+		"entity={p entity}, id={u id}, fence={p fence}, " RING_COUNTS,                       \
+			"entity={p entity}, sched job={p sched_job}, fence={p fence}, " RING_COUNTS, \
+	}
+#define JOB_FENCE "fence={u fence_context}:{u fence_seqno}"
+#define JOB_BY_FENCE                                                                   \
+	{                                                                              \
+		"dev={s dev}, " JOB_FENCE ", " RING_COUNTS ", client_id:{u client_id}" \
+	}
+#define WAKE_FORMS                                                                                       \
+	{                                                                                                \
+		"comm={s comm} pid={d pid} prio={d prio} target_cpu={d target_cpu}",                     \
+			"comm={s comm} pid={d pid} prio={d prio} success={d} target_cpu={d target_cpu}", \
+			"{s comm}:{d pid} [{d prio}]{s}CPU:{d target_cpu}",                              \
+	}
+#define MSM_JOB "id={u id} pid={d pid} ring={u ringid}"
+
+/* The first entry whose name fits decides. */
+static const struct known_event {
+	const char *system;
+	const char *name;		    /* a final * stands for anything */
+	const char *patterns[MAX_PATTERNS]; /* none: the event prints NAME=VALUE pairs */
+} known_events[] = {
+	{ "sched",
+	  "sched_switch",
+	  {
+		  "prev_comm={s prev_comm} prev_pid={d prev_pid} prev_prio={d prev_prio} "
+		  "prev_state={t prev_state} ==> "
+		  "next_comm={s next_comm} next_pid={d next_pid} next_prio={d next_prio}",
+		  "{s prev_comm}:{d prev_pid} [{d prev_prio}] {t prev_state} ==> "
+		  "{s next_comm}:{d next_pid} [{d next_prio}]",
+	  } },
+	{ "sched", "sched_waking", WAKE_FORMS },
+	{ "sched", "sched_wakeup", WAKE_FORMS },
+	{ "sched", "sched_wakeup_new", WAKE_FORMS },
+	{ "dma_fence", "dma_fence_*", FENCE_FORMS },
+	{ "fence", "fence_*", FENCE_FORMS },
+	{ "amdgpu", "amdgpu_cs_ioctl", AMDGPU_FORMS },
+	{ "amdgpu", "amdgpu_sched_run_job", AMDGPU_FORMS },
+	{ "gpu_sched", "amd_sched_job", JOB_BY_ADDRESS },
+	{ "gpu_sched", "amd_sched_process_job", { "fence={p fence} signaled" } },
+	{ "gpu_scheduler", "drm_sched_job", JOB_BY_ADDRESS },
+	{ "gpu_scheduler", "drm_run_job", JOB_BY_ADDRESS },
+	{ "gpu_scheduler", "drm_sched_process_job", { "fence={p fence} signaled" } },
+	{ "gpu_scheduler",
+	  "drm_sched_job_wait_dep",
+	  { "job ring={n name}, id={u id}, depends fence={p fence}, context={u ctx}, seq={u seqno}" } },
+	{ "gpu_scheduler", "drm_sched_job_queue", JOB_BY_FENCE },
+	{ "gpu_scheduler", "drm_sched_job_run", JOB_BY_FENCE },
+	{ "gpu_scheduler", "drm_sched_job_done", { JOB_FENCE " signaled" } },
+	{ "gpu_scheduler",
+	  "drm_sched_job_add_dep",
+	  { JOB_FENCE " depends on fence={u ctx}:{u seqno}" } },
+	{ "gpu_scheduler",
+	  "drm_sched_job_unschedulable",
+	  { JOB_FENCE " depends on unsignalled fence={u ctx}:{u seqno}" } },
+	{ "drm",
+	  "drm_vblank_event",
+	  {
+		  "crtc={d crtc}, seq={u seq}",
+		  "crtc={d crtc}, seq={u seq}, time={d time}, high-prec={b high_prec}",
+	  } },
+	{ "ftrace", "print", { "tracing_mark_write: {* buf}", "{a}: {* buf}", "{* buf}" } },
+	{ "i915", "i915_request_*", { NULL } },
+	{ "i915", "i915_gem_request_*", { NULL } },
+	{ "drm_msm_gpu", "msm_gpu_submit", { MSM_JOB " bos={u nr_bos} cmds={u nr_cmds}" } },
+	{ "drm_msm_gpu", "msm_gpu_submit_flush", { MSM_JOB ":{w seqno} ticks={u ticks}" } },
+	{ "drm_msm_gpu",
+	  "msm_gpu_submit_retired",
+	  { MSM_JOB
+	    ":{w seqno} elapsed={u elapsed} ns mhz={u clock} start={u start_ticks} end={u end_ticks}" } },
+};
+
+/* A field with no name, or one too many, is dropped. */
+static void add_field(struct text_event *event, struct text_field field)
+{
+	if (field.name.size && event->field_count < TEXT_MAX_FIELDS)
+		event->fields[event->field_count++] = field;
+}
+
+static void add_string(struct text_event *event, struct bytes name, struct bytes string)
+{
+	add_field(event, (struct text_field){ name, TEXT_FIELD_STRING, .string = string });
+}
+
+static bool scan_signed(struct bytes *b, uint64_t *ret)
+{
+	bool negative = bytes_consume(b, "-");
+
+	if (!scan_decimal(b, ret) || *ret > INT64_MAX)
+		return false;
+	if (negative)
+		*ret = -*ret;
+	return true;
+}
+
+/* Without 0x, only its width tells an address from a name such as "dec". */
+static bool scan_address(struct bytes *b, uint64_t *ret)
+{
+	bool has_prefix = bytes_consume(b, "0x");
+	struct bytes digits = scan_while(b, scan_is_word);
+	char text[sizeof("0x") + 16] = "0x";
+
+	if (digits.size > 16 || (!has_prefix && digits.size != 8 && digits.size != 16))
+		return false;
+	memcpy(text + 2, digits.data, digits.size);
+	return units_parse_u64((struct bytes){ text, 2 + digits.size }, ret);
+}
+
+static bool scan_hidden_address(struct bytes *b)
+{
+	return bytes_consume(b, "(____ptrval____)") || bytes_consume(b, "(ptrval)") ||
+	       bytes_consume(b, "(null)") || bytes_consume(b, "(nil)") ||
+	       bytes_consume(b, "(efault)") || bytes_consume(b, "(fault)");
+}
+
+static bool is_real_name(struct bytes name)
+{
+	struct bytes rest = name;
+	uint64_t address;
+
+	if (scan_hidden_address(&rest) || (scan_address(&rest, &address) && rest.size == 0))
+		return false;
+	return !memmem(name.data, name.size, "UNSAFE-MEMORY", strlen("UNSAFE-MEMORY"));
+}
+
+/* The bits are those of Linux 4.14 on. x, W, K and N come from older kernels and from trace-cmd. */
+static bool scan_state(struct bytes *b, uint64_t *ret)
+{
+	static const char letters[] = "RSDTtXZPIxWKN";
+	static const uint8_t bits[] = { 0, 1, 2, 4, 8, 16, 32, 64, 128, 64, 128, 2, 128 };
+
+	*ret = 0;
+	do {
+		const char *letter = b->size ? memchr(letters, b->data[0], sizeof(bits)) : NULL;
+
+		if (!letter)
+			return false;
+		*ret |= bits[letter - letters];
+		scan_skip(b, 1);
+	} while (bytes_consume(b, "|"));
+	if (bytes_consume(b, "+"))
+		*ret |= STATE_PREEMPTED;
+	return true;
+}
+
+static bool match_number(char type, struct bytes name, struct bytes *b, struct text_event *event)
+{
+	struct text_field field = { .name = name, .kind = TEXT_FIELD_UNSIGNED };
+	bool matched;
+
+	switch (type) {
+	case 'u':
+		matched = scan_decimal(b, &field.number);
+		break;
+	case 'w':
+		matched = scan_signed(b, &field.number);
+		field.number &= UINT32_MAX;
+		break;
+	case 'd':
+		field.kind = TEXT_FIELD_SIGNED;
+		matched = scan_signed(b, &field.number);
+		break;
+	case 't':
+		matched = scan_state(b, &field.number);
+		break;
+	case 'b':
+		field.number = bytes_consume(b, "true");
+		matched = field.number || bytes_consume(b, "false");
+		break;
+	default:
+		scan_while(b, is_blank);
+		if (type == 'p' && scan_hidden_address(b))
+			return true;
+		field.kind = TEXT_FIELD_POINTER;
+		matched = scan_address(b, &field.number);
+		if (matched && type == 'p' && field.number == 0)
+			return true;
+	}
+	add_field(event, field);
+	return matched;
+}
+
+static struct bytes unquote(struct bytes b)
+{
+	if (b.size >= 2 && b.data[0] == '"' && b.data[b.size - 1] == '"')
+		return (struct bytes){ b.data + 1, b.size - 2 };
+	return b;
+}
+
+/* Matches up to the pattern's next string or its end, and moves both past what matched. */
+static bool match_fixed(const char **pattern, struct bytes *b, struct text_event *event)
+{
+	const char *p = *pattern;
+
+	for (; *p && !(p[0] == '{' && (p[1] == 's' || p[1] == 'n')); p++) {
+		if (*p == ' ') {
+			if (scan_while(b, is_blank).size == 0)
+				return false;
+		} else if (*p == '{') {
+			const char *end = strchr(p, '}');
+			struct bytes name =
+				bytes_trim((struct bytes){ p + 2, (size_t)(end - p - 2) });
+
+			if (p[1] == '*')
+				add_string(event, name, scan_skip(b, b->size));
+			else if (!match_number(p[1], name, b, event))
+				return false;
+			p = end;
+		} else if (b->size == 0 || scan_skip(b, 1).data[0] != *p) {
+			return false;
+		}
+	}
+	*pattern = p;
+	return *p || b->size == 0;
+}
+
+/* Each string ends where the fixed part after it first matches, so the work is linear. */
+static bool match(const char *pattern, struct bytes b, struct text_event *event)
+{
+	event->field_count = 0;
+	if (!match_fixed(&pattern, &b, event))
+		return false;
+	while (*pattern) {
+		const char *end = strchr(pattern, '}');
+		struct bytes name = { pattern + 2, (size_t)(end - pattern - 2) };
+		bool must_be_real = pattern[1] == 'n';
+		size_t count = event->field_count;
+		struct bytes rest, string;
+
+		pattern = end + 1;
+		for (size_t size = 0;; size++) {
+			if (size > MIN(b.size, MAX_STRING_SIZE))
+				return false;
+			rest = b;
+			string = unquote(scan_skip(&rest, size));
+			event->field_count = count;
+			/* Of several blanks, all but the last belong to the string. */
+			if (*pattern == ' ' && rest.size > 1 && is_blank(rest.data[1]))
+				continue;
+			if (match_fixed(&pattern, &rest, event))
+				break;
+		}
+		if (!must_be_real || is_real_name(string))
+			add_string(event, bytes_trim(name), string);
+		b = rest;
+	}
+	return true;
+}
+
+static bool is_in_value(char c)
+{
+	return !is_blank(c) && c != ',';
+}
+
+static bool is_between_pairs(char c)
+{
+	return !is_in_value(c);
+}
+
+static void add_pair(struct text_event *event, struct bytes name, struct bytes value)
+{
+	struct text_field field = { .name = name, .kind = TEXT_FIELD_UNSIGNED };
+	struct bytes rest = value;
+
+	if (bytes_is(name, "engine") && match_number('u', bytes_of("class"), &rest, event) &&
+	    bytes_consume(&rest, ":") && match_number('u', bytes_of("instance"), &rest, event))
+		return;
+	rest = value;
+	if (scan_hidden_address(&rest))
+		return;
+	if (units_parse_u64(value, &field.number)) {
+		add_field(event, field);
+	} else if (scan_signed(&rest, &field.number) && rest.size == 0) {
+		field.kind = TEXT_FIELD_SIGNED;
+		add_field(event, field);
+	} else {
+		add_string(event, name, unquote(value));
+	}
+}
+
+static bool match_pairs(struct bytes b, struct text_event *event)
+{
+	event->field_count = 0;
+	for (scan_while(&b, is_blank); b.size; scan_while(&b, is_between_pairs)) {
+		struct bytes name = scan_while(&b, scan_is_word);
+
+		bytes_consume(&b, "?");
+		if (name.size == 0 || name.size > MAX_STRING_SIZE || scan_is_digit(name.data[0]) ||
+		    !bytes_consume(&b, "="))
+			return false;
+		if (bytes_consume(&b, "\""))
+			add_string(event, name, bytes_split(&b, '"'));
+		else
+			add_pair(event, name, scan_while(&b, is_in_value));
+	}
+	return event->field_count > 0;
+}
+
+static bool match_known(const struct known_event *known, struct bytes body,
+			struct text_event *event)
+{
+	for (size_t i = 0; i < MAX_PATTERNS && known->patterns[i]; i++) {
+		if (match(known->patterns[i], body, event))
+			return true;
+	}
+	if (bytes_consume(&body, "(")) /* a probe's address */
+		bytes_split(&body, ')');
+	else if (!bytes_consume(&body, "[FAILED TO PARSE]") && known->patterns[0])
+		return false;
+	return match_pairs(body, event);
+}
+
+static const struct known_event *find_known(struct bytes name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(known_events); i++) {
+		const char *known = known_events[i].name;
+		size_t same = 0;
+
+		while (same < name.size && known[same] && known[same] == name.data[same])
+			same++;
+		if (known[same] == '*' || (same == name.size && !known[same]))
+			return &known_events[i];
+	}
+	return NULL;
+}
+
+void text_fields_parse(const struct text_line *line, struct text_event *ret)
+{
+	const struct known_event *known = find_known(line->event);
+	bool is_marker = bytes_is(line->event, "tracing_mark_write");
+
+	ret->system = known && !line->system.size ? bytes_of(known->system) : line->system;
+	ret->name = line->event;
+	if (known && match_known(known, line->body, ret))
+		return;
+	/* For a marker, ftrace prints the function that wrote it in place of the event's name. */
+	if (is_marker) {
+		ret->system = bytes_of("ftrace");
+		ret->name = bytes_of("print");
+	}
+	ret->field_count = 0;
+	add_string(ret, bytes_of(is_marker ? "buf" : "text"), line->body);
+}

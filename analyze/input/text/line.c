@@ -1,0 +1,311 @@
+/*
+ * A task's name may hold anything, so a line is read outwards from its timestamp:
+ *
+ *   ftrace, trace-cmd   [INSTANCE: ]TASK-TID [(TGID)] [[CPU]] [FLAGS] TIME: EVENT: BODY
+ *   trace-cmd -l        [INSTANCE: ]TASK-TID CPUFLAGS TIME: EVENT: BODY
+ *   perf script         TASK [PID/]TID [[CPU]] TIME: SYSTEM:EVENT: BODY
+ */
+#include "analyze/input/text/line.h"
+
+#include "analyze/input/text/scan.h"
+
+#define MIN_TIME_DECIMALS 3
+#define MAX_TIME_DECIMALS 9
+#define MAX_FLAGS_SIZE 8
+#define MAX_NAME_SIZE 128
+/* The widths to which trace-cmd pads a task's name, without and with -l. */
+#define TASK_WIDTH 16
+#define LATENCY_TASK_WIDTH 8
+
+static bool drop_last(struct bytes *b, char c)
+{
+	if (b->size == 0 || b->data[b->size - 1] != c)
+		return false;
+	b->size--;
+	return true;
+}
+
+static bool drop_last_blanks(struct bytes *b)
+{
+	size_t size = b->size;
+
+	while (b->size && is_blank(b->data[b->size - 1]))
+		b->size--;
+	return b->size < size;
+}
+
+static struct bytes take_last(struct bytes *b, bool (*accept)(char))
+{
+	size_t size = b->size;
+
+	while (b->size && accept(b->data[b->size - 1]))
+		b->size--;
+	return (struct bytes){ b->data + b->size, size - b->size };
+}
+
+static bool parse_id(struct bytes digits, int64_t *ret)
+{
+	uint64_t id;
+
+	if (!scan_decimal(&digits, &id) || id > INT32_MAX)
+		return false;
+	*ret = (int64_t)id;
+	return true;
+}
+
+static bool take_last_id(struct bytes *b, int64_t *ret)
+{
+	return parse_id(take_last(b, scan_is_digit), ret);
+}
+
+static bool take_time(struct bytes *b, int64_t *ret_ns)
+{
+	struct bytes decimals = take_last(b, scan_is_digit);
+	size_t count = decimals.size;
+	uint64_t seconds, fraction;
+
+	if (count < MIN_TIME_DECIMALS || count > MAX_TIME_DECIMALS || !drop_last(b, '.'))
+		return false;
+
+	struct bytes whole = take_last(b, scan_is_digit);
+
+	if (!scan_decimal(&whole, &seconds) || !scan_decimal(&decimals, &fraction) ||
+	    seconds >= RECORD_MAX_NS / NS_PER_S)
+		return false;
+	for (; count < MAX_TIME_DECIMALS; count++)
+		fraction *= 10;
+	*ret_ns = (int64_t)(seconds * NS_PER_S + fraction);
+	return drop_last_blanks(b);
+}
+
+static bool is_flag(char c)
+{
+	return scan_is_word(c) || c == '.';
+}
+
+/* Returns whether the CPU's number was joined to the flags, as by `trace-cmd report -l`. */
+static bool take_flags(struct bytes *b, int64_t *ret_cpu)
+{
+	struct bytes rest = *b;
+	struct bytes flags = take_last(&rest, is_flag);
+	struct bytes cpu = scan_while(&flags, scan_is_digit);
+
+	if (flags.size == 0 || flags.size > MAX_FLAGS_SIZE || !drop_last_blanks(&rest))
+		return false;
+	*b = rest;
+	return parse_id(cpu, ret_cpu);
+}
+
+static bool take_cpu(struct bytes *b, int64_t *ret)
+{
+	return !drop_last(b, ']') ||
+	       (take_last_id(b, ret) && drop_last(b, '[') && drop_last_blanks(b));
+}
+
+static bool is_dash(char c)
+{
+	return c == '-';
+}
+
+static bool take_tgid(struct bytes *b, int64_t *ret)
+{
+	if (!drop_last(b, ')'))
+		return true;
+	if (take_last(b, is_dash).size == 0 && !take_last_id(b, ret))
+		return false;
+	drop_last_blanks(b);
+	return drop_last(b, '(') && drop_last_blanks(b);
+}
+
+/* perf prints -1 for a thread that has exited. */
+static bool take_perf_id(struct bytes *b, int64_t *ret)
+{
+	if (!take_last_id(b, ret))
+		return false;
+	if (drop_last(b, '-'))
+		*ret = UNKNOWN;
+	return true;
+}
+
+static bool parse_perf_task(struct bytes b, struct text_line *line)
+{
+	if (!take_perf_id(&b, &line->tid) || (drop_last(&b, '/') && !take_perf_id(&b, &line->pid)))
+		return false;
+	if (b.size && !drop_last_blanks(&b))
+		return false;
+
+	/* A thread with no name is printed as ":TID". */
+	struct bytes rest = b;
+	int64_t id;
+
+	if (!take_perf_id(&rest, &id) || !bytes_is(rest, ":"))
+		line->task = b;
+	return true;
+}
+
+/* Only its width tells an instance's prefix from a task's name that holds ": ". */
+static bool parse_ftrace_task(struct bytes b, size_t width, struct text_line *line)
+{
+	if (!take_tgid(&b, &line->pid) || !take_last_id(&b, &line->tid) || !drop_last(&b, '-'))
+		return false;
+
+	const char *colon = memmem(b.data, b.size, ": ", 2);
+	size_t prefix = colon ? (size_t)(colon - b.data) : 0;
+
+	if (colon && b.size - prefix - 2 >= width) {
+		line->instance = (struct bytes){ b.data, prefix };
+		scan_skip(&b, prefix + 2);
+		scan_while(&b, is_blank);
+	}
+	if (!bytes_is(b, "<...>"))
+		line->task = b;
+	return true;
+}
+
+static bool is_name_character(char c)
+{
+	return scan_is_word(c) || c == '-';
+}
+
+static bool take_name(struct bytes *b, struct bytes *ret)
+{
+	*ret = scan_while(b, is_name_character);
+	return ret->size && ret->size <= MAX_NAME_SIZE && bytes_consume(b, ":");
+}
+
+static bool take_count(struct bytes *b, int64_t *ret)
+{
+	uint64_t count;
+
+	if (!scan_decimal(b, &count) || count > RECORD_MAX_NS)
+		return false;
+	*ret = (int64_t)count;
+	return true;
+}
+
+/* Parses what follows the timestamp. */
+static bool parse_event(struct bytes b, struct text_line *line)
+{
+	if (scan_while(&b, is_blank).size == 0)
+		return false;
+	if (bytes_consume(&b, "PERF_RECORD_LOST lost ")) {
+		line->kind = TEXT_LOST;
+		return take_count(&b, &line->lost);
+	}
+	if (!take_name(&b, &line->event))
+		return false;
+	if (b.size && !is_blank(b.data[0])) {
+		line->system = line->event;
+		if (!take_name(&b, &line->event))
+			return false;
+	}
+	line->kind = TEXT_EVENT;
+	line->body = bytes_trim(b);
+	return true;
+}
+
+static bool parse_columns(struct bytes before, struct bytes after, struct text_line *line)
+{
+	if (!take_time(&before, &line->ts_ns) || !parse_event(after, line))
+		return false;
+
+	bool is_latency = take_flags(&before, &line->cpu);
+
+	if (!is_latency && !take_cpu(&before, &line->cpu))
+		return false;
+	if (line->system.size || line->kind == TEXT_LOST)
+		return parse_perf_task(before, line) && line->task.size <= MAX_NAME_SIZE;
+	return parse_ftrace_task(before, is_latency ? LATENCY_TASK_WIDTH : TASK_WIDTH, line) &&
+	       line->task.size <= MAX_NAME_SIZE && line->instance.size <= MAX_NAME_SIZE;
+}
+
+/* ftrace's "CPU:1 [LOST 5 EVENTS]" and trace-cmd's "CPU:1 [5 EVENTS DROPPED]". */
+static bool parse_lost(struct bytes b, struct text_line *line)
+{
+	const char *start = memmem(b.data, b.size, "CPU:", strlen("CPU:"));
+
+	if (!start)
+		return false;
+	line->instance = bytes_trim((struct bytes){ b.data, (size_t)(start - b.data) });
+	if (line->instance.size && !drop_last(&line->instance, ':'))
+		return false;
+	scan_skip(&b, (size_t)(start - b.data) + strlen("CPU:"));
+	if (!parse_id(scan_while(&b, scan_is_digit), &line->cpu) || !bytes_consume(&b, " ["))
+		return false;
+	bytes_consume(&b, "LOST ");
+	if (take_count(&b, &line->lost))
+		bytes_consume(&b, " ");
+	return bytes_is(b, "EVENTS]") || bytes_is(b, "EVENTS DROPPED]");
+}
+
+static enum text_line_kind parse_comment(struct bytes b, struct text_line *line)
+{
+	int64_t kept, written;
+
+	if (bytes_consume(&b, "# entries-in-buffer/entries-written: ") && take_count(&b, &kept) &&
+	    bytes_consume(&b, "/") && take_count(&b, &written) && written >= kept) {
+		line->lost = written - kept;
+		return TEXT_ENTRIES;
+	}
+	if (bytes_consume(&b, "##### CPU ") &&
+	    parse_id(scan_while(&b, scan_is_digit), &line->cpu) &&
+	    bytes_consume(&b, " buffer started"))
+		return TEXT_BUFFER_STARTED;
+	return TEXT_IGNORED;
+}
+
+/* Whether @b is @before, a number and the start of @after. */
+static bool is_sentence(struct bytes b, const char *before, const char *after)
+{
+	return bytes_consume(&b, before) && scan_while(&b, scan_is_digit).size &&
+	       (after[0] ? bytes_consume(&b, after) : b.size == 0);
+}
+
+static enum text_line_kind parse_other(struct bytes b, struct text_line *line)
+{
+	if (b.size == 0 || bytes_consume(&b, "```") || bytes_consume(&b, "~~~") ||
+	    is_sentence(b, "cpus=", "") || is_sentence(b, "version = ", "") ||
+	    is_sentence(b, "CPU ", " is empty"))
+		return TEXT_IGNORED;
+	if (b.data[0] == '#')
+		return parse_comment(b, line);
+	if (is_sentence(b, "Processed ", " events and lost "))
+		return TEXT_LOST_SOMEWHERE;
+	return parse_lost(b, line) ? TEXT_LOST : TEXT_NOT_UNDERSTOOD;
+}
+
+static struct bytes strip_quoting(struct bytes b)
+{
+	bytes_consume(&b, "\xef\xbb\xbf");
+	do
+		b = bytes_trim(b);
+	while (bytes_consume(&b, ">"));
+	return b;
+}
+
+void text_line_parse(struct bytes text, struct text_line *ret)
+{
+	static const struct text_line blank = {
+		.tid = UNKNOWN,
+		.pid = UNKNOWN,
+		.cpu = UNKNOWN,
+		.ts_ns = UNKNOWN,
+		.lost = UNKNOWN,
+	};
+
+	*ret = blank;
+	if (text.size > TEXT_MAX_LINE_SIZE) {
+		ret->kind = TEXT_TOO_LONG;
+		return;
+	}
+	text = strip_quoting(text);
+	for (struct bytes after = text; after.size;) {
+		struct bytes part = bytes_split(&after, ':');
+		struct bytes before = { text.data, (size_t)(part.data - text.data) + part.size };
+
+		if (parse_columns(before, after, ret))
+			return;
+		*ret = blank;
+	}
+	ret->kind = parse_other(text, ret);
+}

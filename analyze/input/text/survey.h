@@ -1,0 +1,41 @@
+/* The first pass over trace text: all that must be known before its first event is yielded. */
+#pragma once
+
+#include "analyze/input/coverage.h"
+#include "analyze/input/text/formats.h"
+#include "analyze/input/text/order.h"
+
+/* One CPU of one instance. */
+struct text_stream {
+	struct record_stream definition;
+	struct coverage_cpu coverage;
+	int64_t previous_ns; /* of its latest line so far */
+	size_t open_gap;     /* 1 + the index of the gap that its next event ends, or 0 */
+	bool announced;	     /* by "buffer started" */
+};
+
+struct text_survey {
+	struct bytes text; /* without a last line that is cut short */
+	struct text_order order;
+	struct text_formats formats;
+	struct map streams; /* of struct text_stream */
+	struct map tasks;   /* of struct record_task by tid, each as first named */
+	ARRAY(struct record) gaps;
+	struct coverage coverage;
+	int64_t overwritten; /* by the header's count, or UNKNOWN */
+
+	uint64_t line_count;
+	bool cut_off;
+	struct {
+		uint64_t count;
+		uint64_t first_number;
+		struct bytes first;
+	} skipped; /* the lines that were not understood */
+};
+
+/* @s starts zeroed, borrows from the mapping, and needs text_survey_deinit() even on failure. */
+int text_survey(struct mapping *mapping, struct text_survey *s, struct error *err);
+void text_survey_deinit(struct text_survey *s);
+/* The stream of @line, added if it is new. */
+struct text_stream *text_survey_stream(struct text_survey *s, const struct text_line *line,
+				       struct error *err);
