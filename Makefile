@@ -33,14 +33,19 @@ RECORD_OBJECTS := $(call objects,$(filter-out record/main.c,$(RECORD_SOURCES)))
 ANALYZE_OBJECTS := $(call objects,$(filter-out analyze/main.c,$(ANALYZE_SOURCES)))
 GENERATED := $(addprefix $(BUILD)/generated/,tables.h tables.inc embedded.inc)
 
-.PHONY: all clean docs libraries
+.PHONY: all clean docs libraries analyzer-libraries
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/fenceline-record $(BUILD)/fenceline
 
+require = $(PKG_CONFIG) --print-errors --short-errors --exists $(1) || { \
+	echo "Libraries are missing. 'make setup' installs them, or lists them." >&2; exit 1; }
+
 libraries:
-	@$(PKG_CONFIG) --exists $(RECORD_PACKAGES) || { \
-		echo "Libraries are missing. 'make setup' installs them, or lists them."; exit 1; }
+	@$(call require,$(RECORD_PACKAGES))
+
+analyzer-libraries:
+	@$(call require,$(ANALYZE_PACKAGES))
 
 $(BUILD)/fenceline-record: $(BUILD)/obj/record/main.o $(BUILD)/librecord.a $(BUILD)/libformat.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(RECORD_LIBS)
@@ -59,7 +64,10 @@ $(BUILD)/obj/%.o: %.c | libraries
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(call objects,$(ANALYZE_SOURCES)): | $(GENERATED)
+$(call objects,$(ANALYZE_SOURCES)): | $(GENERATED) analyzer-libraries
+
+# A new VERSION must reach the objects that hold it.
+$(call objects,$(shell grep -l FENCELINE_VERSION $(RECORD_SOURCES) $(ANALYZE_SOURCES))): Makefile
 
 $(BUILD)/generated/tables.h $(BUILD)/generated/tables.inc: schemas/tables.sql schemas/generate.awk
 	@mkdir -p $(@D)
@@ -69,22 +77,7 @@ $(BUILD)/generated/embedded.inc: $(EMBEDDED) schemas/embed.sh
 	@mkdir -p $(@D)
 	sh schemas/embed.sh $(EMBEDDED) >$@
 
-# The recorder as one file that can be copied to any machine of its architecture.
-.PHONY: static static-arm64
-ARM64_PREFIX ?= aarch64-linux-gnu-
-STATIC_FLAGS = --no-print-directory BUILD=$(BUILD)/$@ PKG_CONFIG='$(PKG_CONFIG) --static' \
-	CPPFLAGS='$(CPPFLAGS) -DLIBPFM_$(if $(filter -lpfm,$(PFM_LIBS)),LINKED,NONE)' \
-	LDFLAGS='$(LDFLAGS) -static -s' $(BUILD)/$@/fenceline-record
-
-static:
-	@$(MAKE) $(STATIC_FLAGS)
-
-static-arm64:
-	@root=$$(.ci/arm64-libraries) && PKG_CONFIG_SYSROOT_DIR=$$root \
-		PKG_CONFIG_LIBDIR=$$root/usr/lib/aarch64-linux-gnu/pkgconfig \
-		$(MAKE) CC=$(ARM64_PREFIX)gcc AR=$(ARM64_PREFIX)ar $(STATIC_FLAGS)
-
-docs:
+docs: manuals
 	awk -f schemas/reference.awk schemas/tables.sql schemas/views.sql >docs/tables.md
 	awk -v engine=spark -f schemas/fleet.awk schemas/tables.sql >schemas/fleet/spark.sql
 	awk -v engine=duckdb -f schemas/fleet.awk schemas/tables.sql >schemas/fleet/duckdb.sql
@@ -93,4 +86,6 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(patsubst %.c,$(BUILD)/obj/%.d,$(FORMAT_SOURCES) $(RECORD_SOURCES) $(ANALYZE_SOURCES))
+include .packaging/packaging.mk
 -include tests/tests.mk
+-include tests/install/install.mk

@@ -21,6 +21,11 @@ static void print_help(void)
 	     "fenceline-record, a trace.dat, trace text, or - for standard input.\n\nCommands:");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+	puts("\nExamples:\n"
+	     "  sudo fenceline record -o run.fln -- ./game\n"
+	     "  fenceline report run.fln --html run.html\n"
+	     "  fenceline query @gpu-holders trace.dat\n"
+	     "  fenceline compare --base before/ --new after/");
 	puts("\n'fenceline COMMAND --help' gives a command's options and examples; --version, the version.\n"
 	     "Exit status: 0 done or pass, 1 regressed or damaged, 2 failed, 3 inconclusive.");
 }
@@ -44,22 +49,33 @@ static void outlast_the_writer(int argc, char **argv)
 			sigaction(SIGINT, &once, NULL);
 }
 
+static int run_command(int argc, char **argv, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (strcmp(argv[0], commands[i]->name) == 0)
+			return commands[i]->run(argc, argv, err);
+	return error_set(err, "there is no command '%s'; see 'fenceline --help'", argv[0]);
+}
+
 static int dispatch(int argc, char **argv, struct error *err)
 {
+	char help[] = "--help";
+
 	if (argc < 2)
 		return error_set(err, "a command is needed; see 'fenceline --help'");
-	outlast_the_writer(argc, argv);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (strcmp(argv[1], commands[i]->name) == 0)
-			return commands[i]->run(argc - 1, argv + 1, err);
-	if (strcmp(argv[1], "--version") == 0)
+	if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0) {
 		puts("fenceline " FENCELINE_VERSION);
-	else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
-		 strcmp(argv[1], "help") == 0)
+		return VERDICT_GOOD;
+	}
+	if (strcmp(argv[1], help) == 0 || strcmp(argv[1], "-h") == 0 ||
+	    strcmp(argv[1], "help") == 0) {
+		if (argc > 2)
+			return run_command(2, (char *[]){ argv[2], help, NULL }, err);
 		print_help();
-	else
-		return error_set(err, "there is no command '%s'; see 'fenceline --help'", argv[1]);
-	return VERDICT_GOOD;
+		return VERDICT_GOOD;
+	}
+	outlast_the_writer(argc, argv);
+	return run_command(argc - 1, argv + 1, err);
 }
 
 int main(int argc, char **argv)

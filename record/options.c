@@ -246,7 +246,7 @@ void options_print_help(FILE *out)
 	fputs("Usage: fenceline-record [OPTIONS] [-- COMMAND [ARG...]]\n\n"
 	      "Records GPU jobs, vblanks, markers, thread CPU time and counters into one log,\n"
 	      "until COMMAND ends, the duration is over, or Ctrl-C. Threads and counters are\n"
-	      "those of COMMAND and its descendants; with no COMMAND, everyone's.\n\n",
+	      "those of COMMAND and its descendants; with no COMMAND, everyone's.\n\nOptions:\n",
 	      out);
 	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
 		char left[64];
@@ -254,9 +254,9 @@ void options_print_help(FILE *out)
 		snprintf(left, sizeof(left), "%s %s", row->name,
 			 row->argument ? row->argument : "");
 		if (row->letter)
-			fprintf(out, "  -%c, --%-24s%s\n", row->letter, left, row->help);
+			fprintf(out, "  -%c, --%-23s  %s\n", row->letter, left, row->help);
 		else
-			fprintf(out, "      --%-24s%s\n", left, row->help);
+			fprintf(out, "      --%-23s  %s\n", left, row->help);
 	}
 	fputs("\nExamples:\n"
 	      "  sudo fenceline-record -o game.fln -- ./game --benchmark\n"

@@ -25,9 +25,9 @@ static void print_help(const struct command *command, const struct command_optio
 		snprintf(spelling, sizeof(spelling), "%c%c%c --%s %s", option->letter ? '-' : ' ',
 			 option->letter ? option->letter : ' ', option->letter ? ',' : ' ',
 			 option->name, option->argument ? option->argument : "");
-		printf("  %-28s %s\n", spelling, option->help);
+		printf("  %-27s  %s\n", spelling, option->help);
 	}
-	printf("  %-28s %s\n\nExamples:\n%s", "-h, --help", "Print this help", command->examples);
+	printf("  %-27s  %s\n\nExamples:\n%s", "-h, --help", "Print this help", command->examples);
 }
 
 int command_misuse(const struct command *command, struct error *err, const char *format, ...)
