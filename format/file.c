@@ -77,6 +77,13 @@ int file_load(int dir, const char *path, size_t max_size, struct buffer *ret, st
 	}
 }
 
+int file_set(int dir, const char *path, const char *text)
+{
+	AUTO_CLOSE int fd = openat(dir, path, O_WRONLY | O_CLOEXEC);
+
+	return fd < 0 ? -1 : file_write_fully(fd, text, strlen(text));
+}
+
 int file_create_temporary(struct error *err)
 {
 	AUTO_BUFFER struct buffer path = { 0 };

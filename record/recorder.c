@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdarg.h>
 
 #include "format/text.h"
 #include "format/units.h"
@@ -36,13 +35,6 @@ struct source {
 	void *state;
 };
 
-struct totals {
-	uint64_t events;
-	uint64_t samples;
-	uint64_t lost;
-	uint64_t uncounted_gaps;
-};
-
 /* When each task is next due. */
 struct schedule {
 	int64_t poll_ns;
@@ -54,15 +46,12 @@ struct schedule {
 
 struct recorder {
 	struct source_host host;
+	struct source_common common;
 	struct event_plan plan;
-	uint32_t series_count;
-	uint32_t turn;
 	struct user user;
 	struct signals signals;
 	struct command command;
-	struct store *store;
 	bool congested;
-	bool told_of_sudo;
 
 	struct source sources[ARRAY_SIZE(source_types)];
 	size_t source_count;
@@ -77,87 +66,13 @@ struct recorder {
 	int64_t watermark_ns;
 	struct stop_request stop;
 	bool reap_orphans;
-	struct totals totals;
 };
-
-static void count_record(struct totals *totals, const struct record *record)
-{
-	switch (record->type) {
-	case RECORD_THREAD:
-	case RECORD_COUNTER:
-	case RECORD_REGISTER:
-	case RECORD_SENSOR:
-		totals->samples++;
-		break;
-	case RECORD_GAP:
-		if (record->gap.lost == UNKNOWN)
-			totals->uncounted_gaps++;
-		else
-			totals->lost += (uint64_t)record->gap.lost;
-		break;
-	default:
-		break;
-	}
-}
-
-void source_put(const struct source_host *host, const struct record *record)
-{
-	struct recorder *r = host->recorder;
-
-	count_record(&r->totals, record);
-	store_put(r->store, record);
-}
-
-static PRINTF_LIKE(4, 0) void note(const struct source_host *host, const char *source, bool show,
-				   const char *format, va_list arguments)
-{
-	char text[2048];
-
-	vsnprintf(text, sizeof(text), format, arguments);
-	if (show)
-		text_message("%s: %s", source, text);
-	source_put(host, &(struct record){ .type = RECORD_NOTE,
-					   .pair = { bytes_of(source), bytes_of(text) } });
-}
-
-void source_note(const struct source_host *host, const char *source, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	note(host, source, true, format, arguments);
-	va_end(arguments);
-}
-
-void source_refused(const struct source_host *host, const char *source, const char *format, ...)
-{
-	bool privileged = geteuid() == 0;
-	va_list arguments;
-
-	va_start(arguments, format);
-	note(host, source, privileged, format, arguments);
-	va_end(arguments);
-	if (!privileged && !host->recorder->told_of_sudo)
-		text_message(
-			"recording what an ordinary user may; run with sudo for GPU jobs and the rest, or see --check");
-	host->recorder->told_of_sudo = true;
-}
-
-uint32_t source_series_id(const struct source_host *host)
-{
-	return host->recorder->series_count++;
-}
-
-uint32_t source_turn(const struct source_host *host)
-{
-	return host->recorder->turn;
-}
 
 /* Marks the start of a pass over the sources, where counters or registers were asked for. */
 static void put_poll(struct recorder *r, int64_t now_ns)
 {
 	struct record record = { RECORD_POLL, now_ns,
-				 .poll = { r->turn, (uint64_t)now_ns,
+				 .poll = { r->common.turn, (uint64_t)now_ns,
 					   clock_read_ns(CLOCK_REALTIME) } };
 
 #if defined(__x86_64__) || defined(__i386__)
@@ -165,19 +80,6 @@ static void put_poll(struct recorder *r, int64_t now_ns)
 #endif
 	if (r->plan.events.count)
 		source_put(&r->host, &record);
-}
-
-void recorder_count_events(struct recorder *r, uint64_t events, uint64_t lost)
-{
-	r->totals.events += events;
-	r->totals.lost += lost;
-}
-
-void recorder_trigger(struct recorder *r, const struct record_trigger *trigger)
-{
-	int64_t now_ns = clock_now_ns();
-
-	source_put(&r->host, &(struct record){ RECORD_TRIGGER, now_ns, .trigger = *trigger });
 }
 
 static int add_wait(struct recorder *r, int fd, struct error *err)
@@ -203,14 +105,14 @@ int recorder_set_drain(struct recorder *r, const struct drain *drain, struct err
 static void trigger_by_itself(struct recorder *r, const char *kind, const char *detail)
 {
 	if (r->host.options->keep_last_ns)
-		recorder_trigger(
-			r, &(struct record_trigger){ bytes_of(kind), bytes_of(detail), UNKNOWN });
+		source_trigger(&r->host, &(struct record_trigger){ bytes_of(kind), bytes_of(detail),
+								   UNKNOWN });
 }
 
 static int open_log(struct recorder *r, struct error *err)
 {
-	r->store = store_create(r->host.options, &r->user, err);
-	return r->store ? 0 : -1;
+	r->common.store = store_create(r->host.options, &r->user, err);
+	return r->common.store ? 0 : -1;
 }
 
 static int fork_command(struct recorder *r, struct error *err)
@@ -220,12 +122,13 @@ static int fork_command(struct recorder *r, struct error *err)
 		.argv = options->command,
 		.user = r->user.known && !options->keep_root ? &r->user : NULL,
 		.signals = &r->signals,
-		.stdout_to_stderr = store_is_stdout(r->store),
+		.stdout_to_stderr = store_is_stdout(r->common.store),
 	};
 
 	if (options->command && command_init(&r->command, &setup, err) < 0)
 		return -1;
 	r->host.command_pid = r->command.pid;
+	r->host.command_user = options->command ? setup.user : NULL;
 	return 0;
 }
 
@@ -271,14 +174,14 @@ static int prepare(struct recorder *r, struct error *err)
 
 	r->polled_ns = clock_now_ns();
 	put_poll(r, r->polled_ns);
-	r->turn = r->plan.group_count ? 1 : 0;
+	r->common.turn = r->plan.group_count ? 1 : 0;
 	for (size_t i = 0; i < r->source_count; i++) {
 		if (r->sources[i].type->start(r->sources[i].state, err) < 0)
 			return -1;
 	}
 	r->started_ns = clock_now_ns();
 	source_put(&r->host, &(struct record){ .type = RECORD_START, .ts_ns = r->started_ns });
-	return store_settle(r->store, &r->signals, false, err);
+	return store_settle(r->common.store, &r->signals, false, err);
 }
 
 /* The first time after @now_ns on the grid through @due_ns. Missed turns are not made up. */
@@ -320,7 +223,7 @@ static int poll_sources(struct recorder *r, int64_t now_ns, struct error *err)
 		refresh_sources(r, now_ns);
 	put_poll(r, now_ns);
 	if (r->plan.group_count)
-		r->turn = r->turn % r->plan.group_count + 1;
+		r->common.turn = r->common.turn % r->plan.group_count + 1;
 
 	for (size_t i = 0; i < r->source_count; i++) {
 		const struct source *source = &r->sources[i];
@@ -359,7 +262,8 @@ static int run_drain(struct recorder *r, int64_t now_ns, struct error *err)
 /* Whatever happened before the cut goes before it, and what a new reader needs comes after. */
 static int cut(struct recorder *r, int64_t now_ns, struct error *err)
 {
-	if ((r->drain.run && run_drain(r, now_ns, err) < 0) || store_cut(r->store, now_ns, err) < 0)
+	if ((r->drain.run && run_drain(r, now_ns, err) < 0) ||
+	    store_cut(r->common.store, now_ns, err) < 0)
 		return -1;
 	refresh_sources(r, now_ns);
 	return 0;
@@ -368,8 +272,8 @@ static int cut(struct recorder *r, int64_t now_ns, struct error *err)
 static int run_pass(struct recorder *r, bool filling, struct error *err)
 {
 	int64_t now_ns = clock_now_ns();
-	bool cutting = now_ns >= store_cut_due_ns(r->store);
-	bool everything = cutting || r->stop.dump || now_ns >= store_dump_due_ns(r->store);
+	bool cutting = now_ns >= store_cut_due_ns(r->common.store);
+	bool everything = cutting || r->stop.dump || now_ns >= store_dump_due_ns(r->common.store);
 
 	if (cutting && cut(r, now_ns, err) < 0)
 		return -1;
@@ -387,18 +291,19 @@ static int run_pass(struct recorder *r, bool filling, struct error *err)
 		source_put(&r->host,
 			   &(struct record){ .type = RECORD_WATERMARK, .ts_ns = watermark_ns });
 	}
-	if (store_tend_dump(r->store, now_ns, err) < 0)
+	if (store_tend_dump(r->common.store, now_ns, err) < 0)
 		return -1;
 	if (now_ns < r->due.flush_ns)
 		return 0;
 	r->due.flush_ns = next_turn(r->due.flush_ns, FLUSH_PERIOD_NS, now_ns);
-	return store_flush(r->store, err);
+	return store_flush(r->common.store, err);
 }
 
 static int64_t next_wake_ns(const struct recorder *r, int64_t now_ns)
 {
 	const struct schedule *due = &r->due;
-	int64_t store_ns = MIN(store_cut_due_ns(r->store), store_dump_due_ns(r->store));
+	int64_t store_ns =
+		MIN(store_cut_due_ns(r->common.store), store_dump_due_ns(r->common.store));
 	int64_t work_ns = MIN(MIN(due->poll_ns, due->drain_ns), MIN(due->flush_ns, store_ns));
 
 	return MIN(r->congested ? now_ns + CONGESTION_PAUSE_NS : work_ns, due->end_ns);
@@ -453,7 +358,7 @@ static int loop(struct recorder *r, struct error *err)
 		if (r->stop.signal || r->command.ended_ns || clock_now_ns() >= r->due.end_ns)
 			return 0;
 
-		int congested = store_is_congested(r->store, err);
+		int congested = store_is_congested(r->common.store, err);
 		r->congested = congested > 0;
 		if (congested < 0 || (!congested && run_pass(r, filling, err) < 0))
 			return -1;
@@ -484,12 +389,12 @@ static int finish_command(struct recorder *r, int64_t ts_ns)
 
 static void print_closing_line(const struct recorder *r, const struct record *end)
 {
-	const struct totals *totals = &r->totals;
+	const struct source_totals *totals = &r->common.totals;
 
 	text_message("%s: %s events and %s samples in %s, %s, %s lost%s, recorder CPU %s",
-		     store_name(r->store), units_count(totals->events).text,
+		     store_name(r->common.store), units_count(totals->events).text,
 		     units_count(totals->samples).text, units_time(end->ts_ns - r->started_ns).text,
-		     units_size(store_size(r->store)).text, units_count(totals->lost).text,
+		     units_size(store_size(r->common.store)).text, units_count(totals->lost).text,
 		     totals->uncounted_gaps ? " and more uncounted" : "",
 		     units_time(end->end.recorder_cpu_ns).text);
 }
@@ -509,13 +414,13 @@ static int finish(struct recorder *r, struct error *err)
 	struct record end = { .type = RECORD_END, .ts_ns = clock_now_ns() };
 
 	/* The command may take a while to end. A failure here is kept for the check below. */
-	store_flush(r->store, err);
+	store_flush(r->common.store, err);
 
 	int status = r->command.pid ? finish_command(r, end.ts_ns) : 0;
 
 	destroy_sources(r);
 	end.end.recorder_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
-	if (store_finish(r->store, &end, &r->signals, r->stop.signal, err) < 0)
+	if (store_finish(r->common.store, &end, &r->signals, r->stop.signal, err) < 0)
 		return -1;
 	print_closing_line(r, &end);
 	return status;
@@ -528,11 +433,11 @@ static int abandon(struct recorder *r, const struct error *cause)
 	struct error ignored;
 
 	text_message("%s", cause->text);
-	store_flush(r->store, &ignored);
+	store_flush(r->common.store, &ignored);
 	destroy_sources(r);
 	if (r->command.pid)
 		command_wait(&r->command, &r->signals, NEVER, &usage);
-	store_settle(r->store, &r->signals, true, &ignored);
+	store_settle(r->common.store, &r->signals, true, &ignored);
 	return STATUS_RECORDER_FAILED;
 }
 
@@ -540,7 +445,7 @@ static void recorder_deinit(struct recorder *r)
 {
 	destroy_sources(r);
 	command_deinit(&r->command);
-	store_destroy(r->store);
+	store_destroy(r->common.store);
 	close_fd(&r->signals.fd);
 	user_deinit(&r->user);
 	event_plan_deinit(&r->plan);
@@ -552,6 +457,7 @@ int recorder_run(const struct options *options, struct error *err)
 	AUTO(recorder_deinit) struct recorder r = { .host.options = options, .signals.fd = -1 };
 
 	r.host.recorder = &r;
+	r.host.common = &r.common;
 	r.host.plan = &r.plan;
 	if (prepare(&r, err) < 0)
 		return -1;
@@ -562,7 +468,7 @@ int recorder_run(const struct options *options, struct error *err)
 		text_message("%s", err->text);
 		return status;
 	}
-	if (store_commit(r.store, err) < 0 || loop(&r, err) < 0)
+	if (store_commit(r.common.store, err) < 0 || loop(&r, err) < 0)
 		return abandon(&r, err);
 	status = finish(&r, err);
 	return status < 0 ? abandon(&r, err) : status;

@@ -24,7 +24,3 @@ struct drain {
 
 /* For a source's create(). There is one drain in a run. */
 int recorder_set_drain(struct recorder *r, const struct drain *drain, struct error *err);
-/* Makes a flight recorder dump. It may be called during a drain, and copies @trigger. */
-void recorder_trigger(struct recorder *r, const struct record_trigger *trigger);
-/* Adds to the closing line the events in ring pages, and the losses counted there. */
-void recorder_count_events(struct recorder *r, uint64_t events, uint64_t lost);

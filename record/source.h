@@ -14,6 +14,24 @@
 #include "record/clock.h"
 #include "record/events/plan.h"
 #include "record/options.h"
+#include "record/user.h"
+
+/* For the closing line. */
+struct source_totals {
+	uint64_t events;
+	uint64_t samples;
+	uint64_t lost;
+	uint64_t uncounted_gaps;
+};
+
+/* The loop's. Sources reach it only through the functions below. */
+struct source_common {
+	struct store *store;
+	struct source_totals totals;
+	uint32_t series_count;
+	uint32_t turn;
+	bool told_of_sudo;
+};
 
 /* What the loop offers to sources. It outlives them. */
 struct source_host {
@@ -24,6 +42,8 @@ struct source_host {
 	 * after every source has stopped. Orphaned descendants become the recorder's children.
 	 */
 	pid_t command_pid;
+	const struct user *command_user; /* whom it runs as, if that is not us; else NULL */
+	struct source_common *common;
 	struct recorder *recorder;
 };
 
@@ -41,6 +61,11 @@ void source_refused(const struct source_host *host, const char *source, const ch
 uint32_t source_series_id(const struct source_host *host);
 /* The group whose turn it is, or 0 if none take turns. It moves on just before each poll. */
 uint32_t source_turn(const struct source_host *host);
+
+/* Adds to the closing line the events in ring pages, and the losses counted there. */
+void source_count_events(const struct source_host *host, uint64_t events, uint64_t lost);
+/* Makes a flight recorder dump. It may be called during a drain, and copies @trigger. */
+void source_trigger(const struct source_host *host, const struct record_trigger *trigger);
 
 struct source_type {
 	const char *name;

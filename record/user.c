@@ -3,6 +3,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <sys/stat.h>
 
 #include "format/units.h"
 
@@ -57,6 +58,27 @@ void user_deinit(struct user *user)
 	free(user->groups);
 	free(user->name);
 	free(user->home);
+}
+
+static bool is_in_group(const struct user *user, gid_t gid)
+{
+	for (size_t i = 0; i < user->group_count; i++) {
+		if (user->groups[i] == gid)
+			return true;
+	}
+	return user->gid == gid;
+}
+
+bool user_may(const struct user *user, const char *path, unsigned access)
+{
+	struct stat status;
+
+	if (stat(path, &status) < 0)
+		return false;
+
+	int shift = status.st_uid == user->uid ? 6 : is_in_group(user, status.st_gid) ? 3 : 0;
+
+	return (status.st_mode >> shift & access) == access;
 }
 
 static int set_or_unset(const char *variable, const char *value)

@@ -17,5 +17,7 @@ struct user {
 
 int user_init_from_sudo(struct user *user, struct error *err);
 void user_deinit(struct user *user);
+/* Whether the mode of @path gives @user every one of @access: R_OK, W_OK or X_OK. */
+bool user_may(const struct user *user, const char *path, unsigned access);
 /* Gives up root for good, and sets HOME, USER and LOGNAME. Returns 0, or -1 with errno set. */
 int user_become(const struct user *user);

@@ -1,18 +1,13 @@
-/* Makes, guards and removes instance directories. The header describes the method. */
+/* Makes and removes instance directories. The header describes the method. */
 #include "record/sources/instance_claim.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "format/file.h"
 #include "format/text.h"
@@ -30,13 +25,6 @@
 static int open_directory(int parent, const char *name)
 {
 	return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
-
-static bool set_switch(int dir, const char *file, char value)
-{
-	AUTO_CLOSE int fd = openat(dir, file, O_WRONLY | O_CLOEXEC);
-
-	return fd >= 0 && write(fd, &value, 1) == 1;
 }
 
 static bool is_switched_on(int dir, const char *file)
@@ -64,7 +52,7 @@ static void remove_if_dead(int instances, const char *name)
 	if (dir < 0 || flock(dir, LOCK_EX | LOCK_NB) < 0 || !is_switched_on(dir, STOP_OPTION))
 		return;
 	if (unlinkat(instances, name, AT_REMOVEDIR) < 0)
-		set_switch(dir, "events/enable", '0');
+		file_set(dir, "events/enable", "0");
 }
 
 static void remove_dead(int instances)
@@ -93,7 +81,7 @@ static int remove_own(const struct instance_claim *claim, int patience_ms)
 		int errnum = errno;
 
 		if (!waited_ms)
-			set_switch(claim->dir, "events/enable", '0');
+			file_set(claim->dir, "events/enable", "0");
 		if (errnum != EBUSY || waited_ms >= patience_ms)
 			return errnum;
 		poll(NULL, 0, RETRY_MS);
@@ -101,62 +89,9 @@ static int remove_own(const struct instance_claim *claim, int patience_ms)
 	return 0;
 }
 
-/* A copy of the log's descriptor, or of standard output, would keep a pipe's reader waiting. */
-static void close_all_but(const int *kept, size_t count, int limit)
+static void remove_after_kill(const void *claim)
 {
-	int highest = 0;
-
-	for (size_t i = 0; i < count; i++)
-		highest = MAX(highest, kept[i]);
-	/* close_range() needs Linux 5.9. */
-	if (syscall(SYS_close_range, highest + 1, ~0U, 0) == 0)
-		limit = highest;
-	for (int fd = 0; fd < limit; fd++) {
-		bool keep = false;
-
-		for (size_t i = 0; i < count; i++)
-			keep |= fd == kept[i];
-		if (!keep)
-			close(fd);
-	}
-}
-
-/* The recorder has threads, so this makes only system calls. A byte dismisses it. */
-static _Noreturn void guard(const struct instance_claim *claim, int socket, int fd_limit)
-{
-	const int kept[] = { claim->instances, claim->dir, socket };
-	sigset_t all;
-	char byte;
-
-	/* Out of reach of what is sent to the recorder's process group, or to its name. */
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, NULL);
-	setsid();
-	prctl(PR_SET_NAME, "fenceline-guard", 0L, 0L, 0L);
-	close_all_but(kept, ARRAY_SIZE(kept), fd_limit);
-	if (file_read_fully(socket, &byte, 1) != 1)
-		remove_own(claim, GUARD_PATIENCE_MS);
-	_exit(0);
-}
-
-static int start_guard(struct instance_claim *claim, struct error *err)
-{
-	int fd_limit = getdtablesize();
-	int pair[2];
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-		return error_errno(err, errno, "cannot guard the tracing instance");
-
-	AUTO_CLOSE int theirs = pair[1];
-	pid_t pid = fork();
-
-	claim->guard_socket = pair[0];
-	if (pid < 0)
-		return error_errno(err, errno, "cannot guard the tracing instance");
-	if (pid == 0)
-		guard(claim, theirs, fd_limit);
-	claim->guard = pid;
-	return 0;
+	remove_own(claim, GUARD_PATIENCE_MS);
 }
 
 static int make_directory(struct instance_claim *claim, struct error *err)
@@ -187,9 +122,12 @@ int instance_claim_init(struct instance_claim *claim, const char *tracefs, struc
 	if (make_directory(claim, err) < 0)
 		return -1;
 	/* This may wait a moment for another recorder, which is looking for dead instances. */
-	if (flock(claim->dir, LOCK_EX) < 0 || !set_switch(claim->dir, STOP_OPTION, '1'))
+	if (flock(claim->dir, LOCK_EX) < 0 || file_set(claim->dir, STOP_OPTION, "1") < 0)
 		return error_errno(err, errno, "cannot claim the tracing instance %s", claim->name);
-	if (start_guard(claim, err) < 0)
+
+	struct guard_duty duty = { remove_after_kill, claim, { claim->instances, claim->dir } };
+
+	if (guard_init(&claim->guard, &duty, err) < 0)
 		return -1;
 	claim->free_buffer = openat(claim->dir, "free_buffer", O_WRONLY | O_CLOEXEC);
 	if (claim->free_buffer < 0)
@@ -207,11 +145,7 @@ void instance_claim_deinit(struct instance_claim *claim)
 		text_message("cannot remove the tracing instance %s: %s; it is stopped, and the "
 			     "next recording removes it",
 			     claim->name, strerror(errnum));
-	if (claim->guard) {
-		send(claim->guard_socket, "", 1, MSG_NOSIGNAL);
-		waitpid(claim->guard, NULL, 0);
-	}
-	close_fd(&claim->guard_socket);
+	guard_deinit(&claim->guard);
 	close_fd(&claim->dir);
 	close_fd(&claim->instances);
 }

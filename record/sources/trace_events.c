@@ -4,6 +4,7 @@
  */
 #include "record/sources/trace_events.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 
@@ -13,6 +14,7 @@
 
 #define MAX_LIST_SIZE (16 << 20)
 #define MARKER_EVENT "ftrace:print"
+#define MARKER_FILE TRACE_MOUNT_POINT "/trace_marker"
 #define MARKER_OPTION "options/copy_trace_marker"
 #define NO_JOBS "no GPU job events; they appear when amdgpu or another DRM scheduler driver loads"
 #define NO_DEPS "this kernel has no events for job dependencies or fence waits"
@@ -223,15 +225,31 @@ bool trace_events_copy_markers(const struct trace_instance *instance)
 	return trace_instance_has(instance, MARKER_OPTION);
 }
 
+/* Why a program of @user, or of ours for NULL, could not write markers; or NULL. */
+static const char *marker_obstacle(const struct user *user)
+{
+	if (access(MARKER_FILE, F_OK) < 0 && errno == ENOENT)
+		return "programs cannot write markers, as tracefs is not mounted; run "
+		       "'mount -t tracefs nodev " TRACE_MOUNT_POINT "'";
+	if (user && !(user_may(user, TRACE_MOUNT_POINT, X_OK) && user_may(user, MARKER_FILE, W_OK)))
+		return "under sudo the command runs as you, and may not write markers; add "
+		       "--keep-root, or give your group access to " MARKER_FILE;
+	return NULL;
+}
+
 /* Programs write to the top level's trace_marker, which an instance sees only as a copy. */
 static int enable_markers(struct selection *s, struct error *err)
 {
 	const struct options *options = s->host->options;
 	struct event event = parse_event(bytes_of(MARKER_EVENT));
+	bool named = is_named(options, &event) || options->trigger_marker || options->take_markers;
+	/* Most programs write none, so by default this would only be noise. */
+	const char *obstacle = named ? marker_obstacle(s->host->command_user) : NULL;
 
-	if (!is_named(options, &event) && !options->defaults && !options->trigger_marker &&
-	    !options->take_markers)
+	if (!named && !options->defaults)
 		return 0;
+	if (obstacle)
+		source_note(s->host, "trace", "%s", obstacle);
 	if (trace_events_copy_markers(s->instance))
 		return enable(s, &event, MARKER_OPTION, err);
 	if (!options->take_markers)
@@ -313,6 +331,23 @@ static void print_gpu_choice(const struct gpu_facts *facts, struct bytes list, F
 	fputc('\n', out);
 }
 
+static int print_markers(const struct options *options, const struct trace_instance *instance,
+			 FILE *out, struct error *err)
+{
+	AUTO(user_deinit) struct user user = { 0 };
+
+	if (user_init_from_sudo(&user, err) < 0)
+		return -1;
+
+	const char *obstacle = marker_obstacle(user.known && !options->keep_root ? &user : NULL);
+
+	fprintf(out, "  markers: %s\n",
+		trace_events_copy_markers(instance) ? MARKER_EVENT : NO_MARKERS);
+	if (obstacle)
+		fprintf(out, "    %s\n", obstacle);
+	return 0;
+}
+
 int trace_events_check(const struct options *options, const struct trace_instance *instance,
 		       FILE *out, struct error *err)
 {
@@ -341,7 +376,5 @@ int trace_events_check(const struct options *options, const struct trace_instanc
 			fputs(" not in this kernel", out);
 		fputc('\n', out);
 	}
-	fprintf(out, "  markers: %s\n",
-		trace_events_copy_markers(instance) ? MARKER_EVENT : NO_MARKERS);
-	return 0;
+	return print_markers(options, instance, out, err);
 }

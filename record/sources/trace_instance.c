@@ -15,7 +15,6 @@
 #include "format/units.h"
 
 #define MAX_FILE_SIZE (1 << 20)
-#define MOUNT_POINT "/sys/kernel/tracing"
 #define DEBUGFS_MOUNT_POINT "/sys/kernel/debug/tracing"
 
 /* An instance inherits the top level's options. Older kernels lack some of these files. */
@@ -55,7 +54,7 @@ static int need_root(struct error *err)
 
 static int find_root(struct trace_instance *instance, const char *sysroot, struct error *err)
 {
-	if (try_root(instance, sysroot, MOUNT_POINT))
+	if (try_root(instance, sysroot, TRACE_MOUNT_POINT))
 		return 0;
 	if (*sysroot)
 		return error_set(err, "tracefs is not mounted at %s", instance->root);
@@ -70,8 +69,9 @@ static int find_root(struct trace_instance *instance, const char *sysroot, struc
 		return 0;
 	if (geteuid() != 0)
 		return need_root(err);
-	return error_set(err, "tracefs is not mounted; run 'mount -t tracefs nodev " MOUNT_POINT
-			      "', or in a container, bind it from the host");
+	return error_set(err,
+			 "tracefs is not mounted; run 'mount -t tracefs nodev " TRACE_MOUNT_POINT
+			 "', or in a container, bind it from the host");
 }
 
 static int create(struct trace_instance *instance, struct error *err)

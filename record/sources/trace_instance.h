@@ -6,6 +6,7 @@
 #include "format/record.h"
 #include "record/sources/instance_claim.h"
 
+#define TRACE_MOUNT_POINT "/sys/kernel/tracing"
 #define TRACE_DEFAULT_BUFFER_BYTES (2 << 20)
 
 struct trace_instance {

@@ -10,7 +10,6 @@
 
 #include "format/page.h"
 #include "format/units.h"
-#include "record/recorder.h"
 
 /* For one CPU in one pass, so that a storm cannot starve other CPUs, polls or signals. */
 #define MAX_PAGES 256
@@ -117,7 +116,7 @@ static int store_page(struct trace_ring *ring, struct trace_reader *reader, stru
 		trace_tasks_doubt(reader->tasks);
 		trace_watch_doubt(&reader->watch, walker.ts_ns);
 	}
-	recorder_count_events(reader->host->recorder, events, counted);
+	source_count_events(reader->host, events, counted);
 	ring->read_ns = MAX(ring->read_ns, walker.ts_ns);
 	page.size = walker.used_size;
 	source_put(reader->host, &(struct record){ .type = RECORD_PAGE,

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 
+#include "format/file.h"
 #include "format/text.h"
 #include "format/units.h"
 
@@ -72,6 +73,19 @@ static int size_buffer(struct trace_top *top, struct error *err)
 	return trace_instance_set_buffer(&top->instance, USUAL_BUFFER_BYTES, err);
 }
 
+/* Returns 0, or -1 with errno set. */
+static int give_back(const struct trace_top *top)
+{
+	if (file_set(top->instance.dir, "tracing_on", top->was_on ? "1" : "0") < 0)
+		return -1;
+	return file_set(top->instance.dir, "trace_clock", top->old_clock);
+}
+
+static void give_back_after_kill(const void *top)
+{
+	give_back(top);
+}
+
 /* Setting the clock also empties the buffer, and zeroes its counts of losses. */
 static int take_over(struct trace_top *top, struct error *err)
 {
@@ -89,7 +103,12 @@ static int take_over(struct trace_top *top, struct error *err)
 
 	snprintf(top->old_clock, sizeof(top->old_clock), "%.*s", BYTES_ARGS(chosen));
 	top->was_on = on;
-	if (trace_instance_write(&top->instance, "tracing_on", "0", err) < 0)
+
+	/* It shares the lock, so that the next recorder cannot take our clock for the old one. */
+	struct guard_duty duty = { give_back_after_kill, top, { top->instance.dir, top->lock } };
+
+	if (guard_init(&top->guard, &duty, err) < 0 ||
+	    trace_instance_write(&top->instance, "tracing_on", "0", err) < 0)
 		return -1;
 	return trace_instance_write(&top->instance, "trace_clock", "mono", err);
 }
@@ -111,13 +130,11 @@ int trace_top_init(struct trace_top *top, const struct trace_instance *ours, str
 
 void trace_top_deinit(struct trace_top *top)
 {
-	struct error err;
-
-	if (*top->old_clock &&
-	    (trace_instance_write(&top->instance, "tracing_on", top->was_on ? "1" : "0", &err) <
-		     0 ||
-	     trace_instance_write(&top->instance, "trace_clock", top->old_clock, &err) < 0))
-		text_message("%s", err.text);
+	if (top->guard.pid && give_back(top) < 0)
+		text_message("cannot restore the top-level trace buffer: %s; write %s to tracefs's "
+			     "trace_clock and %d to tracing_on",
+			     strerror(errno), top->old_clock, top->was_on);
+	guard_deinit(&top->guard);
 	close_fd(&top->lock);
 	close_fd(&top->instance.dir);
 }

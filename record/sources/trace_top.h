@@ -10,8 +10,9 @@
 struct trace_top {
 	struct trace_instance instance; /* without a handle, which to libtracefs is the top level */
 	int lock;
-	char old_clock[32]; /* empty until it is changed */
+	char old_clock[32];
 	bool was_on;
+	struct guard guard; /* there is one while the settings are changed */
 };
 
 /* Leaves tracing off, or refuses if the buffer is in use. Call deinit after a failure too. */

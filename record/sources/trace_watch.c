@@ -2,13 +2,12 @@
 #include "record/sources/trace_watch.h"
 
 #include "format/text.h"
-#include "record/recorder.h"
 
 static void report(void *watch, const struct record_trigger *trigger)
 {
 	const struct trace_watch *w = watch;
 
-	recorder_trigger(w->host->recorder, trigger);
+	source_trigger(w->host, trigger);
 }
 
 static int compile_pattern(struct trace_watch *w, const char *pattern, struct error *err)

@@ -27,6 +27,14 @@ SCRIPT = f"""
     {gpu.scenario("marked", FRAMES, options=f"{FLIGHT} --take-markers --trigger-marker 'e.399$'")}
     {SETTINGS} >after
 
+    echo 0 >{TRACEFS}/tracing_on
+    {SETTINGS} >before-kill
+    fenceline-record -o killed.fln --take-markers -- \
+        sh -c '{SETTINGS} >during; kill -9 $PPID' || true
+    while cat /proc/[0-9]*/stat | grep -q '(fenceline-guard) [^Z]'; do sleep 0.1; done
+    {SETTINGS} >after-kill
+    echo 1 >{TRACEFS}/tracing_on
+
     chgrp 1000 {TRACEFS} {MARKER}
     chmod g+x {TRACEFS}
     SUDO_UID=1000 SUDO_GID=1000 fenceline-record -o /tmp/sudo.fln --take-markers -- \
@@ -87,6 +95,10 @@ class Triggers:
         jobs = sorted(gpu.truth(self.results / "marked.csv").values(), key=lambda job: job.seqno)
         self.assertTrue(jobs[397].submit_ns < trigger["since_ns"] < jobs[398].submit_ns)
         self.assertEqual(self.text("after"), self.text("before"))
+
+    def test_the_top_level_is_given_back_after_a_kill(self):
+        self.assertRegex(self.text("during"), r"\[mono\].*\n1\n")
+        self.assertEqual(self.text("after-kill"), self.text("before-kill"))
 
     def test_a_user_who_was_given_the_marker_file_can_mark_under_sudo(self):
         self.assertEqual(self.markers("sudo.fln"), ["user 1000"])

@@ -1,0 +1,89 @@
+/* What sources are offered: the log, with its totals and notes, and the ids that they share. */
+#include "record/source.h"
+
+#include <stdarg.h>
+
+#include "format/text.h"
+#include "record/store/store.h"
+
+static void count_record(struct source_totals *totals, const struct record *record)
+{
+	switch (record->type) {
+	case RECORD_THREAD:
+	case RECORD_COUNTER:
+	case RECORD_REGISTER:
+	case RECORD_SENSOR:
+		totals->samples++;
+		break;
+	case RECORD_GAP:
+		if (record->gap.lost == UNKNOWN)
+			totals->uncounted_gaps++;
+		else
+			totals->lost += (uint64_t)record->gap.lost;
+		break;
+	default:
+		break;
+	}
+}
+
+void source_put(const struct source_host *host, const struct record *record)
+{
+	count_record(&host->common->totals, record);
+	store_put(host->common->store, record);
+}
+
+static PRINTF_LIKE(4, 0) void note(const struct source_host *host, const char *source, bool show,
+				   const char *format, va_list arguments)
+{
+	char text[2048];
+
+	vsnprintf(text, sizeof(text), format, arguments);
+	if (show)
+		text_message("%s: %s", source, text);
+	source_put(host, &(struct record){ .type = RECORD_NOTE,
+					   .pair = { bytes_of(source), bytes_of(text) } });
+}
+
+void source_note(const struct source_host *host, const char *source, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	note(host, source, true, format, arguments);
+	va_end(arguments);
+}
+
+void source_refused(const struct source_host *host, const char *source, const char *format, ...)
+{
+	bool privileged = geteuid() == 0;
+	va_list arguments;
+
+	va_start(arguments, format);
+	note(host, source, privileged, format, arguments);
+	va_end(arguments);
+	if (!privileged && !host->common->told_of_sudo)
+		text_message(
+			"recording what an ordinary user may; run with sudo for GPU jobs and the rest, or see --check");
+	host->common->told_of_sudo = true;
+}
+
+uint32_t source_series_id(const struct source_host *host)
+{
+	return host->common->series_count++;
+}
+
+uint32_t source_turn(const struct source_host *host)
+{
+	return host->common->turn;
+}
+
+void source_count_events(const struct source_host *host, uint64_t events, uint64_t lost)
+{
+	host->common->totals.events += events;
+	host->common->totals.lost += lost;
+}
+
+void source_trigger(const struct source_host *host, const struct record_trigger *trigger)
+{
+	source_put(host, &(struct record){ RECORD_TRIGGER, clock_now_ns(), .trigger = *trigger });
+}
