@@ -33,6 +33,7 @@ struct change {
 	uint32_t type; /* PERF_RECORD_FORK, _COMM or _READ */
 	int64_t ts_ns;
 	pid_t parent_tid;
+	bool is_exec;
 	struct thread_exit thread;
 };
 
@@ -169,9 +170,12 @@ static uint64_t load_native(const char *from, size_t size)
 }
 
 /* perf_event_open(2) gives the layouts. Each has at least 24 bytes, and ends with the time. */
-static int add_change(struct exit_watch *w, uint32_t type, const char *body, size_t size,
+static int add_change(struct exit_watch *w, struct perf_event_header header, const char *body,
 		      struct error *err)
 {
+	size_t size = header.size - sizeof(header);
+	uint32_t type = header.type;
+
 	if (type == PERF_RECORD_LOST)
 		w->lost = true;
 	if (type != PERF_RECORD_FORK && type != PERF_RECORD_COMM && type != PERF_RECORD_READ)
@@ -182,6 +186,7 @@ static int add_change(struct exit_watch *w, uint32_t type, const char *body, siz
 	if (!change)
 		return -1;
 	change->type = type;
+	change->is_exec = type == PERF_RECORD_COMM && header.misc & PERF_RECORD_MISC_COMM_EXEC;
 	change->ts_ns = (int64_t)load_native(body + size - 8, 8);
 	change->thread.pid = (pid_t)load_native(body, 4);
 	change->thread.tid = (pid_t)load_native(body + (type == PERF_RECORD_FORK ? 8 : 4), 4);
@@ -225,7 +230,7 @@ static int read_ring(struct exit_watch *w, struct perf_event_mmap_page *page, st
 		if (size < 24 || size > sizeof(body))
 			continue;
 		ring_copy(page, tail + sizeof(header), body, size);
-		if (add_change(w, header.type, body, size, err) < 0)
+		if (add_change(w, header, body, err) < 0)
 			return -1;
 	}
 	__atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
@@ -248,6 +253,20 @@ static int apply_read(struct exit_watch *w, struct living *living, const struct 
 	return 0;
 }
 
+/* An exec waits for every other thread to exit, so one that is left over is the caller. */
+static void follow_exec(struct exit_watch *w, struct thread_exit *leader)
+{
+	const struct living *living;
+
+	map_for_each(&w->threads, living) {
+		if (living->thread.pid == leader->pid && living->thread.tid != leader->tid) {
+			leader->former_tid = living->thread.tid;
+			free(map_remove(&w->threads, (uint64_t)leader->former_tid));
+			return;
+		}
+	}
+}
+
 static int apply_change(struct exit_watch *w, const struct change *change, struct error *err)
 {
 	const struct thread_exit *thread = &change->thread;
@@ -262,6 +281,8 @@ static int apply_change(struct exit_watch *w, const struct change *change, struc
 						       .start_ns = change->ts_ns } };
 	if (change->type == PERF_RECORD_READ)
 		return apply_read(w, living, thread, err);
+	if (change->is_exec)
+		follow_exec(w, &living->thread);
 	if (change->type == PERF_RECORD_FORK) {
 		const struct living *parent = map_get(&w->threads, (uint64_t)change->parent_tid);
 

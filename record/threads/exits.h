@@ -13,6 +13,7 @@
 struct thread_exit {
 	pid_t pid;
 	pid_t tid;
+	pid_t former_tid; /* if an exec made it the main thread; else 0 */
 	int64_t start_ns;
 	int64_t cpu_ns;
 	char name[EXIT_NAME_SIZE]; /* empty if unknown */

@@ -51,6 +51,20 @@ class ThreadTest(unittest.TestCase):
         rows = support.query("SELECT DISTINCT process FROM thread_samples", self.log)
         self.assertEqual({row["process"] for row in rows} - {None}, {"burn", "new\nline"})
 
+    def test_exec_by_a_second_thread_counts_each_thread_once(self):
+        require_counters(support)
+        child = ("sh", "-c", '"$@"; true', "sh")
+        # The caller keeps its clock, so the last step ends when it has used that much in all.
+        for prefix, interval, main_ms, caller_ms, last_ms in [
+            ((), "20ms", 0, 300, 400), ((), "20ms", 300, 60, 200), (child, "20ms", 0, 300, 400),
+            (child, "100ms", 0, 250, 0), (child, "100ms", 0, 0, 300),
+        ]:
+            with self.subTest(prefix=prefix, times=(main_ms, caller_ms, last_ms)):
+                support.record("-o", self.log, "-i", interval, "--", *prefix, BURN, "main", "old", main_ms,
+                               "exec", "caller", caller_ms, "main", "new", last_ms)
+                total_ns = support.query_value("SELECT sum(cpu_ns) FROM thread_samples", self.log)
+                self.assertAlmostEqual(total_ns, (main_ms + max(caller_ms, last_ms)) * MS, delta=60 * MS)
+
     def test_renamed_thread_has_samples_under_each_name(self):
         self.burn("main", "first", 100, "main", "second", 200, options=("-i", "10ms"))
         self.assertAlmostEqual(self.total("thread", "first"), 100 * MS, delta=30 * MS)

@@ -4,6 +4,7 @@
  *   main NAME MS         the main thread takes NAME and runs until it has used MS
  *   thread NAME MS       a new thread does the same, and exits
  *   churn COUNT MS       COUNT such threads called "churn", one after another
+ *   exec NAME MS         a new thread does the same, then runs the remaining steps through exec
  *   orphan NAME MS       a process whose parent has exited does the same
  *   idle COUNT MS        starts COUNT threads that sleep for good, then sleeps for MS
  *   tick COUNT MS        starts COUNT threads that wake every MS, for good
@@ -26,6 +27,7 @@ struct work {
 	const char *text;
 	long count;
 	long ms;
+	char **words; /* of this step and the rest */
 };
 
 static void *burn(void *argument)
@@ -74,6 +76,26 @@ static bool step_thread(struct work *work)
 	pthread_t thread;
 
 	return pthread_create(&thread, NULL, burn, work) == 0 && pthread_join(thread, NULL) == 0;
+}
+
+static void *burn_and_exec(void *argument)
+{
+	struct work *work = argument;
+	char program[] = "/proc/self/exe";
+
+	burn(work);
+	work->words[2] = program;
+	execv(program, work->words + 2);
+	return NULL;
+}
+
+static bool step_exec(struct work *work)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, burn_and_exec, work) == 0)
+		pthread_join(thread, NULL);
+	return false;
 }
 
 static bool step_churn(struct work *work)
@@ -153,12 +175,13 @@ static const struct {
 } steps[] = {
 	{ "main", step_main },	   { "thread", step_thread }, { "churn", step_churn },
 	{ "orphan", step_orphan }, { "idle", step_idle },     { "touch", step_touch },
-	{ "await", step_await },   { "tick", step_tick },
+	{ "await", step_await },   { "tick", step_tick },     { "exec", step_exec },
 };
 
 static bool run_step(char **words)
 {
-	struct work work = { words[1], strtol(words[1], NULL, 10), strtol(words[2], NULL, 10) };
+	struct work work = { words[1], strtol(words[1], NULL, 10), strtol(words[2], NULL, 10),
+			     words };
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
 		if (strcmp(steps[i].name, words[0]) == 0)
