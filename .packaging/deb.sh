@@ -1,9 +1,7 @@
 #!/bin/sh
-# Packs the built programs as two Debian packages for this machine's release. Needs no root.
+# Packs the programs in $BUILD/deb as two Debian packages for this machine's release. Needs no root.
 set -eu
 . .packaging/common.sh
-
-command -v dpkg-shlibdeps >/dev/null || fail "dpkg-shlibdeps is missing; install dpkg-dev"
 
 name=${DEBFULLNAME:-$(git config user.name 2>/dev/null || echo "Local build")}
 email=${DEBEMAIL:-$(git config user.email 2>/dev/null || echo "root@localhost")}
@@ -30,7 +28,7 @@ END
 # pack PACKAGE PART
 pack() {
 	tree=$work/debian/$1
-	DESTDIR=$tree PREFIX=/usr sh .packaging/install.sh install "$2"
+	BUILD=$BUILD/deb DESTDIR=$tree PREFIX=/usr sh .packaging/install.sh install "$2"
 	strip --remove-section=.comment --remove-section=.note "$tree/usr/bin/$1"
 	gzip -9n "$tree/usr/share/man/man1/$1.1"
 	install -D -m 644 .packaging/debian/copyright "$tree/usr/share/doc/$1/copyright"

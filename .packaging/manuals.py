@@ -184,9 +184,11 @@ def analyzer_zsh(programs: Programs) -> Iterator[str]:
 def fish_options(command: Command, queries: str, start: str) -> Iterator[str]:
     values = {"flag": "", "file": " -rF", "directory": " -xa '(__fish_complete_directories)'",
               "pid": " -xa '(__fish_complete_pids)'", "query": f" -xa '{queries}'", "text": " -x"}
+    # Where words follow one dash, as in pcm-raw's -ext, a letter takes no value without a space.
+    one_dash = "-o" if any(re.match(r"-\w\w", option.spelling) for option in command.options()) else "-s"
     for option in command.options():
         name = option.spelling.strip("-=")
-        style = "-l" if option.spelling.startswith("--") else "-s" if len(option.spelling) == 2 else "-o"
+        style = "-l" if option.spelling.startswith("--") else one_dash
         value = f" -xa '{option.choices}'" if option.kind == "choice" else values[option.kind]
         yield f"{start} {style} {quoted(name)}{value} -d {quoted(option.help)}"
 

@@ -23,7 +23,13 @@ uninstall:
 dist:
 	@$(PACKAGING)/dist.sh
 
-deb: all
+# The recorder runs as root, so packages get a build of their own, with Debian's hardening.
+debian_flags = $(1)='$(shell DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --get $(1)) $($(1))'
+
+deb:
+	@command -v dpkg-shlibdeps >/dev/null || { echo "make deb needs dpkg-dev; install it." >&2; exit 1; }
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/deb \
+		$(foreach flags,CPPFLAGS CFLAGS LDFLAGS,$(call debian_flags,$(flags))) all
 	@$(PACKAGING)/deb.sh
 
 # What this writes is committed, so that installing runs neither program, as a cross build cannot.

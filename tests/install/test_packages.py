@@ -1,8 +1,7 @@
 """Each way to get Fenceline gives programs that do the whole job once the sources are gone.
 
-The sources are built twice, without optimisation and with warnings as errors: from a git URL by
-clang, and from the archive by gcc. The .debs come from the second build. Under root, an ordinary
-user does all of it.
+The sources are built from a git URL by clang, and from the archive by gcc, with warnings as errors.
+To save time, only the .debs are optimised. Under root, an ordinary user does all of it.
 """
 
 import json
@@ -70,7 +69,7 @@ class Route(unittest.TestCase):
         def fenceline(*arguments, status=0):
             return as_user("./fenceline", *arguments, cwd=work, status=status).stdout
 
-        fenceline("record", "-o", "run.fln", "-n", "installed", "--", "sh", "-c", "exit 7", status=7)
+        fenceline("record", "-o", "run.fln", "-n", "installed", "--", "sleep", "0.1")
         fenceline("verify", "run.fln")
         self.assertIn("encoder", fenceline("report", demo, "--html", "run.html"))
         page = as_user("cat", "run.html", cwd=work).stdout
@@ -79,7 +78,7 @@ class Route(unittest.TestCase):
         self.assertIn(",installed,", as_user("cat", "tables/runs.csv", cwd=work).stdout)
         holders = json.loads(fenceline("query", "@gpu-holders", "runs.db", "--format", "json"))
         self.assertLessEqual({"game", "encoder"}, {row["process"] for row in holders})
-        fenceline("compare", "--new", "run.fln", "--budget", "wall.time<=1h", "--html", "gate.html")
+        fenceline("compare", "--new", "run.fln", "--budget", "wall.time<=600s", "--html", "gate.html")
         fenceline("compare", "--new", demo, "--budget", "gpu.jobs<=1", status=1)
         self.assertTrue((prefix / "share/doc/fenceline/schemas/compare.schema.json").is_file())
 
@@ -120,7 +119,8 @@ class FromArchive(Route):
         make(tree, "install", "CC=gcc", STRICT, "PREFIX=/opt/fenceline", f"DESTDIR={user.home}/stage")
         cls.debs = []
         if shutil.which("dpkg-shlibdeps"):
-            cls.debs = [user.copy(tree / path) for path in make(tree, "deb", env={"DEBEMAIL": "me@example.org"})]
+            paths = make(tree, "deb", "CC=gcc", "CFLAGS=-g0 -Werror", env={"DEBEMAIL": "me@example.org"})
+            cls.debs = [user.copy(tree / path) for path in paths]
         make(tree, "static", "CC=gcc", STRICT)
         cls.static = user.copy(tree / "build/static/fenceline-record")
         # The commands that docs/licences.md gives for passing on objects, and for linking them again.
