@@ -100,8 +100,10 @@ static int define_format(struct analysis *a, const struct record_format *definit
 	struct error cause;
 
 	if (++a->type_count > MAX_FORMATS)
-		return error_set(err, "it defines more than the limit of %d event formats",
-				 MAX_FORMATS);
+		return error_set(
+			err,
+			"it defines more than the limit of %d event formats; record fewer tracepoints",
+			MAX_FORMATS);
 
 	struct event_format *format = event_format_create(definition, &a->layout, &cause);
 	if (!format)

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "analyze/temporary.h"
 #include "format/file.h"
 
 #define CHUNK_VALUES 1024
@@ -46,7 +47,7 @@ static int retire_recent(struct distribution *d, struct distribution_pool *pool,
 	if (pool->spill_fd < 0)
 		return -1;
 	if (file_write_fully(pool->spill_fd, d->recent.items, CHUNK_BYTES) < 0)
-		return error_errno(err, errno, "cannot write a temporary file under $TMPDIR");
+		return temporary_cannot_write(errno, err);
 	chunk->offset = pool->spill_size;
 	pool->spill_size += (int64_t)CHUNK_BYTES;
 	return 0;
@@ -68,7 +69,8 @@ int distribution_add(struct distribution *d, struct distribution_pool *pool, int
 	return d->recent.count == CHUNK_VALUES ? retire_recent(d, pool, err) : 0;
 }
 
-/* Looks for the value of rank `skip` among those whose bits above the current digit are `prefix`.
+/*
+ * Looks for the value of rank `skip` among those whose bits above the current digit are `prefix`.
  */
 struct search {
 	int64_t prefix;

@@ -1,4 +1,5 @@
-/* A binary heap that gives the earliest entry first. Zeroed, it is empty; its owner frees `items`.
+/*
+ * A binary heap that gives the earliest entry first. Zeroed, it is empty; its owner frees `items`.
  */
 #pragma once
 

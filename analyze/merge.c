@@ -237,8 +237,9 @@ static struct stream *obtain_stream(struct merge *m, uint32_t id, struct error *
 static int add_trace(struct merge *m, const struct record *record, struct error *err)
 {
 	if (record->type == RECORD_PAGE && !m->layout.long_size)
-		return error_set(err,
-				 "it has trace data, but the description of that data is lost");
+		return error_set(
+			err,
+			"it has trace data, but the description of that data is lost; copy or record it again");
 
 	struct stream *s = obtain_stream(m, record->trace.stream, err);
 	struct chunk *chunk = s ? chunk_create(m, record, record->trace.data, err) : NULL;
@@ -292,7 +293,10 @@ static int yield_record(struct merge *m, struct error *err)
 	struct cursor c = cursor_of((struct bytes){ chunk->data, chunk->size }, false);
 
 	if (record_decode(&c, &m->yielded_record) != RECORD_DECODED)
-		return error_set(err, "a record of type %u holds an impossible value", chunk->type);
+		return error_set(
+			err,
+			"a record of type %u holds an impossible value; copy or record it again",
+			chunk->type);
 	m->batch[0] = (struct merge_item){ .record = &m->yielded_record, .ts_ns = chunk->ts_ns };
 	return 1;
 }

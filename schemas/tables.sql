@@ -126,7 +126,7 @@ CREATE TABLE gpu_jobs ( -- One row for each GPU job, finished or not.
 	suspect INTEGER, -- 1 if a gap, or another doubt, could have changed the figures
 	suspect_reason TEXT, -- lost_events, before_window, out_of_order, late_end, cancelled, ambiguous_ring or clock
 	behind_job_id INTEGER, -- The job whose end started this one, if it had to wait
-	blocked_ns INTEGER, -- Of its two queue times, how long other processes executed on the ring (ns)
+	blocked_ns INTEGER, -- Of its two queue times less dependency_ns, how long other processes executed on the ring (ns)
 	blocked_by TEXT, -- The other process that executed for the longest of that time
 	batched INTEGER, -- 1 if retired by the same interrupt as the job before, so exec_ns is too short
 	reruns INTEGER, -- How often it was handed to the ring again after a reset
@@ -172,7 +172,7 @@ CREATE TABLE gpu_blocking ( -- For each ring, how long one process's jobs waited
 	holder TEXT, -- Its name, likewise
 	jobs INTEGER, -- Jobs that waited so in the hardware queue
 	hw_queue_ns INTEGER, -- Total over the jobs of such time in the hardware queue (ns)
-	sw_queue_ns INTEGER -- The same in the software queue, where it need not be the cause (ns)
+	sw_queue_ns INTEGER -- The same in the software queue once dependencies were ready, where it need not be the cause (ns)
 );
 
 -- level: detail

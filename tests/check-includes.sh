@@ -14,7 +14,7 @@ schemas
 format/
 record/**                  format/
 analyze/                   format/ schemas
-analyze/input/             format/
+analyze/input/             format/ ./
 analyze/input/text/        format/ ./ ./input/
 analyze/input/tracedat/    format/ ./ ./input/
 analyze/trackers/          format/ ./

@@ -1,5 +1,7 @@
-/* fenceline compare: gathers both sides and the policy, and writes the verdict in each form asked
- * for. */
+/*
+ * fenceline compare: gathers both sides and the policy, and writes the verdict in each form asked
+ * for.
+ */
 #include "analyze/commands/command.h"
 #include "analyze/commands/folders.h"
 #include "analyze/commands/selection.h"
@@ -157,7 +159,7 @@ static int read_request(struct compare *c, enum side side, struct error *err)
 	    command_check_labels(&request->selection.labels, err) < 0)
 		return -1;
 	c->sources[side].last = (size_t)last;
-	return file_list_init(&request->files, &request->operands, err);
+	return file_list_init(&request->files, &request->operands, true, err);
 }
 
 static int open_side(struct compare *c, enum side side, struct error *err)

@@ -3,10 +3,9 @@
  * or nothing: every input is analysed into a spool, the outputs are filled from that, and only then
  * is any of them committed.
  */
-#include <errno.h>
-
 #include "analyze/commands/batch.h"
 #include "analyze/commands/command.h"
+#include "analyze/commands/folders.h"
 #include "analyze/export/output.h"
 #include "format/text.h"
 
@@ -15,7 +14,8 @@ static const struct export_output_type *const types[] = { EXPORT_OUTPUTS(OUTPUT_
 #define TYPE_COUNT ARRAY_SIZE(types)
 
 struct export_request {
-	string_list inputs;
+	string_list operands;
+	struct file_list inputs;
 	struct run_options analysis;
 	const char *paths[TYPE_COUNT];
 	bool events;
@@ -35,7 +35,8 @@ static void export_deinit(struct export_request *e)
 			types[i]->deinit(e->outputs[i]);
 		free(e->outputs[i]);
 	}
-	string_list_deinit(&e->inputs);
+	string_list_deinit(&e->operands);
+	file_list_deinit(&e->inputs);
 	string_list_deinit(&e->analysis.labels);
 	spool_deinit(&e->plan.spool);
 	free(e->plan.runs.items);
@@ -67,8 +68,8 @@ static int create_output(struct export_request *e, size_t index, struct error *e
 	}
 	if (type->check && type->check(out, err) < 0)
 		return -1;
-	return type->is_stream ? command_check_result(out->path, &e->inputs, err)
-			       : command_check_output(out->path, &e->inputs, err);
+	return type->is_stream ? command_check_result(out->path, &e->inputs.paths, err)
+			       : command_check_output(out->path, &e->inputs.paths, err);
 }
 
 static int create_outputs(struct export_request *e, struct error *err)
@@ -152,13 +153,8 @@ static int analyse_input(struct export_request *e, const char *path, struct batc
 
 static int analyse_inputs(struct export_request *e, struct error *err)
 {
-	/* A mistyped name should not wait for the inputs before it. */
-	for (size_t i = 1; i < e->inputs.count; i++)
-		if (strcmp(e->inputs.items[i], "-") != 0 && access(e->inputs.items[i], R_OK) < 0)
-			return error_errno(err, errno, "cannot read %s", e->inputs.items[i]);
-
 	AUTO_RECORDINGS recording_list recordings = { 0 };
-	if (recordings_init(&recordings, &e->inputs, err) < 0)
+	if (recordings_init(&recordings, &e->inputs.paths, err) < 0)
 		return -1;
 
 	AUTO_BATCH struct batch *batch =
@@ -212,7 +208,7 @@ static int parse_options(struct export_request *e, int argc, char **argv, struct
 		options[i] = (struct command_option){ types[i]->option, 0, types[i]->operand,
 						      types[i]->help, .value = &e->paths[i] };
 	memcpy(options + TYPE_COUNT, common, sizeof(common));
-	return command_parse(&export_command, options, argc, argv, &e->inputs, err);
+	return command_parse(&export_command, options, argc, argv, &e->operands, err);
 }
 
 static int run_export(int argc, char **argv, struct error *err)
@@ -222,7 +218,7 @@ static int run_export(int argc, char **argv, struct error *err)
 
 	if (status <= 0)
 		return status;
-	if (!e.inputs.count)
+	if (!e.operands.count)
 		return command_misuse(&export_command, err, "export needs an input");
 	if (e.events && e.metrics_only)
 		return command_misuse(&export_command, err,
@@ -231,7 +227,8 @@ static int run_export(int argc, char **argv, struct error *err)
 				     : e.metrics_only ? LEVEL_SUMMARY
 						      : LEVEL_DETAIL);
 	progress_init(&e.plan.progress);
-	if (command_settle_frames(&e.analysis.frames, err) < 0 || create_outputs(&e, err) < 0 ||
+	if (command_settle_frames(&e.analysis.frames, err) < 0 ||
+	    file_list_init(&e.inputs, &e.operands, false, err) < 0 || create_outputs(&e, err) < 0 ||
 	    command_check_labels(&e.analysis.labels, err) < 0 || analyse_inputs(&e, err) < 0)
 		return -1;
 	return write_outputs(&e, err);
@@ -242,7 +239,7 @@ const struct command export_command = {
 	.operands = "INPUT... OPTIONS",
 	.summary = "Write the tables of each input to SQLite, CSV, a dataset or Perfetto",
 	.examples = "  fenceline export fenceline.fln --sqlite runs.db --label branch=main\n"
-		    "  fenceline export nightly/*.fln --sqlite history.db --metrics-only\n"
+		    "  fenceline export nightly/ --sqlite history.db --metrics-only\n"
 		    "  fenceline export fenceline.fln --dataset /mnt/farm/runs\n"
 		    "  fenceline export fenceline.fln --perfetto run.pftrace\n"
 		    "  fenceline export trace.dat --csv tables/ --events\n",

@@ -13,7 +13,7 @@
 #include "format/text.h"
 
 /* A file that is named as a recording stays, so that one which does not open is an error. */
-static bool is_input(const char *path, const char *name)
+static bool is_input(const char *path, const char *name, bool takes_databases)
 {
 	struct stat status;
 	struct error ignored;
@@ -21,9 +21,10 @@ static bool is_input(const char *path, const char *name)
 	if (fnmatch("@(.*|*.old)", name, FNM_EXTMATCH) == 0 ||
 	    (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
 		return false;
-	if (fnmatch("*.@(fln|dat|txt|trace)?(.gz|.zst|.zip)", name, FNM_EXTMATCH) == 0 ||
-	    database_recognize(path))
+	if (fnmatch("*.@(fln|dat|txt|trace)?(.gz|.zst|.zip)", name, FNM_EXTMATCH) == 0)
 		return true;
+	if (database_recognize(path))
+		return takes_databases;
 
 	AUTO(input_close_guard) struct input *input = input_open(path, &ignored);
 	struct record first;
@@ -50,7 +51,7 @@ static int add_entry(struct file_list *list, const char *folder, const char *nam
 	buffer_printf(&path, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
 	if (buffer_check(&path, err) < 0)
 		return -1;
-	return is_input(buffer_string(&path), name)
+	return is_input(buffer_string(&path), name, list->takes_databases)
 		       ? add_path(list, strdup(buffer_string(&path)), err)
 		       : 0;
 }
@@ -62,19 +63,23 @@ static int add_folder(struct file_list *list, const char *folder, struct error *
 	int count = scandir(folder, &entries, NULL, versionsort), status = 0;
 
 	if (count < 0)
-		return error_errno(err, errno, "cannot read %s", folder);
+		return input_cannot_open(folder, errno, err);
 	for (int i = 0; i < count; i++) {
 		status = status < 0 ? -1 : add_entry(list, folder, entries[i]->d_name, err);
 		free(entries[i]);
 	}
 	if (status == 0 && list->paths.count == before)
-		return error_set(err, "%s holds no recording; subfolders are not searched", folder);
+		return error_set(
+			err,
+			"%s holds no recording; subfolders are not searched, so name the one that does",
+			folder);
 	return status;
 }
 
-int file_list_init(struct file_list *list, const string_list *operands, struct error *err)
+int file_list_init(struct file_list *list, const string_list *operands, bool takes_databases,
+		   struct error *err)
 {
-	*list = (struct file_list){ 0 };
+	*list = (struct file_list){ .takes_databases = takes_databases };
 	for (size_t i = 0; i < operands->count; i++) {
 		const char *path = operands->items[i];
 		struct stat status;

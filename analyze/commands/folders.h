@@ -5,9 +5,10 @@
 
 struct file_list {
 	string_list paths; /* owned */
+	bool takes_databases;
 };
 
-/* Leaves out hidden files, subfolders, the recorder's FILE.old, and, saying so, what is no input.
- */
-int file_list_init(struct file_list *list, const string_list *operands, struct error *err);
+/* Leaves out hidden files, subfolders, the recorder's FILE.old and, saying so, what is no input. */
+int file_list_init(struct file_list *list, const string_list *operands, bool takes_databases,
+		   struct error *err);
 void file_list_deinit(struct file_list *list);

@@ -9,6 +9,7 @@
 #include "analyze/commands/command.h"
 #include "analyze/commands/recorder.h"
 #include "analyze/output/pcm/sink.h"
+#include "analyze/output/staged_file.h"
 #include "format/text.h"
 #include "format/units.h"
 
@@ -187,8 +188,10 @@ static int finish_arguments(struct pcm_raw *p, struct error *err)
 	if (p->lists_events)
 		return pass(p, "--list", NULL, err) < 0 ? -1 : pass(p, NULL, NULL, err);
 
-	/* A program without a delay gets one sample, for all of its run, unless groups must take
-	 * turns. */
+	/*
+	 * A program without a delay gets one sample, for all of its run, unless groups must take
+	 * turns.
+	 */
 	const char *interval = *p->interval		    ? p->interval
 			       : p->edp			    ? "200ms"
 			       : p->program && !p->has_list ? "1000h"
@@ -210,7 +213,7 @@ static int redirect(const char *path, int first_fd, int last_fd, struct error *e
 
 	for (int to = first_fd; to <= last_fd; to++)
 		if (fd < 0 || dup2(fd, to) < 0)
-			return error_errno(err, errno, "cannot write %s", path);
+			return output_cannot_write(path, errno, err);
 	return 0;
 }
 
@@ -232,7 +235,9 @@ static int print_samples(struct pcm_raw *p, struct error *err)
 	struct run_outcome outcome;
 
 	if (poll(&log, 1, -1) < 0 || !(log.revents & POLLIN))
-		return error_set(err, "nothing was recorded");
+		return error_set(
+			err,
+			"nothing was recorded; act on the recorder's message, or try fenceline-record --check");
 	/* Only now, so that a mistake in an event does not cost an earlier table. */
 	if (p->table_path && redirect(p->table_path, STDOUT_FILENO, STDOUT_FILENO, err) < 0)
 		return -1;
@@ -246,7 +251,11 @@ static int print_samples(struct pcm_raw *p, struct error *err)
 	if (!input ||
 	    analysis_run_input(input, &(struct run_options){ 0 }, &pcm.sink, &outcome, err) < 0)
 		return -1;
-	return outcome.damaged ? error_set(err, "the recorder ended early") : 0;
+	return outcome.damaged
+		       ? error_set(
+				 err,
+				 "the recorder ended early, so the last samples may be missing; run it again")
+		       : 0;
 }
 
 static int run_pcm_raw(int argc, char **argv, struct error *err)

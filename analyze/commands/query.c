@@ -1,5 +1,6 @@
 /* fenceline query: read-only SQL over any inputs. Only the tables that the SQL reads are built. */
 #include "analyze/commands/command.h"
+#include "analyze/commands/folders.h"
 #include "analyze/commands/query_text.h"
 #include "analyze/commands/workspace.h"
 #include "analyze/output/result.h"
@@ -168,6 +169,7 @@ static int run_query(int argc, char **argv, struct error *err)
 {
 	AUTO_LIST string_list operands = { 0 };
 	AUTO_LIST string_list parameters = { 0 };
+	AUTO(file_list_deinit) struct file_list files = { 0 };
 	AUTO_BUFFER struct buffer storage = { 0 };
 	const char *format = NULL, *file = NULL, *shown = NULL;
 	struct query query = { 0 };
@@ -200,8 +202,10 @@ static int run_query(int argc, char **argv, struct error *err)
 
 	query.parameters = parameters;
 	if ((format && result_parse_format(format, &query.format, err) < 0) ||
-	    take_operands(&query, &operands, file, &storage, err) < 0)
+	    take_operands(&query, &operands, file, &storage, err) < 0 ||
+	    file_list_init(&files, &query.inputs, true, err) < 0)
 		return -1;
+	query.inputs = files.paths;
 	return answer(&query, err);
 }
 

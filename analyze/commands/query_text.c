@@ -106,7 +106,8 @@ void query_text_list(void)
 	}
 }
 
-/* If @piece, the start of @text, opens a literal or comment: widens it, and gives what ends that.
+/*
+ * If @piece, the start of @text, opens a literal or comment: widens it, and gives what ends that.
  */
 static const char *closer_of(struct bytes text, struct bytes *piece)
 {
@@ -268,10 +269,12 @@ static int check_given(sqlite3_stmt *statement, const string_list *given, size_t
 	struct bytes name = name_in(given->items[at]);
 
 	if (!name.size || !name.data[name.size])
-		return error_set(err, "--param %s is not NAME=VALUE", given->items[at]);
+		return error_set(err, "--param %s is not NAME=VALUE, as in limit=5",
+				 given->items[at]);
 	for (size_t i = 0; i < at; i++)
 		if (bytes_equal(name, name_in(given->items[i])))
-			return error_set(err, "--param %.*s is given twice", BYTES_ARGS(name));
+			return error_set(err, "--param %.*s is given twice; keep one",
+					 BYTES_ARGS(name));
 	for (int i = 1; i <= sqlite3_bind_parameter_count(statement); i++) {
 		const char *known = sqlite3_bind_parameter_name(statement, i) + 1;
 

@@ -124,9 +124,13 @@ int recordings_init(recording_list *list, const string_list *paths, struct error
 	if (!parts)
 		return -1;
 	for (size_t i = 0; i < count; i++) {
-		parts[i] = (struct part){ .path = paths->items[i], .position = i };
-		parts[i].is_log =
-			count > 1 && input_identify_log(parts[i].path, &parts[i].extent.run_id);
+		const char *path = paths->items[i];
+
+		/* A mistyped name should not wait for the inputs before it. */
+		if (count > 1 && strcmp(path, "-") != 0 && access(path, R_OK) < 0)
+			return input_cannot_open(path, errno, err);
+		parts[i] = (struct part){ .path = path, .position = i };
+		parts[i].is_log = count > 1 && input_identify_log(path, &parts[i].extent.run_id);
 	}
 	qsort(parts, count, sizeof(*parts), compare_parts);
 	for (size_t from = 0, to; from < count; from = to) {
@@ -185,9 +189,6 @@ int recordings_init_one(recording_list *list, const struct command *command,
 {
 	if (!paths->count)
 		return command_misuse(command, err, "%s takes one input", command->name);
-	for (size_t i = 0; paths->count > 1 && i < paths->count; i++)
-		if (strcmp(paths->items[i], "-") != 0 && access(paths->items[i], R_OK) < 0)
-			return error_errno(err, errno, "cannot read %s", paths->items[i]);
 	if (recordings_init(list, paths, err) < 0)
 		return -1;
 	if (list->count == 1)

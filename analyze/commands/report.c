@@ -9,7 +9,7 @@
 #include "format/text.h"
 #include "format/units.h"
 
-/* The run that --run names, or else the newest. */
+/* The run that --run names, or else the last to be added. */
 static int choose_run(sqlite3 *db, const char *asked, int64_t *ret, struct error *err)
 {
 	uint64_t number;

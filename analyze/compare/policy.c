@@ -28,7 +28,8 @@ static const char *const higher_is_better[] = {
 };
 
 static const char *const can_be_zero[] = {
-	"gpu.incomplete", "gpu.suspect", "gpu.hw_queue.*", "frame.late*", NULL,
+	"gpu.incomplete", "gpu.suspect",   "gpu.stuck", "gpu.hw_queue.*",
+	"frame.late*",	  "frame.suspect", NULL,
 };
 
 void policy_init(struct policy *policy)
@@ -231,8 +232,10 @@ static int parse_alpha(struct bytes text, double *ret, struct error *err)
 int policy_set(struct policy *policy, struct bytes key, struct bytes value, struct error *err)
 {
 	if (value.size > MAX_SETTING_BYTES)
-		return error_set(err, "a setting is longer than the limit of %d bytes",
-				 MAX_SETTING_BYTES);
+		return error_set(
+			err,
+			"a setting is longer than the limit of %d bytes; shorten it with a glob",
+			MAX_SETTING_BYTES);
 	value = unquote(value);
 	if (is_word(key, "gate"))
 		return add_gate(policy, value, err);

@@ -8,6 +8,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "analyze/input/input.h"
+#include "analyze/temporary.h"
 #include "format/file.h"
 
 #define READ_SIZE (64 << 10)
@@ -58,10 +60,8 @@ static int copy_to_temporary(struct content *c, struct error *err)
 	if (copy < 0)
 		return -1;
 	while (c->head.size) {
-		if (file_write_fully(copy, c->head.data, c->head.size) < 0) {
-			error_format(err, errno, "cannot make a temporary copy");
-			return error_remedy(err, "set TMPDIR to a directory with more room");
-		}
+		if (file_write_fully(copy, c->head.data, c->head.size) < 0)
+			return temporary_cannot_write(errno, err);
 		c->head.size = 0;
 		if (content_extend_head(c, err) < 0)
 			return -1;
@@ -135,11 +135,8 @@ int content_init(struct content *c, const char *path, struct error *err)
 		return error_no_memory(err);
 	c->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 			 : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	if (c->fd < 0 || fstat(c->fd, &status) < 0) {
-		error_format(err, errno, "cannot open %s", c->name);
-		return error_remedy(err, "check the %s",
-				    err->errnum == EACCES ? "permissions" : "path");
-	}
+	if (c->fd < 0 || fstat(c->fd, &status) < 0)
+		return input_cannot_open(c->name, errno, err);
 	if (S_ISDIR(status.st_mode))
 		return error_set(err, "%s is a directory; name a log or a trace.dat in it",
 				 c->name);

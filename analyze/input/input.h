@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <errno.h>
+
 #include "format/reader.h"
 
 /* A format whose reader needs the whole file at hand. A directory each, and a line in input.c. */
@@ -38,6 +40,13 @@ void input_close(struct input *input);
 static inline void input_close_guard(struct input **input)
 {
 	input_close(*input);
+}
+
+/* Sets the error for a file that a user named. Returns -1. */
+static inline int input_cannot_open(const char *path, int errnum, struct error *err)
+{
+	error_format(err, errnum, "cannot open %s", path);
+	return error_remedy(err, "check the %s", errnum == EACCES ? "permissions" : "path");
 }
 
 /* Whether @path is a regular file that begins as a log or a trace.dat does. */

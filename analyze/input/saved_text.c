@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "analyze/input/input.h"
 #include "analyze/input/unwrap.h"
 #include "format/file.h"
 
@@ -56,7 +57,7 @@ int saved_text_load(const char *path, struct buffer *ret, struct error *err)
 	AUTO_CLOSE int fd = piped ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
 	if (fd < 0)
-		return error_errno(err, errno, "cannot open %s", path);
+		return input_cannot_open(path, errno, err);
 	if (read_all(fd, ret, err) < 0 || decode(ret, err) < 0)
 		return error_context(err, "%s", piped ? "standard input" : path);
 

@@ -3,6 +3,7 @@
 
 #include "format/buffer.h"
 
-/* Reads @path, or standard input for "-". UTF-16 becomes UTF-8, and a byte order mark is dropped.
+/*
+ * Reads @path, or standard input for "-". UTF-16 becomes UTF-8, and a byte order mark is dropped.
  */
 int saved_text_load(const char *path, struct buffer *ret, struct error *err);

@@ -11,6 +11,7 @@
 #include <zstd.h>
 
 #include "analyze/input/zip.h"
+#include "analyze/temporary.h"
 #include "format/block.h"
 #include "format/cursor.h"
 #include "format/file.h"
@@ -64,10 +65,8 @@ static int sink_put(struct sink *sink, const void *data, size_t size, struct err
 				 "if you trust it, unpack it first",
 				 units_size(sink->unwrapping->size_limit).text);
 	sink->crc = crc32(sink->crc, data, (uInt)size);
-	if (file_write_fully(sink->fd, data, size) < 0) {
-		error_format(err, errno, "cannot unpack it to a temporary file");
-		return error_remedy(err, "set TMPDIR to a directory with more room");
-	}
+	if (file_write_fully(sink->fd, data, size) < 0)
+		return temporary_cannot_write(errno, err);
 	return 0;
 }
 
@@ -388,7 +387,9 @@ int unwrap(struct unwrapping *u, struct bytes file, struct error *err)
 	const struct wrapper *wrapper = find_wrapper(file);
 
 	if (!wrapper)
-		return error_set(err, "begins like an archive or UTF-16 text, but is neither");
+		return error_set(
+			err,
+			"begins like an archive or UTF-16 text, but is neither; copy it again");
 	if (u->layers == MAX_LAYERS)
 		return error_set(err, "is wrapped more than %d times; unpack it first", MAX_LAYERS);
 	if (u->layers++ == 0)

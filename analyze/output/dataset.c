@@ -47,7 +47,7 @@ static const char *staged_table(struct partition *p, enum table_id id, struct bu
 
 static int cannot_write(struct partition *p, struct error *err)
 {
-	return error_errno(err, errno, "cannot write %s", buffer_string(&p->path));
+	return output_cannot_write(buffer_string(&p->path), errno, err);
 }
 
 static int write_line(struct partition *p, enum table_id id, struct error *err)

@@ -1,5 +1,7 @@
-/* Escapes text for XML and HTML. XML has no way to hold most control characters, so they show as
- * \xNN. */
+/*
+ * Escapes text for XML and HTML. XML has no way to hold most control characters, so they show as
+ * \xNN.
+ */
 #include "analyze/output/markup.h"
 
 #include "format/text.h"

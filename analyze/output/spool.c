@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <zstd.h>
 
+#include "analyze/temporary.h"
 #include "format/file.h"
 
 #define CHUNK_SIZE (256 * 1024)
@@ -42,10 +43,8 @@ static int write_chunk(struct spool *spool, struct error *err)
 
 	struct chunk_header header = { packs ? stored.size : 0, spool->rows.size };
 	if (file_write_fully(spool->fd, &header, sizeof(header)) < 0 ||
-	    file_write_fully(spool->fd, stored.data, stored.size) < 0) {
-		error_errno(err, errno, "cannot write a temporary file");
-		return error_remedy(err, "set TMPDIR to a directory with more room");
-	}
+	    file_write_fully(spool->fd, stored.data, stored.size) < 0)
+		return temporary_cannot_write(errno, err);
 	spool->size += (off_t)(sizeof(header) + stored.size);
 	spool->rows_size += header.size;
 	spool->rows.size = 0;

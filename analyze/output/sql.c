@@ -8,7 +8,12 @@ int sql_error(sqlite3 *db, struct error *err)
 	error_set(err, "%s", sqlite3_errmsg(db));
 	switch (sqlite3_errcode(db) & 0xff) {
 	case SQLITE_FULL:
+	case SQLITE_IOERR: /* a quota, or a limit on the size of files, gives this one */
 		return error_remedy(err, "free some space, here and under $TMPDIR");
+	case SQLITE_READONLY:
+	case SQLITE_CANTOPEN:
+		return error_remedy(err,
+				    "let SQLite write its journal beside it, or work on a copy");
 	case SQLITE_BUSY:
 		return error_remedy(err,
 				    "another program holds it; try again when that has finished");

@@ -3,6 +3,10 @@
 
 #include <sqlite3.h>
 
+#if SQLITE_VERSION_NUMBER < 3035000
+#error "The queries in schemas/ need SQLite 3.35 or later"
+#endif
+
 #include "analyze/rows.h"
 #include "format/bytes.h"
 

@@ -1,10 +1,11 @@
-/* Inserts rows many to a statement, which about halves their cost. The run's own row flushes all.
+/*
+ * Inserts rows many to a statement, which about halves their cost. The run's own row flushes all.
  */
 #include "analyze/output/sqlite_sink.h"
 
 #include "format/buffer.h"
 
-#define BATCH_ROWS 32 /* times the widest table, within the oldest SQLite's 999 parameters */
+#define BATCH_ROWS 32
 
 struct batch {
 	sqlite3_stmt *full;  /* for BATCH_ROWS rows */

@@ -84,7 +84,7 @@ void staged_file_deinit(struct staged_file *file)
 int staged_file_flush(struct staged_file *file, struct error *err)
 {
 	if (fflush(file->stream) != 0 || ferror(file->stream))
-		return error_errno(err, errno, "cannot write %s", file->path);
+		return output_cannot_write(file->path, errno, err);
 	return 0;
 }
 
@@ -96,7 +96,7 @@ int staged_file_commit(struct staged_file *file, struct error *err)
 		return 0;
 	if ((file->unnamed && give_name(file) < 0) || fclose(take_pointer(&file->stream)) != 0 ||
 	    (file->temporary_path && rename(file->temporary_path, file->path) < 0))
-		return error_errno(err, errno, "cannot write %s", file->path);
+		return output_cannot_write(file->path, errno, err);
 	free(take_pointer(&file->temporary_path));
 	return 0;
 }
@@ -118,4 +118,12 @@ int directory_create(const char *path, struct error *err)
 		prefix[end] = path[end];
 	}
 	return 0;
+}
+
+int output_cannot_write(const char *path, int errnum, struct error *err)
+{
+	error_format(err, errnum, "cannot write %s", path);
+	if (errnum == ENOSPC || errnum == EDQUOT || errnum == EFBIG)
+		return error_remedy(err, "free some space, or name a place with more room");
+	return errnum == EPIPE ? -1 : error_remedy(err, "name a place that you may write to");
 }

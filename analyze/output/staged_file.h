@@ -28,3 +28,5 @@ int staged_file_commit(struct staged_file *file, struct error *err);
 /* As `mkdir -p`. */
 int directory_create(const char *path, struct error *err);
 
+/* Sets the error for any output that failed with @errnum. Returns -1. */
+int output_cannot_write(const char *path, int errnum, struct error *err);

@@ -30,7 +30,6 @@ static const struct section {
 	{ .key = "latencies" },
 	{ .key = "contention" },
 	{ .key = "moments" },
-	{ .key = "unjudged" },
 };
 
 struct page {

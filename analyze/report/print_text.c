@@ -201,6 +201,11 @@ static void add_number(struct summary *s, double number, enum style style, const
 	buffer_printf(&s->line, "%s", after);
 }
 
+static void add_count(struct summary *s, double count, const char *one, const char *several)
+{
+	add_number(s, count, STYLE_COUNT, count > 1 ? several : one);
+}
+
 static void end_line(struct summary *s, const char *title)
 {
 	if (s->line.size && !s->failed)
@@ -237,8 +242,8 @@ static void describe_run(struct summary *s, const json_t *report)
 	end_line(s, "Command");
 
 	add_number(s, number_at(run, "last_ns") - number_at(run, "first_ns"), STYLE_TIME, "");
-	add_number(s, number_at(run, "events"), STYLE_COUNT, " events");
-	add_number(s, number_at(totals, "gpu.jobs"), STYLE_COUNT, " GPU jobs");
+	add_count(s, number_at(run, "events"), " event", " events");
+	add_count(s, number_at(totals, "gpu.jobs"), " GPU job", " GPU jobs");
 	add_text(s, "", number_at(totals, "gpu.jobs") > 0 ? NULL : "no GPU jobs");
 	add_number(s, number_at(totals, "cpu.time"), STYLE_TIME, " of CPU time");
 	if (number_at(totals, "counter.ipc") > 0)
@@ -293,6 +298,30 @@ static void describe_triggers(struct summary *s, const json_t *report)
 	end_line(s, "Trigger");
 }
 
+/* The job that was stuck longest, by its narrowest scope, unless a trigger has named one. */
+static void describe_unended_job(struct summary *s, const json_t *report)
+{
+	double stuck_ns = number_at(json_object_get(report, "totals"), "gpu.stuck");
+	const char *scope = "";
+	json_t *row;
+	size_t i;
+
+	if (!(stuck_ns > 0))
+		return;
+	json_array_foreach(json_object_get(report, "triggers"), i, row)
+		if (number_at(row, "finished") == 0)
+			return;
+	json_array_foreach(json_object_get(report, "metrics"), i, row)
+		if (bytes_is(bytes_of(text_at(row, "name")), "gpu.stuck") &&
+		    number_at(row, "value") == stuck_ns &&
+		    bytes_of(text_at(row, "scope")).size > strlen(scope))
+			scope = text_at(row, "scope");
+	add_text(s, "", *scope ? scope : NULL);
+	add_number(s, stuck_ns, STYLE_TIME,
+		   " on the ring when the run ended; no figure below counts that time");
+	end_line(s, "Stuck job");
+}
+
 static void describe_frames(struct summary *s, const json_t *report)
 {
 	const json_t *rule = json_array_get(json_object_get(report, "frame_rules"), 0);
@@ -300,8 +329,10 @@ static void describe_frames(struct summary *s, const json_t *report)
 
 	if (!rule)
 		return;
-	add_text(s, "between markers that match ", text_at(rule, "marker"));
-	if (!text_at(rule, "marker"))
+	add_text(s, "between markers that match \"", text_at(rule, "marker"));
+	if (text_at(rule, "marker"))
+		buffer_printf(&s->line, "\"");
+	else
 		buffer_printf(&s->line, "between the vblanks of crtc %.0f that show new work",
 			      number_at(rule, "crtc"));
 	add_number(s, number_at(rule, "budget_ns"), STYLE_TIME,
@@ -327,8 +358,7 @@ static void describe_missing(struct summary *s, const json_t *report)
 				STYLE_TIME,
 				" at the start, before every CPU has events; load is for the rest");
 		} else {
-			add_number(s, number_at(row, "gaps"), STYLE_COUNT,
-				   number_at(row, "gaps") > 1 ? " gaps" : " gap");
+			add_count(s, number_at(row, "gaps"), " gap", " gaps");
 			add_number(s, number_at(row, "lost"), STYLE_COUNT,
 				   number_at(row, "uncounted") > 0 ? " or more lost" : " lost");
 			buffer_printf(&s->line, ": %s",
@@ -339,10 +369,13 @@ static void describe_missing(struct summary *s, const json_t *report)
 			title = "";
 		}
 	}
-	add_number(s, number_at(totals, "gpu.incomplete"), STYLE_COUNT,
-		   " jobs lack a run or an end");
-	add_number(s, number_at(totals, "gpu.suspect"), STYLE_COUNT,
-		   " complete jobs are suspect, and left out");
+	add_count(s, number_at(totals, "gpu.incomplete"), " job lacks a run or an end",
+		  " jobs lack a run or an end");
+	add_count(s, number_at(totals, "gpu.suspect"), " complete job is suspect, and left out",
+		  " complete jobs are suspect, and left out");
+	add_count(s, number_at(totals, "frame.suspect"),
+		  " frame may lack events, and was not judged",
+		  " frames may lack events, and were not judged");
 	add_text(s, "", *title && !s->line.size ? "nothing" : NULL);
 	end_line(s, title);
 
@@ -362,6 +395,7 @@ int report_print(const json_t *report, FILE *out, struct error *err)
 
 	describe_run(&summary, report);
 	describe_triggers(&summary, report);
+	describe_unended_job(&summary, report);
 	describe_frames(&summary, report);
 	describe_missing(&summary, report);
 	if (summary.failed || grid_print(&summary.grid, "", out, err) < 0)

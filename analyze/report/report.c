@@ -77,7 +77,8 @@ static int add_section(json_t *report, const struct section *section, sqlite3 *d
 	if (!rows)
 		return -1;
 	if (section->shape == SHAPE_ROW && !json_array_size(rows))
-		return error_set(err, "there is no run %lld", (long long)run_id);
+		return error_set(err, "there is no run %lld; 'fenceline runs DB' lists them",
+				 (long long)run_id);
 	return json_object_set_new(report, section->key, reshape(rows, section->shape)) < 0
 		       ? error_no_memory(err)
 		       : 0;

@@ -1,4 +1,5 @@
-/* The tables of --events: every event with its fields, and the CPU slices between context switches.
+/*
+ * The tables of --events: every event with its fields, and the CPU slices between context switches.
  */
 #include <inttypes.h>
 #include <jansson.h>

@@ -62,13 +62,18 @@ const char *run_intern(struct run *run, struct bytes text, struct error *err)
 	if (known)
 		return known;
 	if (run->strings.count >= MAX_STRINGS) {
-		error_set(err, "it holds more than the limit of %d different names", MAX_STRINGS);
+		error_set(
+			err,
+			"it holds more than the limit of %d different names; record a shorter run",
+			MAX_STRINGS);
 		return NULL;
 	}
 	run->strings_size += valid.size;
 	if (run->strings_size > (size_t)MAX_STRINGS_MIB << 20) {
-		error_set(err, "its different names and notes take more than the limit of %d MiB",
-			  MAX_STRINGS_MIB);
+		error_set(
+			err,
+			"its different names and notes take more than the limit of %d MiB; record a shorter run",
+			MAX_STRINGS_MIB);
 		return NULL;
 	}
 
@@ -137,8 +142,10 @@ static size_t longest_name(const struct record *r)
 int run_observe(struct run *run, const struct record *record, struct error *err)
 {
 	if (longest_name(record) > MAX_NAME_SIZE)
-		return error_set(err, "it has a name longer than the limit of %d bytes",
-				 MAX_NAME_SIZE);
+		return error_set(
+			err,
+			"it has a name longer than the limit of %d bytes; it is damaged, so record it again",
+			MAX_NAME_SIZE);
 	switch (record->type) {
 	case RECORD_TASK:
 		return observe_task(run, &record->task, err);

@@ -99,7 +99,9 @@ static int track(struct sensors *s, const char *device, const char *name, const 
 	if (!g)
 		return -1;
 	if (s->gauges.count > MAX_GAUGES)
-		return error_set(err, "it has more than the limit of %d sensors", MAX_GAUGES);
+		return error_set(err,
+				 "it has more than the limit of %d sensors; record a shorter run",
+				 MAX_GAUGES);
 	if (!g->name)
 		*g = (struct gauge){ device, name, unit, .tried.from_ns = record->ts_ns };
 	g->tried.to_ns = record->ts_ns;

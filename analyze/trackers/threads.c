@@ -1,6 +1,6 @@
-/* Thread CPU time: turns each thread's totals into changes, and adds them up by thread and process.
- */
+/* Thread CPU time: turns each thread's totals into changes, and sums them by thread and process. */
 #include "analyze/trackers/tracker.h"
+#include "format/units.h"
 
 enum {
 	USER,
@@ -105,9 +105,25 @@ static struct thread *find_thread(struct threads *t, const struct record_thread 
 	return thread;
 }
 
+/* A later piece begins between two polls, and the totals of the earlier one are not in it. */
+static int note_missing_base(struct threads *t, int64_t ts_ns, const struct record_thread *first,
+			     struct error *err)
+{
+	int64_t missed_ns = elapsed(MAX(first->since_ns, t->run->losses.window_from_ns), ts_ns);
+
+	if (first->born || first->since_ns == UNKNOWN || missed_ns < NS_PER_MS)
+		return 0;
+	return run_note(t->run, err, "threads",
+			"CPU time lacks the first %s, before the first sample in this log",
+			units_time(missed_ns).text);
+}
+
 static int take_sample(struct threads *t, int64_t ts_ns, const struct record_thread *record,
 		       struct error *err)
 {
+	if (!t->by_tid.count && note_missing_base(t, ts_ns, record, err) < 0)
+		return -1;
+
 	struct thread *thread = find_thread(t, record, err);
 
 	if (!thread)

@@ -6,9 +6,14 @@
 -- empty: no run fits; "SELECT DISTINCT name, scope FROM metrics" lists the metrics and scopes
 --
 -- Each run costs look-ups by primary key only. A run without the metric has a NULL value.
+-- As in `fenceline runs`, a run without a start time follows every run that was added before it.
 SELECT r.run_id, r.name AS run, r.started_at, l.value AS label, m.value, m.unit, m.scope_kind,
 	r.complete
-FROM runs AS r
+FROM (
+	SELECT run_id, name, started_at, complete,
+		coalesce(started_at, max(started_at) OVER (ORDER BY run_id)) AS date
+	FROM runs
+) AS r
 LEFT JOIN metrics AS m ON m.run_id = r.run_id AND m.name = :metric AND m.scope = :scope
 LEFT JOIN run_labels AS l ON l.run_id = r.run_id AND l.key = :label
 WHERE EXISTS (
@@ -19,4 +24,4 @@ WHERE EXISTS (
 	WHERE key = substr(:only, 1, instr(:only, '=') - 1)
 		AND value = substr(:only, instr(:only, '=') + 1)
 ))
-ORDER BY r.started_at, r.run_id, m.scope_kind;
+ORDER BY r.date, r.run_id, m.scope_kind;

@@ -26,7 +26,7 @@ class Failures(unittest.TestCase):
         return self.dir / name
 
     def test_unusable_inputs_create_no_output(self):
-        for path in (self.dir / "missing", self.dir, self.file("empty", b""),
+        for path in (self.dir / "missing", support.temp_dir(self), self.file("empty", b""),
                      self.file("foreign", b"\x7fELF" + bytes(500)), self.file("stub", LOG.read_bytes()[:40])):
             for command in (["report"], ["verify"], ["query", "SELECT 1"], ["convert", "-o", self.dir / "out"],
                             ["export", "--sqlite", self.dir / "out"]):

@@ -175,6 +175,28 @@ class Frames(unittest.TestCase):
         t = game({3: "gpu"})
         t.add(35_000, "CPU:0 [LOST 3 EVENTS]")
         self.assertEqual(self.rows(t, "SELECT frame_id, late FROM frames WHERE suspect OR late", *OPTIONS), [(4, None)])
+        self.assertIn("1 frame may lack events", support.fenceline("report", t.save(self), *OPTIONS).stdout)
+
+    def test_who_executed_during_a_dependency_is_not_blamed_for_contention(self):
+        t = game({})
+        awaited = t.job("streamer-300", 300_110, 300_120, 310_000, ring="sdma0")
+        t.job("bystander-400", 300_200, 300_210, 309_000)
+        t.job(HOG, 308_000, 308_010, 317_000)
+        t.job(GAME, 300_300, 310_010, 318_000, after=awaited)
+        t.marker(320_100, "frame")
+        self.assertEqual(self.rows(t, "SELECT dependency_ns, blocked_ns, blocked_by FROM gpu_jobs"
+                                      " WHERE depends_on = 'streamer'"), [(9_700_000, 7_000_000, "hog")])
+        self.assertEqual(self.rows(t, "SELECT holder FROM gpu_contention WHERE waiter = 'game'"), [("hog",)])
+
+    def test_the_report_names_a_job_that_stayed_on_its_ring(self):
+        for ring, stuck in (("comp_1", [("", 250e6), ("comp_1", 250e6), ("comp_1/hog", 250e6), ("hog", 250e6)]),
+                            ("gfx", [("", 0)])):  # there, later jobs pass it
+            t = game({})
+            t.add(50_000, by_fence(50_000, "queue", 201, 1, HOG, ring=ring))
+            t.add(50_100, by_fence(50_100, "run", 201, 1, SCHED, ring=ring))
+            self.assertEqual(self.rows(t, "SELECT scope, value FROM metrics WHERE name = 'gpu.stuck' ORDER BY 1"), stuck)
+            self.assertEqual("comp_1/hog, 250 ms on the ring when the run ended"
+                             in support.fenceline("report", t.save(self)).stdout, ring == "comp_1")
 
     def test_metrics_of_more_frames_than_memory_holds(self):
         t, at = Timeline(), 0
@@ -193,7 +215,7 @@ class Frames(unittest.TestCase):
     def test_the_report_states_its_rule(self):
         path = game(PLAN).save(self)
         text = support.fenceline("report", path, *OPTIONS).stdout
-        self.assertRegex(text, r"Frames +between markers that match \^frame, 11.0 ms budget")
+        self.assertRegex(text, r'Frames +between markers that match "\^frame", 11.0 ms budget')
         self.assertRegex(text, r"game +1 +gpu_contention +hog +20.0 ms")
         self.assertIn("give --frame-budget", support.fenceline("report", path, *OPTIONS[:2]).stdout)
         self.assertIn("none found", support.fenceline("report", path, "--frame-marker", "typo").stdout)

@@ -61,6 +61,12 @@ class Trace(unittest.TestCase):
 
 
 class Fences(Trace):
+    def test_a_job_of_the_kernel_itself_is_joined_at_its_end_where_the_scheduler_has_no_run_event(self):
+        ends = [lambda us: address_done(us, 0xa0), lambda us: fence(us, 9, 1)]
+        for first, second in ends, ends[::-1]:
+            self.assertEqual(self.jobs("process, seqno, sw_queue_us, status", by_address(0, "drm_sched_job", 0xa0, 5, "kworker-30"),
+                                       run(10, 9, 1, job=5), first(100), second(101)), [("kworker", 1, 10, "complete")])
+
     def test_only_the_finished_fence_ends_a_job(self):
         self.assertEqual(self.jobs("sw_queue_us, exec_us", ioctl(0, 9, 5), run(10, 9, 5), fence(12, 8, 5, task=SCHED),
                                    fence(50, 0, 5, driver="amdgpu"), fence(55, 3, 1, driver="amdgpu tlb fence"),

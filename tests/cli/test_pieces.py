@@ -170,6 +170,20 @@ class Pieces(unittest.TestCase):
                                   "('cpu.time', 'wall.time') ORDER BY 1", path),
                              [("cpu.time", 200 * MS), ("wall.time", 3 * S)])
 
+    def test_piece_says_that_it_lacks_the_cpu_time_before_its_first_sample(self):
+        notes = "SELECT text FROM notes WHERE source = 'threads'"
+        self.assertIn("lacks the first 1.00 s", support.query_value(notes, self.paths[2]))
+        self.assertEqual(rows(notes, *self.paths), [])
+
+    def test_folder_is_its_inputs(self):
+        self.assert_whole(self.dir / "all")
+        folder = support.temp_dir(self)
+        for path in self.paths:
+            (folder / path.name).write_bytes(path.read_bytes())
+        for _ in range(2):  # the second time, the database lies among the inputs
+            support.fenceline("export", folder, "--sqlite", folder / "runs.db")
+        self.assert_whole(folder / "runs.db")
+
     def test_job_from_before_the_moved_start_is_suspect(self):
         blocks = list(self.blocks[1])
         (header, payload), = logfile.read_blocks(blocks[1])

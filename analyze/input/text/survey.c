@@ -45,16 +45,6 @@ struct text_stream *text_survey_stream(struct text_survey *s, const struct text_
 	return stream;
 }
 
-static int add_gap(struct text_survey *s, struct record gap, struct error *err)
-{
-	struct record *slot = ARRAY_PUSH(&s->gaps, err);
-
-	if (!slot)
-		return -1;
-	*slot = gap;
-	return 0;
-}
-
 /* A gap with no end yet. An UNKNOWN @from_ns becomes the time of the first event. */
 static struct record loss(const struct text_line *line, int64_t from_ns, const char *reason)
 {
@@ -81,7 +71,8 @@ static int take_loss(struct text_survey *s, const struct text_line *line, struct
 		return 0;
 	}
 	stream->open_gap = s->gaps.count + 1;
-	return add_gap(s, loss(line, stream->previous_ns, "the ring buffer overran"), err);
+	return record_list_append(&s->gaps,
+				  loss(line, stream->previous_ns, "the ring buffer overran"), err);
 }
 
 static void close_gap(struct text_survey *s, struct text_stream *stream, int64_t ts_ns)
@@ -147,8 +138,9 @@ static int take_line(struct text_survey *s, struct bytes text, struct error *err
 	case TEXT_LOST:
 		return take_loss(s, &line, err);
 	case TEXT_LOST_SOMEWHERE:
-		return add_gap(s, loss(&line, UNKNOWN, "perf lost events and does not say when"),
-			       err);
+		return record_list_append(
+			&s->gaps, loss(&line, UNKNOWN, "perf lost events and does not say when"),
+			err);
 	case TEXT_ENTRIES:
 		s->overwritten = MAX(s->overwritten, line.lost);
 		return 0;
@@ -263,7 +255,8 @@ static int decide_coverage(struct text_survey *s, struct error *err)
 			gap->gap.to_ns = s->coverage.last_ns;
 	}
 	for (size_t i = 0; i < s->streams.count; i++) {
-		if (cpus[i].late && add_gap(s, coverage_gap(&s->coverage, &cpus[i]), err) < 0)
+		if (cpus[i].late &&
+		    record_list_append(&s->gaps, coverage_gap(&s->coverage, &cpus[i]), err) < 0)
 			return -1;
 	}
 	if (s->overwritten <= 0)
@@ -276,7 +269,7 @@ static int decide_coverage(struct text_survey *s, struct error *err)
 			 bytes_of("the header counts more events written than kept") },
 	};
 
-	return add_gap(s, overwritten, err);
+	return record_list_append(&s->gaps, overwritten, err);
 }
 
 int text_survey(struct mapping *mapping, struct text_survey *s, struct error *err)
@@ -303,5 +296,5 @@ int text_survey(struct mapping *mapping, struct text_survey *s, struct error *er
 			 bytes_of("the last line is cut off") },
 	};
 
-	return s->cut_off ? add_gap(s, cut, err) : 0;
+	return s->cut_off ? record_list_append(&s->gaps, cut, err) : 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/input/coverage.h"
+#include "analyze/input/record_list.h"
 #include "analyze/input/text/formats.h"
 #include "analyze/input/text/order.h"
 
@@ -20,7 +21,7 @@ struct text_survey {
 	struct text_formats formats;
 	struct map streams; /* of struct text_stream */
 	struct map tasks;   /* of struct record_task by tid, each as first named */
-	ARRAY(struct record) gaps;
+	record_list gaps;
 	struct coverage coverage;
 	int64_t overwritten; /* by the header's count, or UNKNOWN */
 

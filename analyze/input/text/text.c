@@ -17,22 +17,12 @@ struct text_reader {
 	struct buffer cut_note;
 	struct buffer payload;
 
-	ARRAY(struct record) queue; /* records to yield before another line is taken */
+	record_list queue; /* records to yield before another line is taken */
 	size_t queue_next;
 	uint64_t event_count;
 	bool begun;
 	bool ended;
 };
-
-static int enqueue(struct text_reader *t, struct record record, struct error *err)
-{
-	struct record *slot = ARRAY_PUSH(&t->queue, err);
-
-	if (!slot)
-		return -1;
-	*slot = record;
-	return 0;
-}
 
 static void write_notes(struct text_reader *t)
 {
@@ -68,7 +58,7 @@ static int enqueue_note(struct text_reader *t, struct buffer *note, struct error
 
 	struct record record = { RECORD_NOTE, .pair = { bytes_of("text"), buffer_bytes(note) } };
 
-	return buffer_check(note, err) < 0 ? -1 : enqueue(t, record, err);
+	return buffer_check(note, err) < 0 ? -1 : record_list_append(&t->queue, record, err);
 }
 
 static int refuse(struct text_reader *t, struct error *err)
@@ -90,10 +80,13 @@ static int enqueue_definitions(struct text_reader *t, struct error *err)
 	const struct text_survey *s = &t->survey;
 	const struct text_stream *stream;
 
-	if (enqueue(t, (struct record){ RECORD_LAYOUT, .layout = TEXT_LAYOUT }, err) < 0)
+	if (record_list_append(&t->queue, (struct record){ RECORD_LAYOUT, .layout = TEXT_LAYOUT },
+			       err) < 0)
 		return -1;
 	map_for_each(&s->streams, stream) {
-		if (enqueue(t, (struct record){ RECORD_STREAM, .stream = stream->definition },
+		if (record_list_append(
+			    &t->queue,
+			    (struct record){ RECORD_STREAM, .stream = stream->definition },
 			    err) < 0)
 			return -1;
 	}
@@ -101,11 +94,13 @@ static int enqueue_definitions(struct text_reader *t, struct error *err)
 		const struct text_format *from = s->formats.list.items[i];
 		struct record_format format = { from->system, buffer_bytes(&from->text) };
 
-		if (enqueue(t, (struct record){ RECORD_FORMAT, .format = format }, err) < 0)
+		if (record_list_append(&t->queue,
+				       (struct record){ RECORD_FORMAT, .format = format }, err) < 0)
 			return -1;
 	}
-	return enqueue(t, (struct record){ .type = RECORD_START, .ts_ns = s->coverage.start_ns },
-		       err);
+	return record_list_append(
+		&t->queue, (struct record){ .type = RECORD_START, .ts_ns = s->coverage.start_ns },
+		err);
 }
 
 static int begin(struct text_reader *t, struct error *err)
@@ -125,11 +120,12 @@ static int begin(struct text_reader *t, struct error *err)
 	/* A job takes its process's name from the main thread, whose first line may come later. */
 	map_for_each(&s->tasks, task) {
 		if ((task->name.size || task->pid != UNKNOWN) &&
-		    enqueue(t, (struct record){ RECORD_TASK, .task = *task }, err) < 0)
+		    record_list_append(&t->queue, (struct record){ RECORD_TASK, .task = *task },
+				       err) < 0)
 			return -1;
 	}
 	for (size_t i = 0; i < s->gaps.count; i++) {
-		if (enqueue(t, s->gaps.items[i], err) < 0)
+		if (record_list_append(&t->queue, s->gaps.items[i], err) < 0)
 			return -1;
 	}
 	text_order_rewind(&s->order, s->text);
@@ -149,7 +145,9 @@ static int enqueue_task_change(struct text_reader *t, const struct text_line *li
 	bool changed = now.pid != task->pid || !bytes_equal(now.name, task->name);
 
 	*task = now; /* also keeps the name among the pages that are resident */
-	return changed ? enqueue(t, (struct record){ RECORD_TASK, line->ts_ns, .task = now }, err)
+	return changed ? record_list_append(
+				 &t->queue,
+				 (struct record){ RECORD_TASK, line->ts_ns, .task = now }, err)
 		       : 0;
 }
 
@@ -168,12 +166,14 @@ static int enqueue_event(struct text_reader *t, const struct text_line *line, st
 	text_format_encode(format, &event, line->tid, &t->payload);
 	if (buffer_check(&t->payload, err) < 0 || enqueue_task_change(t, line, err) < 0)
 		return -1;
-	if (t->event_count++ % EVENTS_PER_WATERMARK == 0 && enqueue(t, watermark, err) < 0)
+	if (t->event_count++ % EVENTS_PER_WATERMARK == 0 &&
+	    record_list_append(&t->queue, watermark, err) < 0)
 		return -1;
 
 	struct record_trace trace = { stream->definition.id, buffer_bytes(&t->payload) };
 
-	return enqueue(t, (struct record){ RECORD_EVENT, line->ts_ns, .trace = trace }, err);
+	return record_list_append(
+		&t->queue, (struct record){ RECORD_EVENT, line->ts_ns, .trace = trace }, err);
 }
 
 static int advance(struct text_reader *t, struct error *err)
@@ -185,7 +185,7 @@ static int advance(struct text_reader *t, struct error *err)
 	if (status)
 		return status < 0 ? -1 : enqueue_event(t, &line, err);
 	t->ended = true;
-	return t->survey.cut_off ? 0 : enqueue(t, end, err);
+	return t->survey.cut_off ? 0 : record_list_append(&t->queue, end, err);
 }
 
 static int text_next(void *reader, struct record *ret, struct error *err)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/input/coverage.h"
+#include "analyze/input/record_list.h"
 #include "analyze/input/tracedat/pages.h"
 
 struct tracedat_survey {
@@ -9,7 +10,7 @@ struct tracedat_survey {
 	uint8_t seen[(UINT16_MAX + 1) / 8]; /* a bit for each event id */
 	bool cut_off;
 	/* Every RECORD_GAP but the losses that pages mark. The owner frees `items`. */
-	ARRAY(struct record) gaps;
+	record_list gaps;
 };
 
 /* @ret starts zeroed. */

@@ -18,22 +18,12 @@ struct tracedat {
 	struct tracedat_survey survey;
 	struct tracedat_pages *rings; /* NULL until the survey is done */
 
-	ARRAY(struct record) queue; /* records to yield before another page is taken */
+	record_list queue; /* records to yield before another page is taken */
 	size_t queue_next;
 	struct tracedat_pages *lent; /* the ring whose page the queue borrows from */
 	unsigned pages_since_watermark;
 	bool ended;
 };
-
-static int enqueue(struct tracedat *t, struct record record, struct error *err)
-{
-	struct record *slot = ARRAY_PUSH(&t->queue, err);
-
-	if (!slot)
-		return -1;
-	*slot = record;
-	return 0;
-}
 
 /* An empty @value is unknown, and left out. */
 static int enqueue_pair(struct tracedat *t, enum record_type type, const char *key,
@@ -41,7 +31,8 @@ static int enqueue_pair(struct tracedat *t, enum record_type type, const char *k
 {
 	if (value.size == 0)
 		return 0;
-	return enqueue(t, (struct record){ .type = type, .pair = { bytes_of(key), value } }, err);
+	return record_list_append(
+		&t->queue, (struct record){ .type = type, .pair = { bytes_of(key), value } }, err);
 }
 
 static int enqueue_info(struct tracedat *t, struct error *err)
@@ -66,13 +57,17 @@ static int enqueue_streams(struct tracedat *t, struct error *err)
 {
 	const struct tracedat_header *h = &t->file.header;
 
-	if (enqueue(t, (struct record){ .type = RECORD_LAYOUT, .layout = h->layout }, err) < 0)
+	if (record_list_append(&t->queue,
+			       (struct record){ .type = RECORD_LAYOUT, .layout = h->layout },
+			       err) < 0)
 		return -1;
 	for (uint32_t i = 0; i < h->rings.count; i++) {
 		const struct tracedat_ring *ring = &h->rings.items[i];
 		struct record_stream stream = { i, ring->cpu, ring->instance };
 
-		if (enqueue(t, (struct record){ .type = RECORD_STREAM, .stream = stream }, err) < 0)
+		if (record_list_append(&t->queue,
+				       (struct record){ .type = RECORD_STREAM, .stream = stream },
+				       err) < 0)
 			return -1;
 	}
 	return 0;
@@ -107,7 +102,7 @@ static int enqueue_formats(struct tracedat *t, struct error *err)
 		uint64_t id = 0;
 
 		if (trim_format(&record.format.text, &id) && tracedat_survey_saw(&t->survey, id) &&
-		    enqueue(t, record, err) < 0)
+		    record_list_append(&t->queue, record, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -144,7 +139,9 @@ static int enqueue_tasks(struct tracedat *t, struct error *err)
 
 		if (tid == UNKNOWN || bytes_is(line, "<...>"))
 			continue;
-		if (enqueue(t, (struct record){ .type = RECORD_TASK, .task = task }, err) < 0)
+		if (record_list_append(&t->queue,
+				       (struct record){ .type = RECORD_TASK, .task = task },
+				       err) < 0)
 			return -1;
 	}
 	return 0;
@@ -155,10 +152,11 @@ static int enqueue_prelude(struct tracedat *t, struct error *err)
 	struct record start = { .type = RECORD_START, .ts_ns = t->survey.coverage.start_ns };
 
 	if (enqueue_info(t, err) < 0 || enqueue_streams(t, err) < 0 ||
-	    enqueue_formats(t, err) < 0 || enqueue(t, start, err) < 0 || enqueue_tasks(t, err) < 0)
+	    enqueue_formats(t, err) < 0 || record_list_append(&t->queue, start, err) < 0 ||
+	    enqueue_tasks(t, err) < 0)
 		return -1;
 	for (size_t i = 0; i < t->survey.gaps.count; i++) {
-		if (enqueue(t, t->survey.gaps.items[i], err) < 0)
+		if (record_list_append(&t->queue, t->survey.gaps.items[i], err) < 0)
 			return -1;
 	}
 	return 0;
@@ -206,12 +204,12 @@ static int enqueue_events(struct tracedat *t, const struct tracedat_pages *ring,
 	};
 	struct page_walker walker;
 
-	if (ring->page.lost && enqueue(t, loss, err) < 0)
+	if (ring->page.lost && record_list_append(&t->queue, loss, err) < 0)
 		return -1;
 	page_walker_init(&walker, &h->layout, buffer_bytes(&ring->page.data));
 	while (page_walker_next(&walker, &event.trace.data) > 0) {
 		event.ts_ns = tracedat_time(&h->timing, walker.ts_ns);
-		if (enqueue(t, event, err) < 0)
+		if (record_list_append(&t->queue, event, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -228,7 +226,7 @@ static int enqueue_page(struct tracedat *t, const struct tracedat_pages *ring, s
 
 	if (timing->multiplier || timing->offset_ns)
 		return enqueue_events(t, ring, err);
-	return enqueue(t, page, err);
+	return record_list_append(&t->queue, page, err);
 }
 
 static int enqueue_end(struct tracedat *t, struct error *err)
@@ -240,7 +238,7 @@ static int enqueue_end(struct tracedat *t, struct error *err)
 	};
 
 	t->ended = true;
-	return t->survey.cut_off ? 0 : enqueue(t, end, err);
+	return t->survey.cut_off ? 0 : record_list_append(&t->queue, end, err);
 }
 
 static int advance(struct tracedat *t, struct error *err)
@@ -261,7 +259,8 @@ static int advance(struct tracedat *t, struct error *err)
 	}
 	if (!t->lent)
 		return enqueue_end(t, err);
-	if (t->pages_since_watermark++ % PAGES_PER_WATERMARK == 0 && enqueue(t, watermark, err) < 0)
+	if (t->pages_since_watermark++ % PAGES_PER_WATERMARK == 0 &&
+	    record_list_append(&t->queue, watermark, err) < 0)
 		return -1;
 	return enqueue_page(t, t->lent, err);
 }

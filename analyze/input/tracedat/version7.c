@@ -43,8 +43,10 @@ static int open_section(struct parser *p, uint64_t offset, uint64_t id, struct c
 		return buffer_check(plain, p->err);
 	p->unpacked_size += plain->size;
 	if (p->unpacked_size > (uint64_t)MAX_SECTIONS_MIB << 20)
-		return error_set(p->err, "its headers unpack to more than the limit of %d MiB",
-				 MAX_SECTIONS_MIB);
+		return error_set(
+			p->err,
+			"its headers unpack to more than the limit of %d MiB; if you trust it, rewrite it with trace-cmd convert --compression none",
+			MAX_SECTIONS_MIB);
 	*ret = cursor_of(buffer_bytes(plain), p->h->big_endian);
 	return 1;
 }

@@ -296,8 +296,10 @@ static void put_block_header(const struct pcm_page *p, const char *start, bool u
 	put_words(p, "\n");
 }
 
-/* On a hybrid CPU, the plain layout leaves a cell for each CPU of the other kind from @from up to
- * @to. */
+/*
+ * On a hybrid CPU, the plain layout leaves a cell for each CPU of the other kind from @from up to
+ * @to.
+ */
 static void put_other_cores(const struct pcm_page *p, const struct pcm_family *own, int64_t from,
 			    int64_t to)
 {

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "analyze/output/pcm/print.h"
+#include "analyze/output/staged_file.h"
 #include "format/text.h"
 
 bool pcm_layout_set(struct pcm_layout *layout, struct bytes flag)
@@ -47,7 +48,7 @@ static int print_sample(struct pcm_sink *pcm, struct error *err)
 	if (buffer_check(&text, err) < 0)
 		return -1;
 	if (fputs(buffer_string(&text), pcm->out) == EOF || fflush(pcm->out) != 0)
-		return error_errno(err, errno, "cannot write the table");
+		return output_cannot_write("the table", errno, err);
 	pcm->stopped = round_ends && pcm->round_done && !pcm->round_done(pcm->context);
 	return 0;
 }

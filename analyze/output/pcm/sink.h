@@ -1,4 +1,5 @@
-/* Prints one run's counters and registers in pcm-raw's layouts, each sample as soon as it is whole.
+/*
+ * Prints one run's counters and registers in pcm-raw's layouts, each sample as soon as it is whole.
  */
 #pragma once
 

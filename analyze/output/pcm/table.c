@@ -45,8 +45,10 @@ static int check_room(size_t count, struct error *err)
 {
 	return count < MAX_ENTRIES
 		       ? 0
-		       : error_set(err, "a pcm-raw layout holds at most %d events or units",
-				   MAX_ENTRIES);
+		       : error_set(
+				 err,
+				 "a pcm-raw layout holds at most %d events or units; record fewer, or use export --csv",
+				 MAX_ENTRIES);
 }
 
 static struct pcm_family *obtain_family(struct pcm_table *t, const char *name, struct error *err)

@@ -49,7 +49,8 @@ int pcm_table_define(struct pcm_table *t, const union series_row *series, struct
 /* How many series are sampled at the end of @group's turn. */
 size_t pcm_table_expected(const struct pcm_table *t, int64_t group);
 void pcm_table_clear(struct pcm_table *t);
-/* Adds a sample, unless its series is unknown or not sampled in @group's turn; says whether it did.
+/*
+ * Adds a sample, unless its series is unknown or not sampled in @group's turn; says whether it did.
  */
 bool pcm_table_fill(struct pcm_table *t, int64_t group, struct value name, struct value source,
 		    struct value instance, struct value value);

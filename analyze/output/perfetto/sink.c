@@ -292,7 +292,8 @@ static void put_rate(struct perfetto_sink *p, struct perfetto_track *counter, st
 		       number(change) * (double)NS_PER_S / (double)interval_ns.integer);
 }
 
-/* "NAME, SOURCE INSTANCE (UNIT)", in @group. The unit is in the name since not every UI shows it.
+/*
+ * "NAME, SOURCE INSTANCE (UNIT)", in @group. The unit is in the name since not every UI shows it.
  */
 static struct perfetto_track *series_track(struct perfetto_sink *p, struct perfetto_track *group,
 					   struct value name, const char *source,

@@ -237,7 +237,8 @@ struct perfetto_track *perfetto_counter(struct perfetto_writer *w, struct perfet
 	return obtain(w, child_of(parent, KIND_COUNTER), name, unit);
 }
 
-/* Perfetto keeps the first name that it is told, which exec() outdates. So it is told at the end.
+/*
+ * Perfetto keeps the first name that it is told, which exec() outdates. So it is told at the end.
  */
 static struct perfetto_track *obtain_task(struct perfetto_writer *w, struct perfetto_track like,
 					  const char *name)

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "analyze/temporary.h"
 #include "format/file.h"
 
 #define MEMORY_BYTES (4 << 20)
@@ -75,6 +76,7 @@ struct judgement {
 	bool by_marker;
 	unsigned series;
 	int64_t crtc, refresh_ns, budget_ns;
+	int64_t suspect_frames;
 	int64_t frame_id;
 	struct totals totals;
 	struct map late; /* of struct late_frames */
@@ -116,8 +118,7 @@ static int spill(struct verdicts *v, struct error *err)
 	    fwrite(v->frames.items, sizeof(struct frame), v->frames.count, v->file) <
 		    v->frames.count ||
 	    fflush(v->file) != 0)
-		return error_errno(err, errno,
-				   "cannot keep frames in a temporary file; set TMPDIR");
+		return temporary_cannot_write(errno, err);
 	v->frames.count = 0;
 	return 0;
 }
@@ -358,6 +359,7 @@ static int put_frame(struct judgement *j, struct group *group, struct frame *fra
 			      : 1 - (double)frame->gpu_clock_hz / (double)usual_hz;
 
 	j->frame_id++;
+	j->suspect_frames += frame->suspect;
 	if (late && add_late(j, frame, cause, culprit, drop >= CLOCK_DROP, err) < 0)
 		return -1;
 	return ROW_PUT(j->v->run->sink, err, frames, .frame_id = value_integer(j->frame_id),
@@ -439,6 +441,8 @@ static int put_summaries(const struct judgement *j, struct error *err)
 			    .worst_ns = value_integer(late->worst_ns)) < 0)
 			return -1;
 	if (put_metrics(j, &j->totals, SCOPE_RUN, err) < 0 ||
+	    (j->frame_id && run_metric(run, "frame.suspect", SCOPE_RUN, (double)j->suspect_frames,
+				       "count", err) < 0) ||
 	    run_intern_optional(run, bytes_of(options->marker), &marker, err) < 0)
 		return -1;
 	return ROW_PUT(run->sink, err, frame_rules,

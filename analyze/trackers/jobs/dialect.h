@@ -36,7 +36,8 @@ struct dialect_rule {
 	enum job_role role;
 	enum witness witness;
 	const char *fields[SLOT_COUNT];
-	/* Optional. Completes @event from the numbers read. Returns 1, 0 to drop the event, or -1.
+	/*
+	 * Optional. Completes @event from the numbers read. Returns 1, 0 to drop the event, or -1.
 	 */
 	int (*adjust)(const struct optional_id *numbers, struct run *run, struct job_event *event,
 		      struct error *err);

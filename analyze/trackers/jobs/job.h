@@ -3,12 +3,13 @@
  *
  *   dialect.c   turns each driver's and era's events into one kind of struct job_event
  *   matcher.c   joins those into jobs, which store.c keeps
+ *   waits.c     ties dependencies, and threads' waits, to jobs
  *   rings.c     finds each job's ring and device
  *   timing.c    works out its start, whom it waited for, and whether to trust that
- *   waits.c     ties dependencies, and threads' waits, to jobs
  *   tally.c     adds jobs up into metrics
  *
- * jobs.c connects them. Strings are interned, so they compare by address; NULL is unknown.
+ * jobs.c connects them. triggers.c is a tracker of its own, which finds the job behind a stall.
+ * Strings are interned, so they compare by address; NULL is unknown.
  */
 #pragma once
 
@@ -140,9 +141,9 @@ struct job {
 	int64_t run_tid;
 	int64_t done_cpu;
 	bool finished;
-	bool done_by_runner; /* it ended at once, in the thread that ran it, with no hardware fence
-			      */
-	bool cancel_is_sure; /* then that alone shows it was cancelled */
+	/* It ended at once, in the thread that ran it, with no hardware fence. */
+	bool done_by_runner;
+	bool cancel_is_sure;	/* then that alone shows it was cancelled */
 	bool stranger_finished; /* an unknown job ended while this one was on the ring */
 
 	/* From rings.c and timing.c. */

@@ -131,7 +131,7 @@ static int close_job(struct jobs *j, struct job *job, struct error *err)
 			job->owner = now;
 		j->lacks_pids |= job->owner.pid == UNKNOWN && job->owner.process;
 	}
-	if (timing_take(&j->timing, job, err) < 0 || waits_close_job(&j->waits, job, err) < 0 ||
+	if (waits_close_job(&j->waits, job, err) < 0 || timing_take(&j->timing, job, err) < 0 ||
 	    announce(j->run, job, err) < 0)
 		return -1;
 

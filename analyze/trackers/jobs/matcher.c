@@ -17,7 +17,8 @@
  */
 #include "analyze/trackers/jobs/matcher.h"
 
-/* Events of one interrupt are microseconds apart, unless a hypervisor takes the CPU between them.
+/*
+ * Events of one interrupt are microseconds apart, unless a hypervisor takes the CPU between them.
  */
 #define NEIGHBOUR_NS (20 * NS_PER_MS)
 /* A job that is cancelled ends within the call that would have run it. */
@@ -209,7 +210,8 @@ static int finish(struct matcher *m, struct cpu_state *cpu, struct job *job,
 	return rings_introduce(m->rings, job, err);
 }
 
-/* Before Linux 5.7 the scheduler has no run event to link a job that the kernel submitted itself.
+/*
+ * Before Linux 5.7 the scheduler has no run event to link a job that the kernel submitted itself.
  */
 static bool are_halves(const struct job *named, const struct job *nameless)
 {

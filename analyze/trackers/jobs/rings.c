@@ -98,7 +98,8 @@ struct ring *rings_find(const struct rings *rings, const struct job *job)
 static struct ring *create_ring(struct rings *rings, const char *name, struct error *err)
 {
 	if (rings->all.count >= MAX_RINGS) {
-		error_set(err, "it names more than the limit of %d GPU rings", MAX_RINGS);
+		error_set(err, "it names more than the limit of %d GPU rings; record a shorter run",
+			  MAX_RINGS);
 		return NULL;
 	}
 

@@ -56,7 +56,7 @@ static int index_fence(struct job_store *s, struct job *job, struct fence fence,
 	if (count >= MAX_JOBS_OF_FENCE)
 		return error_set(
 			err,
-			"more than the limit of %d GPU jobs share one context and seqno at once",
+			"more than the limit of %d GPU jobs share one context and seqno at once; it is damaged, so record it again",
 			MAX_JOBS_OF_FENCE);
 	job->fence = fence;
 	job->same_key = map_get(&s->by_fence, fence_key(fence));

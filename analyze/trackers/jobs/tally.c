@@ -1,6 +1,7 @@
 /*
- * The gpu.* metrics. All but gpu.incomplete and gpu.suspect come from the complete jobs that are
- * not suspect. Rings work side by side, so busy time is the union of executions and not their sum.
+ * The gpu.* metrics. All but gpu.incomplete, gpu.suspect and gpu.stuck come from the complete jobs
+ * that are not suspect. Rings work side by side, so busy time is the union of executions and not
+ * their sum.
  */
 #include "analyze/trackers/jobs/tally.h"
 
@@ -8,6 +9,8 @@
 
 #define MEMORY_BYTES (16 << 20)
 #define MAX_GROUPS 131072
+/* A job that is still on its ring after this long was not merely under way when the run ended. */
+#define STUCK_NS (100 * NS_PER_MS)
 
 struct group_key {
 	const struct ring *ring;
@@ -26,6 +29,7 @@ struct group {
 	int64_t complete;
 	int64_t incomplete;
 	int64_t suspect;
+	int64_t open_run_ns; /* of the first job that was run and did not end; see is_open() */
 };
 
 void tally_init(struct tally *t, struct run *run)
@@ -99,6 +103,19 @@ static struct group *obtain_leaf(struct tally *t, const struct job *job, struct 
 	return leaf;
 }
 
+/* Whether no job that was run after @run_ns has finished on the leaf's ring. */
+static bool is_open(const struct group *leaf, int64_t run_ns)
+{
+	return leaf->key.ring && run_ns > MAX(leaf->key.ring->last_run_ns, 0);
+}
+
+static int64_t stuck_time(const struct tally *t, const struct group *leaf)
+{
+	int64_t open_ns = t->run->outcome.last_ns - leaf->open_run_ns;
+
+	return is_open(leaf, leaf->open_run_ns) && open_ns > STUCK_NS ? open_ns : 0;
+}
+
 int tally_add(struct tally *t, const struct job *job, const int64_t stages_ns[STAGE_COUNT],
 	      struct error *err)
 {
@@ -107,6 +124,11 @@ int tally_add(struct tally *t, const struct job *job, const int64_t stages_ns[ST
 	if (!leaf)
 		return -1;
 	if (!job_is_complete(job) || job->doubt != DOUBT_NONE) {
+		int64_t run_ns = job_time(job->run_ns);
+
+		if (job->doubt == DOUBT_NONE && is_open(leaf, run_ns) &&
+		    (!is_open(leaf, leaf->open_run_ns) || run_ns < leaf->open_run_ns))
+			leaf->open_run_ns = run_ns;
 		leaf->incomplete += !job_is_complete(job);
 		leaf->suspect += job_is_complete(job);
 		return 0;
@@ -168,14 +190,19 @@ static int put_group(struct tally *t, const struct group *group, struct error *e
 	}
 
 	double complete = 0, incomplete = 0, suspect = 0;
+	int64_t stuck_ns = 0;
 	for (size_t i = 0; i < group->parts.count; i++) {
 		complete += (double)group->parts.items[i]->complete;
 		incomplete += (double)group->parts.items[i]->incomplete;
 		suspect += (double)group->parts.items[i]->suspect;
+		stuck_ns = MAX(stuck_ns, stuck_time(t, group->parts.items[i]));
 	}
 	if (run_metric(t->run, "gpu.jobs", scope, complete, "count", err) < 0 ||
 	    run_metric(t->run, "gpu.incomplete", scope, incomplete, "count", err) < 0 ||
 	    run_metric(t->run, "gpu.suspect", scope, suspect, "count", err) < 0)
+		return -1;
+	if ((stuck_ns || (!scope.timeline && !scope.process)) &&
+	    run_metric(t->run, "gpu.stuck", scope, (double)stuck_ns, "ns", err) < 0)
 		return -1;
 	for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
 		if (put_stage(t, group, scope, stage, err) < 0)

@@ -117,11 +117,12 @@ static struct blocking *obtain_blocking(struct timing *t, const struct ring *rin
 	return b;
 }
 
-/* Shares out the job's wait among those who executed meanwhile. */
+/* Shares out the job's wait among those who executed meanwhile, from when it could have run. */
 static int blame(struct timing *t, struct job *job, const struct owner *waiter, struct error *err)
 {
 	const struct ring *ring = job->ring;
-	int64_t begin_ns = job_begin_ns(job), run_ns = job_time(job->run_ns), longest_ns = 0;
+	int64_t begin_ns = job_begin_ns(job) + MAX(job->dependency_ns, 0);
+	int64_t run_ns = job_time(job->run_ns), longest_ns = 0;
 	size_t count = ring->history.count, at = ring->history_next;
 	struct blocking *b = NULL;
 
@@ -176,7 +177,8 @@ static int remember(struct timing *t, struct job *job, struct error *err)
 	return 0;
 }
 
-/* The scheduler numbers a ring's jobs in one sequence, so a repeat or a leap shows a second ring.
+/*
+ * The scheduler numbers a ring's jobs in one sequence, so a repeat or a leap shows a second ring.
  */
 static void check_job_id(const struct losses *losses, const struct job *job)
 {
@@ -266,7 +268,8 @@ int timing_take(struct timing *t, struct job *job, struct error *err)
 	}
 	if (job_is_complete(job))
 		return time_complete(t, job, err);
-	/* A job that ends without a run was killed in its queue, unless the run may have been lost.
+	/*
+	 * A job that ends without a run was killed in its queue, unless the run may have been lost.
 	 */
 	if (job->finished && job->ring &&
 	    (job->doubt == DOUBT_LOST_EVENTS || job->doubt == DOUBT_BEFORE_WINDOW))

@@ -90,7 +90,6 @@ function loadRun() {
     // Without such a gap, the window begins late only because tracing starts after the first samples.
     windowFrom: report.gaps.some((gap) => gap.source === "start") ? timeOf("window") : 0,
     severalGpus: new Set(jobs.rows.map((job) => job.device).filter(Boolean)).size > 1,
-    suspectFrames: /** @type {{frames: number}[]} */ (loadSection("unjudged", texts).rows)[0].frames,
     triggers: moments.filter((moment) => moment.kind === "trigger"),
     jobs,
     jobsById: new Map(jobs.rows.map((job) => [job.job_id, job])),

@@ -3,7 +3,7 @@
 
 const MAX_LATE_FINDINGS = 6;
 const MAX_TRIGGER_FINDINGS = 3;
-// A job that is still on its ring after this long was not merely under way when the run ended.
+// A job that is still on its ring after this long was not merely under way when the run ended. As in tally.c.
 const STUCK_NS = 100e6;
 
 /** @typedef {{tone: "bad" | "doubt" | "good" | "plain", text: string, subject?: Subject}} Finding */
@@ -117,7 +117,9 @@ function missingFindings(run) {
   }
   if (totals["gpu.incomplete"]) parts.push(`Jobs that lack a run or an end: ${formatCount(totals["gpu.incomplete"])}.`);
   if (totals["gpu.suspect"]) parts.push(`Suspect jobs, left out of the figures: ${formatCount(totals["gpu.suspect"])}.`);
-  if (run.suspectFrames) parts.push(`Frames that may lack events, and were not judged: ${formatCount(run.suspectFrames)}.`);
+  if (totals["frame.suspect"]) {
+    parts.push(`Frames that may lack events, and were not judged: ${formatCount(totals["frame.suspect"])}.`);
+  }
   if (level === "summary") parts.push("This run was stored as metrics only; for a timeline, report on its log.");
   return parts.length ? [{ tone: "doubt", text: parts.join(" ") }] : [];
 }

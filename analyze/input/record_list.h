@@ -1,0 +1,17 @@
+/* Records that an input has made up, and has yet to yield. Its owner frees `items`. */
+#pragma once
+
+#include "format/buffer.h"
+#include "format/record.h"
+
+typedef ARRAY(struct record) record_list;
+
+static inline int record_list_append(record_list *list, struct record record, struct error *err)
+{
+	struct record *slot = ARRAY_PUSH(list, err);
+
+	if (!slot)
+		return -1;
+	*slot = record;
+	return 0;
+}
