@@ -145,7 +145,7 @@ static int parse_fields(struct event_format *format, const struct checked_format
 	int status;
 
 	write_plain_format(checked, &text);
-	if (buffer_check(&text, err))
+	if (buffer_check(&text, err) < 0)
 		return -1;
 
 	pthread_mutex_lock(&library_lock);
@@ -188,7 +188,7 @@ struct event_format *event_format_create(const struct record_format *format,
 {
 	struct event_format *result = allocate(1, sizeof(*result), err);
 
-	if (result && fill_format(result, format, layout, err)) {
+	if (result && fill_format(result, format, layout, err) < 0) {
 		event_format_destroy(result);
 		return NULL;
 	}

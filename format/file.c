@@ -92,7 +92,7 @@ int file_create_temporary(struct error *err)
 	if (!dir || !*dir)
 		dir = "/tmp";
 	buffer_printf(&path, "%s/fenceline-XXXXXX", dir);
-	if (buffer_check(&path, err))
+	if (buffer_check(&path, err) < 0)
 		return -1;
 
 	/* Not every file system has O_TMPFILE. */

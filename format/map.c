@@ -22,8 +22,7 @@ void map_deinit_free(struct map *m)
 
 static size_t home_of(const struct map *m, uint64_t key)
 {
-	/* The product below bunches keys with certain strides, which only a large map would feel.
-	 */
+	/* The product below bunches keys with certain strides, which only a large map feels. */
 	if (m->capacity > SPARSE_CAPACITY)
 		return (size_t)hash_u64(key) & (m->capacity - 1);
 	/* The top bits of this product spread ids that count up more evenly than chance would. */

@@ -156,7 +156,7 @@ static int take_definitions(struct log_reader *r, const struct scanned_block *bl
 {
 	struct bytes copy;
 
-	if (unpack(r, &block->header, &copy, err))
+	if (unpack(r, &block->header, &copy, err) < 0)
 		return -1;
 
 	size_t known = MIN(copy.size, r->definitions.size);
@@ -266,7 +266,7 @@ static int open_block(struct log_reader *r, const struct scanned_block *block, s
 		range_add(&r->damage, block->range);
 		return 0;
 	}
-	if (unpack(r, header, &records, err))
+	if (unpack(r, header, &records, err) < 0)
 		return -1;
 
 	bool newly_starved = lacks_definitions(r, block) && !r->starved;
@@ -337,7 +337,7 @@ static int take_piece_end(struct log_reader *r, const struct scanned_block *bloc
 	struct bytes payload;
 	struct record end;
 
-	if (unpack(r, &block->header, &payload, err))
+	if (unpack(r, &block->header, &payload, err) < 0)
 		return -1;
 
 	struct cursor c = cursor_of(payload, false);
@@ -371,7 +371,7 @@ static int release_held(struct log_reader *r, struct error *err)
 			       block.header.stored_size };
 
 	if (block_scanner_decompress(&r->scanner, &block.header, frame, err) < 0 ||
-	    open_block(r, &block, err))
+	    open_block(r, &block, err) < 0)
 		return -1;
 	r->held_taken += sizeof(block) + frame.size;
 	if (r->held_taken == r->held.size) {
@@ -465,19 +465,20 @@ int log_reader_next(struct log_reader *r, struct record *ret, struct error *err)
 			continue;
 		if (r->input_ended)
 			finish(r);
-		else if (read_block(r, err))
+		else if (read_block(r, err) < 0)
 			return -1;
 	}
 }
 
 static int read_first_block(struct log_reader *r, struct error *err)
 {
-	if (read_block(r, err))
+	if (read_block(r, err) < 0)
 		return -1;
 	if (r->scanner.has_run)
 		return 0;
 	if (r->scanner.offset == 0)
-		return error_set(err, "the log is empty");
+		return error_set(
+			err, "the log is empty; see what the recorder printed, and record again");
 	return error_set(err, "no whole block in %s: not a log, or cut off at its very start",
 			 units_size(r->scanner.offset).text);
 }
@@ -486,7 +487,8 @@ struct log_reader *log_reader_create(struct byte_source source, struct error *er
 {
 	struct log_reader *r = allocate(1, sizeof(*r), err);
 
-	if (r && (block_scanner_init(&r->scanner, source, err) || read_first_block(r, err))) {
+	if (r &&
+	    (block_scanner_init(&r->scanner, source, err) < 0 || read_first_block(r, err) < 0)) {
 		log_reader_destroy(r);
 		return NULL;
 	}

@@ -187,8 +187,7 @@ struct record_end {
 	int64_t recorder_cpu_ns;
 };
 
-/* A pass over the counters and registers begins. Its samples follow, before the next such record.
- */
+/* A pass over the counters and registers begins. Its samples follow, up to the next one. */
 struct record_poll {
 	uint32_t group;	 /* whose turn ends here; 0 at the start, or if none take turns */
 	uint64_t tsc;	 /* x86's time stamp counter; elsewhere, nanoseconds */

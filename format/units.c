@@ -38,6 +38,16 @@ bool units_parse_u64(struct bytes text, uint64_t *ret)
 	return true;
 }
 
+bool units_parse_range(struct bytes text, uint64_t max, uint64_t *first, uint64_t *last)
+{
+	size_t size = text.size;
+	struct bytes head = bytes_split(&text, '-');
+
+	return units_parse_u64(head, first) &&
+	       units_parse_u64(head.size == size ? head : text, last) && *first <= *last &&
+	       *last <= max;
+}
+
 /* Parses DIGITS[.DIGITS]SUFFIX exactly, rounding down. Too much gives UINT64_MAX. */
 static bool parse_quantity(const char *text, const struct unit *units, uint64_t *ret)
 {

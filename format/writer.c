@@ -142,7 +142,7 @@ static int write_block(struct log_writer *w, enum block_kind kind, enum block_en
 	struct bytes whole = { block, BLOCK_HEADER_SIZE + stored };
 
 	block_header_encode(&header, (uint8_t *)block);
-	if (w->sink.put(w->sink.context, &header, whole, err))
+	if (w->sink.put(w->sink.context, &header, whole, err) < 0)
 		return -1;
 	w->size += whole.size;
 	return 0;
@@ -160,7 +160,7 @@ static int write_definitions(struct log_writer *w, struct error *err)
 {
 	uint64_t before = w->size;
 
-	if (w->definitions.size && write_plain(w, BLOCK_DEFINITIONS, &w->definitions, err))
+	if (w->definitions.size && write_plain(w, BLOCK_DEFINITIONS, &w->definitions, err) < 0)
 		return -1;
 
 	uint64_t distance = MAX((w->size - before) * REPEAT_RATIO, REPEAT_DISTANCE);
@@ -181,7 +181,7 @@ static int write_records(struct log_writer *w, struct error *err)
 
 	if (count < 0 ||
 	    (count ? write_block(w, BLOCK_DATA, BLOCK_PACKED, sections, (size_t)count, err)
-		   : write_plain(w, BLOCK_DATA, &w->records, err)))
+		   : write_plain(w, BLOCK_DATA, &w->records, err)) < 0)
 		return -1;
 	w->records.size = 0;
 	w->sequence++;
@@ -195,9 +195,9 @@ int log_writer_flush(struct log_writer *w, struct error *err)
 {
 	bool repeat = (w->sequence == 1 && w->copy_sequence == 0) || w->size >= w->next_copy_at;
 
-	if (buffer_check(&w->records, err) || buffer_check(&w->definitions, err))
+	if (buffer_check(&w->records, err) < 0 || buffer_check(&w->definitions, err) < 0)
 		return -1;
-	if ((w->copies == 0 || (repeat && w->records.size)) && write_definitions(w, err))
+	if ((w->copies == 0 || (repeat && w->records.size)) && write_definitions(w, err) < 0)
 		return -1;
 	return w->records.size ? write_records(w, err) : 0;
 }
@@ -242,11 +242,11 @@ static int put_timed(struct log_writer *w, const struct record *record, struct e
 /* The end has a block to itself, so that even the shortest log has data between two copies. */
 static int put_end(struct log_writer *w, const struct record *record, struct error *err)
 {
-	if (log_writer_flush(w, err))
+	if (log_writer_flush(w, err) < 0)
 		return -1;
-	if ((w->copies < 2 || w->copy_sequence != w->sequence) && write_definitions(w, err))
+	if ((w->copies < 2 || w->copy_sequence != w->sequence) && write_definitions(w, err) < 0)
 		return -1;
-	return put_timed(w, record, err) ? -1 : write_records(w, err);
+	return put_timed(w, record, err) < 0 ? -1 : write_records(w, err);
 }
 
 int log_writer_put(struct log_writer *w, const struct record *record, struct error *err)
@@ -258,25 +258,25 @@ int log_writer_put(struct log_writer *w, const struct record *record, struct err
 		return put_definition(w, record, err);
 	if (record->type == RECORD_END)
 		return put_end(w, record, err);
-	if (put_timed(w, record, err))
+	if (put_timed(w, record, err) < 0)
 		return -1;
 	return w->records.size >= w->seal_size ? log_writer_flush(w, err) : 0;
 }
 
 int log_writer_begin_piece(struct log_writer *w, struct error *err)
 {
-	if (log_writer_flush(w, err))
+	if (log_writer_flush(w, err) < 0)
 		return -1;
 	w->flags = BLOCK_FLAG_ENTRY;
 	w->copies = 0;
 	return 0;
 }
 
-int log_writer_end_piece(struct log_writer *w, int64_t recorder_cpu_ns, struct error *err)
+int log_writer_end_piece(struct log_writer *w, struct error *err)
 {
-	if (log_writer_flush(w, err) || write_definitions(w, err))
+	if (log_writer_flush(w, err) < 0 || write_definitions(w, err) < 0)
 		return -1;
-	record_encode(&(struct record){ RECORD_END, w->horizon_ns, .end = { recorder_cpu_ns } },
+	record_encode(&(struct record){ RECORD_END, w->horizon_ns, .end = { UNKNOWN } },
 		      &w->records);
 
 	int status = buffer_check(&w->records, err)

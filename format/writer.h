@@ -26,6 +26,6 @@ int log_writer_flush(struct log_writer *w, struct error *err);
 /* Seals what is waiting. A log may begin with the next block, a copy of the definitions. */
 int log_writer_begin_piece(struct log_writer *w, struct error *err);
 /* Seals what is waiting, and lets a log end here without being cut off. More may follow. */
-int log_writer_end_piece(struct log_writer *w, int64_t recorder_cpu_ns, struct error *err);
+int log_writer_end_piece(struct log_writer *w, struct error *err);
 /* Bytes handed to the sink so far. */
 uint64_t log_writer_size(const struct log_writer *w);

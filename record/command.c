@@ -93,6 +93,10 @@ int command_release(struct command *command, struct error *err)
 	error_format(err, failure.errnum, "cannot run %s", command->program);
 	if (failure.status == STATUS_RECORDER_FAILED && failure.errnum == EPERM)
 		error_add_remedy(err, "--keep-root runs it without changing user");
+	else if (failure.status == STATUS_NOT_FOUND)
+		error_add_remedy(err, "give its path, as in ./game; sudo has a PATH of its own");
+	else if (failure.errnum == EACCES)
+		error_add_remedy(err, "name a program that you may execute (chmod +x)");
 	return failure.status;
 }
 

@@ -376,7 +376,8 @@ static int finish_command(struct recorder *r, int64_t ts_ns)
 		command_signal(&r->command,
 			       timed_out ? (struct stop_request){ .signal = SIGTERM } : r->stop);
 	if (!command_wait(&r->command, &r->signals, clock_now_ns() + GRACE_NS, &record.usage)) {
-		source_note(&r->host, "command", "%s did not end, and is left running as pid %d",
+		source_note(&r->host, "command",
+			    "%s did not end, and is left running; end it with kill -9 %d",
 			    r->command.program, r->command.pid);
 		return timed_out ? 0 : 128 + r->stop.signal;
 	}

@@ -68,7 +68,6 @@ void source_count_events(const struct source_host *host, uint64_t events, uint64
 void source_trigger(const struct source_host *host, const struct record_trigger *trigger);
 
 struct source_type {
-	const char *name;
 	/*
 	 * Opens everything and writes its definitions. Returns 1; 0 if there is nothing to record,
 	 * after a note if a default is unavailable; or -1 if something asked for by name is.

@@ -220,9 +220,10 @@ int counter_set_add(struct counter_set *set, const struct event_spec *spec,
 		}
 	}
 	if (set->counters.count == before)
-		return error_set(err,
-				 "cannot count %s: its threads have ended or its CPUs are offline",
-				 spec->name);
+		return error_set(
+			err,
+			"cannot count %s: its threads have ended or its CPUs are offline; name a running process, or see lscpu",
+			spec->name);
 	sort_boxes(set, before);
 	return 0;
 }

@@ -34,7 +34,7 @@ static int print_event(struct event_catalog *catalog, const struct planned_event
 	size_t next = specs->count;
 
 	if (event->is_register)
-		return registers_dry_run(catalog->options, event, out, err);
+		return registers_dry_run(event, out, err);
 	if (event_resolve(catalog, bytes_of(event->text), event->group, specs, err) < 0)
 		return -1;
 	for (; next < specs->count; next++)

@@ -10,8 +10,7 @@ struct pmu_family {
 	char directories[128]; /* alternatives, separated by blanks; the usual one first */
 };
 
-/* Fills in @ret for any @unit, and says whether it is one that pcm or the lists are known to use.
- */
+/* Fills in @ret for any @unit, and says whether pcm or the lists are known to use it. */
 bool family_lookup(struct bytes unit, struct pmu_family *ret);
 /* pcm's name for the PMU in @directory. */
 struct bytes family_of_directory(const char *directory);

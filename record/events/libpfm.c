@@ -97,7 +97,9 @@ static int add_event(const struct event_request *request, const struct perf_even
 	if (find_pmus(request, attr->type, &pmus, err) < 0)
 		return -1;
 	if (!pmus.count && attr->type != PERF_TYPE_RAW)
-		return error_set(err, "libpfm4 knows it, but this machine lacks its PMU");
+		return error_set(
+			err,
+			"libpfm4 knows it, but this machine lacks its PMU; /sys/bus/event_source/devices lists those it has");
 
 	struct event_spec *spec =
 		event_add_spec(request, request->text,

@@ -1,5 +1,4 @@
-/* Walks every source of names, to print those that match or to find the nearest to a misspelt one.
- */
+/* Walks every source of names, to print matches or to find the nearest to a misspelt one. */
 #include "record/events/list.h"
 
 #include <ctype.h>

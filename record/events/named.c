@@ -87,12 +87,13 @@ static int read_fields(struct entry *entry, struct error *err)
 		entry->value[i] = (uint64_t)json_integer_value(value);
 		if (first.size && !bytes_is(first, "null") && !bytes_is(first, "na") &&
 		    !units_parse_u64(first, &entry->value[i]))
-			return error_set(err, "its %s in %s is not a number", fields[i].key,
-					 entry->file->path);
+			return error_set(err, "its %s in %s is not a number; fetch the file again",
+					 fields[i].key, entry->file->path);
 	}
 	if (!json_object_get(entry->event->fields, "EventCode") && !entry->value[UMASK] &&
 	    !json_object_get(entry->event->fields, "ConfigCode") && !entry->file->intel)
-		return error_set(err, "%s gives it no EventCode", entry->file->path);
+		return error_set(err, "%s gives it no EventCode; spell it as PMU/TERM=VALUE/",
+				 entry->file->path);
 	return 0;
 }
 

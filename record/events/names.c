@@ -9,6 +9,7 @@
 #include "format/file.h"
 #include "format/units.h"
 #include "record/events/resolver.h"
+#include "record/machine.h"
 
 #define MAX_LIST_BYTES (64 << 20)
 #define MIDR_VARIANT_AND_REVISION UINT64_C(0xf0000f)
@@ -26,51 +27,33 @@ static void set_arm_id(struct cpu_kind *kind, uint64_t midr)
 
 static bool identify_arm(const char *sysroot, const struct pmu *pmu, struct cpu_kind *ret)
 {
-	AUTO_BUFFER struct buffer path = { 0 };
-	AUTO_BUFFER struct buffer text = { 0 };
-	struct error ignored;
+	struct file_head head;
+	char name[96];
 	uint64_t midr;
 
 	if (!pmu->core || !pmu->cpus.count)
 		return false;
-	buffer_printf(&path, "%s/sys/devices/system/cpu/cpu%d/regs/identification/midr_el1",
-		      sysroot, pmu->cpus.items[0]);
-	if (file_load(AT_FDCWD, buffer_string(&path), 4096, &text, &ignored) < 0 ||
-	    !units_parse_u64(bytes_trim(buffer_bytes(&text)), &midr))
+	(void)snprintf(name, sizeof(name),
+		       "sys/devices/system/cpu/cpu%d/regs/identification/midr_el1",
+		       pmu->cpus.items[0]);
+	if (!units_parse_u64(machine_read(sysroot, name, &head), &midr))
 		return false;
 	set_arm_id(ret, midr);
 	ret->pmu = pmu->name;
 	return true;
 }
 
-static struct bytes cpuinfo_value(struct bytes text, const char *key)
-{
-	while (text.size) {
-		struct bytes line = bytes_split(&text, '\n');
-
-		if (bytes_is(bytes_trim(bytes_split(&line, ':')), key))
-			return bytes_trim(line);
-	}
-	return bytes_of("");
-}
-
 static bool identify_x86(const char *sysroot, struct cpu_kind *ret)
 {
-	AUTO_BUFFER struct buffer path = { 0 };
 	uint64_t family, model, stepping = 0;
-	char start[1024];
+	struct file_head head;
+	struct bytes text = machine_read(sysroot, "proc/cpuinfo", &head);
+	struct bytes vendor = machine_find_value(text, "vendor_id", ':');
 
-	buffer_printf(&path, "%s/proc/cpuinfo", sysroot);
-
-	AUTO_CLOSE int fd = open(buffer_string(&path), O_RDONLY | O_CLOEXEC);
-	ssize_t size = fd < 0 ? -1 : file_read_fully(fd, start, sizeof(start));
-	struct bytes text = { start, size < 0 ? 0 : (size_t)size };
-	struct bytes vendor = cpuinfo_value(text, "vendor_id");
-
-	if (!units_parse_u64(cpuinfo_value(text, "cpu family"), &family) ||
-	    !units_parse_u64(cpuinfo_value(text, "model"), &model))
+	if (!units_parse_u64(machine_find_value(text, "cpu family", ':'), &family) ||
+	    !units_parse_u64(machine_find_value(text, "model", ':'), &model))
 		return false;
-	(void)units_parse_u64(cpuinfo_value(text, "stepping"), &stepping);
+	(void)units_parse_u64(machine_find_value(text, "stepping", ':'), &stepping);
 	(void)snprintf(ret->id, sizeof(ret->id), "%.*s-%" PRIu64 "-%" PRIX64 "-%" PRIX64,
 		       BYTES_ARGS(vendor), family, model, stepping);
 	ret->pmu = "cpu";

@@ -184,8 +184,7 @@ static int add_uncore(const struct raw_event *raw, struct bytes name, struct err
 	return add_spec(raw, name, raw->config[0] & ~SELECT_ENABLE, filters, err) ? 0 : -1;
 }
 
-/* Counts the unit's earlier programmable events in the group. The first lends its extra registers.
- */
+/* Counts the unit's earlier programmable events in the group. The first lends its extras. */
 static size_t join_group(struct raw_event *raw)
 {
 	const event_specs *specs = raw->request->specs;

@@ -31,8 +31,7 @@ static bool is_register(const char *text)
 	return false;
 }
 
-/* Removes the first event of a comma list. Commas after an odd number of slashes are between terms.
- */
+/* Removes the first event of a comma list. After an odd number of slashes, commas part terms. */
 static struct bytes next_event(struct bytes *list)
 {
 	bool in_terms = false, quoted = false;
@@ -63,8 +62,10 @@ static int add_events(struct event_plan *plan, struct bytes list, const char *or
 					 "this is no event: it holds a NUL, or more than %d bytes",
 					 MAX_EVENT_BYTES);
 		if (plan->events.count >= PLAN_MAX_EVENTS)
-			return error_set(err, "there are more than the limit of %d events",
-					 PLAN_MAX_EVENTS);
+			return error_set(
+				err,
+				"there are more than the limit of %d events; split them over several runs",
+				PLAN_MAX_EVENTS);
 
 		struct planned_event *event = ARRAY_PUSH(&plan->events, err);
 		if (!event)

@@ -1,8 +1,7 @@
-/* Reads /sys/bus/event_source/devices and the CPU lists. */
+/* Reads /sys/bus/event_source/devices, and places terms. */
 #include "record/events/pmu.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 
@@ -10,102 +9,6 @@
 #include "format/units.h"
 
 #define MAX_FILE_SIZE 65536
-#define ONLINE_PATH "%s/sys/devices/system/cpu/online"
-
-/* For files whose absence is an answer. */
-static bool read_optional(struct buffer *path, struct buffer *storage, struct bytes *ret)
-{
-	struct error ignored;
-
-	if (file_load(AT_FDCWD, buffer_string(path), MAX_FILE_SIZE, storage, &ignored) < 0)
-		return false;
-	*ret = bytes_trim(buffer_bytes(storage));
-	return true;
-}
-
-/* "N" or "N-M", neither above @max. */
-static bool parse_range(struct bytes text, uint64_t max, uint64_t *first, uint64_t *last)
-{
-	size_t size = text.size;
-	struct bytes head = bytes_split(&text, '-');
-
-	return units_parse_u64(head, first) &&
-	       units_parse_u64(head.size == size ? head : text, last) && *first <= *last &&
-	       *last <= max;
-}
-
-int cpu_list_parse(struct bytes text, cpu_list *ret, struct error *err)
-{
-	for (struct bytes rest = bytes_trim(text); rest.size;) {
-		uint64_t first, last;
-
-		if (!parse_range(bytes_split(&rest, ','), PMU_MAX_CPUS - 1, &first, &last))
-			return error_set(err, "'%.*s' is not a list of CPUs", BYTES_ARGS(text));
-		for (uint64_t cpu = first; cpu <= last; cpu++) {
-			int *item = ARRAY_PUSH(ret, err);
-
-			if (!item)
-				return -1;
-			*item = (int)cpu;
-		}
-	}
-	return 0;
-}
-
-int cpu_list_online(const char *sysroot, cpu_list *ret, struct error *err)
-{
-	AUTO_BUFFER struct buffer path = { 0 };
-	AUTO_BUFFER struct buffer text = { 0 };
-
-	buffer_printf(&path, ONLINE_PATH, sysroot);
-	if (file_load(AT_FDCWD, buffer_string(&path), MAX_FILE_SIZE, &text, err) < 0)
-		return -1;
-	return cpu_list_parse(buffer_bytes(&text), ret, err);
-}
-
-int cpu_list_open_online(const char *sysroot, struct error *err)
-{
-	AUTO_BUFFER struct buffer path = { 0 };
-
-	buffer_printf(&path, ONLINE_PATH, sysroot);
-
-	int fd = open(buffer_string(&path), O_RDONLY | O_CLOEXEC);
-
-	return fd < 0 ? error_errno(err, errno, "cannot open " ONLINE_PATH, sysroot) : fd;
-}
-
-bool cpu_list_reread(int fd, cpu_list *list)
-{
-	char text[MAX_FILE_SIZE];
-	ssize_t size = pread(fd, text, sizeof(text), 0);
-	struct error ignored;
-
-	list->count = 0;
-	return size > 0 &&
-	       cpu_list_parse((struct bytes){ text, (size_t)size }, list, &ignored) == 0;
-}
-
-bool cpu_list_has(const cpu_list *list, int cpu)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (list->items[i] == cpu)
-			return true;
-	return false;
-}
-
-int64_t cpu_socket(const char *sysroot, int cpu)
-{
-	AUTO_BUFFER struct buffer path = { 0 };
-	AUTO_BUFFER struct buffer storage = { 0 };
-	struct bytes text;
-	uint64_t id;
-
-	buffer_printf(&path, "%s/sys/devices/system/cpu/cpu%d/topology/physical_package_id",
-		      sysroot, cpu);
-	if (!read_optional(&path, &storage, &text) || !units_parse_u64(text, &id) || id > INT32_MAX)
-		return UNKNOWN;
-	return (int64_t)id;
-}
 
 static bool find_format(const char *formats, struct bytes name, struct bytes *ret)
 {
@@ -121,13 +24,17 @@ bool pmu_read(const struct pmu *pmu, const char *directory, struct bytes name, c
 	      struct buffer *storage, struct bytes *ret)
 {
 	AUTO_BUFFER struct buffer path = { 0 };
+	struct error absent;
 
 	if (name.size == 0 || memchr(name.data, '/', name.size))
 		return false;
 	if (!pmu->path)
 		return strcmp(directory, "format") == 0 && find_format(pmu->formats, name, ret);
 	buffer_printf(&path, "%s/%s/%.*s%s", pmu->path, directory, BYTES_ARGS(name), suffix);
-	return read_optional(&path, storage, ret);
+	if (file_load(AT_FDCWD, buffer_string(&path), MAX_FILE_SIZE, storage, &absent) < 0)
+		return false;
+	*ret = bytes_trim(buffer_bytes(storage));
+	return true;
 }
 
 static int add_pmu(struct pmu_set *set, const char *directory, const char *name, struct error *err)
@@ -236,7 +143,7 @@ int pmu_place(struct bytes format, uint64_t value, uint64_t config[PMU_CONFIG_WO
 	do {
 		uint64_t first, last;
 
-		if (word < 0 || !parse_range(bytes_split(&ranges, ','), 63, &first, &last))
+		if (word < 0 || !units_parse_range(bytes_split(&ranges, ','), 63, &first, &last))
 			return error_set(err, "cannot use the format '%.*s'", BYTES_ARGS(format));
 		for (uint64_t bit = first; bit <= last; bit++, left >>= 1)
 			config[word] = (config[word] & ~(UINT64_C(1) << bit)) | (left & 1) << bit;

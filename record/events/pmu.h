@@ -1,12 +1,9 @@
-/* The PMUs and CPUs that sysfs describes, and how a PMU's terms become register bits. */
+/* The PMUs that sysfs describes, and how a PMU's terms become register bits. */
 #pragma once
 
-#include "format/buffer.h"
+#include "record/cpus.h"
 
 #define PMU_CONFIG_WORDS 3
-#define PMU_MAX_CPUS 65536
-
-typedef ARRAY(int) cpu_list;
 
 struct pmu {
 	char *name;
@@ -40,13 +37,3 @@ int pmu_place(struct bytes format, uint64_t value, uint64_t config[PMU_CONFIG_WO
 /* Applies "NAME=VALUE", or "NAME" for 1. */
 int pmu_apply_term(const struct pmu *pmu, struct bytes term, uint64_t config[PMU_CONFIG_WORDS],
 		   struct error *err);
-
-/* Appends the CPUs of a list such as "0-3,8". */
-int cpu_list_parse(struct bytes text, cpu_list *ret, struct error *err);
-int cpu_list_online(const char *sysroot, cpu_list *ret, struct error *err);
-/* For those who ask at every poll: a descriptor, or -1, and what its file says now. */
-int cpu_list_open_online(const char *sysroot, struct error *err);
-bool cpu_list_reread(int fd, cpu_list *list);
-bool cpu_list_has(const cpu_list *list, int cpu);
-/* The CPU's socket, or UNKNOWN. */
-int64_t cpu_socket(const char *sysroot, int cpu);

@@ -1,9 +1,8 @@
 /* What the files that each understand one spelling of an event have in common. */
 #pragma once
 
-#include <strings.h>
-
 #include "record/events/event.h"
+#include "record/events/spelling.h"
 
 struct event_request {
 	struct event_catalog *catalog;
@@ -53,31 +52,3 @@ int event_add_topdown(const struct event_request *request, const struct event_sp
 #define FIXED_SLOTS 3
 #define UNCORE_FIXED_CONFIG 0xff
 uint64_t event_fixed_config(size_t counter);
-
-/* Removes the first term of a comma list. Commas in quotes do not count. */
-struct bytes event_next_term(struct bytes *terms);
-/* Splits PMU/TERMS/REST, where the second slash is optional. False without a slash. */
-bool event_split_terms(struct bytes text, struct bytes *pmu, struct bytes *terms,
-		       struct bytes *rest);
-/* Whether @term is name=NAME; gives the name without quotes. */
-bool event_name_term(struct bytes term, struct bytes *ret);
-
-static inline bool word_is(struct bytes word, const char *string)
-{
-	return word.size == strlen(string) &&
-	       (word.size == 0 || strncasecmp(word.data, string, word.size) == 0);
-}
-
-/* As bytes_consume(), in any letter case. */
-static inline bool word_consume(struct bytes *word, const char *prefix)
-{
-	size_t size = strlen(prefix);
-
-	if (word->size < size || !word_is((struct bytes){ word->data, size }, prefix))
-		return false;
-	*word = (struct bytes){ word->data + size, word->size - size };
-	return true;
-}
-
-/* A lower-case copy of @word, kept in @storage. */
-struct bytes word_lower(struct bytes word, struct buffer *storage);

@@ -6,13 +6,11 @@
 #include "format/text.h"
 #include "record/registers/spec.h"
 
-int registers_dry_run(const struct options *options, const struct planned_event *event, FILE *out,
-		      struct error *err)
+int registers_dry_run(const struct planned_event *event, FILE *out, struct error *err)
 {
 	AUTO_BUFFER struct buffer name = { 0 };
 	struct register_spec spec;
 
-	(void)options; /* A register means the same on every machine. */
 	if (register_spec_of_event(event, &spec, err) < 0)
 		return -1;
 	text_append_printable(&name, bytes_of(spec.name));

@@ -7,5 +7,4 @@
  * Prints one tab-separated line: name, kind, config, config1, then the type and the other terms.
  * Opens nothing. Errors name the event and its origin.
  */
-int registers_dry_run(const struct options *options, const struct planned_event *event, FILE *out,
-		      struct error *err);
+int registers_dry_run(const struct planned_event *event, FILE *out, struct error *err);

@@ -87,7 +87,9 @@ static int map_page(struct register_probe *probe, const char *path, uint64_t pos
 		       probe->spec->width_bits / 8;
 
 	if (S_ISREG(status.st_mode) && end > (uint64_t)status.st_size)
-		return error_set(err, "the register lies beyond the 0x%" PRIx64 " bytes of %s",
+		return error_set(err,
+				 "the register lies beyond the 0x%" PRIx64
+				 " bytes of %s; check config1",
 				 (uint64_t)status.st_size, path);
 	probe->page_offset = (size_t)(position % page_size);
 

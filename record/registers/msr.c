@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "record/events/pmu.h"
+#include "record/cpus.h"
 #include "record/registers/access.h"
 
 struct place {

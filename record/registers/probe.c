@@ -7,11 +7,10 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "format/file.h"
 #include "format/record.h"
 #include "format/units.h"
+#include "record/machine.h"
 
-#define MAX_ATTRIBUTE_SIZE 4096
 /* Leaves ids for the counters. */
 #define MAX_PROBES (RECORD_MAX_SERIES / 2)
 
@@ -41,7 +40,9 @@ struct register_probe *register_search_add(const struct register_search *search,
 					   struct error *err)
 {
 	if (search->set->probes.count == MAX_PROBES) {
-		error_set(err, "there are more than %d registers to read", MAX_PROBES);
+		error_set(err,
+			  "there are more than %d registers to read; split them over several runs",
+			  MAX_PROBES);
 		return NULL;
 	}
 
@@ -100,32 +101,19 @@ int register_search_directory(const struct register_search *search, const char *
 	return buffer_check(&path, err) < 0 ? -1 : found;
 }
 
-/* The trimmed text, kept in @storage; empty if it cannot be read. */
-static struct bytes read_attribute(const char *directory, const char *name, struct buffer *storage)
-{
-	AUTO_BUFFER struct buffer path = { 0 };
-	struct error ignored;
-
-	buffer_printf(&path, "%s/%s", directory, name);
-	if (file_load(AT_FDCWD, buffer_string(&path), MAX_ATTRIBUTE_SIZE, storage, &ignored) < 0)
-		return bytes_of("");
-	return bytes_trim(buffer_bytes(storage));
-}
-
 bool register_attribute_is(const char *directory, const char *name, uint64_t expected)
 {
-	AUTO_BUFFER struct buffer storage = { 0 };
+	struct file_head head;
 	uint64_t value;
 
-	return units_parse_u64(read_attribute(directory, name, &storage), &value) &&
-	       value == expected;
+	return units_parse_u64(machine_read(directory, name, &head), &value) && value == expected;
 }
 
 bool register_device_is_awake(const struct register_device *device, const char *status_file,
 			      struct error *err)
 {
-	AUTO_BUFFER struct buffer storage = { 0 };
-	struct bytes status = read_attribute(device->directory, status_file, &storage);
+	struct file_head head;
+	struct bytes status = machine_read(device->directory, status_file, &head);
 
 	if (!bytes_is(status, "suspended") && !bytes_is(status, "suspending") &&
 	    !bytes_is(status, "resuming"))

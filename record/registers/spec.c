@@ -3,9 +3,9 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <strings.h>
 
 #include "format/units.h"
+#include "record/events/spelling.h"
 
 #define PCI_CONFIG_SIZE 4096
 #define PCI_BAR_COUNT 6
@@ -39,12 +39,6 @@ struct terms {
 	unsigned given;
 	uint64_t values[TERM_COUNT];
 };
-
-static bool is_word(struct bytes text, const char *word)
-{
-	return text.data && text.size == strlen(word) &&
-	       strncasecmp(text.data, word, text.size) == 0;
-}
 
 static int set_type(struct register_spec *spec, const struct terms *t, enum term term,
 		    struct error *err)
@@ -263,12 +257,12 @@ static int parse_term(struct register_spec *spec, struct terms *t, struct bytes 
 	struct bytes key = bytes_trim(bytes_split(&text, '='));
 	AUTO_BUFFER struct buffer known = { 0 };
 
-	if (is_word(key, "config5"))
+	if (word_is(key, "config5"))
 		key = bytes_of("width");
 	for (enum term term = 0; term < TERM_COUNT; term++) {
 		if (!(kinds[spec->kind].terms & 1U << term))
 			continue;
-		if (is_word(key, term_names[term]))
+		if (word_is(key, term_names[term]))
 			return set_term(spec, t, term, bytes_trim(text), err);
 		buffer_printf(&known, " %s", term_names[term]);
 	}
@@ -280,35 +274,22 @@ static int parse_term(struct register_spec *spec, struct terms *t, struct bytes 
 			 BYTES_ARGS(key), buffer_string(&known));
 }
 
-/* Removes and returns what precedes the next comma outside quotes. */
-static struct bytes next_term(struct bytes *text)
-{
-	struct bytes term = { text->data, 0 };
-
-	for (bool quoted = false;
-	     term.size < text->size && (quoted || term.data[term.size] != ',');)
-		quoted ^= term.data[term.size++] == '"';
-	*text = (struct bytes){ text->data + term.size, text->size - term.size };
-	bytes_consume(text, ",");
-	return bytes_trim(term);
-}
-
 /* KIND/TERM=VALUE,...[/] */
 static int parse_raw(struct register_spec *spec, struct terms *t, struct bytes text,
 		     struct error *err)
 {
 	struct bytes kind = bytes_split(&text, '/');
 
-	if (is_word(kind, "tpmi"))
+	if (word_is(kind, "tpmi"))
 		return error_set(err, "tpmi is not supported; a TPMI register can be named by its "
 				      "place in the device's BAR, with mmio/address=...,bar=...");
-	while (!is_word(kind, kinds[spec->kind].name))
+	while (!word_is(kind, kinds[spec->kind].name))
 		if (++spec->kind == ARRAY_SIZE(kinds))
 			return error_set(err, "'%.*s' is not a kind of register", BYTES_ARGS(kind));
 	if (text.size && text.data[text.size - 1] == '/')
 		text.size--;
 	while (text.size) {
-		struct bytes term = next_term(&text);
+		struct bytes term = event_next_term(&text);
 
 		if (term.size && parse_term(spec, t, term, err) < 0)
 			return -1;
@@ -326,15 +307,15 @@ static int parse_msr_event(struct register_spec *spec, struct terms *t, struct b
 		struct bytes modifier = bytes_split(&text, ':'), value = modifier;
 		struct bytes key = bytes_split(&value, '=');
 
-		if (is_word(key, "msr") || is_word(key, "width")) {
-			if (set_term(spec, t, is_word(key, "msr") ? TERM_CONFIG : TERM_WIDTH, value,
+		if (word_is(key, "msr") || word_is(key, "width")) {
+			if (set_term(spec, t, word_is(key, "msr") ? TERM_CONFIG : TERM_WIDTH, value,
 				     err) < 0)
 				return -1;
-		} else if (is_word(modifier, "type=static") || is_word(modifier, "type=freerun")) {
-			t->values[TERM_CONFIG1] = is_word(value, "freerun");
-		} else if (is_word(modifier, "scope=thread") ||
-			   is_word(modifier, "scope=package")) {
-			spec->kind = is_word(value, "thread") ? REGISTER_THREAD_MSR
+		} else if (word_is(modifier, "type=static") || word_is(modifier, "type=freerun")) {
+			t->values[TERM_CONFIG1] = word_is(value, "freerun");
+		} else if (word_is(modifier, "scope=thread") ||
+			   word_is(modifier, "scope=package")) {
+			spec->kind = word_is(value, "thread") ? REGISTER_THREAD_MSR
 							      : REGISTER_PACKAGE_MSR;
 			scoped = true;
 		} else {
@@ -355,7 +336,7 @@ int register_spec_parse(struct bytes text, struct register_spec *ret, struct err
 
 	*ret = (struct register_spec){ .bar = -1 };
 	text = modifiers;
-	if (is_word(bytes_split(&modifiers, ':'), "MSR_EVENT")) {
+	if (word_is(bytes_split(&modifiers, ':'), "MSR_EVENT")) {
 		if (parse_msr_event(ret, &t, modifiers, err) < 0 || set_name(ret, text, err) < 0)
 			return -1;
 	} else if (parse_raw(ret, &t, text, err) < 0) {

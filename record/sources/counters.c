@@ -349,7 +349,6 @@ static int counters_stop(void *source, struct error *err)
 }
 
 const struct source_type counters_source = {
-	.name = COUNTERS_NAME,
 	.create = counters_create,
 	.start = counters_start,
 	.poll = counters_poll,

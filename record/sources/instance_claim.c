@@ -98,8 +98,12 @@ static int make_directory(struct instance_claim *claim, struct error *err)
 {
 	snprintf(claim->name, sizeof(claim->name), PREFIX "%d", getpid());
 	for (int n = 2; mkdirat(claim->instances, claim->name, 0750) < 0; n++) {
-		if (errno != EEXIST || n > MAX_NAMESAKES)
-			return error_errno(err, errno, "cannot create a tracing instance");
+		if (errno != EEXIST || n > MAX_NAMESAKES) {
+			error_format(err, errno, "cannot create a tracing instance");
+			return error_remedy(
+				err,
+				"tracing needs root, a tracefs that is mounted writable, and a kernel that is not in lockdown");
+		}
 		snprintf(claim->name, sizeof(claim->name), PREFIX "%d-%d", getpid(), n);
 	}
 	claim->dir = open_directory(claim->instances, claim->name);

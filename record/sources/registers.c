@@ -222,7 +222,6 @@ static void registers_check(const struct options *options, FILE *out)
 }
 
 const struct source_type registers_source = {
-	.name = SOURCE_NAME,
 	.create = registers_create,
 	.start = registers_start,
 	.poll = registers_poll,

@@ -122,7 +122,6 @@ static void sensors_check(const struct options *options, FILE *out)
 }
 
 const struct source_type sensors_source = {
-	.name = "sensors",
 	.create = sensors_create,
 	.start = sensors_poll,
 	.poll = sensors_poll,

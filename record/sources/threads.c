@@ -335,7 +335,6 @@ static void threads_check(const struct options *options, FILE *out)
 }
 
 const struct source_type threads_source = {
-	.name = THREADS_NAME,
 	.create = threads_create,
 	.start = threads_start,
 	.poll = threads_poll,

@@ -159,7 +159,8 @@ static int set_up(struct trace *t, struct error *err)
 	source_put(host, &(struct record){ .type = RECORD_LAYOUT, .layout = instance->layout });
 	reader->tasks = trace_tasks_create(host, &instance->layout, err);
 	if (!reader->tasks || trace_watch_init(&reader->watch, host, err) < 0 ||
-	    trace_instance_set_buffer(instance, bytes ? bytes : TRACE_DEFAULT_BUFFER_BYTES, err) ||
+	    trace_instance_set_buffer(instance, bytes ? bytes : TRACE_DEFAULT_BUFFER_BYTES, err) <
+		    0 ||
 	    open_rings(t, instance, err) < 0 ||
 	    trace_events_enable(host, instance, reader->tasks, &reader->watch, err) < 0 ||
 	    trace_watch_check(&reader->watch, err) < 0 || take_markers(t, err) < 0)
@@ -251,7 +252,6 @@ static void trace_check(const struct options *options, FILE *out)
 
 /* It has no poll: the loop drains it instead. */
 const struct source_type trace_source = {
-	.name = "trace",
 	.create = trace_create,
 	.start = trace_start,
 	.stop = trace_stop,

@@ -289,7 +289,8 @@ int trace_events_enable(const struct source_host *host, const struct trace_insta
 			return -1;
 	}
 	if (options->sched && !s.enabled[GROUP_SCHED])
-		return error_set(err, "--sched: this kernel has no scheduler tracepoints");
+		return error_set(err,
+				 "--sched: this kernel has no scheduler tracepoints; leave it out");
 	if (options->deps && !(s.gpu_enabled & GPU_DEPS_EVENTS))
 		return error_set(err,
 				 "--deps: " NO_DEPS "; load the GPU's driver, or leave it out");

@@ -57,7 +57,9 @@ static int find_root(struct trace_instance *instance, const char *sysroot, struc
 	if (try_root(instance, sysroot, TRACE_MOUNT_POINT))
 		return 0;
 	if (*sysroot)
-		return error_set(err, "tracefs is not mounted at %s", instance->root);
+		return error_set(
+			err, "tracefs is not mounted at %s; mount it there, or leave out --sysroot",
+			instance->root);
 
 	instance->mount_fd = mount_detached();
 	if (instance->mount_fd >= 0) {
@@ -84,9 +86,8 @@ static int create(struct trace_instance *instance, struct error *err)
 
 		return refused && geteuid() != 0 ? need_root(err) : -1;
 	}
-	instance->name = instance->claim.name;
 	instance->dir = instance->claim.dir;
-	instance->handle = tracefs_instance_alloc(instance->root, instance->name);
+	instance->handle = tracefs_instance_alloc(instance->root, instance->claim.name);
 	return instance->handle ? 0 : error_no_memory(err);
 }
 

@@ -13,7 +13,6 @@ struct trace_instance {
 	int mount_fd; /* our own detached mount of tracefs, or -1 */
 	char root[PATH_MAX];
 	struct instance_claim claim;
-	const char *name; /* borrowed from the claim */
 	struct tracefs_instance *handle;
 	int dir; /* the instance's directory, borrowed from the claim */
 	struct record_layout layout;

@@ -101,7 +101,10 @@ static int store_page(struct trace_ring *ring, struct trace_reader *reader, stru
 	uint64_t events = 0;
 
 	if (!page_walker_init(&walker, &reader->instance.layout, page))
-		return error_set(err, "CPU %u gave a trace page of an unknown layout", ring->cpu);
+		return error_set(
+			err,
+			"CPU %u gave a trace page of an unknown layout; use a newer Fenceline, or record with --no-defaults",
+			ring->cpu);
 	/* The page is stored whatever it holds. The analyzer reports damage in it. */
 	for (; page_walker_next(&walker, &payload) > 0; events++) {
 		if (see_event(ring, reader, walker.ts_ns, payload, err) < 0)

@@ -62,7 +62,9 @@ int trace_watch_bind_marker(struct trace_watch *w, const struct record_format *f
 int trace_watch_check(const struct trace_watch *w, struct error *err)
 {
 	if (w->has_pattern && !w->marker_text)
-		return error_set(err, "--trigger-marker: this kernel's markers cannot be read");
+		return error_set(
+			err,
+			"--trigger-marker: this kernel's markers cannot be read; trigger with SIGUSR1 instead");
 	if (w->stall && !trace_stall_can_watch(w->stall))
 		return error_set(
 			err,

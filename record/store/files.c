@@ -1,5 +1,4 @@
-/* Dumps are NAME.fln, NAME.2.fln and so on; pieces are NAME.000001.fln, and go on from those there.
- */
+/* Names, opens and deletes files. Dumps are NAME.fln, NAME.2.fln; pieces are NAME.000001.fln. */
 #include "record/store/files.h"
 
 #include <dirent.h>
@@ -124,8 +123,10 @@ static int adopt_pieces(struct log_files *f, struct error *err)
 		return error_no_memory(err);
 
 	DIR *directory = opendir(parent);
-	if (!directory)
-		return error_errno(err, errno, "cannot open %s", parent);
+	if (!directory) {
+		error_format(err, errno, "cannot open %s", parent);
+		return error_remedy(err, "give -o a file in a directory that you can write to");
+	}
 	for (const struct dirent *entry; status == 0 && (entry = readdir(directory));)
 		status = adopt_piece(f, entry->d_name, basename(stem), err);
 	closedir(directory);

@@ -1,5 +1,4 @@
-/* The thread that writes. Its descriptor `progress` becomes readable after each task while we wait.
- */
+/* The thread that writes, and its queue. */
 #include "record/store/outbox.h"
 
 #include <errno.h>
@@ -20,7 +19,7 @@ struct outbox {
 	pthread_t thread;
 	bool started;
 	bool given_up;
-	int progress;
+	int progress; /* readable after each task, while `awaited` */
 
 	pthread_mutex_t lock; /* over the rest */
 	pthread_cond_t posted;
@@ -202,7 +201,7 @@ int outbox_wait(struct outbox *o, const struct signals *signals, bool stopping, 
 		if (o->given_up)
 			return error_set(
 				err,
-				"the log's reader or disk took nothing for %d s, so the log is cut off",
+				"the log's reader or disk took nothing for %d s, so the log is cut off; 'fenceline convert' saves what arrived",
 				PATIENCE_MS / 1000);
 		if (ready < 0 && errno != EINTR)
 			return error_errno(err, errno, "cannot wait for the log to be written");

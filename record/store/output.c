@@ -39,6 +39,13 @@ static bool names_stdout(const char *path)
 	       named.st_ino == standard.st_ino;
 }
 
+static int refuse_name(const struct output *output, const char *action, int errnum,
+		       struct error *err)
+{
+	error_format(err, errnum, "cannot %s %s", action, output_name(output));
+	return error_remedy(err, "give -o a file in a directory that you can write to");
+}
+
 /* Makes the file beside the one that it will replace. */
 static int create_replacement(struct output *output, struct error *err)
 {
@@ -49,11 +56,14 @@ static int create_replacement(struct output *output, struct error *err)
 		return error_errno(err, ENAMETOOLONG, "cannot create %s", output->path);
 	snprintf(output->old, sizeof(output->old), "%s.old", output->path);
 	if (lstat(output->old, &status) == 0 && S_ISDIR(status.st_mode))
-		return error_errno(err, EISDIR, "cannot keep %s as %s", output->path, output->old);
+		return error_set(
+			err,
+			"cannot keep %s as %s, which is a directory; move that, or give -o another name",
+			output->path, output->old);
 
 	output->fd = mkostemp(name, O_CLOEXEC);
 	if (output->fd < 0)
-		return error_errno(err, errno, "cannot replace %s", output->path);
+		return refuse_name(output, "replace", errno, err);
 	output->replaces = true;
 	memcpy(output->pending, name, sizeof(name));
 	return 0;
@@ -72,7 +82,7 @@ static int create_file(struct output *output, const struct user *owner, struct e
 	    (output->mode == OUTPUT_REPLACE && !S_ISREG(status.st_mode))) {
 		output->fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 		if (output->fd < 0)
-			return error_errno(err, errno, "cannot create %s", output->path);
+			return refuse_name(output, "create", errno, err);
 		snprintf(output->pending, sizeof(output->pending), "%s", output->path);
 	} else if (S_ISLNK(status.st_mode)) {
 		return refuse_link(output, err);
@@ -113,7 +123,7 @@ static int open_output(struct output *output, const struct user *owner, struct e
 	if (output->fd < 0 && errno == ELOOP)
 		return refuse_link(output, err);
 	if (output->fd < 0)
-		return error_errno(err, errno, "cannot open %s", output_name(output));
+		return refuse_name(output, "open", errno, err);
 	if (!output->is_stdout && fstat(output->fd, &status) == 0 && S_ISREG(status.st_mode))
 		return error_set(err, "%s changed while it was being opened", output->path);
 	if (isatty(output->fd))

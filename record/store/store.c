@@ -176,7 +176,7 @@ int64_t store_dump_due_ns(const struct store *s)
 
 static int end_file(struct store *s, struct error *err)
 {
-	if (check(s, err) < 0 || log_writer_end_piece(s->writer, UNKNOWN, err) < 0)
+	if (check(s, err) < 0 || log_writer_end_piece(s->writer, err) < 0)
 		return -1;
 	s->dumping = false;
 	return outbox_post(s->outbox, OUTBOX_CLOSE, NULL, err);

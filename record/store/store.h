@@ -2,8 +2,7 @@
  * What becomes of the records: one log, rotated pieces, or a flight recorder's memory and dumps.
  *
  *	records - writer - blocks -+- outbox - files
- *				   +- history (a flight recorder's; posted to the outbox on a
- *trigger)
+ *				   +- history (posted to the outbox on a trigger)
  *
  * Now and then the store wants a cut, where a piece or a dump may begin or end. The loop drains the
  * kernel's buffers before it, and writes names and totals again after it.

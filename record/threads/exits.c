@@ -14,8 +14,8 @@
 
 #include "format/cursor.h"
 #include "format/map.h"
+#include "record/cpus.h"
 #include "record/events/perf.h"
-#include "record/events/pmu.h"
 
 /* Both fit the 516 KiB for each CPU that an ordinary user may lock. */
 #define EXIT_RING_BYTES (128 << 10)

@@ -1,0 +1,16 @@
+/* Which CPUs are online, and in which socket. */
+#pragma once
+
+#include "format/buffer.h"
+
+typedef ARRAY(int) cpu_list;
+
+/* Appends the CPUs of a list such as "0-3,8". */
+int cpu_list_parse(struct bytes text, cpu_list *ret, struct error *err);
+int cpu_list_online(const char *sysroot, cpu_list *ret, struct error *err);
+/* For those who ask at every poll: a descriptor, or -1, and what its file says now. */
+int cpu_list_open_online(const char *sysroot, struct error *err);
+bool cpu_list_reread(int fd, cpu_list *list);
+bool cpu_list_has(const cpu_list *list, int cpu);
+/* The CPU's socket, or UNKNOWN. */
+int64_t cpu_socket(const char *sysroot, int cpu);
