@@ -5,6 +5,11 @@
 set -eu
 report=$1/missed.txt
 
+# A source that was moved or removed leaves its notes behind.
+(cd "$1/obj" && find . -name '*.gcno') | while read -r notes; do
+	[ -e "${notes%.gcno}.c" ] || rm "$1/obj/$notes"
+done
+
 gcovr --root . --filter '(format|record|analyze)/' --gcov-ignore-parse-errors "$1/obj" >"$report"
 
 # A long file name stands on a line of its own, above its figures.
