@@ -202,6 +202,18 @@ class Overload(FaultTest):
         self.assertEqual(recording.finish(), 0)
         self.check_accounts(recording, lost_before)
 
+    def test_losses_that_a_full_page_has_no_room_to_count_are_still_counted(self):
+        recording = Recording(self, self.log, "--buffer-size", "16k")
+        lost_before = recording.silence()
+        recording.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, recording.process.pid, os.WSTOPPED)
+        # From number 1000 on these take 40 bytes each, and 102 fill a 4 KiB page to its last byte.
+        recording.send(9999, noise_bytes=3)
+        recording.process.send_signal(signal.SIGCONT)
+        recording.silence()
+        self.assertEqual(recording.finish(), 0)
+        self.check_accounts(recording, lost_before)
+
     def test_stopped_recorder_reports_the_polls_and_events_that_it_missed(self):
         recording = Recording(self, self.log, "--buffer-size", "16k")
         lost_before = recording.silence()
