@@ -10,6 +10,7 @@ With --vm, the tests in tests/vm run instead of the others.
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -109,6 +110,8 @@ def run_python_module(module, selected, tally):
 
 
 def main(arguments):
+    # A shell's background job ignores SIGINT, and so would the programs that the tests stop with it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     in_vm = "--vm" in arguments
     filters = [argument for argument in arguments if argument != "--vm"]
 

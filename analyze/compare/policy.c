@@ -159,8 +159,9 @@ static bool parse_limit(struct bytes text, struct budget *budget)
 		double multiplier, divisor;
 		const char *unit;
 	} units[] = {
-		{ "", 1, 1, NULL },	{ "ns", 1, 1, "ns" },  { "us", 1e3, 1, "ns" },
-		{ "ms", 1e6, 1, "ns" }, { "s", 1e9, 1, "ns" }, { "%", 1, 100, "ratio" },
+		{ "", 1, 1, NULL },	 { "ns", 1, 1, "ns" },	   { "us", 1e3, 1, "ns" },
+		{ "ms", 1e6, 1, "ns" },	 { "s", 1e9, 1, "ns" },	   { "m", 6e10, 1, "ns" },
+		{ "h", 36e11, 1, "ns" }, { "%", 1, 100, "ratio" },
 	};
 
 	if (!take_number(&text, &budget->limit))

@@ -340,6 +340,12 @@ static void describe_frames(struct summary *s, const json_t *report)
 	add_text(s, "", text_at(rule, "budget_from") ? NULL : "no vblanks, so give --frame-budget");
 	add_text(s, "", json_array_size(json_object_get(report, "frames")) ? NULL : "none found");
 	end_line(s, "Frames");
+	if (text_at(rule, "marker") &&
+	    !(number_at(json_object_get(report, "event_counts"), "print") > 0))
+		buffer_printf(
+			&s->line,
+			"the run has no markers; 'fenceline-record --check' says what they need");
+	end_line(s, "");
 }
 
 static void describe_missing(struct summary *s, const json_t *report)

@@ -85,6 +85,10 @@ class Frames(unittest.TestCase):
     def rows(self, timeline, sql, *options):
         return [tuple(row.values()) for row in support.query(sql, timeline.save(self), *options)]
 
+    def test_a_run_without_markers_says_where_to_look(self):
+        self.assertIn("has no markers", support.fenceline("report", game({}, markers=False).save(self), *OPTIONS).stdout)
+        self.assertNotIn("has no markers", support.fenceline("report", game({}).save(self), *OPTIONS).stdout)
+
     def test_each_planted_cause_is_found_by_markers(self):
         self.assertEqual(self.rows(game(PLAN), "SELECT frame_id - 1, cause, culprit FROM frames WHERE late", *OPTIONS),
                          [(number, *blamed) for number, blamed in zip(PLAN, BLAMED)])
