@@ -34,7 +34,7 @@ analyzer_files() {
 	for file in README.md docs/*.md docs/*.png; do
 		echo "data $file share/doc/fenceline/$file"
 	done
-	for file in schemas/*.json schemas/fleet/*.sql; do
+	for file in schemas/*.json schemas/fleet/*.sql schemas/migrations/*.md; do
 		echo "data $file share/fenceline/$file"
 	done
 	# The docs link to ../schemas.

@@ -6,9 +6,10 @@
 
 /* In the order in which they see each record and finish. The run's own row comes last. */
 static const struct tracker_type *const tracker_types[] = {
-	&jobs_tracker,	   &triggers_tracker,  &threads_tracker,    &polls_tracker,
-	&counters_tracker, &registers_tracker, &sensors_tracker,    &display_tracker,
-	&spans_tracker,	   &frames_tracker,    &raw_events_tracker, &facts_tracker,
+	&jobs_tracker,	   &triggers_tracker,  &threads_tracker, &polls_tracker,
+	&counters_tracker, &registers_tracker, &sensors_tracker, &vblanks_tracker,
+	&markers_tracker,  &spans_tracker,     &frames_tracker,	 &raw_events_tracker,
+	&facts_tracker,
 };
 
 #define TRACKER_COUNT ARRAY_SIZE(tracker_types)

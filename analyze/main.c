@@ -54,6 +54,9 @@ static int run_command(int argc, char **argv, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (strcmp(argv[0], commands[i]->name) == 0)
 			return commands[i]->run(argc, argv, err);
+	if (access(argv[0], F_OK) == 0)
+		return error_set(err, "there is no command '%s'; try 'fenceline report %s'",
+				 argv[0], argv[0]);
 	return error_set(err, "there is no command '%s'; see 'fenceline --help'", argv[0]);
 }
 

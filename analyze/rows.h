@@ -53,6 +53,11 @@ static inline struct value value_text(const char *text)
 	return text ? (struct value){ VALUE_TEXT, .text = text } : VALUE_NONE;
 }
 
+static inline const char *value_text_or(struct value value, const char *otherwise)
+{
+	return value.kind == VALUE_TEXT ? value.text : otherwise;
+}
+
 #include "tables.h"
 
 /* How much of a run is stored. Each level includes those before it. */

@@ -172,6 +172,8 @@ struct record_usage {
 #define GAP_SOURCE_TRACE "trace" /* trace events were lost */
 #define GAP_SOURCE_START "start" /* a CPU's events begin later than the others' */
 #define GAP_SOURCE_LOG "log"	 /* the input is damaged or cut off: anything may be missing */
+#define GAP_SOURCE_COUNTERS "counters"
+#define GAP_SOURCE_REGISTERS "registers"
 
 /* Something is missing from ts_ns to to_ns. Losses marked in ring pages need no such record. */
 struct record_gap {

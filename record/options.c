@@ -172,7 +172,8 @@ static int parse_pids(void *member, const char *text, struct error *err)
 		uint64_t pid;
 
 		if (!units_parse_u64(word, &pid) || pid == 0 || pid > INT_MAX)
-			return error_set(err, "'%.*s' is not a process id", BYTES_ARGS(word));
+			return error_set(err, "'%.*s' is not a process id; pidof finds one by name",
+					 BYTES_ARGS(word));
 		if (add_pid(member, (pid_t)pid, err) < 0)
 			return -1;
 	} while (rest.size);

@@ -60,11 +60,11 @@ _fenceline() {
 		options='-h --help'
 		;;
 	pcm-raw)
-		options='-e -el -ep -? -i= -pid -csv= -json -tr -ext -single-header -s -edp -tab -l -yc -out -silent --sysroot --cpu-id'
+		options='-e -el --event-list -ep --event-dir -? --list -i= -pid -csv= -json -tr -ext -single-header -s -edp -tab -l -yc -out -silent --sysroot --cpu-id'
 		case $previous in
 		-e | -yc | --cpu-id) kind='text' ;;
-		-el | -out) kind='file' ;;
-		-ep | --sysroot) kind='directory' ;;
+		-el | --event-list | -out) kind='file' ;;
+		-ep | --event-dir | --sysroot) kind='directory' ;;
 		-pid) kind='pid' ;;
 		esac
 		;;

@@ -125,8 +125,11 @@ pcm-raw)
 	specs=(
 		'*-e[Add an event, raw or by name]:EVENT: '
 		'*-el[Add groups of events, which take turns]:FILE:_files'
+		'*--event-list=[Add groups of events, which take turns]:FILE:_files'
 		'*-ep[Where mapfile.csv is; by default, here]:DIR:_files -/'
+		'*--event-dir=[Where mapfile.csv is; by default, here]:DIR:_files -/'
 		'-?[List the named events]'
+		'--list[List the named events]'
 		'-i=-[Stop after N rounds]:value:_files'
 		'*-pid[Count core events for this process only]:PID:_pids'
 		'-csv=-[Write to FILE; write JSON lines]:value:_files'

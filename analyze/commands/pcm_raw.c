@@ -17,9 +17,9 @@
 	"Usage: fenceline pcm-raw [DELAY] [OPTIONS] [-- PROGRAM [ARG...]]\n\n"                       \
 	"Prints counters and registers as pcm-raw does, every DELAY seconds (1).\n\n"                \
 	"  -e EVENT                 Add an event, raw or by name\n"                                  \
-	"  -el FILE                 Add groups of events, which take turns\n"                        \
-	"  -ep DIR                  Where mapfile.csv is; by default, here\n"                        \
-	"  -?                       List the named events\n"                                         \
+	"  -el, --event-list FILE   Add groups of events, which take turns\n"                        \
+	"  -ep, --event-dir DIR     Where mapfile.csv is; by default, here\n"                        \
+	"  -?, --list               List the named events\n"                                         \
 	"  -i=N                     Stop after N rounds\n"                                           \
 	"  -pid PID                 Count core events for this process only\n"                       \
 	"  -csv=FILE, -json[=FILE]  Write to FILE; write JSON lines\n"                               \
@@ -63,6 +63,11 @@ static int set_delay(struct pcm_raw *p, const char *text, struct error *err)
 
 	if (text[strspn(text, "0.")] == '\0')
 		return 0;
+	if (!strchr("0123456789.", *text))
+		return command_misuse(
+			&pcm_raw_command, err,
+			"'%s' is not a delay; a file is named as in -csv=FILE, and a program after --",
+			text);
 	if (units_parse_time(text, &ns, err) < 0)
 		return error_context(err, "the delay");
 	snprintf(p->interval, sizeof(p->interval), "%lldms", (long long)MAX(ns / NS_PER_MS, 1));
@@ -93,6 +98,8 @@ static int take_pair(struct pcm_raw *p, struct bytes flag, const char *value, st
 		{ "e", "--event", &p->has_events },
 		{ "el", "--event-list", &p->has_list },
 		{ "ep", "--event-dir", &p->has_dir },
+		{ "event-list", "--event-list", &p->has_list },
+		{ "event-dir", "--event-dir", &p->has_dir },
 		{ "pid", "--pid", &p->has_pid },
 		{ "sysroot", "--sysroot", NULL },
 		{ "cpu-id", "--cpu-id", NULL },
@@ -137,7 +144,7 @@ static int take_flag(struct pcm_raw *p, const char *argument, struct bytes text,
 			err,
 			"%s would write to registers, which Fenceline never does; leave it out, as the kernel shares out the counters",
 			argument);
-	} else if (bytes_is(text, "?")) {
+	} else if (bytes_is(text, "?") || bytes_is(text, "list")) {
 		p->lists_events = true;
 	} else if (bytes_is(text, "silent")) {
 		p->silent = true;
@@ -177,7 +184,6 @@ static int parse(struct pcm_raw *p, int argc, char **argv, struct error *err)
 		return command_misuse(&pcm_raw_command, err, "a program must follow --");
 	if (!p->has_events && !p->has_list && !p->lists_events)
 		return command_misuse(&pcm_raw_command, err, "name an event with -e or -el");
-	p->layout.tabs &= !p->layout.json;
 	return 1;
 }
 
@@ -282,6 +288,10 @@ static int run_pcm_raw(int argc, char **argv, struct error *err)
 	close(STDIN_FILENO);
 	int ending = 0;
 	waitpid(p.recorder_pid, &ending, 0);
+	if (status < 0 && p.program && WIFEXITED(ending) &&
+	    (WEXITSTATUS(ending) == 126 || WEXITSTATUS(ending) == 127))
+		return error_set(err, "nothing was counted, since %s could not be run",
+				 p.program[0]);
 	if (status == 0 && p.program && WIFEXITED(ending) && WEXITSTATUS(ending))
 		text_message("%s ended with exit status %d", p.program[0], WEXITSTATUS(ending));
 	return status;

@@ -3,6 +3,7 @@
 #include "analyze/commands/folders.h"
 #include "analyze/commands/query_text.h"
 #include "analyze/commands/workspace.h"
+#include "analyze/input/input.h"
 #include "analyze/output/result.h"
 #include "analyze/output/sql_functions.h"
 #include "format/text.h"
@@ -24,6 +25,28 @@ static int authorize(void *context, int action, const char *a, const char *b, co
 	return action == SQLITE_ATTACH || action == SQLITE_DETACH ? SQLITE_DENY : SQLITE_OK;
 }
 
+static void explain_sql_error(sqlite3 *db, const char *sql, struct error *err)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	const char *cause = sqlite3_errmsg(db);
+	struct error ignored;
+
+	buffer_printf(&text, "@%s", sql);
+	if (query_text_named(buffer_string(&text), &ignored)) {
+		error_set(err, "'%s' is not SQL; for the named query, write @%s", sql, sql);
+	} else if (strstr(cause, "no such table")) {
+		text.size = 0;
+		for (enum table_id id = 0; id < TABLE_COUNT; id++)
+			buffer_printf(&text, " %s", tables[id].name);
+		error_set(err, "SQL: %s; the tables are%s", cause, buffer_string(&text));
+	} else if (strstr(cause, "no such column")) {
+		error_set(err, "SQL: %s; 'SELECT * FROM TABLE LIMIT 1' shows a table's columns",
+			  cause);
+	} else {
+		error_set(err, "SQL: %s; give one SELECT statement, as SQLite spells it", cause);
+	}
+}
+
 static sqlite3_stmt *prepare(sqlite3 *db, const struct query *query, struct error *err)
 {
 	AUTO_STATEMENT sqlite3_stmt *statement = NULL;
@@ -39,8 +62,7 @@ static sqlite3_stmt *prepare(sqlite3 *db, const struct query *query, struct erro
 	    (statement && (!sqlite3_stmt_readonly(statement) || !sqlite3_column_count(statement))))
 		error_set(err, "query only reads; use sqlite3 to change a database");
 	else if (status != SQLITE_OK)
-		error_set(err, "SQL: %s; docs/tables.md lists the tables and columns",
-			  sqlite3_errmsg(db));
+		explain_sql_error(db, query->sql, err);
 	else if (!statement)
 		error_set(err, "the SQL is empty; give a SELECT statement");
 	else if (sqlite3_prepare_v2(db, rest, -1, &second, NULL) != SQLITE_OK || second)
@@ -134,6 +156,9 @@ static int take_operands(struct query *query, const string_list *operands, const
 	if (!file && operands->count) {
 		query->sql = operands->items[0];
 		query->named = query->sql[0] == '@';
+		if (input_is_recording(query->sql) || database_recognize(query->sql))
+			return command_misuse(&query_command, err,
+					      "%s is an input; the SQL comes first", query->sql);
 		if (query->named && !(query->sql = query_text_named(query->sql, err)))
 			return -1;
 	}

@@ -196,15 +196,38 @@ static int add_recordings(sqlite3 *db, const recording_list *recordings, table_s
 	return 0;
 }
 
+/* A database's frames cannot be cut again. */
+static int warn_of_frames(const char *path, const struct frame_options *asked, struct error *err)
+{
+	if ((!asked->marker && !asked->budget) || !database_recognize(path))
+		return 0;
+
+	AUTO_DATABASE sqlite3 *db = database_open_for_reading(path, err);
+	int64_t others;
+
+	if (!db)
+		return -1;
+	if (sql_integer(
+		    sql_prepare(
+			    db, err,
+			    "SELECT count(*) FROM runs LEFT JOIN frame_rules USING (run_id)"
+			    " WHERE marker IS NOT %Q OR iif(budget_from = 'option', budget_ns, 0) != %lld",
+			    asked->marker, asked->budget_ns),
+		    &others, err) < 0)
+		return error_context(err, "%s", path);
+	if (others)
+		text_message(
+			"warning: %s keeps the frames that it was exported with; give the frame options to export",
+			path);
+	return 0;
+}
+
 sqlite3 *workspace_open_recordings(const recording_list *recordings, table_set wanted,
 				   const struct run_options *options, struct error *err)
 {
-	for (size_t i = 0;
-	     (options->frames.marker || options->frames.budget) && i < recordings->count; i++)
-		if (database_recognize(recordings->items[i].paths.items[0]))
-			text_message(
-				"warning: %s keeps the frames that it was exported with; give the frame options to export",
-				recordings->items[i].paths.items[0]);
+	for (size_t i = 0; i < recordings->count; i++)
+		if (warn_of_frames(recordings->items[i].paths.items[0], &options->frames, err) < 0)
+			return NULL;
 	if (recordings->count == 1 && database_recognize(recordings->items[0].paths.items[0]))
 		return database_open_for_reading(recordings->items[0].paths.items[0], err);
 

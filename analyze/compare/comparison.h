@@ -20,7 +20,7 @@ struct compared_run {
 	char *uuid;
 	char *name;
 	char *started_at;	      /* NULL if unknown */
-	char *machine[CONCERN_COUNT]; /* its GPU, kernel, CPU and governor; NULL if unknown */
+	char *machine[CONCERN_COUNT]; /* GPU, kernel, CPU, governor, frame rule; NULL if unknown */
 	char *loss;		      /* what is missing inside its window, or NULL */
 	char *exit_status;	      /* COMMAND's, or NULL */
 	bool failed;

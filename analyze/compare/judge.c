@@ -245,6 +245,7 @@ static int worst_first(const void *left, const void *right)
 int comparison_judge(struct comparison *c, struct error *err)
 {
 	size_t judged = 0;
+	bool judges_frames = false;
 
 	if (c->metrics.count)
 		qsort(c->metrics.items, c->metrics.count, sizeof(struct metric *), by_name);
@@ -257,16 +258,23 @@ int comparison_judge(struct comparison *c, struct error *err)
 			finding->outcome = MAX(finding->outcome, OUTCOME_INCONCLUSIVE);
 		c->outcome = MAX(c->outcome, finding->outcome);
 		judged += finding->role != ROLE_INFORMATION;
+		judges_frames |= finding->role == ROLE_GATE &&
+				 strncmp(finding->metric->name, "frame.", 6) == 0;
 	}
 	if (!judged) {
-		if (comparison_warn(c, CONCERN_MISSING, false, err,
+		if (!c->policy->gates.count && !c->policy->budgets.count &&
+		    comparison_warn(c, CONCERN_MISSING, false, err,
 				    "there is no metric to judge; name one with --gate") < 0)
 			return -1;
 		c->outcome = OUTCOME_INCONCLUSIVE;
 	}
-	for (size_t i = 0; i < c->warnings.count; i++)
-		if (c->warnings.items[i].blocking)
+	for (size_t i = 0; i < c->warnings.count; i++) {
+		struct warning *warning = &c->warnings.items[i];
+
+		warning->blocking &= warning->concern != CONCERN_FRAME_RULE || judges_frames;
+		if (warning->blocking)
 			c->outcome = MAX(c->outcome, OUTCOME_INCONCLUSIVE);
+	}
 	if (c->findings.count)
 		qsort(c->findings.items, c->findings.count, sizeof(struct finding), worst_first);
 	return 0;

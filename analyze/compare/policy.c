@@ -19,6 +19,7 @@ const char *const concern_names[CONCERN_COUNT] = {
 	[CONCERN_KERNEL] = "kernel",
 	[CONCERN_CPU] = "cpu",
 	[CONCERN_GOVERNOR] = "governor",
+	[CONCERN_FRAME_RULE] = "frame-rule",
 };
 
 /* For every other metric, less is better. */
@@ -209,7 +210,7 @@ static int allow(struct policy *policy, struct bytes list, struct error *err)
 		if (concern == CONCERN_COUNT)
 			return error_set(
 				err,
-				"'%.*s' cannot be allowed; choose from lost-events, missing, same-run, failed-command, gpu, kernel, cpu and governor",
+				"'%.*s' cannot be allowed; choose from lost-events, missing, same-run, failed-command, gpu, kernel, cpu, governor and frame-rule",
 				BYTES_ARGS(name));
 		policy->allowed[concern] = true;
 	} while (list.size);

@@ -15,6 +15,10 @@ int comparison_print_junit(const struct comparison *c, FILE *out, struct error *
 /* As schemas/compare.schema.json describes it, or NULL. */
 json_t *comparison_json(const struct comparison *c, struct error *err);
 
+/* JSON null for what is not finite, and for NULL. */
+json_t *json_of_number(double value);
+json_t *json_of_text(const char *string);
+
 const char *outcome_name(enum outcome outcome);
 
 /* Each appends text that is not yet escaped for any format. */

@@ -11,18 +11,18 @@
 /* Empties @phrase. */
 static json_t *take_phrase(struct buffer *phrase)
 {
-	AUTO_BUFFER struct buffer valid = { 0 };
+	json_t *text = json_of_text(buffer_string(phrase));
 
-	text_append_utf8(&valid, buffer_bytes(phrase));
 	phrase->size = 0;
-	return phrase->failed || valid.failed ? NULL : json_string(buffer_string(&valid));
+	if (!phrase->failed)
+		return text;
+	json_decref(text);
+	return NULL;
 }
 
 static json_t *value_at(const struct test *test, double worsening)
 {
-	double value = test_value_at(test, worsening);
-
-	return isfinite(value) ? json_real(value) : json_null();
+	return json_of_number(test_value_at(test, worsening));
 }
 
 static json_t *test_notes(const struct finding *finding)
@@ -34,12 +34,12 @@ static json_t *test_notes(const struct finding *finding)
 	phrase_change(&change, finding, test->worsening);
 	if (!isnan(test->margin))
 		phrase_interval(&interval, finding);
-	return json_pack(
-		"{so so s[oo] so so sb}", "change", take_phrase(&change), "interval",
-		take_phrase(&interval), "bounds", value_at(test, test->worsening - test->margin),
-		value_at(test, test->worsening + test->margin), "threshold",
-		value_at(test, test->threshold), "tolerance", value_at(test, test->tolerance),
-		"moved", fabs(test->worsening) - test->margin > test->threshold);
+	return json_pack("{so so s[oo] so so sb}", "change", take_phrase(&change), "interval",
+			 take_phrase(&interval), "bounds",
+			 value_at(test, test->worsening - test->margin),
+			 value_at(test, test->worsening + test->margin), "threshold",
+			 value_at(test, test->threshold), "tolerance",
+			 value_at(test, test->tolerance), "moved", test_has_moved(test));
 }
 
 /* In the order of the findings, which the JSON form splits by role. */

@@ -7,13 +7,13 @@
 
 #define JSON_VERSION 1
 
-static json_t *number(double value)
+json_t *json_of_number(double value)
 {
 	return isfinite(value) ? json_real(value) : json_null();
 }
 
 /* A database from elsewhere, or an argument, may hold anything. */
-static json_t *text(const char *string)
+json_t *json_of_text(const char *string)
 {
 	AUTO_BUFFER struct buffer valid = { 0 };
 
@@ -45,7 +45,7 @@ static json_t *values_json(struct sample sample)
 	json_t *array = json_array();
 
 	for (size_t i = 0; i < sample.count; i++)
-		array = appended(array, number(sample.values[i]));
+		array = appended(array, json_of_number(sample.values[i]));
 	return array;
 }
 
@@ -57,17 +57,18 @@ static json_t *runs_json(const struct comparison *c, enum side side)
 		const struct compared_run *run = &c->runs[side].items[i];
 
 		array = appended(array,
-				 json_pack("{so so so so so}", "uuid", text(run->uuid), "name",
-					   text(run->name), "started_at", text(run->started_at),
-					   "gpu", text(run->machine[CONCERN_GPU]), "kernel",
-					   text(run->machine[CONCERN_KERNEL])));
+				 json_pack("{so so so so so}", "uuid", json_of_text(run->uuid),
+					   "name", json_of_text(run->name), "started_at",
+					   json_of_text(run->started_at), "gpu",
+					   json_of_text(run->machine[CONCERN_GPU]), "kernel",
+					   json_of_text(run->machine[CONCERN_KERNEL])));
 	}
 	return array;
 }
 
 static json_t *fraction_at(const struct test *test, double worsening)
 {
-	return number((test_value_at(test, worsening) - test->base) / fabs(test->base));
+	return json_of_number((test_value_at(test, worsening) - test->base) / fabs(test->base));
 }
 
 static json_t *test_json(const struct finding *finding)
@@ -77,48 +78,49 @@ static json_t *test_json(const struct finding *finding)
 
 	return json_pack("{ss ss so so so so so so so}", "better",
 			 test->higher_is_better ? "higher" : "lower", "scale",
-			 test->differences ? "difference" : "ratio", "base", number(test->base),
-			 "new", number(test->new), "change", fraction_at(test, test->worsening),
-			 "change_low", fraction_at(test, test->worsening - margin), "change_high",
-			 fraction_at(test, test->worsening + margin), "p", number(test->p),
+			 test->differences ? "difference" : "ratio", "base",
+			 json_of_number(test->base), "new", json_of_number(test->new), "change",
+			 fraction_at(test, test->worsening), "change_low",
+			 fraction_at(test, test->worsening - margin), "change_high",
+			 fraction_at(test, test->worsening + margin), "p", json_of_number(test->p),
 			 "base_values", values_json(finding->metric->samples[SIDE_BASE]));
 }
 
 static json_t *attribution_json(struct attribution part)
 {
-	return part.name
-		       ? json_pack("{so so}", "name", text(part.name), "share", number(part.share))
-		       : json_null();
+	return part.name ? json_pack("{so so}", "name", json_of_text(part.name), "share",
+				     json_of_number(part.share))
+			 : json_null();
 }
 
 static json_t *gate_json(const struct finding *finding)
 {
-	return json_pack("{so so so so so so so}", "threshold", number(finding->criteria.threshold),
-			 "tolerance", number(finding->criteria.tolerance), "adjusted_p",
-			 number(finding->test.adjusted_p), "detectable_change",
-			 fraction_at(&finding->test, finding->detectable), "runs_needed",
-			 finding->runs_needed ? json_integer((json_int_t)finding->runs_needed)
-					      : json_null(),
-			 "process", attribution_json(finding->process), "stage",
-			 attribution_json(finding->stage));
+	return json_pack(
+		"{so so so so so so so}", "threshold", json_of_number(finding->criteria.threshold),
+		"tolerance", json_of_number(finding->criteria.tolerance), "adjusted_p",
+		json_of_number(finding->test.adjusted_p), "detectable_change",
+		fraction_at(&finding->test, finding->detectable), "runs_needed",
+		finding->runs_needed ? json_integer((json_int_t)finding->runs_needed) : json_null(),
+		"process", attribution_json(finding->process), "stage",
+		attribution_json(finding->stage));
 }
 
 static json_t *budget_json(const struct finding *finding)
 {
-	return json_pack("{ss so so sI}", "operator",
-			 finding->budget->at_least ? ">=" : "<=", "limit",
-			 number(finding->budget->limit), "median", number(finding->median),
-			 "runs_over", (json_int_t)finding->runs_over);
+	return json_pack(
+		"{ss so so sI}", "operator", finding->budget->at_least ? ">=" : "<=", "limit",
+		json_of_number(finding->budget->limit), "median", json_of_number(finding->median),
+		"runs_over", (json_int_t)finding->runs_over);
 }
 
 static json_t *finding_json(const struct comparison *c, const struct finding *finding)
 {
 	AUTO_BUFFER struct buffer explanation = { 0 };
 	const struct metric *metric = finding->metric;
-	json_t *object =
-		json_pack("{so so so so so}", "metric", text(metric->name), "scope",
-			  text(metric->scope), "scope_kind", text(metric->scope_kind), "unit",
-			  text(metric->unit), "new_values", values_json(metric->samples[SIDE_NEW]));
+	json_t *object = json_pack(
+		"{so so so so so}", "metric", json_of_text(metric->name), "scope",
+		json_of_text(metric->scope), "scope_kind", json_of_text(metric->scope_kind), "unit",
+		json_of_text(metric->unit), "new_values", values_json(metric->samples[SIDE_NEW]));
 
 	object = merged(object,
 			finding->role == ROLE_BUDGET ? budget_json(finding) : test_json(finding));
@@ -128,7 +130,7 @@ static json_t *finding_json(const struct comparison *c, const struct finding *fi
 		object = merged(object, gate_json(finding));
 	phrase_explanation(&explanation, c, finding);
 	return merged(object, json_pack("{ss so}", "verdict", outcome_name(finding->outcome),
-					"explanation", text(buffer_string(&explanation))));
+					"explanation", json_of_text(buffer_string(&explanation))));
 }
 
 static json_t *findings_json(const struct comparison *c, enum role role)
@@ -148,9 +150,10 @@ static json_t *warnings_json(const struct comparison *c)
 	for (size_t i = 0; i < c->warnings.count; i++) {
 		const struct warning *warning = &c->warnings.items[i];
 
-		array = appended(array, json_pack("{ss sb so}", "kind",
-						  concern_names[warning->concern], "blocking",
-						  warning->blocking, "text", text(warning->text)));
+		array = appended(array,
+				 json_pack("{ss sb so}", "kind", concern_names[warning->concern],
+					   "blocking", warning->blocking, "text",
+					   json_of_text(warning->text)));
 	}
 	return array;
 }

@@ -124,8 +124,7 @@ static bool has_moved(const struct finding *finding)
 {
 	const struct test *test = &finding->test;
 
-	return !strchr(finding->metric->scope_kind, '/') &&
-	       fabs(test->worsening) - test->margin > test->threshold;
+	return !strchr(finding->metric->scope_kind, '/') && test_has_moved(test);
 }
 
 static int print_findings(struct printer *p, bool information, struct error *err)

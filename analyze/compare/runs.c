@@ -12,6 +12,10 @@ static const char *const side_names[SIDE_COUNT] = { "base", "new" };
 static const char run_sql[] =
 	"SELECT uuid, coalesce(name, uuid), started_at,"
 	" gpu, kernel, cpu_model, governor,"
+	" (SELECT iif(marker IS NULL, 'vblanks', 'markers ' || quote(marker)) || CASE budget_from"
+	"   WHEN 'option' THEN ' with a budget of ' || (budget_ns / 1e6) || ' ms'"
+	"   WHEN 'refresh' THEN ' at ' || CAST(round(1e9 / refresh_ns) AS INTEGER) || ' Hz' ELSE '' END"
+	"  FROM frame_rules WHERE run_id = runs.run_id),"
 	" CASE WHEN damaged THEN 'is damaged or cut off'"
 	"  WHEN covered_from_ns > window_from_ns THEN 'lost events inside its window'"
 	"  ELSE (SELECT 'lost samples of ' || source FROM gaps WHERE run_id = runs.run_id"
@@ -36,6 +40,7 @@ static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t ru
 			   &run->machine[CONCERN_KERNEL],
 			   &run->machine[CONCERN_CPU],
 			   &run->machine[CONCERN_GOVERNOR],
+			   &run->machine[CONCERN_FRAME_RULE],
 			   &run->loss,
 			   &run->exit_status };
 	for (int i = 0; i < (int)ARRAY_SIZE(texts); i++) {
@@ -70,15 +75,24 @@ static bool is_among(const struct comparison *c, const struct compared_run *run,
 	return false;
 }
 
-/* Going from the newest, so that runs too old to be chosen are not spoken of. */
+static bool is_unusable(const struct comparison *c, const struct compared_run *run)
+{
+	return (run->loss && !c->policy->allowed[CONCERN_LOST_EVENTS]) ||
+	       (run->failed && !c->policy->allowed[CONCERN_FAILED_COMMAND]);
+}
+
+/*
+ * Going from the newest, so that runs too old to be chosen are not spoken of. Older base runs make
+ * up for unusable ones, but not without end.
+ */
 static int choose_runs(struct comparison *c, enum side side, const struct side_source *source,
 		       struct error *err)
 {
-	size_t kept = 0;
+	size_t kept = 0, usable = 0;
 
 	for (size_t i = c->runs[side].count; i--;) {
 		const struct compared_run *run = &c->runs[side].items[i];
-		bool too_old = source->last && kept == source->last;
+		bool too_old = source->last && (usable == source->last || kept == 2 * source->last);
 		bool twice = !too_old && side == SIDE_BASE && is_among(c, run, SIDE_NEW, 0);
 		bool again = !too_old && !twice && is_among(c, run, side, i + 1);
 
@@ -93,10 +107,12 @@ static int choose_runs(struct comparison *c, enum side side, const struct side_s
 			    "%s run %s is part of the same recording as a later one, and was left out",
 			    side_names[side], run->name) < 0)
 			return -1;
-		if (too_old || twice || again)
+		if (too_old || twice || again) {
 			remove_run(c, side, i);
-		else
-			kept++;
+			continue;
+		}
+		kept++;
+		usable += side == SIDE_NEW || !is_unusable(c, run);
 	}
 	return 0;
 }
@@ -133,10 +149,7 @@ static int check_flaws(struct comparison *c, enum side side, struct error *err)
 		sound += !c->runs[side].items[i].loss && !c->runs[side].items[i].failed;
 	for (size_t i = 0; i < c->runs[side].count;) {
 		const struct compared_run *run = &c->runs[side].items[i];
-		const bool *allowed = c->policy->allowed;
-		bool leave_out = side == SIDE_BASE && sound >= MIN_BASE_RUNS &&
-				 ((run->loss && !allowed[CONCERN_LOST_EVENTS]) ||
-				  (run->failed && !allowed[CONCERN_FAILED_COMMAND]));
+		bool leave_out = side == SIDE_BASE && sound >= MIN_BASE_RUNS && is_unusable(c, run);
 		const char *fate = leave_out ? ", and was left out" : "";
 
 		if (run->loss &&
@@ -229,9 +242,9 @@ static int load_side(struct comparison *c, enum side side, const struct side_sou
 	if (status == 0 && !c->runs[side].count)
 		return error_set(
 			err,
-			"no run is chosen for the %s side; check --%s-label against 'fenceline runs DB'",
+			"no run is chosen for the %s side; check --%s-label against 'fenceline runs DB', or export such runs first",
 			side_names[side], side_names[side]);
-	return status < 0 ? -1 : choose_runs(c, side, source, err);
+	return status;
 }
 
 int comparison_load(struct comparison *c, const struct side_source sources[SIDE_COUNT],
@@ -241,12 +254,15 @@ int comparison_load(struct comparison *c, const struct side_source sources[SIDE_
 	    load_side(c, SIDE_BASE, &sources[SIDE_BASE], err) < 0)
 		return -1;
 	mark_failures(c);
-	if (check_flaws(c, SIDE_NEW, err) < 0 || check_flaws(c, SIDE_BASE, err) < 0)
+	if (choose_runs(c, SIDE_NEW, &sources[SIDE_NEW], err) < 0 ||
+	    choose_runs(c, SIDE_BASE, &sources[SIDE_BASE], err) < 0 ||
+	    check_flaws(c, SIDE_NEW, err) < 0 || check_flaws(c, SIDE_BASE, err) < 0)
 		return -1;
 	if (sources[SIDE_BASE].db && (check_machine(c, CONCERN_GPU, "GPU", err) < 0 ||
 				      check_machine(c, CONCERN_KERNEL, "kernel", err) < 0 ||
 				      check_machine(c, CONCERN_CPU, "CPU", err) < 0 ||
-				      check_machine(c, CONCERN_GOVERNOR, "CPU governor", err) < 0))
+				      check_machine(c, CONCERN_GOVERNOR, "CPU governor", err) < 0 ||
+				      check_machine(c, CONCERN_FRAME_RULE, "frame rule", err) < 0))
 		return -1;
 	c->has_base = sources[SIDE_BASE].db;
 	for (enum side side = 0; side < SIDE_COUNT; side++)

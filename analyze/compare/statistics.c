@@ -225,3 +225,8 @@ size_t test_runs_needed(const struct test *test, size_t family, double alpha)
 	}
 	return low;
 }
+
+bool test_has_moved(const struct test *test)
+{
+	return fabs(test->worsening) - test->margin > test->threshold;
+}

@@ -65,3 +65,5 @@ double test_value_at(const struct test *test, double worsening);
 double test_detectable(const struct test *test, size_t family, double alpha);
 /* Runs a side that would most likely settle it, if change and noise stay; 0 beyond the maximum. */
 size_t test_runs_needed(const struct test *test, size_t family, double alpha);
+/* Whether all of its interval is beyond the threshold, either way. */
+bool test_has_moved(const struct test *test);

@@ -27,7 +27,6 @@ static int parse_layout(const char *flags, struct pcm_layout *ret, struct error 
 				"--pcm-layout has no flag '%.*s'; choose from tr, ext, single-header, s, json, tab and l",
 				BYTES_ARGS(flag));
 	}
-	ret->tabs &= !ret->json;
 	return 0;
 }
 

@@ -170,7 +170,7 @@ static int read_version(sqlite3 *db, const struct database_schema *schema, int64
 		return sqlite3_errcode(db) == SQLITE_NOTADB
 			       ? error_remedy(
 					 err,
-					 "name a new file, or one that fenceline export --sqlite made")
+					 "fenceline export --sqlite makes one, under a new name")
 			       : -1;
 
 	int64_t objects = sqlite3_column_int64(header, 0), id = sqlite3_column_int64(header, 1);

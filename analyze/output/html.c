@@ -75,7 +75,8 @@ void html_end(FILE *out, const char *page)
 	for (const struct embedded_file *file = embedded_files; file->path; file++) {
 		struct bytes name = bytes_of(file->path);
 
-		if (!bytes_consume(&name, WEB) || !bytes_is(bytes_split(&name, '/'), page))
+		if (!bytes_consume(&name, WEB) || !bytes_consume(&name, page) ||
+		    !bytes_consume(&name, "/"))
 			continue;
 		if (bytes_is(name, "main.js"))
 			last = file->text;

@@ -8,6 +8,7 @@
 
 #define MAX_VALUE_BYTES 100
 #define MAX_NOTES 4
+#define MAX_EVENT_NAMES 4
 #define MAX_TRIGGERS 3
 
 enum style {
@@ -215,6 +216,32 @@ static void end_line(struct summary *s, const char *title)
 	s->line.size = 0;
 }
 
+static bool has_jobs(const json_t *report)
+{
+	return json_array_size(json_object_get(report, "rings")) ||
+	       number_at(json_object_get(report, "totals"), "gpu.incomplete") > 0;
+}
+
+/* What a trace holds, when it holds nothing that the rest of the report would show. */
+static void describe_events(struct summary *s, const json_t *report)
+{
+	size_t shown = 0;
+	const char *name;
+	json_t *count;
+
+	if (has_jobs(report) || json_array_size(json_object_get(report, "threads")))
+		return;
+	json_object_foreach(json_object_get(report, "event_counts"), name, count) {
+		if (!json_integer_value(count) || shown++ == MAX_EVENT_NAMES)
+			break;
+		add_text(s, "", name);
+		buffer_printf(&s->line, " (%lld)", (long long)json_integer_value(count));
+	}
+	if (shown)
+		buffer_printf(&s->line, "; export --events gives them all as rows");
+	end_line(s, "Events");
+}
+
 static void describe_run(struct summary *s, const json_t *report)
 {
 	const json_t *run = json_object_get(report, "run"),
@@ -244,7 +271,8 @@ static void describe_run(struct summary *s, const json_t *report)
 	add_number(s, number_at(run, "last_ns") - number_at(run, "first_ns"), STYLE_TIME, "");
 	add_count(s, number_at(run, "events"), " event", " events");
 	add_count(s, number_at(totals, "gpu.jobs"), " GPU job", " GPU jobs");
-	add_text(s, "", number_at(totals, "gpu.jobs") > 0 ? NULL : "no GPU jobs");
+	if (!(number_at(totals, "gpu.jobs") > 0))
+		add_text(s, "", has_jobs(report) ? "no complete GPU jobs" : "no GPU jobs");
 	add_number(s, number_at(totals, "cpu.time"), STYLE_TIME, " of CPU time");
 	if (number_at(totals, "counter.ipc") > 0)
 		buffer_printf(&s->line, ", IPC %.2f", number_at(totals, "counter.ipc"));
@@ -348,6 +376,14 @@ static void describe_frames(struct summary *s, const json_t *report)
 	end_line(s, "");
 }
 
+static bool has_trace_note(const json_t *notes)
+{
+	for (size_t i = 0; i < json_array_size(notes); i++)
+		if (bytes_is(bytes_of(text_at(json_array_get(notes, i), "source")), "trace"))
+			return true;
+	return false;
+}
+
 static void describe_missing(struct summary *s, const json_t *report)
 {
 	const json_t *run = json_object_get(report, "run"),
@@ -382,6 +418,8 @@ static void describe_missing(struct summary *s, const json_t *report)
 	add_count(s, number_at(totals, "frame.suspect"),
 		  " frame may lack events, and was not judged",
 		  " frames may lack events, and were not judged");
+	if (!(number_at(run, "events") > 0) && has_trace_note(notes))
+		add_text(s, "", "GPU jobs and all other trace events; see the note");
 	add_text(s, "", *title && !s->line.size ? "nothing" : NULL);
 	end_line(s, title);
 
@@ -400,6 +438,7 @@ int report_print(const json_t *report, FILE *out, struct error *err)
 	AUTO(summary_deinit) struct summary summary = { .grid.columns = 2, .err = err };
 
 	describe_run(&summary, report);
+	describe_events(&summary, report);
 	describe_triggers(&summary, report);
 	describe_unended_job(&summary, report);
 	describe_frames(&summary, report);

@@ -178,7 +178,7 @@ static int counters_record(void *tracker, const struct record *record, struct er
 	if (record->type == RECORD_SERIES && record->series.kind == SERIES_COUNTER)
 		return define_series(c, &record->series, err);
 	if (record->type == RECORD_GAP && record->gap.cpu != UNKNOWN &&
-	    bytes_is(record->gap.source, "counters"))
+	    bytes_is(record->gap.source, GAP_SOURCE_COUNTERS))
 		return add_offline(c, record, err);
 
 	struct series *s =

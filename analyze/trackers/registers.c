@@ -9,8 +9,6 @@
 
 #include "analyze/trackers/tracker.h"
 
-#define GAP_SOURCE_REGISTERS "registers"
-
 /* A free-running register on all its instances. NAN once a change is missing. */
 struct total {
 	const char *name;

@@ -212,11 +212,10 @@ static int spans_bind(void *tracker, const struct event_format *format, struct b
 		      struct error *err)
 {
 	const struct spans *s = tracker;
-	const struct event_field *text = event_format_text(format, "buf");
 
-	if (strcmp(format->name, "print") != 0 || !(s->run->sink->wanted & TABLE_BIT(TABLE_SPANS)))
-		return 0;
-	return binding_set(ret, on_marker, &text, sizeof(const struct event_field *), err);
+	return s->run->sink->wanted & TABLE_BIT(TABLE_SPANS)
+		       ? binding_set_marker(ret, on_marker, format, err)
+		       : 0;
 }
 
 const struct tracker_type spans_tracker = {

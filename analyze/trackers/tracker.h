@@ -57,6 +57,17 @@ static inline int binding_set(struct binding *ret, event_handler *handle, const 
 	return 0;
 }
 
+/* The same if @format is that of markers. The binding holds a pointer to their text's field. */
+static inline int binding_set_marker(struct binding *ret, event_handler *handle,
+				     const struct event_format *format, struct error *err)
+{
+	const struct event_field *text = event_format_text(format, "buf");
+
+	return strcmp(format->name, "print") == 0
+		       ? binding_set(ret, handle, &text, sizeof(const struct event_field *), err)
+		       : 0;
+}
+
 /* Only create and destroy are required. */
 struct tracker_type {
 	void *(*create)(struct run *run, struct error *err);
@@ -76,7 +87,8 @@ extern const struct tracker_type polls_tracker;
 extern const struct tracker_type counters_tracker;
 extern const struct tracker_type registers_tracker;
 extern const struct tracker_type sensors_tracker;
-extern const struct tracker_type display_tracker;
+extern const struct tracker_type vblanks_tracker;
+extern const struct tracker_type markers_tracker;
 extern const struct tracker_type spans_tracker;
 extern const struct tracker_type frames_tracker;
 extern const struct tracker_type raw_events_tracker;

@@ -35,7 +35,7 @@ const char *perf_remedy(int errnum, bool cpu_wide)
 			return "give the container CAP_PERFMON and let it call perf_event_open";
 		return cpu_wide ? "run with sudo, or set the sysctl kernel.perf_event_paranoid=0"
 				: "run with sudo or, for your own processes, set the sysctl "
-				  "kernel.perf_event_paranoid=1";
+				  "kernel.perf_event_paranoid=1 (2 will do for user mode)";
 	case ENOENT:
 	case ENODEV:
 	case EOPNOTSUPP:

@@ -4,7 +4,7 @@
 #include "record/events/counter_set.h"
 #include "record/source.h"
 
-#define COUNTERS_NAME "counters"
+#define COUNTERS_NAME GAP_SOURCE_COUNTERS
 
 struct counter_choice {
 	struct event_catalog catalog;

@@ -9,7 +9,7 @@
 #include "record/registers/readers.h"
 #include "record/source.h"
 
-#define SOURCE_NAME "registers"
+#define SOURCE_NAME GAP_SOURCE_REGISTERS
 /* How long the trial read may take to show an error, and the first and last rounds to finish. */
 #define TRIAL_WAIT_NS (500 * NS_PER_MS)
 #define EDGE_WAIT_NS (200 * NS_PER_MS)

@@ -194,3 +194,32 @@ class Inputs(Errors):
         report = json.loads(support.fenceline("report", "--json", path).stdout)
         self.assertEqual((report["event_counts"], [gap["reason"] for gap in report["gaps"]], report["run"]["complete"]),
                          ({"tick": 1}, ["a ring page is damaged"], 0))
+
+
+class FirstSteps(unittest.TestCase):
+    LOG = support.FIXTURES / "simulated-gpu.fln"
+
+    def test_usual_mistakes_name_the_next_step(self):
+        for advice, *arguments in [("the tables are runs run_labels", "query", "SELECT * FROM jobs", self.LOG),
+                                   ("cpu_slices", "query", "SELECT * FROM jobs", self.LOG),
+                                   ("shows a table's columns", "query", "SELECT job FROM gpu_jobs", self.LOG),
+                                   ("write @gpu-holders", "query", "gpu-holders", self.LOG),
+                                   ("the SQL comes first", "query", self.LOG, "SELECT 1"),
+                                   ("try 'fenceline report", self.LOG),
+                                   ("-csv=FILE", "pcm-raw", "-e", "task-clock", "-csv", "out.csv")]:
+            with self.subTest(arguments):
+                self.assertIn(advice, support.fenceline(*arguments, status=2).stderr)
+
+    def test_pcm_raw_takes_the_options_that_the_recorder_advises(self):
+        self.assertIn("task-clock", support.fenceline("pcm-raw", "--list").stdout)
+
+    def test_a_trace_that_gives_no_figures_says_why(self):
+        report = support.fenceline("report", support.shared_data("foreign/i915-default-h264enc.txt")).stdout
+        self.assertRegex(report, "(?s)no complete GPU jobs.*CONFIG_DRM_I915_LOW_LEVEL_TRACEPOINTS")
+        report = support.fenceline("report", support.shared_data("foreign/v6-32bit-bprint.dat")).stdout
+        self.assertIn("bprint (501), cdev_update (18)", report)
+
+    def test_an_ordinary_user_is_told_that_gpu_jobs_are_missing(self):
+        user = support.OrdinaryUser(self)
+        user.record("-o", "run.fln", "--", "true")
+        self.assertRegex(user.fenceline("report", "run.fln").stdout, "Missing +GPU jobs")

@@ -84,6 +84,38 @@ class StoredData(unittest.TestCase):
                     self.assertEqual([value for (value,) in db.execute(f"SELECT {column} FROM {table} ORDER BY ts_ns")],
                                      [record[column] for record in records if record["type"] == kind][first:])
 
+    def test_every_log_keeps_its_totals_names_and_jobs(self):
+        for logs in (logs for version in VERSIONS for logs in recordings(version) if logs[0].name != "plain.fln"):
+            with self.subTest(logs[0]):
+                of = {kind: [] for kind in logfile.NUMBERS}
+                for record in records_of(*logs):
+                    of[record["type"]].append(record)
+                db = support.export(self, *logs)
+
+                def rows(sql):
+                    return {tuple(row) for row in db.execute(sql)}
+
+                def pairs(kind):
+                    return {(record["key"].decode(), record["value"].decode()) for record in of[kind]}
+
+                self.assertEqual(rows("SELECT key, value FROM run_labels"), pairs("label"))
+                self.assertLessEqual({pair for pair in pairs("info") if pair[0] in ("host", "kernel", "command")},
+                                     rows("SELECT 'host', host FROM runs UNION SELECT 'kernel', kernel FROM runs"
+                                          " UNION SELECT 'command', command FROM runs"))
+                self.assertEqual(rows("SELECT ts_ns, raw FROM counter_samples WHERE ts_ns = (SELECT max(ts_ns) FROM counter_samples)"),
+                                 {(record["ts_ns"], record["raw"]) for record in of["counter"]
+                                  if record["ts_ns"] == of["counter"][-1]["ts_ns"]})
+                if logs[0].name == "dump.fln":
+                    continue  # It begins in the middle of the threads' lives, and of jobs.
+                self.assertEqual(db.execute("SELECT count(*) FROM gpu_jobs WHERE submit_ns NOT NULL").fetchone()[0],
+                                 sum(count for (_, name), count in self.events(sum(of.values(), [])).items() if name == "amdgpu_cs_ioctl"))
+                born = {record["tid"] for record in of["thread"] if record["born"]}
+                last_ns = {record["tid"]: record["cpu_ns"] for record in of["thread"] if record["tid"] in born and record["cpu_ns"]}
+                self.assertTrue(last_ns)
+                self.assertLessEqual(set(last_ns.items()), rows("SELECT tid, cpu_ns FROM thread_totals"))
+                names = {record["tid"]: record["name"].decode() for record in sorted(of["task"], key=lambda r: r["ts_ns"])}
+                self.assertLessEqual({(tid, names[tid]) for tid in last_ns}, rows("SELECT tid, thread FROM thread_totals"))
+
     def events(self, records):
         names = {int(re.search(rb"ID: (\d+)", record["text"])[1]): re.search(rb"name: (\w+)", record["text"])[1].decode()
                  for record in records if record["type"] == "format"}

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+import logfile
 import support
 
 PINNED = Path(__file__).with_name("interface.txt")
@@ -27,6 +28,8 @@ def _options(command: str, help_text: str) -> Iterator[str]:
 
 def _commands() -> Iterator[str]:
     yield from _options("fenceline-record", support.record("--help").stdout)
+    yield from (f"option fenceline {option}" for option in ("-h", "--help", "-V", "--version")
+                if support.fenceline(option, status=None).returncode == 0)
     listing = re.search(r"(?s)Commands:\n(.*?)\n\n", support.fenceline("--help").stdout)[1]
     for command in re.findall(r"(?m)^  (\S+)", listing):
         yield f"command {command}"
@@ -74,12 +77,24 @@ def _queries(database: Path) -> Iterator[str]:
         yield from (f"result {name} {column}" for column in header.split(","))
 
 
+def _rarer_metrics() -> Iterator[str]:
+    """Those that need hardware, or a frame that waits on a dependency."""
+    series = [dict(type="series", id=n, name=name, instance=b"cpu0") for n, name in enumerate((b"instructions", b"cycles"))]
+    records = [record for second in (1, 2) for record in (
+        *(dict(type="counter", ts_ns=second * 10**9, series=n, raw=second, enabled_ns=second, running_ns=second) for n in (0, 1)),
+        dict(type="sensor", ts_ns=second * 10**9, device=b"package-0", name=b"energy", unit=b"uJ", valid=1, value=second))]
+    log = logfile.write(series, [*records, dict(type="end", ts_ns=3 * 10**9)])
+    result = support.fenceline("query", "SELECT name FROM metrics", "-", support.FIXTURES / "simulated-gpu.fln", *FRAMES,
+                               "--format", "json", input=log, text=False)
+    yield from (f"metric {row['name']}" for row in json.loads(result.stdout))
+
+
 def offered() -> set[str]:
     with tempfile.TemporaryDirectory(prefix="fenceline-test-") as directory:
         database, folder = Path(directory, "runs.db"), Path(directory, "csv")
         logs = [LOGS / f"{name}.fln" for name in ("packed", "plain", "dump")]
         support.fenceline("export", *logs, "--events", "--sqlite", database, "--csv", folder, *FRAMES)
-        names = {*_commands(), *_tables(database, folder), *_queries(database)}
+        names = {*_commands(), *_rarer_metrics(), *_tables(database, folder), *_queries(database)}
         names.update(_keys("json runs ", _json("runs", database, "--format", "json")))
         for log in logs:
             names.update(_keys("json report ", _json("report", log, "--json", *FRAMES)))

@@ -203,21 +203,24 @@ static int text_next(void *reader, struct record *ret, struct error *err)
 	return 1;
 }
 
+static bool has_event_line(struct bytes text)
+{
+	struct text_line line = { 0 };
+
+	while (text.size && line.kind != TEXT_EVENT)
+		text_line_parse(bytes_split(&text, '\n'), &line);
+	return line.kind == TEXT_EVENT;
+}
+
 /* Events may follow any amount of other text, so all text is taken. Binary formats hold NULs. */
 static bool text_recognize(struct bytes file)
 {
 	const char *nul = memchr(file.data, '\0', file.size);
-	struct text_line line;
 
 	if (!nul)
 		return text_utf8_length(file) &&
 		       ((uint8_t)file.data[0] >= ' ' || is_blank(file.data[0]));
-	for (file.size = (size_t)(nul - file.data); file.size;) {
-		text_line_parse(bytes_split(&file, '\n'), &line);
-		if (line.kind == TEXT_EVENT)
-			return true;
-	}
-	return false;
+	return has_event_line((struct bytes){ file.data, (size_t)(nul - file.data) });
 }
 
 static void *text_create(struct bytes file, struct error *err)
@@ -248,15 +251,6 @@ static void text_allow_trimming(void *reader)
 	struct text_reader *t = reader;
 
 	t->mapping.may_trim = true;
-}
-
-static bool has_event_line(struct bytes text)
-{
-	struct text_line line = { 0 };
-
-	while (text.size && line.kind != TEXT_EVENT)
-		text_line_parse(bytes_split(&text, '\n'), &line);
-	return line.kind == TEXT_EVENT;
 }
 
 const struct input_format text_input = {

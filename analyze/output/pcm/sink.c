@@ -114,6 +114,7 @@ void pcm_sink_init(struct pcm_sink *pcm, struct pcm_layout layout, FILE *out)
 			   TABLE_BIT(TABLE_COUNTER_SAMPLES) | TABLE_BIT(TABLE_REGISTER_SAMPLES) |
 			   TABLE_BIT(TABLE_RUNS);
 
+	layout.tabs &= !layout.json;
 	*pcm = (struct pcm_sink){ .sink = { wanted, pcm_put }, .layout = layout, .out = out };
 }
 

@@ -21,11 +21,6 @@ void pcm_table_deinit(struct pcm_table *t)
 	map_deinit_free(&t->series_counts);
 }
 
-static const char *text_of(struct value value)
-{
-	return value.kind == VALUE_TEXT ? value.text : "";
-}
-
 static uint64_t key_of(int64_t group, const char *a, const char *b, const char *c)
 {
 	return hash_bytes(bytes_of(a),
@@ -80,13 +75,13 @@ static int add_event(struct pcm_family *f, const union series_row *series, struc
 
 	for (size_t i = 0; i < f->events.count; i++) {
 		if (f->events.items[i].group == event.group &&
-		    strcmp(f->events.items[i].name, text_of(series->name)) == 0)
+		    strcmp(f->events.items[i].name, value_text_or(series->name, "")) == 0)
 			return 0;
 		place += f->events.items[i].fixed || !event.fixed;
 	}
 	if (check_room(f->events.count, err) < 0 || !ARRAY_PUSH(&f->events, err))
 		return -1;
-	event.name = strdup(text_of(series->name));
+	event.name = strdup(value_text_or(series->name, ""));
 	*(struct pcm_event *)open_slot(f->events.items, f->events.count, place, sizeof(event)) =
 		event;
 	return event.name ? 0 : error_no_memory(err);
@@ -120,11 +115,12 @@ static int add_unit(struct pcm_family *f, const char *instance, const union seri
 
 int pcm_table_define(struct pcm_table *t, const union series_row *series, struct error *err)
 {
-	const char *name = text_of(series->name), *instance = text_of(series->instance);
+	const char *name = value_text_or(series->name, ""),
+		   *instance = value_text_or(series->instance, "");
 	const char *unit = strncmp(instance, "tid ", 4) == 0 ? "command" : instance;
 	int64_t group = series->event_group.integer;
 	struct pcm_family *family = obtain_family(
-		t, text_of(series->family.kind ? series->family : series->source), err);
+		t, value_text_or(series->family.kind ? series->family : series->source, ""), err);
 
 	if (!family || add_event(family, series, err) < 0 ||
 	    add_unit(family, unit, series, err) < 0)
@@ -139,8 +135,8 @@ int pcm_table_define(struct pcm_table *t, const union series_row *series, struct
 		return -1;
 	++*count;
 	t->group_count = MAX(t->group_count, group);
-	return map_put(&t->cells_of_series, key_of(group, name, text_of(series->source), instance),
-		       cell, err);
+	return map_put(&t->cells_of_series,
+		       key_of(group, name, value_text_or(series->source, ""), instance), cell, err);
 }
 
 size_t pcm_table_expected(const struct pcm_table *t, int64_t group)
@@ -162,13 +158,15 @@ void pcm_table_clear(struct pcm_table *t)
 bool pcm_table_fill(struct pcm_table *t, int64_t group, struct value name, struct value source,
 		    struct value instance, struct value value)
 {
-	struct pcm_cell *cell =
-		map_get(&t->cells_of_series,
-			key_of(group, text_of(name), text_of(source), text_of(instance)));
+	struct pcm_cell *cell = map_get(&t->cells_of_series, key_of(group, value_text_or(name, ""),
+								    value_text_or(source, ""),
+								    value_text_or(instance, "")));
 
-	if (!cell || (group && cell->filled && strncmp(text_of(instance), "tid ", 4) != 0))
+	if (!cell ||
+	    (group && cell->filled && strncmp(value_text_or(instance, ""), "tid ", 4) != 0))
 		cell = map_get(&t->cells_of_series,
-			       key_of(0, text_of(name), text_of(source), text_of(instance)));
+			       key_of(0, value_text_or(name, ""), value_text_or(source, ""),
+				      value_text_or(instance, "")));
 	if (!cell)
 		return false;
 	cell->filled++;

@@ -28,11 +28,6 @@ static int64_t known(struct value value)
 	return value.kind == VALUE_NULL ? UNKNOWN : value.integer;
 }
 
-static const char *text_or(struct value value, const char *otherwise)
-{
-	return value.kind == VALUE_TEXT ? value.text : otherwise;
-}
-
 static double number(struct value value)
 {
 	if (value.kind == VALUE_REAL)
@@ -54,8 +49,9 @@ static struct perfetto_track *process_track(struct perfetto_sink *p, struct valu
 					    struct value name)
 {
 	if (is_task_id(pid))
-		return perfetto_process(&p->writer, (int32_t)pid.integer, text_or(name, NULL));
-	return perfetto_track(&p->writer, top_track(p, NO_PROCESS), text_or(name, "unknown"));
+		return perfetto_process(&p->writer, (int32_t)pid.integer,
+					value_text_or(name, NULL));
+	return perfetto_track(&p->writer, top_track(p, NO_PROCESS), value_text_or(name, "unknown"));
 }
 
 /* Perfetto has no thread without a process, so such a one gets a plain track. */
@@ -66,7 +62,7 @@ static struct perfetto_track *thread_track(struct perfetto_sink *p, struct value
 	if (is_task_id(pid) && is_task_id(tid)) {
 		process_track(p, pid, process);
 		return perfetto_thread(&p->writer, (int32_t)pid.integer, (int32_t)tid.integer,
-				       text_or(thread, NULL));
+				       value_text_or(thread, NULL));
 	}
 	if (tid.kind == VALUE_NULL)
 		return process_track(p, pid, process);
@@ -93,9 +89,10 @@ static void put_stretch(struct perfetto_sink *p, struct perfetto_track *track,
 static struct perfetto_track *stage_track(struct perfetto_sink *p, const union gpu_jobs_row *job,
 					  const char *stage)
 {
-	struct perfetto_track *ring = top_track(
-		p, TRACK_NAME(p, "GPU %s%s%s", text_or(job->device, ""),
-			      job->device.kind ? " " : "", text_or(job->timeline, "unknown ring")));
+	struct perfetto_track *ring =
+		top_track(p, TRACK_NAME(p, "GPU %s%s%s", value_text_or(job->device, ""),
+					job->device.kind ? " " : "",
+					value_text_or(job->timeline, "unknown ring")));
 
 	buffer_printf(&p->track_name, ": %s", stage);
 	return perfetto_track(&p->writer, ring, buffer_string(&p->track_name));
@@ -118,8 +115,8 @@ static void put_queue(struct perfetto_sink *p, const union gpu_jobs_row *job,
 
 static const char *job_name(struct perfetto_sink *p, const union gpu_jobs_row *job)
 {
-	const char *process = text_or(job->process, "unknown process");
-	const char *status = text_or(job->status, "complete");
+	const char *process = value_text_or(job->process, "unknown process");
+	const char *status = value_text_or(job->status, "complete");
 	bool suspect = known(job->suspect) > 0;
 
 	if (strcmp(status, "complete") != 0)
@@ -141,7 +138,8 @@ static void put_job(struct perfetto_sink *p, struct perfetto_event event)
 		struct perfetto_event submit = event;
 
 		submit.category = "gpu.submit";
-		submit.name = EVENT_NAME(p, "submit to %s", text_or(job->timeline, "unknown ring"));
+		submit.name =
+			EVENT_NAME(p, "submit to %s", value_text_or(job->timeline, "unknown ring"));
 		submit.ts_ns = submit_ns;
 		submit.columns = JOB_IDS | COLUMN_BIT(gpu_jobs, thread);
 		submit.flow_out = flow;
@@ -163,7 +161,7 @@ static void put_job(struct perfetto_sink *p, struct perfetto_event event)
 static void put_frame(struct perfetto_sink *p, struct perfetto_event event)
 {
 	const union frames_row *frame = (const void *)event.cells;
-	const char *cause = text_or(frame->cause, "unknown");
+	const char *cause = value_text_or(frame->cause, "unknown");
 
 	if (known(frame->late) <= 0)
 		event.name = known(frame->suspect) > 0 ? "frame (suspect)" : "frame";
@@ -182,7 +180,7 @@ static void put_marker(struct perfetto_sink *p, struct perfetto_event event)
 {
 	const union markers_row *marker = (const void *)event.cells;
 
-	event.name = text_or(marker->text, "");
+	event.name = value_text_or(marker->text, "");
 	event.ts_ns = known(marker->ts_ns);
 	event.columns = 0;
 	perfetto_instant(&p->writer,
@@ -193,7 +191,7 @@ static void put_span(struct perfetto_sink *p, struct perfetto_event event)
 {
 	const union spans_row *span = (const void *)event.cells;
 
-	event.name = text_or(span->name, "");
+	event.name = value_text_or(span->name, "");
 	event.ts_ns = known(span->start_ns);
 	event.columns = COLUMN_BIT(spans, depth);
 	put_stretch(p, perfetto_track(&p->writer, THREAD_OF(p, span), "spans"), &event,
@@ -235,7 +233,7 @@ static void put_cpu_slice(struct perfetto_sink *p, struct perfetto_event event)
 		thread_track(p, slice->pid, slice->tid,
 			     known(slice->tid) == slice->pid.integer ? slice->thread : VALUE_NONE,
 			     slice->thread);
-	event.name = text_or(slice->thread, "unknown thread");
+	event.name = value_text_or(slice->thread, "unknown thread");
 	event.ts_ns = known(slice->start_ns);
 	event.columns = COLUMN_BIT(cpu_slices, pid) | COLUMN_BIT(cpu_slices, tid);
 	put_stretch(p,
@@ -254,7 +252,7 @@ static void put_gap(struct perfetto_sink *p, struct perfetto_event event)
 	const union gaps_row *gap = (const void *)event.cells;
 	int64_t to_ns = gap->to_ns.kind == VALUE_NULL ? p->last_ns : gap->to_ns.integer;
 
-	event.name = EVENT_NAME(p, "gap: %s", text_or(gap->source, "unknown"));
+	event.name = EVENT_NAME(p, "gap: %s", value_text_or(gap->source, "unknown"));
 	event.ts_ns = gap->from_ns.kind == VALUE_NULL ? MIN(MAX(p->first_ns, 0), to_ns)
 						      : gap->from_ns.integer;
 	perfetto_slice(&p->writer, recording_track(p, "gaps"), &event, MAX(to_ns - event.ts_ns, 0));
@@ -264,7 +262,7 @@ static void put_trigger(struct perfetto_sink *p, struct perfetto_event event)
 {
 	const union triggers_row *trigger = (const void *)event.cells;
 
-	event.name = EVENT_NAME(p, "trigger: %s", text_or(trigger->kind, "unknown"));
+	event.name = EVENT_NAME(p, "trigger: %s", value_text_or(trigger->kind, "unknown"));
 	event.ts_ns = known(trigger->ts_ns);
 	perfetto_instant(&p->writer, recording_track(p, "triggers"), &event);
 }
@@ -302,7 +300,7 @@ static struct perfetto_track *series_track(struct perfetto_sink *p, struct perfe
 	struct buffer *text = &p->track_name;
 
 	text->size = 0;
-	buffer_printf(text, "%s%s", text_or(name, "unnamed"), source || instance ? "," : "");
+	buffer_printf(text, "%s%s", value_text_or(name, "unnamed"), source || instance ? "," : "");
 	if (source)
 		buffer_printf(text, " %s", source);
 	if (instance)
@@ -319,18 +317,18 @@ static void put_counter(struct perfetto_sink *p, struct perfetto_event event)
 	if (s->value.kind == VALUE_NULL || known(s->interval_ns) <= 0)
 		return;
 	put_rate(p,
-		 series_track(p, top_track(p, "Counters"), s->name, text_or(s->pmu, NULL),
-			      text_or(s->instance, NULL),
-			      EVENT_NAME(p, "%s/s", text_or(s->unit, "1"))),
+		 series_track(p, top_track(p, "Counters"), s->name, value_text_or(s->pmu, NULL),
+			      value_text_or(s->instance, NULL),
+			      EVENT_NAME(p, "%s/s", value_text_or(s->unit, "1"))),
 		 s->ts_ns, s->interval_ns, s->value);
 }
 
 static uint64_t register_key(struct value name, struct value kind, struct value instance)
 {
-	uint64_t key = hash_bytes(bytes_of(text_or(name, "")), 0);
+	uint64_t key = hash_bytes(bytes_of(value_text_or(name, "")), 0);
 
-	key = hash_bytes(bytes_of(text_or(kind, "")), key);
-	return hash_bytes(bytes_of(text_or(instance, "")), key);
+	key = hash_bytes(bytes_of(value_text_or(kind, "")), key);
+	return hash_bytes(bytes_of(value_text_or(instance, "")), key);
 }
 
 /* A series comes before its samples, which do not say whether they are changes or readings. */
@@ -339,7 +337,7 @@ static void put_series(struct perfetto_sink *p, struct perfetto_event event)
 	const union series_row *s = (const void *)event.cells;
 	struct error ignored;
 
-	if (strcmp(text_or(s->kind, ""), "freerun") == 0 &&
+	if (strcmp(value_text_or(s->kind, ""), "freerun") == 0 &&
 	    map_put(&p->free_running, register_key(s->name, s->source, s->instance), p, &ignored) <
 		    0)
 		p->writer.out.failed = true;
@@ -354,8 +352,8 @@ static void put_register(struct perfetto_sink *p, struct perfetto_event event)
 		return;
 
 	struct perfetto_track *track =
-		series_track(p, top_track(p, "Registers"), s->name, text_or(s->kind, NULL),
-			     text_or(s->instance, NULL), counts ? "1/s" : NULL);
+		series_track(p, top_track(p, "Registers"), s->name, value_text_or(s->kind, NULL),
+			     value_text_or(s->instance, NULL), counts ? "1/s" : NULL);
 	if (counts)
 		put_rate(p, track, s->ts_ns, s->interval_ns, s->value);
 	else
@@ -376,8 +374,8 @@ static void put_sensor(struct perfetto_sink *p, struct perfetto_event event)
 				     : EVENT_NAME(p, "client %" PRId64, s->client.integer);
 
 	perfetto_value(&p->writer,
-		       series_track(p, group, s->name, text_or(s->device, NULL), client,
-				    text_or(s->unit, NULL)),
+		       series_track(p, group, s->name, value_text_or(s->device, NULL), client,
+				    value_text_or(s->unit, NULL)),
 		       known(s->ts_ns), number(s->value));
 }
 

@@ -14,6 +14,7 @@ struct jobs {
 	struct timing timing;
 	struct tally tally;
 	bool lacks_pids;
+	bool has_requests, has_request_runs; /* of i915 */
 };
 
 static void jobs_destroy(void *tracker)
@@ -167,6 +168,8 @@ static int on_job_event(void *tracker, const void *binding, const struct event *
 
 	if (status <= 0)
 		return status;
+	j->has_requests |= job_event.is_request;
+	j->has_request_runs |= job_event.is_request && job_event.role == ROLE_RUN;
 	if (close_settled(j, event->ts_ns, err) < 0)
 		return -1;
 	if (job_event.role == ROLE_SUBMIT && listener->take_submitter &&
@@ -203,6 +206,12 @@ static int jobs_finish(void *tracker, struct error *err)
 
 	if (close_settled(j, INT64_MAX, err) < 0 || waits_finish(&j->waits, err) < 0 ||
 	    timing_finish(&j->timing, err) < 0)
+		return -1;
+	if (j->has_requests && !j->has_request_runs &&
+	    run_note(
+		    j->run, err, "jobs",
+		    "i915 tells when a job runs only with CONFIG_DRM_I915_LOW_LEVEL_TRACEPOINTS; gpu_jobs still has who submitted what") <
+		    0)
 		return -1;
 	if (j->lacks_pids &&
 	    run_note(j->run, err, "jobs",
