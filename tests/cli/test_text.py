@@ -131,6 +131,12 @@ class WrittenByHand(TextCase):
         many = self.write([f"a-1 1.000000: event{i}: x" for i in range(5000)])
         self.assertIn("limit of 4096 kinds", support.fenceline("report", many, status=2).stderr)
 
+    def test_lines_that_end_in_returns_alone_are_refused(self):
+        for end in ("", "\r", "\r\n"):
+            path = self.write(["\r".join(EXAMPLE)], end=end)
+            self.assertIn("save it with line feeds",
+                          support.fenceline("report", path, status=2).stderr)
+
     def test_text_without_events_is_refused(self):
         result = support.fenceline("report", self.write(["Dear all,"]), status=2)
         self.assertIn("line 1: Dear all,", result.stderr)

@@ -272,8 +272,20 @@ static int decide_coverage(struct text_survey *s, struct error *err)
 	return record_list_append(&s->gaps, overwritten, err);
 }
 
+/* A marker may hold a carriage return, so one does not end a line. */
+static bool has_only_returns(struct bytes text)
+{
+	text = bytes_trim(text);
+	return text.size && !memchr(text.data, '\n', text.size) &&
+	       memchr(text.data, '\r', text.size);
+}
+
 int text_survey(struct mapping *mapping, struct text_survey *s, struct error *err)
 {
+	if (has_only_returns(mapping->file))
+		return error_set(
+			err, "its lines end in carriage returns alone; save it with line feeds");
+
 	s->text = mapping->file;
 	s->overwritten = UNKNOWN;
 	drop_unfinished_line(s);
