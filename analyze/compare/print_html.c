@@ -90,26 +90,17 @@ static json_t *page_json(const struct comparison *c, struct error *err)
 			 finding_notes(c));
 }
 
-static int begin_page(const struct comparison *c, FILE *out, struct error *err)
+static int print_plain(const void *comparison, FILE *out, struct error *err)
 {
-	AUTO_FREE char *table = NULL;
-	size_t size = 0;
-	FILE *stream = open_memstream(&table, &size);
-
-	if (!stream)
-		return error_no_memory(err);
-
-	int status = comparison_print_table(c, stream, err);
-	if (fclose(stream) != 0)
-		return error_no_memory(err);
-	return status < 0 ? -1 : html_begin(out, outcome_name(c->outcome), bytes_of(table), err);
+	return comparison_print_table(comparison, out, err);
 }
 
 int comparison_print_html(const struct comparison *c, FILE *out, struct error *err)
 {
 	json_auto_t *page = page_json(c, err);
 
-	if (begin_page(c, out, err) < 0 || html_data(out, "comparison", page, err) < 0)
+	if (html_begin(out, outcome_name(c->outcome), print_plain, c, err) < 0 ||
+	    html_data(out, "comparison", page, err) < 0)
 		return -1;
 	html_end(out, "compare");
 	return 0;

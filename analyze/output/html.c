@@ -9,7 +9,7 @@
 /* Even text that got past the escaping could then load nothing, and send nothing. */
 #define POLICY "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
-int html_begin(FILE *out, const char *title, struct bytes plain, struct error *err)
+static int write_head(FILE *out, const char *title, struct bytes plain, struct error *err)
 {
 	AUTO_BUFFER struct buffer page = { 0 };
 
@@ -29,6 +29,23 @@ int html_begin(FILE *out, const char *title, struct bytes plain, struct error *e
 	buffer_printf(&page, "</pre>\n");
 	fputs(buffer_string(&page), out);
 	return buffer_check(&page, err);
+}
+
+int html_begin(FILE *out, const char *title, html_plain_printer *print, const void *result,
+	       struct error *err)
+{
+	AUTO_FREE char *plain = NULL;
+	size_t size = 0;
+	FILE *stream = open_memstream(&plain, &size);
+
+	if (!stream)
+		return error_no_memory(err);
+
+	int status = print(result, stream, err);
+
+	if (fclose(stream) != 0 && status >= 0)
+		return error_no_memory(err);
+	return status < 0 ? -1 : write_head(out, title, (struct bytes){ plain, size }, err);
 }
 
 void html_begin_data(FILE *out, const char *id)

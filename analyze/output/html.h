@@ -7,11 +7,14 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "format/bytes.h"
 #include "format/error.h"
 
-/* @plain is the same result as text, for viewers that run no scripts, as some CI servers are. */
-int html_begin(FILE *out, const char *title, struct bytes plain, struct error *err);
+typedef int html_plain_printer(const void *result, FILE *out, struct error *err);
+
+/* @print gives the same @result as text, for viewers that run no scripts, as some CI servers are.
+ */
+int html_begin(FILE *out, const char *title, html_plain_printer *print, const void *result,
+	       struct error *err);
 
 /* What is written between these two is the JSON that the script's pageData(@id) returns. */
 void html_begin_data(FILE *out, const char *id);

@@ -148,28 +148,15 @@ static int write_section(struct page *p, const struct section *section, struct e
 	return 0;
 }
 
-static int begin_page(const json_t *report, FILE *out, struct error *err)
+static int print_plain(const void *report, FILE *out, struct error *err)
 {
-	const char *name =
-		json_string_value(json_object_get(json_object_get(report, "run"), "name"));
-	AUTO_FREE char *plain = NULL;
-	size_t size;
-	FILE *stream = open_memstream(&plain, &size);
-
-	if (!stream)
-		return error_no_memory(err);
-
-	int status = report_print(report, stream, err);
-	if (fclose(stream) != 0 && status >= 0)
-		return error_no_memory(err);
-	return status < 0
-		       ? -1
-		       : html_begin(out, name ? name : "Run", (struct bytes){ plain, size }, err);
+	return report_print(report, out, err);
 }
 
 int report_print_html(const json_t *report, sqlite3 *db, FILE *out, struct error *err)
 {
 	const json_t *run = json_object_get(report, "run");
+	const char *name = json_string_value(json_object_get(run, "name"));
 	AUTO(page_deinit)
 	struct page p = {
 		.db = db,
@@ -180,7 +167,7 @@ int report_print_html(const json_t *report, sqlite3 *db, FILE *out, struct error
 		.places = json_object(),
 	};
 
-	if (begin_page(report, out, err) < 0)
+	if (html_begin(out, name ? name : "Run", print_plain, report, err) < 0)
 		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
 		if (write_section(&p, &sections[i], err) < 0)

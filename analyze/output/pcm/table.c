@@ -27,6 +27,13 @@ static uint64_t key_of(int64_t group, const char *a, const char *b, const char *
 			  hash_bytes(bytes_of(b), hash_bytes(bytes_of(c), (uint64_t)group)));
 }
 
+static uint64_t series_key(int64_t group, struct value name, struct value source,
+			   struct value instance)
+{
+	return key_of(group, value_text_or(name, ""), value_text_or(source, ""),
+		      value_text_or(instance, ""));
+}
+
 /* Makes room at @index of an array whose last item was just pushed, and gives the zeroed item. */
 static void *open_slot(void *items, size_t count, size_t index, size_t size)
 {
@@ -136,7 +143,8 @@ int pcm_table_define(struct pcm_table *t, const union series_row *series, struct
 	++*count;
 	t->group_count = MAX(t->group_count, group);
 	return map_put(&t->cells_of_series,
-		       key_of(group, name, value_text_or(series->source, ""), instance), cell, err);
+		       series_key(group, series->name, series->source, series->instance), cell,
+		       err);
 }
 
 size_t pcm_table_expected(const struct pcm_table *t, int64_t group)
@@ -158,15 +166,12 @@ void pcm_table_clear(struct pcm_table *t)
 bool pcm_table_fill(struct pcm_table *t, int64_t group, struct value name, struct value source,
 		    struct value instance, struct value value)
 {
-	struct pcm_cell *cell = map_get(&t->cells_of_series, key_of(group, value_text_or(name, ""),
-								    value_text_or(source, ""),
-								    value_text_or(instance, "")));
+	struct pcm_cell *cell =
+		map_get(&t->cells_of_series, series_key(group, name, source, instance));
 
 	if (!cell ||
 	    (group && cell->filled && strncmp(value_text_or(instance, ""), "tid ", 4) != 0))
-		cell = map_get(&t->cells_of_series,
-			       key_of(0, value_text_or(name, ""), value_text_or(source, ""),
-				      value_text_or(instance, "")));
+		cell = map_get(&t->cells_of_series, series_key(0, name, source, instance));
 	if (!cell)
 		return false;
 	cell->filled++;
