@@ -88,7 +88,9 @@ class Refusals(unittest.TestCase):
     def test_commands(self):
         self.put("my-game", b"#!/bin/sh\n")
         for command, status, remedy in (("my-game", 127, "give its path"), ("./my-game", 126, "chmod +x")):
-            result = support.record("--no-defaults", "--", command, cwd=self.dir, status=status)
+            # A directory in PATH that may not be searched would turn "not found" into EACCES.
+            result = support.record("--no-defaults", "--", command, cwd=self.dir, status=status,
+                                    env={**os.environ, "PATH": os.defpath})
             self.assertIn(remedy, result.stderr)
 
     def test_a_listing_that_cannot_be_written_is_a_failure(self):
