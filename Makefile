@@ -21,7 +21,7 @@ PFM_LIBS ?= -ldl
 RECORD_LIBS = $(shell $(PKG_CONFIG) --libs $(RECORD_PACKAGES)) $(PFM_LIBS) -pthread
 ANALYZE_LIBS = $(shell $(PKG_CONFIG) --libs $(ANALYZE_PACKAGES)) -lm -pthread
 
-FORMAT_SOURCES := $(wildcard format/*.c)
+FORMAT_SOURCES := $(wildcard format/*/*.c format/*/*/*.c)
 RECORD_SOURCES := $(wildcard record/*.c record/*/*.c)
 ANALYZE_SOURCES := $(wildcard analyze/*.c analyze/*/*.c analyze/*/*/*.c)
 EMBEDDED := $(filter-out schemas/fleet/%,$(sort $(wildcard schemas/*.sql schemas/*/*.sql \

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "analyze/commands/command.h"
-#include "format/text.h"
+#include "format/base/text.h"
 
 #define EXIT_UNUSABLE 2
 
@@ -68,14 +68,14 @@ static int dispatch(int argc, char **argv, struct error *err)
 		return error_set(err, "a command is needed; see 'fenceline --help'");
 	if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0) {
 		puts("fenceline " FENCELINE_VERSION);
-		return VERDICT_GOOD;
+		return ENDING_GOOD;
 	}
 	if (strcmp(argv[1], help) == 0 || strcmp(argv[1], "-h") == 0 ||
 	    strcmp(argv[1], "help") == 0) {
 		if (argc > 2)
 			return run_command(2, (char *[]){ argv[2], help, NULL }, err);
 		print_help();
-		return VERDICT_GOOD;
+		return ENDING_GOOD;
 	}
 	outlast_the_writer(argc, argv);
 	return run_command(argc - 1, argv + 1, err);
@@ -84,15 +84,15 @@ static int dispatch(int argc, char **argv, struct error *err)
 int main(int argc, char **argv)
 {
 	static const int statuses[] = {
-		[VERDICT_GOOD] = 0, [VERDICT_BAD] = 1, [VERDICT_INCONCLUSIVE] = 3
+		[ENDING_GOOD] = 0, [ENDING_BAD] = 1, [ENDING_INCONCLUSIVE] = 3
 	};
 	struct error err;
-	int verdict = dispatch(argc, argv, &err);
+	int ending = dispatch(argc, argv, &err);
 
-	if (verdict >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
-		verdict = error_errno(&err, errno, "cannot write to standard output");
-	if (verdict >= 0)
-		return statuses[verdict];
+	if (ending >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+		ending = error_errno(&err, errno, "cannot write to standard output");
+	if (ending >= 0)
+		return statuses[ending];
 	text_message("%s", err.text);
 	return EXIT_UNUSABLE;
 }

@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "format/util.h"
+#include "format/base/util.h"
 
 #define NEVER INT64_MAX
 

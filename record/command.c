@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "format/file.h"
+#include "format/base/file.h"
 #include "record/source.h"
 
 /* What the child answers when it cannot go on. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "format/record.h"
+#include "format/log/record.h"
 #include "record/signals.h"
 #include "record/user.h"
 

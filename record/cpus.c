@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "format/file.h"
-#include "format/units.h"
+#include "format/base/file.h"
+#include "format/base/units.h"
 #include "record/machine.h"
 
 #define MAX_CPUS 65536

@@ -1,7 +1,7 @@
 /* Which CPUs are online, and in which socket. */
 #pragma once
 
-#include "format/buffer.h"
+#include "format/base/buffer.h"
 
 typedef ARRAY(int) cpu_list;
 

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "format/file.h"
+#include "format/base/file.h"
 
 struct bytes machine_read(const char *directory, const char *name, struct file_head *head)
 {

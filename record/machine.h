@@ -3,7 +3,7 @@
 
 #include <glob.h>
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 /* A connector such as card0-DP-1 matches too, but its device has no driver. */
 #define MACHINE_GPUS "/sys/class/drm/card*/device"

@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "format/text.h"
+#include "format/base/text.h"
 #include "record/command.h"
-#include "record/events/list.h"
-#include "record/recorder.h"
+#include "record/event_names/list.h"
+#include "record/loop.h"
 
 /* A closed standard descriptor would be given to the log, and messages would land in it. */
 static int fill_standard_descriptors(struct error *err)

@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "format/units.h"
+#include "format/base/units.h"
 
 #define DEFAULT_INTERVAL_NS (100 * NS_PER_MS)
 #define MIN_INTERVAL_NS (100 * NS_PER_US)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "format/buffer.h"
+#include "format/base/string_list.h"
 
 enum action {
 	ACTION_RECORD,
@@ -15,7 +15,6 @@ enum action {
 	ACTION_VERSION,
 };
 
-typedef ARRAY(const char *) string_list;
 typedef ARRAY(pid_t) pid_list;
 
 struct options {

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "format/error.h"
+#include "format/base/error.h"
 
 #define SIGNALS_CHANGED 3
 

@@ -3,8 +3,8 @@
 
 #include <stdarg.h>
 
-#include "format/text.h"
-#include "record/store/store.h"
+#include "format/base/text.h"
+#include "record/output/store.h"
 
 static void count_record(struct source_totals *totals, const struct record *record)
 {

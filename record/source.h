@@ -10,9 +10,9 @@
 
 #include <stdio.h>
 
-#include "format/record.h"
+#include "format/log/record.h"
 #include "record/clock.h"
-#include "record/events/plan.h"
+#include "record/event_names/plan.h"
 #include "record/options.h"
 #include "record/user.h"
 

@@ -5,7 +5,7 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
-#include "format/units.h"
+#include "format/base/units.h"
 
 static int read_id(const char *variable, uint32_t *ret, struct error *err)
 {

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "format/error.h"
+#include "format/base/error.h"
 
 struct user {
 	bool known; /* false: not under sudo, and nothing else is set */

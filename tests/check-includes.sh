@@ -5,30 +5,36 @@ cd "$(dirname "$0")/.."
 status=0
 
 # Each line is a part, and then what it may include beside itself. It may name only parts above it,
-# so there is no cycle. DIRECTORY/ is the files directly in it, DIRECTORY/** is all below it, and a
-# name without a slash at its end is one .c and .h. `schemas` is what the build generates from
-# them. In the second column, ./ stands for analyze/.
+# so there is no cycle between parts. DIRECTORY/ is the files directly in it, DIRECTORY/** is all
+# below it, and a name without a slash at its end is one .c and .h. `generated` is what the build
+# generates. In the second column, ./ stands for the line's own top directory. Every part may include
+# format/base/, and every part of the analyzer may include analyze/base/.
 PARTS='
 <sqlite3.h>
-schemas
-format/
-record/**                  format/
-analyze/                   format/ schemas
-analyze/input/             format/ ./
-analyze/input/text/        format/ ./ ./input/
-analyze/input/tracedat/    format/ ./ ./input/
-analyze/trackers/          format/ ./
-analyze/trackers/frames/   format/ ./ ./trackers/
-analyze/trackers/jobs/     format/ ./ ./trackers/
-analyze/analysis           format/ ./ ./input/ ./trackers/
-analyze/output/            format/ ./ <sqlite3.h>
-analyze/output/pcm/        format/ ./ ./output/
-analyze/output/perfetto/   format/ ./
-analyze/report/            format/ ./ ./output/
-analyze/compare/           format/ ./output/
-analyze/export/            format/ ./trackers/ ./output/ ./output/pcm/ ./output/perfetto/
-analyze/commands/          format/ ./ ./input/ ./trackers/ ./analysis ./output/ ./output/pcm/ ./report/ ./compare/ ./export/
-analyze/main               format/ ./commands/
+generated
+format/base/
+format/ftrace/
+format/log/                ./ftrace/
+format/gpu/**              ./ftrace/ generated
+record/**                  format/ftrace/ format/log/ format/gpu/**
+analyze/base/              generated
+analyze/stats/
+analyze/rows/              generated
+analyze/input/**           format/ftrace/ format/log/ format/gpu/**
+analyze/model/             format/ftrace/ format/log/ format/gpu/** ./stats/ ./rows/
+analyze/trackers/          format/ftrace/ format/log/ ./stats/ ./rows/ ./model/
+analyze/trackers/frames/   format/log/ ./stats/ ./rows/ ./model/ ./trackers/
+analyze/trackers/jobs/     format/log/ format/gpu/** ./stats/ ./rows/ ./model/ ./trackers/
+analyze/engine/            format/ftrace/ format/log/ ./input/** ./model/ ./trackers/
+analyze/db/                ./rows/ <sqlite3.h>
+analyze/print/             ./rows/ ./db/
+analyze/runs/              format/log/ ./rows/ ./input/** ./model/ ./engine/ ./db/
+analyze/query/             ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
+analyze/report/            ./rows/ ./db/ ./print/
+analyze/compare/           ./stats/ ./rows/ ./db/ ./print/ ./runs/
+analyze/export/**          format/log/ ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
+analyze/commands/          format/log/ ./rows/ ./input/** ./model/ ./engine/ ./db/ ./print/ ./runs/ ./query/ ./report/ ./compare/ ./export/**
+analyze/main               ./commands/
 '
 
 find format record analyze -name '*.[ch]' | sort | PARTS=$PARTS awk '
@@ -38,16 +44,18 @@ function complain(text) {
 }
 
 function part_of(path,    name) {
-	if (path ~ /^(tables|embedded)\.(h|inc)$/)
-		return "schemas"
+	if (path !~ /\//)
+		return "generated"
 	name = path
 	sub(/\.[ch]$/, "", name)
 	if (name in parts)
 		return name
-	name = substr(path, 1, index(path, "/")) "**"
-	if (name in parts)
-		return name
 	sub(/[^\/]*$/, "", path)
+	if (path in parts)
+		return path
+	for (name = path; name ~ /\/$/; sub(/[^\/]*\/$/, "", name))
+		if ((name "**") in parts)
+			return name "**"
 	return path
 }
 
@@ -57,14 +65,15 @@ BEGIN {
 		if (!(count = split(row[r], word, " ")))
 			continue
 		for (w = 2; w <= count; w++) {
-			sub(/^\.\//, "analyze/", word[w])
+			sub(/^\.\//, substr(word[1], 1, index(word[1], "/")), word[w])
 			if (!(word[w] in parts))
 				complain(word[1] " names " word[w] ", which is not above it in the table")
 			allowed[word[1], word[w]] = 1
 		}
-		parts[word[1]] = allowed[word[1], word[1]] = 1
+		parts[word[1]] = allowed[word[1], word[1]] = allowed[word[1], "format/base/"] = 1
+		allowed[word[1], "analyze/base/"] = word[1] ~ /^analyze/
 	}
-	seen["<sqlite3.h>"] = seen["schemas"] = 1
+	seen["<sqlite3.h>"] = seen["generated"] = 1
 }
 
 {
@@ -79,7 +88,7 @@ BEGIN {
 		if (!/^#[ \t]*include[ \t]*("|<sqlite3)/)
 			continue
 		to = split($0, quoted, "\"") > 1 ? part_of(quoted[2]) : "<sqlite3.h>"
-		if (!((from, to) in allowed))
+		if (!allowed[from, to])
 			complain(file ":" number ": " $0 " is not allowed in " from)
 	}
 	close(file)
@@ -94,6 +103,13 @@ END {
 	echo "^ includes are written from the top of the tree, and follow the table in $0" >&2
 	status=1
 }
+
+# Within a part, a .c and its .h count as one module, and no module may lead back to itself.
+if ! grep -rE --include='*.[ch]' '^#include "' format record analyze |
+	sed -E 's/\.[ch]:#include "/ /; s/\.[a-z]+".*//' | tsort >/dev/null; then
+	echo '^ these modules include each other' >&2
+	status=1
+fi
 
 if grep -rnE --include='*.[ch]' '^#[[:space:]]*include[[:space:]]*"\.' tests; then
 	echo '^ includes are written from the top of the tree' >&2

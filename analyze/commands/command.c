@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "analyze/db/database.h"
 #include "analyze/input/input.h"
-#include "analyze/output/database.h"
-#include "format/file.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "format/base/file.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
 
 #define MAX_OPTIONS 32
 #define FIRST_LONG_OPTION 256
@@ -39,16 +39,6 @@ int command_misuse(const struct command *command, struct error *err, const char 
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	return error_set(err, "%s; see 'fenceline %s --help'", text, command->name);
-}
-
-int string_list_append(string_list *list, const char *text, struct error *err)
-{
-	const char **slot = ARRAY_PUSH(list, err);
-
-	if (!slot)
-		return -1;
-	*slot = text;
-	return 0;
 }
 
 static int take_option(const struct command *command, const struct command_option *option,

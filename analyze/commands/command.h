@@ -1,13 +1,13 @@
 /* A command of `fenceline`. A new one is a file here and a line in the table in main.c. */
 #pragma once
 
-#include "analyze/trackers/run.h"
+#include "analyze/model/run.h"
 
 /* How a command ended, if it did not fail. main() turns that into the exit status. */
-enum verdict {
-	VERDICT_GOOD,
-	VERDICT_BAD, /* regressed, or damaged */
-	VERDICT_INCONCLUSIVE,
+enum ending {
+	ENDING_GOOD,
+	ENDING_BAD, /* regressed, or damaged */
+	ENDING_INCONCLUSIVE,
 };
 
 struct command {
@@ -15,7 +15,7 @@ struct command {
 	const char *operands; /* for the usage line */
 	const char *summary;
 	const char *examples;
-	/* @argv[0] is the command's name. Returns an enum verdict, or -1. */
+	/* @argv[0] is the command's name. Returns an enum ending, or -1. */
 	int (*run)(int argc, char **argv, struct error *err);
 };
 
@@ -40,15 +40,6 @@ struct command_option {
 	string_list *values;	    /* may be repeated */
 	string_list *run_of_values; /* also takes the operands that follow it */
 };
-
-static inline void string_list_deinit(string_list *list)
-{
-	free(list->items);
-}
-
-#define AUTO_LIST AUTO(string_list_deinit)
-
-int string_list_append(string_list *list, const char *text, struct error *err);
 
 /* Returns 1 with the operands in @ret, 0 after printing the help that was asked for, or -1. */
 int command_parse(const struct command *command, const struct command_option *options, int argc,

@@ -2,13 +2,13 @@
  * fenceline compare: gathers both sides and the policy, and writes the verdict in each form asked
  * for.
  */
+#include "analyze/base/staged_file.h"
 #include "analyze/commands/command.h"
-#include "analyze/commands/folders.h"
-#include "analyze/commands/selection.h"
-#include "analyze/commands/workspace.h"
 #include "analyze/compare/print.h"
 #include "analyze/input/saved_text.h"
-#include "analyze/output/staged_file.h"
+#include "analyze/runs/folders.h"
+#include "analyze/runs/selection.h"
+#include "analyze/runs/workspace.h"
 
 static const struct format {
 	const char *name;
@@ -181,9 +181,9 @@ static int open_side(struct compare *c, enum side side, struct error *err)
 
 static int execute(struct compare *c, struct error *err)
 {
-	static const enum verdict verdicts[] = { [OUTCOME_PASS] = VERDICT_GOOD,
-						 [OUTCOME_INCONCLUSIVE] = VERDICT_INCONCLUSIVE,
-						 [OUTCOME_REGRESSED] = VERDICT_BAD };
+	static const enum ending endings[] = { [OUTCOME_PASS] = ENDING_GOOD,
+					       [OUTCOME_INCONCLUSIVE] = ENDING_INCONCLUSIVE,
+					       [OUTCOME_REGRESSED] = ENDING_BAD };
 
 	c->comparison.policy = &c->policy;
 	if (read_request(c, SIDE_BASE, err) < 0 || read_request(c, SIDE_NEW, err) < 0 ||
@@ -199,7 +199,7 @@ static int execute(struct compare *c, struct error *err)
 		    staged_file_commit(&output->file, err) < 0)
 			return -1;
 	}
-	return (int)verdicts[c->comparison.outcome];
+	return (int)endings[c->comparison.outcome];
 }
 
 static int run_compare(int argc, char **argv, struct error *err)

@@ -2,14 +2,14 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "analyze/base/staged_file.h"
 #include "analyze/commands/command.h"
-#include "analyze/commands/recordings.h"
 #include "analyze/input/input.h"
-#include "analyze/output/staged_file.h"
-#include "format/file.h"
-#include "format/reader.h"
-#include "format/text.h"
-#include "format/writer.h"
+#include "analyze/runs/recordings.h"
+#include "format/base/file.h"
+#include "format/base/text.h"
+#include "format/log/reader.h"
+#include "format/log/writer.h"
 
 static int put_block(void *context, const struct block_header *header, struct bytes block,
 		     struct error *err)

@@ -3,11 +3,11 @@
  * or nothing: every input is analysed into a spool, the outputs are filled from that, and only then
  * is any of them committed.
  */
-#include "analyze/commands/batch.h"
 #include "analyze/commands/command.h"
-#include "analyze/commands/folders.h"
 #include "analyze/export/output.h"
-#include "format/text.h"
+#include "analyze/runs/batch.h"
+#include "analyze/runs/folders.h"
+#include "format/base/text.h"
 
 #define OUTPUT_TYPE(name) &export_to_##name,
 static const struct export_output_type *const types[] = { EXPORT_OUTPUTS(OUTPUT_TYPE) };

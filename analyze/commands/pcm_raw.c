@@ -5,13 +5,13 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "analyze/analysis.h"
+#include "analyze/base/launcher.h"
+#include "analyze/base/staged_file.h"
 #include "analyze/commands/command.h"
-#include "analyze/commands/recorder.h"
-#include "analyze/output/pcm/sink.h"
-#include "analyze/output/staged_file.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "analyze/engine/analysis.h"
+#include "analyze/export/pcm/sink.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
 
 #define HELP                                                                                         \
 	"Usage: fenceline pcm-raw [DELAY] [OPTIONS] [-- PROGRAM [ARG...]]\n\n"                       \

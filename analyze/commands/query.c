@@ -1,12 +1,12 @@
 /* fenceline query: read-only SQL over any inputs. Only the tables that the SQL reads are built. */
 #include "analyze/commands/command.h"
-#include "analyze/commands/folders.h"
-#include "analyze/commands/query_text.h"
-#include "analyze/commands/workspace.h"
+#include "analyze/db/sql_functions.h"
 #include "analyze/input/input.h"
-#include "analyze/output/result.h"
-#include "analyze/output/sql_functions.h"
-#include "format/text.h"
+#include "analyze/print/result.h"
+#include "analyze/query/text.h"
+#include "analyze/runs/folders.h"
+#include "analyze/runs/workspace.h"
+#include "format/base/text.h"
 
 struct query {
 	const char *sql;

@@ -1,7 +1,7 @@
 /* fenceline record: becomes the recorder. */
 
+#include "analyze/base/launcher.h"
 #include "analyze/commands/command.h"
-#include "analyze/commands/recorder.h"
 
 static int run_record(int argc, char **argv, struct error *err)
 {

@@ -1,13 +1,13 @@
 /* fenceline report: what happened in one run. */
 #include "analyze/report/report.h"
 
+#include "analyze/base/staged_file.h"
 #include "analyze/commands/command.h"
-#include "analyze/commands/recordings.h"
-#include "analyze/commands/workspace.h"
-#include "analyze/output/result.h"
-#include "analyze/output/staged_file.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "analyze/print/result.h"
+#include "analyze/runs/recordings.h"
+#include "analyze/runs/workspace.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
 
 /* The run that --run names, or else the last to be added. */
 static int choose_run(sqlite3 *db, const char *asked, int64_t *ret, struct error *err)
@@ -83,12 +83,12 @@ static int run_report(int argc, char **argv, struct error *err)
 		     staged_file_commit(&page, err) < 0))
 		return -1;
 	if (html && strcmp(html, "-") == 0)
-		return VERDICT_GOOD;
+		return ENDING_GOOD;
 	if (!json)
 		return report_print(report, stdout, err);
 	json_dumpf(report, stdout, JSON_STYLE | JSON_INDENT(2));
 	putchar('\n');
-	return VERDICT_GOOD;
+	return ENDING_GOOD;
 }
 
 const struct command report_command = {

@@ -1,10 +1,10 @@
 /* fenceline runs: lists the runs of a database, or changes some of them in one transaction. */
-#include "analyze/commands/selection.h"
-#include "analyze/output/database.h"
-#include "analyze/output/result.h"
-#include "format/buffer.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "analyze/db/database.h"
+#include "analyze/print/result.h"
+#include "analyze/runs/selection.h"
+#include "format/base/buffer.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
 
 /* Takes the JSON array that choose() makes. */
 #define IS_CHOSEN "run_id IN (SELECT value FROM json_each(%Q))"
@@ -203,7 +203,7 @@ static int execute(struct runs *r, const char *path, enum result_format format, 
 	if ((!changes && sql_run(r->db, err, "BEGIN") < 0) || choose(r, err) < 0 ||
 	    (changes ? change(r, err) : list(r, format, err)) < 0)
 		return error_context(err, "%s", path);
-	return VERDICT_GOOD;
+	return ENDING_GOOD;
 }
 
 static int run_runs(int argc, char **argv, struct error *err)

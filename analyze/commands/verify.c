@@ -1,11 +1,11 @@
 /* fenceline verify: reads a whole input, and says whether it is damaged and what it lacks. */
 #include <stdio.h>
 
-#include "analyze/commands/batch.h"
 #include "analyze/commands/command.h"
-#include "analyze/commands/recordings.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "analyze/runs/batch.h"
+#include "analyze/runs/recordings.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
 
 #define MAX_LOSSES_SHOWN 20
 
@@ -83,7 +83,7 @@ static int verify(const recording_list *recordings, struct error *err)
 	if (f.losses > MAX_LOSSES_SHOWN)
 		printf("  (%s more in the table 'gaps')\n",
 		       units_count(f.losses - MAX_LOSSES_SHOWN).text);
-	return outcome.damaged ? VERDICT_BAD : VERDICT_GOOD;
+	return outcome.damaged ? ENDING_BAD : ENDING_GOOD;
 }
 
 static int run_verify(int argc, char **argv, struct error *err)

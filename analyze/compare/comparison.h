@@ -6,8 +6,8 @@
 #pragma once
 
 #include "analyze/compare/policy.h"
-#include "analyze/output/sql.h"
-#include "format/map.h"
+#include "analyze/db/sql.h"
+#include "format/base/map.h"
 
 enum side {
 	SIDE_BASE,

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "analyze/compare/print.h"
-#include "format/units.h"
+#include "format/base/units.h"
 
 const char *outcome_name(enum outcome outcome)
 {

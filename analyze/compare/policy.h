@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "analyze/compare/statistics.h"
-#include "format/buffer.h"
+#include "analyze/stats/t_test.h"
+#include "format/base/buffer.h"
 
 /* What keeps a comparison from passing, unless it is allowed. */
 enum concern {

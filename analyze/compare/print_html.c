@@ -5,8 +5,8 @@
 #include <math.h>
 
 #include "analyze/compare/print.h"
-#include "analyze/output/html.h"
-#include "format/text.h"
+#include "analyze/print/html.h"
+#include "format/base/text.h"
 
 /* Empties @phrase. */
 static json_t *take_phrase(struct buffer *phrase)

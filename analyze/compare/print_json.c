@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "analyze/compare/print.h"
-#include "analyze/output/result.h"
-#include "format/text.h"
+#include "analyze/print/result.h"
+#include "format/base/text.h"
 
 #define JSON_VERSION 1
 

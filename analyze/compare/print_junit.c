@@ -4,7 +4,7 @@
  * green.
  */
 #include "analyze/compare/print.h"
-#include "analyze/output/markup.h"
+#include "analyze/print/markup.h"
 
 struct suite {
 	struct buffer cases;

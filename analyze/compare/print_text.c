@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "analyze/compare/print.h"
-#include "analyze/output/grid.h"
-#include "format/text.h"
+#include "analyze/print/grid.h"
+#include "format/base/text.h"
 
 #define MAX_INFORMATION_ROWS 8
 

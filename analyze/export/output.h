@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "analyze/output/spool.h"
-#include "analyze/trackers/run.h"
+#include "analyze/model/run.h"
+#include "analyze/rows/spool.h"
 
 /* Outputs are filled and committed in this order, so the database numbers the runs for CSV. */
 #define EXPORT_OUTPUTS(X) \

@@ -8,9 +8,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "analyze/base/temporary.h"
 #include "analyze/input/input.h"
-#include "analyze/temporary.h"
-#include "format/file.h"
+#include "format/base/file.h"
 
 #define READ_SIZE (64 << 10)
 

@@ -3,7 +3,7 @@
 
 #include "analyze/input/mapping.h"
 #include "analyze/input/unwrap.h"
-#include "format/buffer.h"
+#include "format/base/buffer.h"
 
 #define MAGIC_SIZE 16
 

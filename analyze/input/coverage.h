@@ -1,7 +1,7 @@
 /* From when on a capture made by another tool holds every CPU's events. coverage.c has the rule. */
 #pragma once
 
-#include "format/record.h"
+#include "format/log/record.h"
 
 enum coverage_evidence {
 	COVERAGE_NO_EVIDENCE,

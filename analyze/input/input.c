@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 
 #include "analyze/input/content.h"
-#include "format/file.h"
-#include "format/map.h"
-#include "format/reader.h"
+#include "format/base/file.h"
+#include "format/base/map.h"
+#include "format/log/reader.h"
 
 /* If a log's first header is damaged, the second lies within this many bytes. */
 #define LOG_SEARCH_SIZE (BLOCK_MAX_SIZE + 2 * BLOCK_HEADER_SIZE)

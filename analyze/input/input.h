@@ -1,5 +1,5 @@
 /*
- * Inputs turn a file into records (format/record.h). They know nothing of jobs or tables.
+ * Inputs turn a file into records (format/log/record.h). They know nothing of jobs or tables.
  *
  * Whatever its format, an input yields definitions before they are needed, RECORD_START before the
  * first timed record, watermarks often enough to keep the merge small, and RECORD_END if it is
@@ -10,7 +10,7 @@
 
 #include <errno.h>
 
-#include "format/reader.h"
+#include "format/log/reader.h"
 
 /* A format whose reader needs the whole file at hand. A directory each, and a line in input.c. */
 struct input_format {

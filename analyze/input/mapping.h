@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #define MAPPING_TRIM_SIZE (2 << 20)
 

@@ -1,8 +1,8 @@
 /* Records that an input has made up, and has yet to yield. Its owner frees `items`. */
 #pragma once
 
-#include "format/buffer.h"
-#include "format/record.h"
+#include "format/base/buffer.h"
+#include "format/log/record.h"
 
 typedef ARRAY(struct record) record_list;
 

@@ -6,7 +6,7 @@
 
 #include "analyze/input/input.h"
 #include "analyze/input/unwrap.h"
-#include "format/file.h"
+#include "format/base/file.h"
 
 #define MAX_SIZE (4 << 20)
 

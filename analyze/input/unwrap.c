@@ -10,13 +10,13 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "analyze/base/temporary.h"
 #include "analyze/input/zip.h"
-#include "analyze/temporary.h"
-#include "format/block.h"
-#include "format/cursor.h"
-#include "format/file.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "format/base/cursor.h"
+#include "format/base/file.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
+#include "format/log/block.h"
 
 #define MAX_LAYERS 5
 /* Against bombs: no layer may outgrow both this multiple of the outermost and this size. */

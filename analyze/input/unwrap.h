@@ -1,8 +1,8 @@
 /* Takes off what people wrap a recording in: gzip, zstd, zip and UTF-16. */
 #pragma once
 
-#include "format/bytes.h"
-#include "format/error.h"
+#include "format/base/bytes.h"
+#include "format/base/error.h"
 
 /* What carries over from one layer to the next. Zeroed but for is_input, it is ready. */
 struct unwrapping {

@@ -5,7 +5,7 @@
  */
 #include "analyze/input/zip.h"
 
-#include "format/cursor.h"
+#include "format/base/cursor.h"
 
 #define LOCAL_MAGIC "PK\x03\x04"
 #define DESCRIPTOR_MAGIC "PK\x07\x08"

@@ -1,7 +1,7 @@
 /* Lists the members of a zip archive in memory. unwrap.c unpacks them. */
 #pragma once
 
-#include "format/buffer.h"
+#include "format/base/buffer.h"
 
 #define ZIP_STORED 0
 #define ZIP_DEFLATED 8

@@ -3,11 +3,11 @@
  * is a query in schemas/page/, which takes the run, the origin of time, and a stride: how many rows
  * must become one for the page to stay responsive. analyze/web/report/data.js reads the result.
  */
-#include "analyze/embedded.h"
-#include "analyze/output/html.h"
-#include "analyze/output/result.h"
+#include "analyze/base/embedded.h"
+#include "analyze/print/html.h"
+#include "analyze/print/result.h"
 #include "analyze/report/report.h"
-#include "format/text.h"
+#include "format/base/text.h"
 
 /* A script's numbers are doubles. */
 #define MAX_EXACT_INTEGER (INT64_C(1) << 53)

@@ -1,10 +1,10 @@
 /* The report for a terminal: a few lines about the run, then the top rows of each section. */
 #include <math.h>
 
-#include "analyze/output/grid.h"
+#include "analyze/print/grid.h"
 #include "analyze/report/report.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
 
 #define MAX_VALUE_BYTES 100
 #define MAX_NOTES 4

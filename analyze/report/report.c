@@ -1,8 +1,8 @@
 /* Gathers the report's sections into one JSON object, which every form of the report draws on. */
 #include "analyze/report/report.h"
 
-#include "analyze/embedded.h"
-#include "analyze/output/result.h"
+#include "analyze/base/embedded.h"
+#include "analyze/print/result.h"
 
 #define REPORT_VERSION 1
 

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "analyze/output/sql.h"
+#include "analyze/db/sql.h"
 
 /* The whole report, or NULL. docs/analyzing.md lists its keys. */
 json_t *report_build(sqlite3 *db, int64_t run_id, struct error *err);

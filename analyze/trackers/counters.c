@@ -8,7 +8,7 @@
 #include <math.h>
 
 #include "analyze/trackers/tracker.h"
-#include "format/units.h"
+#include "format/base/units.h"
 
 /* One event on one instance. Several series feed it when the event is in several groups. */
 struct tally {

@@ -1,6 +1,6 @@
 /* Markers: each line that a program wrote to trace_marker is a row. */
 #include "analyze/trackers/tracker.h"
-#include "format/text.h"
+#include "format/base/text.h"
 
 struct markers {
 	struct run *run;

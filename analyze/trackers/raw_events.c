@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "analyze/trackers/tracker.h"
-#include "format/text.h"
+#include "format/base/text.h"
 
 struct slice {
 	int64_t tid;

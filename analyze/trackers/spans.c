@@ -9,8 +9,8 @@
 #include <math.h>
 
 #include "analyze/trackers/tracker.h"
-#include "format/text.h"
-#include "format/units.h"
+#include "format/base/text.h"
+#include "format/base/units.h"
 
 /* At this many, a program is beginning spans that it never ends, and all are given up. */
 #define MAX_OPEN_SPANS 65536

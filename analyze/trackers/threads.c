@@ -1,6 +1,6 @@
 /* Thread CPU time: turns each thread's totals into changes, and sums them by thread and process. */
 #include "analyze/trackers/tracker.h"
-#include "format/units.h"
+#include "format/base/units.h"
 
 enum {
 	USER,

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "analyze/trackers/run.h"
-#include "format/event_format.h"
+#include "analyze/model/run.h"
+#include "format/ftrace/event_format.h"
 
 struct event {
 	const struct event_format *format;
@@ -92,4 +92,4 @@ extern const struct tracker_type markers_tracker;
 extern const struct tracker_type spans_tracker;
 extern const struct tracker_type frames_tracker;
 extern const struct tracker_type raw_events_tracker;
-extern const struct tracker_type facts_tracker;
+extern const struct tracker_type description_tracker;

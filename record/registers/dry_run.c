@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "format/text.h"
+#include "format/base/text.h"
 #include "record/registers/spec.h"
 
 int registers_dry_run(const struct planned_event *event, FILE *out, struct error *err)

@@ -1,7 +1,7 @@
 /* What --dry-run says about a register. */
 #pragma once
 
-#include "record/events/plan.h"
+#include "record/event_names/plan.h"
 
 /*
  * Prints one tab-separated line: name, kind, config, config1, then the type and the other terms.

@@ -13,8 +13,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "format/file.h"
-#include "format/units.h"
+#include "format/base/file.h"
+#include "format/base/units.h"
 #include "record/registers/pci.h"
 
 #define RESOURCE_IS_PORTS 0x100 /* IORESOURCE_IO */

@@ -7,8 +7,8 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "format/record.h"
-#include "format/units.h"
+#include "format/base/units.h"
+#include "format/log/record.h"
 #include "record/machine.h"
 
 /* Leaves ids for the counters. */

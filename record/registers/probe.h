@@ -1,7 +1,7 @@
 /* The registers that were asked for, each resolved to one probe for every device that has it. */
 #pragma once
 
-#include "format/map.h"
+#include "format/base/map.h"
 #include "record/registers/access.h"
 
 /* Zeroed, it is empty. It borrows nothing, so that a stuck reader can outlive the recorder. */

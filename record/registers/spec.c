@@ -4,8 +4,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "format/units.h"
-#include "record/events/spelling.h"
+#include "format/base/units.h"
+#include "record/event_names/spelling.h"
 
 #define PCI_CONFIG_SIZE 4096
 #define PCI_BAR_COUNT 6

@@ -1,7 +1,7 @@
 /* From a register's text, in pcm-raw's spelling, to its description. Touches no file. */
 #pragma once
 
-#include "record/events/plan.h"
+#include "record/event_names/plan.h"
 
 #define REGISTER_MAX_NAME 255
 #define REGISTER_VENDOR_INTEL 0x8086

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "format/units.h"
+#include "format/base/units.h"
 #include "record/machine.h"
 
 /* Some kernels sleep while they measure a clock, which must not hold up the loop many times. */

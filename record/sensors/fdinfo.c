@@ -1,7 +1,7 @@
 /* Parses the keys of the kernel's Documentation/gpu/drm-usage-stats.rst. */
 #include "record/sensors/fdinfo.h"
 
-#include "format/units.h"
+#include "format/base/units.h"
 
 struct key_family {
 	const char *prefix;

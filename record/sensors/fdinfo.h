@@ -1,7 +1,7 @@
 /* The text of a DRM descriptor's /proc/PID/fdinfo/FD. Nothing here touches a file. */
 #pragma once
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #define FDINFO_TEXT_SIZE 8192
 #define FDINFO_MAX_VALUES 32

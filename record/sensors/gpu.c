@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <limits.h>
 
-#include "format/units.h"
+#include "format/base/units.h"
 #include "record/machine.h"
 
 #define PATIENCE_NS (2 * NS_PER_S)

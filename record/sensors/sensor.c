@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "format/units.h"
+#include "format/base/units.h"
 
 void sensor_list_deinit(sensor_list *list)
 {

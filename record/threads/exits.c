@@ -12,10 +12,10 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#include "format/cursor.h"
-#include "format/map.h"
+#include "format/base/cursor.h"
+#include "format/base/map.h"
 #include "record/cpus.h"
-#include "record/events/perf.h"
+#include "record/perf/perf.h"
 
 /* Both fit the 516 KiB for each CPU that an ordinary user may lock. */
 #define EXIT_RING_BYTES (128 << 10)

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "format/error.h"
+#include "format/base/error.h"
 
 #define EXIT_NAME_SIZE 16
 

@@ -1,7 +1,7 @@
 /* Parses stat, schedstat and loadavg. proc(5) numbers the fields. */
 #include "record/threads/proc.h"
 
-#include "format/units.h"
+#include "format/base/units.h"
 
 enum stat_field {
 	STAT_STATE = 3,

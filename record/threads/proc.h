@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 /* Holds the longest possible stat file. */
 #define PROC_TEXT_SIZE 2048

@@ -6,8 +6,8 @@
 
 #include <dirent.h>
 
-#include "format/buffer.h"
-#include "format/map.h"
+#include "format/base/buffer.h"
+#include "format/base/map.h"
 
 typedef ARRAY(pid_t) tid_list;
 

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "record/events/perf.h"
+#include "record/perf/perf.h"
 #include "record/threads/exits.h"
 
 /* A thread that has run this long gets a clock of its own. */

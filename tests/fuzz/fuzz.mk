@@ -19,7 +19,7 @@ $(BUILD)/fuzzer: $(FUZZ_OBJECTS) $(BUILD)/libanalyze.a $(BUILD)/libparsers.a $(B
 	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(ANALYZE_LIBS) $(RECORD_LIBS)
 
 # Of the recorder, only what parses is built.
-$(BUILD)/libparsers.a: $(call objects,$(wildcard record/events/*.c) record/registers/spec.c \
+$(BUILD)/libparsers.a: $(call objects,$(wildcard record/event_names/*.c) record/registers/spec.c \
 	record/sensors/fdinfo.c record/threads/proc.c record/machine.c)
 
 $(BUILD)/libsupport.a: $(filter %targets.o,$(FUZZ_OBJECTS))

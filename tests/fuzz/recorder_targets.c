@@ -1,5 +1,5 @@
 /* The fuzz targets for the recorder's parsers. */
-#include "record/events/event.h"
+#include "record/event_names/event.h"
 #include "record/registers/spec.h"
 #include "record/sensors/fdinfo.h"
 #include "record/threads/proc.h"

@@ -4,14 +4,14 @@
 #include <math.h>
 #include <zstd.h>
 
-#include "analyze/analysis.h"
 #include "analyze/compare/policy.h"
+#include "analyze/engine/analysis.h"
 #include "analyze/input/unwrap.h"
-#include "format/event_format.h"
-#include "format/packed.h"
-#include "format/page.h"
-#include "format/reader.h"
-#include "format/text.h"
+#include "format/base/text.h"
+#include "format/ftrace/event_format.h"
+#include "format/ftrace/page.h"
+#include "format/log/packed.h"
+#include "format/log/reader.h"
 
 static int check_row(struct row_sink *sink, enum table_id table, const struct value *cells,
 		     struct error *err)

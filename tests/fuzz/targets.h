@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #define FUZZ_CASES "tests/fuzz/cases"
 

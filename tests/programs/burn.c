@@ -21,7 +21,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "format/util.h"
+#include "format/base/util.h"
 
 struct work {
 	const char *text;

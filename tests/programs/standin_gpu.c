@@ -30,7 +30,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "format/util.h"
+#include "format/base/util.h"
 
 #define MAX_CLIENTS 8
 #define MAX_DEVICES 2

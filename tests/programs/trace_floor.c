@@ -17,7 +17,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "format/util.h"
+#include "format/base/util.h"
 
 #define USAGE "usage: trace_floor SYSTEM:EVENT... -- COMMAND [ARG...]"
 #define TRACEFS "/sys/kernel/tracing"

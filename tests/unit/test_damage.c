@@ -9,9 +9,9 @@
 
 #include <cmocka.h>
 
-#include "analyze/analysis.h"
-#include "format/reader.h"
-#include "format/writer.h"
+#include "analyze/engine/analysis.h"
+#include "format/log/reader.h"
+#include "format/log/writer.h"
 #include "tests/unit/support/random.h"
 #include "tests/unit/support/script.h"
 

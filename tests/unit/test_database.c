@@ -8,9 +8,9 @@
 
 #include <cmocka.h>
 
-#include "analyze/embedded.h"
-#include "analyze/output/database.h"
-#include "format/buffer.h"
+#include "analyze/base/embedded.h"
+#include "analyze/db/database.h"
+#include "format/base/buffer.h"
 
 #define TO_2 "ALTER TABLE jobs ADD COLUMN ns; UPDATE jobs SET ns = us * 1000 -- no semicolon"
 #define TO_3 "ALTER TABLE jobs DROP COLUMN us;"

@@ -8,8 +8,8 @@
 #include <fcntl.h>
 #include <glob.h>
 
-#include "format/event_format.h"
-#include "format/file.h"
+#include "format/base/file.h"
+#include "format/ftrace/event_format.h"
 #include "tests/unit/support/random.h"
 
 #define HEAD "name: 9p_event\nID: 7\nformat:\n"

@@ -10,8 +10,8 @@
 
 #include <cmocka.h>
 
-#include "format/file.h"
-#include "record/events/resolver.h"
+#include "format/base/file.h"
+#include "record/event_names/resolver.h"
 
 static const char *const files[][2] = {
 	{ "cpu_core/type", "4\n" },

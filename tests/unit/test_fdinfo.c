@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "format/buffer.h"
+#include "format/base/buffer.h"
 #include "record/sensors/fdinfo.h"
 
 #define CLIENT "pos:\t0\ndrm-driver:\tamdgpu\ndrm-pdev:\t0000:03:00.0\ndrm-client-id:\t42\n"

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "format/file.h"
+#include "format/base/file.h"
 #include "tests/fuzz/targets.h"
 
 #define MAX_CASE_SIZE (64 << 10)

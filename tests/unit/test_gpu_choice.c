@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "format/buffer.h"
-#include "record/sources/gpu_choice.h"
+#include "format/base/buffer.h"
+#include "record/trace/gpu_choice.h"
 
 #define TEXT_NAME "\tfield:__data_loc char[] name;\toffset:24;\tsize:4;\tsigned:1;\n"
 #define POINTER_NAME "\tfield:const char * name;\toffset:24;\tsize:8;\tsigned:0;\n"

@@ -7,8 +7,8 @@
 #include <cmocka.h>
 #include <zstd.h>
 
-#include "format/reader.h"
-#include "format/writer.h"
+#include "format/log/reader.h"
+#include "format/log/writer.h"
 #include "tests/unit/support/random.h"
 
 #define MAX_BLOCKS 256

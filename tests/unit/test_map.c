@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "format/map.h"
+#include "format/base/map.h"
 #include "tests/unit/support/random.h"
 
 static void zeroed_map_is_empty(void **state)

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "format/packed.h"
+#include "format/log/packed.h"
 #include "tests/unit/support/page_builder.h"
 #include "tests/unit/support/random.h"
 

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <kbuffer.h>
 
-#include "format/page.h"
+#include "format/ftrace/page.h"
 #include "tests/unit/support/page_builder.h"
 #include "tests/unit/support/random.h"
 

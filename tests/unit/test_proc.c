@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "format/buffer.h"
+#include "format/base/buffer.h"
 #include "record/threads/proc.h"
 
 /* From the state on. Each field that matters holds 100 times its number. */

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "format/record.h"
+#include "format/log/record.h"
 #include "tests/unit/support/random.h"
 
 #define LITERAL(text) ((struct bytes){ text, sizeof(text) - 1 })

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "analyze/distribution.h"
+#include "analyze/stats/distribution.h"
 #include "analyze/trackers/jobs/busy.h"
 #include "tests/unit/support/random.h"
 #include "tests/unit/support/script.h"

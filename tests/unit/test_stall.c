@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "format/buffer.h"
-#include "record/sources/trace_stall.h"
+#include "format/base/buffer.h"
+#include "record/trace/stall.h"
 
 #define LIMIT 100
 

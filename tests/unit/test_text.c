@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "format/text.h"
+#include "format/base/text.h"
 #include "tests/unit/support/random.h"
 
 static void check(void (*append)(struct buffer *, struct bytes), struct bytes text,

@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "analyze/input/input.h"
-#include "format/cursor.h"
-#include "format/page.h"
+#include "format/base/cursor.h"
+#include "format/ftrace/page.h"
 #include "tests/unit/support/tracedat_builder.h"
 
 #define T0 INT64_C(5000000000)

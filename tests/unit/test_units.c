@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "format/units.h"
+#include "format/base/units.h"
 
 static void numbers_parse_whole_or_not_at_all(void **state)
 {

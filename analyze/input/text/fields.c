@@ -14,7 +14,7 @@
 #include "analyze/input/text/fields.h"
 
 #include "analyze/input/text/scan.h"
-#include "format/units.h"
+#include "format/base/units.h"
 
 /* Bounds the search for the end of a string. */
 #define MAX_STRING_SIZE 128

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/input/text/fields.h"
-#include "format/map.h"
+#include "format/base/map.h"
 
 #define TEXT_MAX_FORMATS 4096
 #define TEXT_LAYOUT ((struct record_layout){ .long_size = 8, .data_offset = 16 })

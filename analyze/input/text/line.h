@@ -1,7 +1,7 @@
 /* One line of ftrace, `trace-cmd report` or `perf script` text, taken apart into its columns. */
 #pragma once
 
-#include "format/record.h"
+#include "format/log/record.h"
 
 /* An event fills at most a ring page, and a payload's offsets have 16 bits. */
 #define TEXT_MAX_LINE_SIZE (32 << 10)

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "analyze/heap.h"
+#include "analyze/base/heap.h"
 #include "analyze/input/mapping.h"
 #include "analyze/input/text/line.h"
 

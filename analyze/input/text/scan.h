@@ -1,7 +1,7 @@
 /* Steps over the front of a run of trace text. Nothing depends on the locale. */
 #pragma once
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 static inline bool scan_is_digit(char c)
 {

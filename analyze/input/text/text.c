@@ -2,7 +2,7 @@
  * Turns the text of ftrace, `trace-cmd report` or `perf script` into records: first a prelude of
  * definitions, thread names and gaps, then the events in time order.
  */
-#include "format/text.h"
+#include "format/base/text.h"
 
 #include "analyze/input/input.h"
 #include "analyze/input/text/survey.h"

@@ -1,7 +1,7 @@
 /* All of a trace.dat but its ring pages. Text is borrowed from the file or from `sections`. */
 #pragma once
 
-#include "format/record.h"
+#include "format/log/record.h"
 
 enum tracedat_compression {
 	TRACEDAT_PLAIN,

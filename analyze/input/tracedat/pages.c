@@ -5,7 +5,7 @@
  */
 #include "analyze/input/tracedat/pages.h"
 
-#include "format/page.h"
+#include "format/ftrace/page.h"
 
 #define CHUNK_COUNT_SIZE 4
 /* Rings may claim the same bytes of the file, and a few bytes may unpack to a whole chunk. */

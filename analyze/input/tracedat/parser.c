@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
-#include "format/page.h"
-#include "format/units.h"
+#include "format/base/units.h"
+#include "format/ftrace/page.h"
 
 #define MIN_PAGE_SIZE 64
 #define MAX_PAGE_SIZE (4 << 20)

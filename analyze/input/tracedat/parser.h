@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/input/tracedat/header.h"
-#include "format/cursor.h"
+#include "format/base/cursor.h"
 
 /* A section has the id of the option that points to it. */
 enum option_id {

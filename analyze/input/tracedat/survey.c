@@ -4,7 +4,7 @@
  */
 #include "analyze/input/tracedat/survey.h"
 
-#include "format/page.h"
+#include "format/ftrace/page.h"
 
 /* Further damage extends a ring's last gap, so that memory does not follow the file's size. */
 #define MAX_DAMAGE_GAPS 256

@@ -7,9 +7,9 @@
  */
 #include "analyze/input/input.h"
 #include "analyze/input/tracedat/survey.h"
-#include "format/map.h"
-#include "format/page.h"
-#include "format/units.h"
+#include "format/base/map.h"
+#include "format/base/units.h"
+#include "format/ftrace/page.h"
 
 #define PAGES_PER_WATERMARK 8
 

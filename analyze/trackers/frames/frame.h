@@ -6,13 +6,13 @@
  *   holders.c   remembers for it who had each CPU
  *   edges.c     puts the edges in time order
  *   sweep.c     follows them, and splits each frame's time into parts
- *   verdict.c   at the end of the run, knows the budget and the usual frame, and puts the rows
+ *   diagnosis.c at the end of the run, knows the budget and the usual frame, and puts the rows
  *
  * Names are interned, so they compare by address; NULL is unknown.
  */
 #pragma once
 
-#include "analyze/trackers/run.h"
+#include "analyze/model/run.h"
 
 /* Each display has a series of frames. Markers make the only one. */
 #define MAX_SERIES 8

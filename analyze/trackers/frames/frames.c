@@ -1,9 +1,9 @@
 /* The frame tracker: turns what it sees into the edges that sweep.c follows. */
+#include "analyze/trackers/frames/diagnosis.h"
 #include "analyze/trackers/frames/holders.h"
 #include "analyze/trackers/frames/sweep.h"
-#include "analyze/trackers/frames/verdict.h"
 #include "analyze/trackers/tracker.h"
-#include "format/text.h"
+#include "format/base/text.h"
 
 /* Jobs come in order of their end, and few have lived longer than this. */
 #define LONGEST_JOB_NS NS_PER_S
@@ -30,7 +30,7 @@ struct frames {
 	regex_t marker;
 	struct buffer text;
 	struct sweep sweep;
-	struct verdicts verdicts;
+	struct diagnosis diagnosis;
 	struct last_vblank vblanks[MAX_SERIES];
 	struct holders holders;
 	struct map watched;
@@ -134,7 +134,7 @@ static int on_job(void *tracker, const struct finished_job *job, struct error *e
 	struct frames *f = tracker;
 
 	if (job->owner.tid <= 0 || job->submit_ns == UNKNOWN || job->done_ns == UNKNOWN ||
-	    (!f->by_marker && !f->verdicts.display_count))
+	    (!f->by_marker && !f->diagnosis.display_count))
 		return 0;
 
 	struct frame_process *process = sweep_obtain_process(&f->sweep, job->owner, err);
@@ -177,7 +177,7 @@ static int on_vblank(void *tracker, const void *binding, const struct event *eve
 {
 	struct frames *f = tracker;
 	const struct frame_fields *fields = binding;
-	struct verdicts *v = &f->verdicts;
+	struct diagnosis *v = &f->diagnosis;
 	int64_t crtc = event_id(event, fields->crtc), seq = event_id(event, fields->seq);
 	size_t series = 0;
 
@@ -366,7 +366,7 @@ static int frames_finish(void *tracker, struct error *err)
 
 	if (!f->run->job_listener.take)
 		return 0;
-	return sweep_finish(&f->sweep, err) < 0 ? -1 : verdicts_finish(&f->verdicts, err);
+	return sweep_finish(&f->sweep, err) < 0 ? -1 : diagnosis_finish(&f->diagnosis, err);
 }
 
 static void frames_destroy(void *tracker)
@@ -377,7 +377,7 @@ static void frames_destroy(void *tracker)
 		regfree(&f->marker);
 	buffer_deinit(&f->text);
 	sweep_deinit(&f->sweep);
-	verdicts_deinit(&f->verdicts);
+	diagnosis_deinit(&f->diagnosis);
 	holders_deinit(&f->holders);
 	map_deinit_free(&f->watched);
 	free(f);
@@ -393,8 +393,8 @@ static void *frames_create(struct run *run, struct error *err)
 	if (!f)
 		return NULL;
 	f->run = run;
-	f->sweep = (struct sweep){ .run = run, .put = verdicts_add, .context = &f->verdicts };
-	verdicts_init(&f->verdicts, run);
+	f->sweep = (struct sweep){ .run = run, .put = diagnosis_add, .context = &f->diagnosis };
+	diagnosis_init(&f->diagnosis, run);
 	if (pattern && text_compile_pattern(&f->marker, pattern, err) < 0) {
 		frames_destroy(f);
 		return NULL;

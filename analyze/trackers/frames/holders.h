@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analyze/trackers/run.h"
+#include "analyze/model/run.h"
 
 #define HELD_SLICES 64
 #define MAX_HELD_CPUS 8192

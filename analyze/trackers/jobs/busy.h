@@ -1,7 +1,7 @@
 /* The length of a union of spans that come in the order of their end. Zeroed, it is empty. */
 #pragma once
 
-#include "analyze/trackers/losses.h"
+#include "analyze/model/losses.h"
 
 /* A stretch of time, of which `busy_ns` is covered: all of it, unless neighbours were joined. */
 struct stretch {

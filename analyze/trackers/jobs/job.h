@@ -2,7 +2,7 @@
  * GPU jobs pass through these steps, a file each:
  *
  *   dialect.c   turns each driver's and era's events into one kind of struct job_event
- *   matcher.c   joins those into jobs, which store.c keeps
+ *   matcher.c   joins those into jobs, which in_flight.c keeps
  *   waits.c     ties dependencies, and threads' waits, to jobs
  *   rings.c     finds each job's ring and device
  *   timing.c    works out its start, whom it waited for, and whether to trust that
@@ -13,7 +13,7 @@
  */
 #pragma once
 
-#include "analyze/trackers/run.h"
+#include "analyze/model/run.h"
 
 /* Ids may be 0 or above 2^63, so they carry their own flag. */
 struct optional_id {
@@ -134,7 +134,7 @@ struct job {
 	ARRAY(struct fence) dependencies;
 	enum doubt doubt;
 
-	/* For matcher.c and store.c. */
+	/* For matcher.c and in_flight.c. */
 	struct job *same_key; /* next job with this fence key, on another timeline */
 	struct job **holder;  /* the thread's or CPU's slot that points here, if any */
 	int64_t address_seen_ns;

@@ -8,7 +8,7 @@
 struct jobs {
 	struct run *run;
 	struct rings rings;
-	struct job_store store;
+	struct in_flight in_flight;
 	struct matcher matcher;
 	struct waits waits;
 	struct timing timing;
@@ -21,7 +21,7 @@ static void jobs_destroy(void *tracker)
 {
 	struct jobs *j = tracker;
 
-	store_deinit(&j->store);
+	in_flight_deinit(&j->in_flight);
 	matcher_deinit(&j->matcher);
 	waits_deinit(&j->waits);
 	timing_deinit(&j->timing);
@@ -39,11 +39,11 @@ static void *jobs_create(struct run *run, struct error *err)
 	*j = (struct jobs){
 		.run = run,
 		.rings = { .run = run },
-		.matcher = { .run = run, .rings = &j->rings, .store = &j->store },
-		.waits = { .run = run, .store = &j->store },
+		.matcher = { .run = run, .rings = &j->rings, .in_flight = &j->in_flight },
+		.waits = { .run = run, .in_flight = &j->in_flight },
 		.timing = { .run = run, .rings = &j->rings },
 	};
-	store_init(&j->store, run);
+	in_flight_init(&j->in_flight, run);
 	tally_init(&j->tally, run);
 	return j;
 }
@@ -150,10 +150,10 @@ static int close_job(struct jobs *j, struct job *job, struct error *err)
 
 static int close_settled(struct jobs *j, int64_t now_ns, struct error *err)
 {
-	for (struct job *job; (job = store_settled(&j->store, now_ns));) {
+	for (struct job *job; (job = in_flight_settled(&j->in_flight, now_ns));) {
 		if (close_job(j, job, err) < 0)
 			return -1;
-		store_release(&j->store, job);
+		in_flight_release(&j->in_flight, job);
 	}
 	return 0;
 }

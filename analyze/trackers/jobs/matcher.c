@@ -103,33 +103,34 @@ static int on_submit(struct matcher *m, struct thread_state *thread, struct job_
 	if (event.address.known)
 		name_submit(m, thread, &event);
 	if (!follows_id)
-		job = event.fence.known || event.ring_job_id.known ? store_find(m->store, &event)
-								   : NULL;
+		job = event.fence.known || event.ring_job_id.known
+			      ? in_flight_find(m->in_flight, &event)
+			      : NULL;
 	if (job && job->owner.tid == event.tid && job->submit_ns[event.witness] != UNKNOWN &&
 	    event.ts_ns - job->submit_ns[event.witness] <= ECHO_NS)
 		return 0;
 	if (job && (job->submit_ns[event.witness] != UNKNOWN || job->finished)) {
-		store_forget_fence(m->store, job); /* the key has come round again */
+		in_flight_forget_fence(m->in_flight, job); /* the key has come round again */
 		job = NULL;
 	}
-	if (!job && !(job = store_add(m->store, err)))
+	if (!job && !(job = in_flight_add(m->in_flight, err)))
 		return -1;
 	job->submit_ns[event.witness] = event.ts_ns;
 	if (job->owner.tid == UNKNOWN)
 		job->owner = run_identify(m->run, event.tid);
 	if (event.witness == WITNESS_DRIVER)
 		job_hold(&thread->submitted, job);
-	return store_learn(m->store, job, &event, err);
+	return in_flight_learn(m->in_flight, job, &event, err);
 }
 
 /* The job that a run event is about, in @ret; NULL if it is new. */
 static int find_running(struct matcher *m, const struct thread_state *thread,
 			const struct job_event *event, struct job **ret, struct error *err)
 {
-	struct job *job = store_find(m->store, event);
+	struct job *job = in_flight_find(m->in_flight, event);
 
 	if (job && job->finished && job->run_ns[event->witness] != UNKNOWN && !event->is_request) {
-		store_forget_fence(m->store, job);
+		in_flight_forget_fence(m->in_flight, job);
 		job = NULL;
 	}
 	*ret = job;
@@ -137,12 +138,12 @@ static int find_running(struct matcher *m, const struct thread_state *thread,
 	/* The scheduler's run event comes just before the driver's, in the same thread. */
 	struct job *nameless = thread->ran;
 	if (!job && event->ring.address.known) /* these kernels have no such event */
-		nameless = store_find_queued(m->store, event);
+		nameless = in_flight_find_queued(m->in_flight, event);
 	if (!event->fence.known || !could_be_same(nameless, event) || nameless->fence.known ||
 	    nameless->finished || !ids_agree(nameless->ring_job_id, event->ring_job_id))
 		return 0;
 	if (job)
-		return store_merge(m->store, job, nameless, err);
+		return in_flight_merge(m->in_flight, job, nameless, err);
 	*ret = nameless;
 	return 0;
 }
@@ -153,7 +154,7 @@ static int on_run(struct matcher *m, struct thread_state *thread, const struct j
 	struct job *job;
 
 	if (find_running(m, thread, event, &job, err) < 0 ||
-	    (!job && !(job = store_add(m->store, err))))
+	    (!job && !(job = in_flight_add(m->in_flight, err))))
 		return -1;
 	if (event->is_request && job->run_ns[event->witness] != UNKNOWN)
 		return 0; /* put in a port again, which does not restart it */
@@ -161,7 +162,7 @@ static int on_run(struct matcher *m, struct thread_state *thread, const struct j
 	job->run_ns[event->witness] = event->ts_ns;
 	job->run_tid = event->is_request ? UNKNOWN : event->tid;
 	job_hold(&thread->ran, job);
-	if (store_learn(m->store, job, event, err) < 0)
+	if (in_flight_learn(m->in_flight, job, event, err) < 0)
 		return -1;
 
 	struct timeline *timeline = rings_timeline(m->rings, job->clues.timeline, err);
@@ -184,12 +185,12 @@ static int finish(struct matcher *m, struct cpu_state *cpu, struct job *job,
 	job->done_cpu = event->cpu;
 	if (event->role == ROLE_RETIRE)
 		job_doubt(job, DOUBT_LATE_END);
-	list_insert(&m->store->finished, &job->link);
+	list_insert(&m->in_flight->finished, &job->link);
 	if (run_ns == UNKNOWN) {
 		/* A context runs in order, so if its next job was run, this one was not killed. */
 		struct fence next = { job->fence.context, job->fence.seqno + 1, true };
 		const struct job *later =
-			job->fence.known ? store_find_fence(m->store, next, NULL) : NULL;
+			job->fence.known ? in_flight_find_fence(m->in_flight, next, NULL) : NULL;
 
 		if (later && job_time(later->run_ns) != UNKNOWN)
 			job_doubt(job, DOUBT_LOST_EVENTS);
@@ -231,14 +232,14 @@ static int mark_done(struct matcher *m, struct cpu_state *cpu, struct job *job,
 		return 0;
 	job->done_ns[event->witness] = event->ts_ns;
 	if (event->address.known)
-		store_forget_address(m->store, job);
+		in_flight_forget_address(m->in_flight, job);
 	if (!job->finished && finish(m, cpu, job, event, err) < 0)
 		return -1;
 	if (beside && is_neighbour(m, job_time(beside->done_ns), event)) {
 		if (are_halves(job, beside))
-			return store_merge(m->store, job, beside, err);
+			return in_flight_merge(m->in_flight, job, beside, err);
 		if (are_halves(beside, job))
-			return store_merge(m->store, beside, job, err);
+			return in_flight_merge(m->in_flight, beside, job, err);
 	}
 	job_hold(&cpu->finished, job);
 	return 0;
@@ -254,7 +255,7 @@ static int finish_earlier_requests(struct matcher *m, struct cpu_state *cpu,
 
 	for (; count < MAX_PORT_REQUESTS; count++) {
 		fence.seqno--;
-		earlier[count] = store_find_fence(m->store, fence, event->ring.timeline);
+		earlier[count] = in_flight_find_fence(m->in_flight, fence, event->ring.timeline);
 		if (!earlier[count] || earlier[count]->finished ||
 		    job_time(earlier[count]->run_ns) == UNKNOWN)
 			break;
@@ -268,7 +269,7 @@ static int finish_earlier_requests(struct matcher *m, struct cpu_state *cpu,
 static int on_done(struct matcher *m, struct cpu_state *cpu, const struct job_event *event,
 		   struct error *err)
 {
-	struct job *job = store_find(m->store, event);
+	struct job *job = in_flight_find(m->in_flight, event);
 
 	if (!job) {
 		if (event->role == ROLE_DONE)
@@ -301,23 +302,23 @@ static int on_other_signal(struct matcher *m, struct cpu_state *cpu, const struc
 
 	/* A job's scheduled fence has the context below that of its finished one. */
 	struct fence finished = { event->fence.context + 1, event->fence.seqno, true };
-	if (store_find_fence(m->store, finished, event->ring.timeline))
+	if (in_flight_find_fence(m->in_flight, finished, event->ring.timeline))
 		return 0;
 
 	struct job *job = cpu->finished;
 	if (could_be_same(job, event) && !job->fence.known && job_is_complete(job) &&
 	    is_neighbour(m, job_time(job->done_ns), event)) {
 		job->done_ns[WITNESS_DRIVER] = event->ts_ns;
-		return store_learn(m->store, job, event, err);
+		return in_flight_learn(m->in_flight, job, event, err);
 	}
 	/* Or it is the scheduled fence of the job that this thread has just run. */
 	const struct thread_state *thread = map_get(&m->threads, (uint64_t)event->tid);
 	job = thread ? thread->ran : NULL;
 	if (could_be_same(job, event) && !job->fence.known && !job->finished &&
 	    m->stranger_ns < job_time(job->run_ns) && is_neighbour(m, job_time(job->run_ns), event))
-		return store_learn(m->store, job,
-				   &(struct job_event){ .fence = finished, .ring = event->ring },
-				   err);
+		return in_flight_learn(
+			m->in_flight, job,
+			&(struct job_event){ .fence = finished, .ring = event->ring }, err);
 	timeline->stranger_ns = event->ts_ns;
 	return 0;
 }
@@ -354,7 +355,7 @@ static int take_completion(struct matcher *m, const struct job_event *event, str
 	if (event->role != ROLE_SIGNAL)
 		return on_done(m, cpu, event, err);
 
-	struct job *job = store_find_fence(m->store, event->fence, event->ring.timeline);
+	struct job *job = in_flight_find_fence(m->in_flight, event->fence, event->ring.timeline);
 	return job ? mark_done(m, cpu, job, event, err) : on_other_signal(m, cpu, event, err);
 }
 

@@ -1,13 +1,13 @@
 /* Joins job events into jobs. matcher.c explains how. */
 #pragma once
 
+#include "analyze/trackers/jobs/in_flight.h"
 #include "analyze/trackers/jobs/rings.h"
-#include "analyze/trackers/jobs/store.h"
 
 struct matcher {
 	struct run *run;
 	struct rings *rings;
-	struct job_store *store;
+	struct in_flight *in_flight;
 	struct map threads;
 	struct map cpus;
 	int64_t stranger_ns; /* when the scheduler last finished a job that we do not know */

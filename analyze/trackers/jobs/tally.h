@@ -1,7 +1,7 @@
 /* Adds jobs up into the gpu.* metrics, for the run and each ring, process and pair of the two. */
 #pragma once
 
-#include "analyze/distribution.h"
+#include "analyze/stats/distribution.h"
 #include "analyze/trackers/jobs/rings.h"
 
 enum stage {

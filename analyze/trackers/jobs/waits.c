@@ -43,7 +43,7 @@ static struct past_job *slot_of(const struct waits *w, struct fence fence)
 static struct past_job job_with(const struct waits *w, struct fence fence)
 {
 	for (int scheduled = 0; scheduled <= 1; scheduled++, fence.context++) {
-		const struct job *job = store_find_fence(w->store, fence, NULL);
+		const struct job *job = in_flight_find_fence(w->in_flight, fence, NULL);
 
 		if (job)
 			return summary_of(job);
@@ -67,8 +67,8 @@ static int put_dependency(struct waits *w, int64_t job_id, struct fence fence, s
 
 static int add_dependency(struct waits *w, const struct job_event *event, struct error *err)
 {
-	struct job *job = event->fence.known ? store_find(w->store, event)
-					     : store_find_queued(w->store, event);
+	struct job *job = event->fence.known ? in_flight_find(w->in_flight, event)
+					     : in_flight_find_queued(w->in_flight, event);
 	struct past_job on = job_with(w, event->dependency);
 	struct fence fence = on.id ? on.fence : event->dependency;
 

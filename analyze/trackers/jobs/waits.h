@@ -1,11 +1,11 @@
 /* Who waits for a job: other jobs that depend on it, and threads that wait for its fence. */
 #pragma once
 
-#include "analyze/trackers/jobs/store.h"
+#include "analyze/trackers/jobs/in_flight.h"
 
 struct waits {
 	struct run *run;
-	struct job_store *store;
+	struct in_flight *in_flight;
 	struct map threads;    /* the wait that each is in */
 	struct past_job *past; /* recent jobs that have left the store */
 	bool has_waits;

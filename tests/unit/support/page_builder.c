@@ -1,4 +1,4 @@
-/* Follows the kernel's events/header_event, and shares nothing with format/page.c. */
+/* Follows the kernel's events/header_event, and shares nothing with format/ftrace/page.c. */
 #include "tests/unit/support/page_builder.h"
 
 #define DELTA_LIMIT (UINT64_C(1) << 27)

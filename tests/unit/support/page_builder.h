@@ -1,7 +1,7 @@
 /* Builds ftrace ring pages as a kernel of either byte order and word size would. */
 #pragma once
 
-#include "format/record.h"
+#include "format/log/record.h"
 
 #define PAGE_BUILDER_SIZE 4096
 

@@ -1,7 +1,7 @@
 /* A seeded generator for property tests (SplitMix64): `struct random r = { seed };`. */
 #pragma once
 
-#include "format/util.h"
+#include "format/base/util.h"
 
 struct random {
 	uint64_t state;

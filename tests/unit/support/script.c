@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
-#include "analyze/analysis.h"
-#include "analyze/output/database.h"
-#include "analyze/output/sqlite_sink.h"
+#include "analyze/db/database.h"
+#include "analyze/db/sqlite_sink.h"
+#include "analyze/engine/analysis.h"
 
 #define TEXT_SIZE 24
 

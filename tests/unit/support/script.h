@@ -1,8 +1,8 @@
 /* Builds a run out of records and made-up events, analyzes it, and keeps the tables for queries. */
 #pragma once
 
-#include "analyze/output/sql.h"
-#include "format/record.h"
+#include "analyze/db/sql.h"
+#include "format/log/record.h"
 
 struct script {
 	struct buffer records;

@@ -4,7 +4,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "format/cursor.h"
+#include "format/base/cursor.h"
 
 struct writer {
 	struct dat_spec *spec;

@@ -1,7 +1,7 @@
 /* Writes small trace.dat files in memory, following trace-cmd.dat.v6(5) and v7(5). */
 #pragma once
 
-#include "format/buffer.h"
+#include "format/base/buffer.h"
 
 #define DAT_PAGE_SIZE 256
 #define DAT_EVENTS_PER_PAGE 10

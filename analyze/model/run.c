@@ -1,0 +1,247 @@
+/* The state that trackers share. */
+#include "analyze/model/run.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "format/base/text.h"
+
+#define MAX_STRINGS (1 << 22)
+#define MAX_STRINGS_MIB 256
+/* A name is repeated in every row, so a long one would multiply the size of an export. */
+#define MAX_NAME_SIZE 4096
+
+struct task {
+	int64_t pid;
+	const char *name;
+};
+
+void run_init(struct run *run, struct run_id id, const char *input_name,
+	      const struct run_options *options, struct row_sink *sink)
+{
+	*run = (struct run){ .options = options, .input_name = input_name, .sink = sink };
+	run->outcome.first_ns = run->outcome.last_ns = UNKNOWN;
+
+	char *at = run->outcome.uuid;
+	for (size_t i = 0; i < sizeof(id.bytes); i++)
+		at += sprintf(at, i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x",
+			      id.bytes[i]);
+}
+
+void run_deinit(struct run *run)
+{
+	losses_deinit(&run->losses);
+	map_deinit_free(&run->strings);
+	map_deinit_free(&run->tasks);
+	map_deinit_free(&run->event_counts);
+}
+
+static const char *find_string(const struct run *run, struct bytes text, uint64_t *ret_key)
+{
+	for (*ret_key = hash_bytes(text, 0);; ++*ret_key) {
+		const char *known = map_get(&run->strings, *ret_key);
+
+		if (!known || bytes_is(text, known))
+			return known;
+	}
+}
+
+const char *run_intern(struct run *run, struct bytes text, struct error *err)
+{
+	uint64_t key;
+	const char *known = find_string(run, text, &key);
+
+	if (known)
+		return known;
+
+	AUTO_BUFFER struct buffer valid = { 0 };
+	text_append_utf8(&valid, text);
+	if (buffer_check(&valid, err) < 0)
+		return NULL;
+	known = find_string(run, buffer_bytes(&valid), &key);
+	if (known)
+		return known;
+	if (run->strings.count >= MAX_STRINGS) {
+		error_set(
+			err,
+			"it holds more than the limit of %d different names; record a shorter run",
+			MAX_STRINGS);
+		return NULL;
+	}
+	run->strings_size += valid.size;
+	if (run->strings_size > (size_t)MAX_STRINGS_MIB << 20) {
+		error_set(
+			err,
+			"its different names and notes take more than the limit of %d MiB; record a shorter run",
+			MAX_STRINGS_MIB);
+		return NULL;
+	}
+
+	char *copy = map_obtain(&run->strings, key, valid.size + 1, err);
+	if (copy && valid.size)
+		memcpy(copy, valid.data, valid.size);
+	return copy;
+}
+
+int run_intern_optional(struct run *run, struct bytes text, const char **ret, struct error *err)
+{
+	*ret = NULL;
+	if (!text.size)
+		return 0;
+
+	/* Most job events name one of a few rings, and those differ in their last characters. */
+	uint32_t end = (uint32_t)(text.size < 4 ? load_uint(text.data, 1, false)
+						: load_uint(text.data + text.size - 4, 4, false));
+	uint32_t mixed = (end + (uint32_t)text.size) * UINT32_C(0x9e3779b1);
+	struct bytes *recent = &run->recent_names[(mixed >> 26) % ARRAY_SIZE(run->recent_names)];
+
+	if (!bytes_equal(*recent, text))
+		*recent = bytes_of(run_intern(run, text, err));
+	*ret = recent->data;
+	return *ret ? 0 : -1;
+}
+
+static int observe_task(struct run *run, const struct record_task *record, struct error *err)
+{
+	bool known = map_get(&run->tasks, (uint64_t)record->tid);
+	struct task *task = map_obtain(&run->tasks, (uint64_t)record->tid, sizeof(*task), err);
+
+	if (!task)
+		return -1;
+	if (!known || record->pid != UNKNOWN)
+		task->pid = record->pid;
+	return record->name.size ? run_intern_optional(run, record->name, &task->name, err) : 0;
+}
+
+static int observe_gap(struct run *run, const struct record *record, struct error *err)
+{
+	const struct record_gap *gap = &record->gap;
+	bool damage = bytes_is(gap->source, GAP_SOURCE_LOG);
+
+	run->outcome.damaged |= damage;
+	if ((!damage && !bytes_is(gap->source, GAP_SOURCE_TRACE)) || gap->lost == 0)
+		return 0;
+	return losses_add(&run->losses, record->ts_ns, gap->to_ns, damage, err);
+}
+
+static size_t longest_name(const struct record *r)
+{
+	switch (r->type) {
+	case RECORD_TASK:
+		return r->task.name.size;
+	case RECORD_SENSOR:
+		return MAX(MAX(r->sensor.device.size, r->sensor.name.size), r->sensor.unit.size);
+	case RECORD_SERIES:
+		return MAX(MAX(r->series.name.size, r->series.source.size),
+			   MAX(r->series.instance.size, r->series.unit.size));
+	default:
+		return 0;
+	}
+}
+
+int run_observe(struct run *run, const struct record *record, struct error *err)
+{
+	if (longest_name(record) > MAX_NAME_SIZE)
+		return error_set(
+			err,
+			"it has a name longer than the limit of %d bytes; it is damaged, so record it again",
+			MAX_NAME_SIZE);
+	switch (record->type) {
+	case RECORD_TASK:
+		return observe_task(run, &record->task, err);
+	case RECORD_GAP:
+		return observe_gap(run, record, err);
+	case RECORD_START:
+		run->losses.window_from_ns = MAX(run->losses.window_from_ns, record->ts_ns);
+		break;
+	default:
+		break;
+	}
+	if (record->ts_ns > 0)
+		run_extend(run, record->ts_ns);
+	return 0;
+}
+
+struct identity run_identify(const struct run *run, int64_t tid)
+{
+	const struct task *task = map_get(&run->tasks, (uint64_t)tid);
+
+	if (!task)
+		return (struct identity){ .pid = UNKNOWN, .tid = tid };
+	if (task->pid == UNKNOWN)
+		return (struct identity){ UNKNOWN, tid, task->name, task->name };
+
+	const struct task *leader = map_get(&run->tasks, (uint64_t)task->pid);
+	return (struct identity){ task->pid, tid, leader ? leader->name : NULL, task->name };
+}
+
+struct event_count *run_event_count(struct run *run, const char *name, struct error *err)
+{
+	const char *interned = run_intern(run, bytes_of(name), err);
+	struct event_count *count =
+		interned ? map_obtain(&run->event_counts, hash_bytes(bytes_of(interned), 0),
+				      sizeof(*count), err)
+			 : NULL;
+
+	if (count)
+		count->name = interned;
+	return count;
+}
+
+int run_note(struct run *run, struct error *err, const char *source, const char *format, ...)
+{
+	char note[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(note, sizeof(note), format, args);
+	va_end(args);
+
+	const char *text = run_intern(run, bytes_of(note), err);
+	if (!text)
+		return -1;
+	return ROW_PUT(run->sink, err, notes, .source = value_text(source),
+		       .text = value_text(text));
+}
+
+int run_metric(struct run *run, const char *name, struct scope scope, double value,
+	       const char *unit, struct error *err)
+{
+	static const char *const kinds[2][2] = { { "run", "process" },
+						 { "timeline", "timeline/process" } };
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	if (!__builtin_isfinite(value))
+		return 0;
+	buffer_printf(&text, "%s%s%s", scope.timeline ? scope.timeline : "",
+		      scope.timeline && scope.process ? "/" : "",
+		      scope.process ? scope.process : "");
+	if (buffer_check(&text, err) < 0)
+		return -1;
+	return ROW_PUT(run->sink, err, metrics, .name = value_text(name),
+		       .scope = value_text(buffer_string(&text)), .value = value_real(value),
+		       .unit = value_text(unit),
+		       .scope_kind =
+			       value_text(kinds[scope.timeline != NULL][scope.process != NULL]));
+}
+
+int run_distribution_metrics(struct run *run, const char *name, struct scope scope,
+			     const struct distribution_summary *summary, struct error *err)
+{
+	static const char *const suffixes[] = { "mean", "p50", "p95", "p99", "max" };
+
+	if (!summary->count)
+		return 0;
+
+	const double values[] = { summary->sum / (double)summary->count, (double)summary->p50,
+				  (double)summary->p95, (double)summary->p99,
+				  (double)summary->max };
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		char metric[64];
+
+		snprintf(metric, sizeof(metric), "%s.%s", name, suffixes[i]);
+		if (run_metric(run, metric, scope, values[i], "ns", err) < 0)
+			return -1;
+	}
+	return 0;
+}

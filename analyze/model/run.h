@@ -1,0 +1,134 @@
+/* What all trackers share about the run: its names, threads, extent and losses, and the sink. */
+#pragma once
+
+#include "analyze/model/losses.h"
+#include "analyze/rows/rows.h"
+#include "analyze/stats/distribution.h"
+#include "format/base/map.h"
+#include "format/base/string_list.h"
+#include "format/log/block.h"
+#include "format/log/record.h"
+
+struct frame_options {
+	const char *marker; /* an extended regular expression; NULL to go by vblanks */
+	const char *budget; /* as it was typed */
+	int64_t budget_ns;  /* 0 to go by the refresh period */
+};
+
+struct run_options {
+	struct frame_options frames;
+	const char *name;   /* replaces the recorded one */
+	string_list labels; /* KEY=VALUE; these win over recorded ones */
+	bool quiet;	    /* no warning about damage */
+};
+
+struct run_outcome {
+	char uuid[37];
+	int64_t first_ns;
+	int64_t last_ns;
+	bool damaged;
+};
+
+struct event_count {
+	const char *name;
+	int64_t count;
+};
+
+/* Who a thread is. The names are interned, or NULL. */
+struct identity {
+	int64_t pid;
+	int64_t tid;
+	const char *process; /* the thread's name where the process is unknown */
+	const char *thread;
+};
+
+/* What other trackers may know of a GPU job, with the meanings of the columns of gpu_jobs. */
+struct finished_job {
+	struct identity owner;
+	int64_t submit_ns, start_ns, done_ns;
+	int64_t blocked_ns, dependency_ns;
+	const char *blocked_by, *depends_on;
+	bool suspect;
+};
+
+struct job_listener {
+	/* Hears at once of the thread that submits a job. */
+	int (*take_submitter)(void *tracker, int64_t tid, struct error *err);
+	/* Gets each job a little after it has ended, in that order. */
+	int (*take)(void *tracker, const struct finished_job *job, struct error *err);
+	void *tracker;
+};
+
+struct run {
+	const struct run_options *options;
+	const char *input_name;
+	struct row_sink *sink;
+	struct run_outcome outcome;
+	struct losses losses;
+	struct job_listener job_listener;
+	bool has_dependencies; /* those events were recorded */
+	struct map strings;
+	size_t strings_size;
+	struct bytes recent_names[64]; /* interned; see run_intern_optional() */
+	struct map tasks;
+	struct map event_counts;
+};
+
+void run_init(struct run *run, struct run_id id, const char *input_name,
+	      const struct run_options *options, struct row_sink *sink);
+void run_deinit(struct run *run);
+
+/* Takes note of names, losses and times. Called before any tracker sees @record. */
+int run_observe(struct run *run, const struct record *record, struct error *err);
+
+/* Stretches the run to include @ts_ns. */
+static inline void run_extend(struct run *run, int64_t ts_ns)
+{
+	if (ts_ns > run->outcome.last_ns)
+		run->outcome.last_ns = ts_ns;
+	if (ts_ns < run->outcome.first_ns || run->outcome.first_ns == UNKNOWN)
+		run->outcome.first_ns = ts_ns;
+}
+
+/* @text as valid UTF-8 that lasts as long as the run. Equal text gives the same pointer. */
+const char *run_intern(struct run *run, struct bytes text, struct error *err);
+/* The same, but empty text gives NULL in @ret. */
+int run_intern_optional(struct run *run, struct bytes text, const char **ret, struct error *err);
+
+/* As of the latest record. */
+struct identity run_identify(const struct run *run, int64_t tid);
+/* The counter for events called @name, which starts at 0. */
+struct event_count *run_event_count(struct run *run, const char *name, struct error *err);
+
+int run_note(struct run *run, struct error *err, const char *source, const char *format, ...)
+	PRINTF_LIKE(4, 5);
+
+/* Either part may be NULL. */
+struct scope {
+	const char *timeline;
+	const char *process;
+};
+
+#define SCOPE_RUN ((struct scope){ NULL, NULL })
+
+/* Puts a row into `metrics`, unless @value is not a number. */
+int run_metric(struct run *run, const char *name, struct scope scope, double value,
+	       const char *unit, struct error *err);
+
+/* Puts NAME.mean, .p50, .p95, .p99 and .max, in nanoseconds, unless there were no values. */
+int run_distribution_metrics(struct run *run, const char *name, struct scope scope,
+			     const struct distribution_summary *summary, struct error *err);
+
+/* Adds without overflow, which only hostile input reaches. UNKNOWN counts as nothing. */
+static inline int64_t add_known(int64_t a, int64_t b)
+{
+	if (a < 0 || b < 0)
+		return MAX(a, b);
+	return a > INT64_MAX - b ? INT64_MAX : a + b;
+}
+
+/* @to - @from, or UNKNOWN if either is, or they are out of order. */
+static inline int64_t elapsed(int64_t from, int64_t to)
+{
+	return from < 0 || to < from ? UNKNOWN : to - from;
+}

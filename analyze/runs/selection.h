@@ -1,0 +1,25 @@
+/*
+ * Chooses runs of a database. Runs are ordered by started_at; one that has none, such as a
+ * trace.dat, counts as newer than every run that was added before it.
+ */
+#pragma once
+
+#include "analyze/commands/command.h"
+#include "analyze/db/sql.h"
+
+/* A run must meet all three. All zero selects every run. */
+struct run_selection {
+	string_list ids;    /* run ids or uuids; one must match */
+	string_list labels; /* KEY=VALUE; all must match */
+	int64_t last;	    /* only this many of the most recent; 0 for all */
+};
+
+static inline void run_selection_deinit(struct run_selection *selection)
+{
+	string_list_deinit(&selection->ids);
+	string_list_deinit(&selection->labels);
+}
+
+/* The statement has one column, run_id, oldest first. An id that no run has is an error. */
+sqlite3_stmt *run_selection_prepare(sqlite3 *db, const struct run_selection *selection,
+				    struct error *err);

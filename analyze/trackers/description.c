@@ -1,0 +1,314 @@
+/* The run itself: its description, labels, notes, gaps and event counts, and last its own row. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "analyze/trackers/tracker.h"
+#include "format/base/units.h"
+
+struct pair {
+	const char *key;
+	const char *value;
+};
+
+struct gap {
+	const char *source;
+	int64_t cpu;
+	int64_t from_ns;
+	int64_t to_ns;
+	int64_t lost;
+	const char *reason;
+};
+
+struct description {
+	struct run *run;
+	struct map info; /* of struct pair, by the hash of the key */
+	struct map labels;
+	struct map held_gaps; /* each CPU's latest loss of events */
+	int64_t wall_ns;      /* of the command */
+	int64_t lost_events;
+	int64_t uncounted_gaps;
+	bool ended;
+	bool lost_anything;
+};
+
+static void *description_create(struct run *run, struct error *err)
+{
+	struct description *d = allocate(1, sizeof(*d), err);
+
+	if (d)
+		*d = (struct description){ .run = run, .wall_ns = UNKNOWN };
+	return d;
+}
+
+static void description_destroy(void *tracker)
+{
+	struct description *d = tracker;
+
+	map_deinit_free(&d->info);
+	map_deinit_free(&d->labels);
+	map_deinit_free(&d->held_gaps);
+	free(d);
+}
+
+/* A later value replaces an earlier one. */
+static int set_pair(struct description *d, struct map *pairs, struct record_pair text,
+		    struct error *err)
+{
+	const char *key = run_intern(d->run, text.key, err);
+	const char *value = key ? run_intern(d->run, text.value, err) : NULL;
+	struct pair *pair =
+		value ? map_obtain(pairs, hash_bytes(bytes_of(key), 0), sizeof(*pair), err) : NULL;
+
+	if (!pair)
+		return -1;
+	*pair = (struct pair){ key, value };
+	return 0;
+}
+
+static int set_number(struct description *d, const char *key, int64_t number, struct error *err)
+{
+	char text[24];
+
+	if (number == UNKNOWN)
+		return 0;
+	snprintf(text, sizeof(text), "%" PRId64, number);
+	return set_pair(d, &d->info, (struct record_pair){ bytes_of(key), bytes_of(text) }, err);
+}
+
+static struct value info_value(const struct description *d, const char *key)
+{
+	const struct pair *pair = map_get(&d->info, hash_bytes(bytes_of(key), 0));
+
+	return value_text(pair && *pair->value ? pair->value : NULL);
+}
+
+static int put_gap(struct description *d, const struct gap *gap, struct error *err)
+{
+	d->lost_anything |= strcmp(gap->source, GAP_SOURCE_START) != 0;
+	if (strcmp(gap->source, GAP_SOURCE_TRACE) == 0 ||
+	    strcmp(gap->source, GAP_SOURCE_LOG) == 0) {
+		d->lost_events = add_known(d->lost_events, gap->lost);
+		d->uncounted_gaps += gap->lost == UNKNOWN;
+	}
+	return ROW_PUT(d->run->sink, err, gaps, .source = value_text(gap->source),
+		       .cpu = value_known(gap->cpu),
+		       .from_ns = value_known(gap->from_ns ? gap->from_ns : UNKNOWN),
+		       .to_ns = value_known(gap->to_ns ? gap->to_ns : UNKNOWN),
+		       .lost = value_known(gap->lost), .reason = value_text(gap->reason));
+}
+
+/*
+ * A full ring page has no room for the count of a loss. The count then comes from the kernel's
+ * statistics, in a gap of its own that overlaps the page's. The two are one loss, and one row.
+ */
+static int take_trace_gap(struct description *d, struct gap gap, struct error *err)
+{
+	struct gap *held = map_obtain(&d->held_gaps, (uint64_t)gap.cpu, sizeof(*held), err);
+
+	if (!held)
+		return -1;
+	if (held->source && gap.from_ns < held->to_ns && gap.to_ns != UNKNOWN &&
+	    (held->lost == UNKNOWN) != (gap.lost == UNKNOWN)) {
+		held->to_ns = MAX(held->to_ns, gap.to_ns);
+		held->lost = add_known(held->lost, gap.lost);
+		return 0;
+	}
+	if (held->source && put_gap(d, held, err) < 0)
+		return -1;
+	*held = gap;
+	return 0;
+}
+
+static int take_gap(struct description *d, const struct record *record, struct error *err)
+{
+	struct gap gap = { .cpu = record->gap.cpu,
+			   .from_ns = record->ts_ns,
+			   .to_ns = record->gap.to_ns,
+			   .lost = record->gap.lost };
+
+	if (!(gap.source = run_intern(d->run, record->gap.source, err)) ||
+	    !(gap.reason = run_intern(d->run, record->gap.reason, err)))
+		return -1;
+	return strcmp(gap.source, GAP_SOURCE_TRACE) == 0 ? take_trace_gap(d, gap, err)
+							 : put_gap(d, &gap, err);
+}
+
+/* How much of the recording came before this log. */
+static int64_t skipped_ns(const struct description *d)
+{
+	struct value text = info_value(d, INFO_SKIPPED_NS);
+	uint64_t ns;
+
+	if (text.kind == VALUE_NULL || !units_parse_u64(bytes_of(text.text), &ns))
+		return 0;
+	return (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
+}
+
+/* The log keeps the recording's time, so that a converted piece is moved only once. */
+static int move_started_at(struct description *d, struct error *err)
+{
+	static const char format[] = "%Y-%m-%dT%H:%M:%SZ";
+	struct value recorded = info_value(d, "started_at");
+	struct tm utc = { 0 };
+	char text[32] = "";
+
+	if (recorded.kind == VALUE_NULL || !skipped_ns(d))
+		return 0;
+	if (strptime(recorded.text, format, &utc)) {
+		time_t seconds = timegm(&utc) + (time_t)(skipped_ns(d) / NS_PER_S);
+
+		if (!gmtime_r(&seconds, &utc) || !strftime(text, sizeof(text), format, &utc))
+			*text = 0;
+	}
+	return set_pair(d, &d->info, (struct record_pair){ bytes_of("started_at"), bytes_of(text) },
+			err);
+}
+
+static int take_usage(struct description *d, int64_t ts_ns, const struct record_usage *usage,
+		      struct error *err)
+{
+	d->wall_ns = usage->wall_ns;
+	/* The command's totals would be for more than a later piece. */
+	if (skipped_ns(d))
+		d->wall_ns = MIN(d->wall_ns, MAX(ts_ns - d->run->losses.window_from_ns, 0));
+	else if (set_number(d, "command_user_ns", usage->user_ns, err) < 0 ||
+		 set_number(d, "command_system_ns", usage->system_ns, err) < 0 ||
+		 set_number(d, "command_max_rss_kb", usage->max_rss_kb, err) < 0)
+		return -1;
+	return set_number(d, "exit_status", usage->exit_status, err);
+}
+
+static int description_record(void *tracker, const struct record *record, struct error *err)
+{
+	struct description *d = tracker;
+	const char *source;
+
+	switch (record->type) {
+	case RECORD_INFO:
+		return set_pair(d, &d->info, record->pair, err);
+	case RECORD_LABEL:
+		return set_pair(d, &d->labels, record->pair, err);
+	case RECORD_NOTE:
+		source = run_intern(d->run, record->pair.key, err);
+		return source ? run_note(d->run, err, source, "%.*s",
+					 BYTES_ARGS(record->pair.value))
+			      : -1;
+	case RECORD_GAP:
+		return take_gap(d, record, err);
+	case RECORD_USAGE:
+		return take_usage(d, record->ts_ns, &record->usage, err);
+	case RECORD_END:
+		d->ended = true;
+		/* The recorder's total would be for more than a later piece. */
+		return skipped_ns(d)
+			       ? 0
+			       : set_number(d, "recorder_cpu_ns", record->end.recorder_cpu_ns, err);
+	default:
+		return 0;
+	}
+}
+
+/* Applies the analyzer's own --name and --label. */
+static int apply_options(struct description *d, struct error *err)
+{
+	const struct run_options *options = d->run->options;
+
+	for (size_t i = 0; i < options->labels.count; i++) {
+		struct bytes value = bytes_of(options->labels.items[i]);
+		struct bytes key = bytes_split(&value, '=');
+
+		if (set_pair(d, &d->labels, (struct record_pair){ key, value }, err) < 0)
+			return -1;
+	}
+	if (!options->name && info_value(d, "name").kind != VALUE_NULL)
+		return 0;
+
+	const char *name = options->name ? options->name : basename(d->run->input_name);
+	return set_pair(d, &d->info, (struct record_pair){ bytes_of("name"), bytes_of(name) }, err);
+}
+
+static int put_pairs(struct description *d, struct error *err)
+{
+	const struct pair *pair;
+
+	map_for_each(&d->labels, pair)
+		if (ROW_PUT(d->run->sink, err, run_labels, .key = value_text(pair->key),
+			    .value = value_text(pair->value)) < 0)
+			return -1;
+	map_for_each(&d->info, pair)
+		if (ROW_PUT(d->run->sink, err, run_info, .key = value_text(pair->key),
+			    .value = value_text(pair->value)) < 0)
+			return -1;
+	return 0;
+}
+
+static int put_run(struct description *d, int64_t events, struct error *err)
+{
+	const struct run_outcome *outcome = &d->run->outcome;
+	struct losses losses = d->run->losses;
+
+	losses.window_from_ns = MAX(losses.window_from_ns, outcome->first_ns);
+
+	bool timed = outcome->last_ns != UNKNOWN;
+	/* A gap at the very end, as in a log that was cut off, ends the run instead. */
+	int64_t covered_ns = losses.window_from_ns;
+	for (size_t i = 0; i < losses.spans.count; i++)
+		if (losses.spans.items[i].to_ns != RECORD_MAX_NS)
+			covered_ns = MAX(covered_ns, losses.spans.items[i].to_ns);
+
+	return ROW_PUT(d->run->sink, err, runs, .uuid = value_text(outcome->uuid),
+		       .name = info_value(d, "name"), .started_at = info_value(d, "started_at"),
+		       .host = info_value(d, "host"), .kernel = info_value(d, "kernel"),
+		       .cpu_model = info_value(d, "cpu_model"), .gpu = info_value(d, "gpu"),
+		       .governor = info_value(d, "governor"), .command = info_value(d, "command"),
+		       .first_ns = value_known(outcome->first_ns),
+		       .last_ns = value_known(outcome->last_ns),
+		       .covered_from_ns = value_known(timed ? covered_ns : UNKNOWN),
+		       .window_from_ns = value_known(timed ? losses.window_from_ns : UNKNOWN),
+		       .window_ns = value_known(timed ? losses_window_ns(&losses, outcome->last_ns)
+						      : UNKNOWN),
+		       .complete = value_integer(d->ended && !d->lost_anything),
+		       .damaged = value_integer(outcome->damaged), .events = value_integer(events),
+		       .lost_events = value_known(
+			       !d->lost_events && d->uncounted_gaps ? UNKNOWN : d->lost_events),
+		       .uncounted_gaps = value_integer(d->uncounted_gaps),
+		       .level = value_text(tables_level_name(d->run->sink->wanted)));
+}
+
+static int description_finish(void *tracker, struct error *err)
+{
+	struct description *d = tracker;
+	struct run *run = d->run;
+	const struct event_count *count;
+	const struct gap *gap;
+	int64_t events = 0;
+
+	map_for_each(&d->held_gaps, gap)
+		if (put_gap(d, gap, err) < 0)
+			return -1;
+	map_for_each(&run->event_counts, count) {
+		events += count->count;
+		if (ROW_PUT(run->sink, err, event_counts, .name = value_text(count->name),
+			    .count = value_integer(count->count)) < 0)
+			return -1;
+	}
+
+	int64_t wall_ns = elapsed(MAX(run->losses.window_from_ns, run->outcome.first_ns),
+				  run->outcome.last_ns);
+	if (d->wall_ns != UNKNOWN)
+		wall_ns = MIN(wall_ns, d->wall_ns);
+	if (wall_ns != UNKNOWN &&
+	    run_metric(run, "wall.time", SCOPE_RUN, (double)wall_ns, "ns", err) < 0)
+		return -1;
+	if (move_started_at(d, err) < 0 || apply_options(d, err) < 0 || put_pairs(d, err) < 0)
+		return -1;
+	return put_run(d, events, err);
+}
+
+const struct tracker_type description_tracker = {
+	.create = description_create,
+	.record = description_record,
+	.finish = description_finish,
+	.destroy = description_destroy,
+};

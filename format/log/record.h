@@ -1,0 +1,233 @@
+/*
+ * Records: what a log holds, and what every input of the analyzer produces.
+ *
+ * Definitions describe the run and hold throughout it; each comes before the first record that
+ * needs it. The other records are timed. Those of one stream are in time order; between streams,
+ * and among records without one, only a watermark promises anything.
+ *
+ * Values are absolute, never differences, so a lost block costs only its own interval. Text and
+ * data are borrowed. Every int64_t is UNKNOWN or not negative, unless its comment says signed.
+ * docs/log-format.md gives the bytes.
+ */
+#pragma once
+
+#include "format/base/buffer.h"
+#include "format/base/cursor.h"
+#include "format/ftrace/layout.h"
+
+#define RECORD_MAX_STREAMS 8192
+#define RECORD_MAX_SERIES (1 << 20)
+
+enum record_type {
+	RECORD_INFO = 1,
+	RECORD_LABEL = 2,
+	RECORD_NOTE = 3,
+	RECORD_LAYOUT = 4,
+	RECORD_STREAM = 5,
+	RECORD_FORMAT = 6,
+	RECORD_SERIES = 7,
+	RECORD_START = 8, /* from ts_ns on, every source and every CPU was being recorded */
+
+	RECORD_WATERMARK = 32, /* no later record, or event in one, is earlier than ts_ns */
+	RECORD_PAGE = 33,
+	RECORD_EVENT = 34,
+	RECORD_TASK = 35,
+	RECORD_THREAD = 36,
+	RECORD_COUNTER = 37,
+	RECORD_REGISTER = 38,
+	RECORD_SENSOR = 39,
+	RECORD_USAGE = 40,
+	RECORD_GAP = 41,
+	RECORD_END = 42,
+	RECORD_POLL = 43,
+	RECORD_TRIGGER = 44,
+};
+
+static inline bool record_is_definition(enum record_type type)
+{
+	return type < RECORD_WATERMARK;
+}
+
+/*
+ * RECORD_INFO, RECORD_LABEL, and RECORD_NOTE, whose key is the source that has something to say.
+ * Info keys that become columns of `runs`: name, started_at (ISO 8601, UTC), host, kernel,
+ * cpu_model, gpu, governor, command, clock. Every key lands in `run_info`.
+ */
+struct record_pair {
+	struct bytes key;
+	struct bytes value;
+};
+
+/* The log begins this long, in decimal nanoseconds, after its recording did. */
+#define INFO_SKIPPED_NS "skipped_ns"
+
+/* One CPU's ring buffer in one tracing instance. */
+struct record_stream {
+	uint32_t id;
+	int64_t cpu;
+	struct bytes instance;
+};
+
+enum series_kind {
+	SERIES_COUNTER = 0, /* a perf event, sampled by RECORD_COUNTER */
+	SERIES_STATIC = 1,  /* a register whose reading matters, sampled by RECORD_REGISTER */
+	SERIES_FREERUN = 2, /* a register whose change matters, likewise */
+};
+
+/* One counter or register on one CPU, box, device or task. */
+struct record_series {
+	uint32_t id;
+	uint32_t kind; /* enum series_kind */
+	struct bytes name;
+	struct bytes source;   /* the PMU's directory, or the kind of register */
+	struct bytes instance; /* "cpu3", "command", "tid 77", "socket0/box2", a PCI address */
+	int64_t cpu;
+	int64_t socket;
+	uint32_t group;	     /* groups take turns, from 1; 0 is always counted */
+	uint32_t width_bits; /* where the raw value wraps */
+	struct bytes unit;   /* of raw x scale; empty for a plain count */
+	struct bytes scale;  /* decimal, as in sysfs; empty for 1 */
+	bool partial; /* runs only while its task is on this PMU's CPUs: add up, do not scale */
+	struct bytes family; /* the kind of PMU or register, as pcm-raw calls it */
+	bool fixed;	     /* it has a counter of its own */
+};
+
+/*
+ * RECORD_PAGE: a ring page without its unused end; ts_ns is at or after its last event.
+ * RECORD_EVENT: the payload of one event, starting with its common_type.
+ */
+struct record_trace {
+	uint32_t stream;
+	struct bytes data;
+};
+
+/* What a thread is called from ts_ns on. */
+struct record_task {
+	int64_t tid;
+	int64_t pid;
+	struct bytes name;
+};
+
+/* A thread's totals since it began. A thread whose totals have not moved may be left out. */
+struct record_thread {
+	int64_t pid;
+	int64_t tid;
+	int64_t start_ticks; /* with tid, identifies the thread */
+	int64_t since_ns;    /* the previous poll, when the totals were as last recorded */
+	bool born;	     /* the thread began after since_ns, so its totals were 0 then */
+	int64_t user_ns;
+	int64_t system_ns;
+	int64_t cpu_ns;
+	int64_t wait_ns;
+};
+
+/* The first sample of a series, and one with `restart`, is only the base for the next. */
+struct record_counter {
+	uint32_t series;
+	uint64_t raw;
+	int64_t enabled_ns;
+	int64_t running_ns;
+	bool restart;
+};
+
+struct record_register {
+	uint32_t series;
+	bool valid; /* false: the read failed */
+	uint64_t raw;
+};
+
+struct record_sensor {
+	struct bytes device;
+	struct bytes name;
+	struct bytes unit;
+	bool valid;    /* false: the read failed */
+	int64_t value; /* signed */
+	int64_t pid;   /* for a DRM client's figures */
+	int64_t client;
+};
+
+/* The command's totals, from wait4(). */
+struct record_usage {
+	int64_t wall_ns;
+	int64_t user_ns;
+	int64_t system_ns;
+	int64_t max_rss_kb;
+	int64_t exit_status; /* as a shell gives it */
+};
+
+#define GAP_SOURCE_TRACE "trace" /* trace events were lost */
+#define GAP_SOURCE_START "start" /* a CPU's events begin later than the others' */
+#define GAP_SOURCE_LOG "log"	 /* the input is damaged or cut off: anything may be missing */
+#define GAP_SOURCE_COUNTERS "counters"
+#define GAP_SOURCE_REGISTERS "registers"
+
+/* Something is missing from ts_ns to to_ns. Losses marked in ring pages need no such record. */
+struct record_gap {
+	struct bytes source; /* one of the above, or the name of a polled source */
+	int64_t cpu;
+	int64_t to_ns; /* UNKNOWN: to the end of the run */
+	int64_t lost;
+	struct bytes reason;
+};
+
+/* The run ended properly at ts_ns. */
+struct record_end {
+	int64_t recorder_cpu_ns;
+};
+
+/* A pass over the counters and registers begins. Its samples follow, up to the next one. */
+struct record_poll {
+	uint32_t group;	 /* whose turn ends here; 0 at the start, or if none take turns */
+	uint64_t tsc;	 /* x86's time stamp counter; elsewhere, nanoseconds */
+	int64_t unix_ns; /* the time of day */
+};
+
+#define TRIGGER_SIGNAL "signal"
+#define TRIGGER_MARKER "marker"
+#define TRIGGER_GPU_STALL "gpu_stall"
+#define TRIGGER_END "end" /* of the command, or of the recording */
+
+/* Why a flight recorder wrote this log. */
+struct record_trigger {
+	struct bytes kind;   /* one of the above */
+	struct bytes detail; /* for people: the marker's text, or what is known of the job */
+	int64_t since_ns;    /* the marker's time, or when the stalled job reached its ring */
+};
+
+struct record {
+	enum record_type type;
+	int64_t ts_ns; /* 0 to RECORD_MAX_NS; 0 in definitions other than RECORD_START */
+	union {
+		struct record_pair pair;
+		struct record_layout layout;
+		struct record_stream stream;
+		struct record_format format;
+		struct record_series series;
+		struct record_trace trace;
+		struct record_task task;
+		struct record_thread thread;
+		struct record_counter counter;
+		struct record_register reg;
+		struct record_sensor sensor;
+		struct record_usage usage;
+		struct record_gap gap;
+		struct record_end end;
+		struct record_poll poll;
+		struct record_trigger trigger;
+	};
+};
+
+/* Whether every value lies in its range, so that record_decode() will accept it. */
+bool record_is_valid(const struct record *record);
+
+/* Appends @record to @out. */
+void record_encode(const struct record *record, struct buffer *out);
+
+enum record_status {
+	RECORD_DECODED,
+	RECORD_SKIPPED,	  /* a type from a later version */
+	RECORD_MALFORMED, /* cut short, or a value outside the ranges above */
+};
+
+/* Decodes one record and moves past it. @ret borrows from the cursor's bytes. */
+enum record_status record_decode(struct cursor *c, struct record *ret);

@@ -1,0 +1,219 @@
+/* Reads the packed encoding. Every length and index in it is a stranger's. */
+#include "format/ftrace/page.h"
+#include "format/log/block.h"
+#include "format/log/packed.h"
+
+#define MAX_TIME_SYMBOL 103
+#define CODES_AT_ONCE 32
+
+_Static_assert(PACKED_STEP == 1 && PACKED_NEW == 2, "change_words() goes by a code's bit");
+
+struct kind {
+	uint32_t type;
+	uint32_t size;
+	uint32_t bodies;
+	const uint8_t *previous;
+	struct cursor columns[PACKED_COLUMNS];
+	const uint8_t *slots[PACKED_SLOTS];
+};
+
+struct unpacker {
+	size_t plain_size;
+	bool big_endian;
+	struct cursor runs, operations, bits;
+	size_t bits_taken;
+	size_t kind_count;
+	struct kind kinds[PACKED_MAX_KINDS];
+};
+
+static bool take_section(struct cursor *c, uint64_t size, struct cursor *ret)
+{
+	struct bytes section;
+
+	if (!cursor_bytes(c, size, &section))
+		return false;
+	*ret = cursor_of(section, false);
+	return true;
+}
+
+static bool read_directory(struct unpacker *u, struct cursor c)
+{
+	uint64_t plain_size, big_endian, runs_size, operations_size, count;
+	uint64_t sizes[PACKED_MAX_KINDS][PACKED_COLUMNS];
+
+	if (!cursor_varint(&c, &plain_size) || !cursor_varint(&c, &big_endian) ||
+	    !cursor_varint(&c, &runs_size) || !cursor_varint(&c, &operations_size) ||
+	    !cursor_varint(&c, &count) || plain_size > BLOCK_MAX_SIZE || big_endian > 1 ||
+	    count > PACKED_MAX_KINDS)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t type, words;
+
+		if (!cursor_varint(&c, &type) || !cursor_varint(&c, &words) ||
+		    type >> PAGE_TYPE_BITS || !words || words > PACKED_MAX_BODY / 4)
+			return false;
+		u->kinds[i].type = (uint32_t)type;
+		u->kinds[i].size = (uint32_t)words * 4;
+		u->kinds[i].bodies = 0;
+		u->kinds[i].previous = NULL;
+		for (enum packed_column column = 0; column < PACKED_COLUMNS; column++)
+			if (!cursor_varint(&c, &sizes[i][column]))
+				return false;
+	}
+	if (!take_section(&c, runs_size, &u->runs) ||
+	    !take_section(&c, operations_size, &u->operations))
+		return false;
+	for (enum packed_column column = 0; column < PACKED_COLUMNS; column++)
+		for (size_t i = 0; i < count; i++)
+			if (!take_section(&c, sizes[i][column], &u->kinds[i].columns[column]))
+				return false;
+	u->plain_size = (size_t)plain_size;
+	u->big_endian = big_endian;
+	u->kind_count = (size_t)count;
+	u->bits = c;
+	u->bits_taken = 0;
+	return true;
+}
+
+/* The next eight bytes, with zeros for any beyond the end. Taking part of them needs no branch. */
+static inline uint64_t peek(const uint8_t *at, const uint8_t *end)
+{
+	uint64_t value = 0;
+
+	if (__builtin_expect(end - at >= 8, true))
+		return load_uint(at, 8, false);
+	while (end > at)
+		value = value << 8 | *--end;
+	return value;
+}
+
+static inline bool take_time(struct unpacker *u, struct kind *kind, uint32_t *ret)
+{
+	uint64_t symbol;
+
+	if (!cursor_uint(&kind->columns[PACKED_TIMES], 1, &symbol) || symbol > MAX_TIME_SYMBOL)
+		return false;
+
+	unsigned count = (unsigned)MAX(symbol / 4, 1) - 1;
+	if (u->bits_taken + count > 8 * cursor_left(&u->bits))
+		return false;
+
+	uint64_t bits = peek(u->bits.at + u->bits_taken / 8, u->bits.end) >> u->bits_taken % 8;
+	*ret = (uint32_t)((symbol - UINT64_C(4) * count) << count |
+			  (bits & ((UINT64_C(1) << count) - 1)));
+	u->bits_taken += count;
+	return true;
+}
+
+/* Changes the words that have a code among @codes. */
+static inline bool change_words(struct cursor *c, uint64_t codes, uint8_t *words)
+{
+	/* A code with both bits set means nothing. Each of the others has one bit at most. */
+	if (codes & codes >> 1 & UINT64_C(0x5555555555555555))
+		return false;
+	for (; codes; codes &= codes - 1) {
+		size_t bit = (size_t)__builtin_ctzll(codes);
+		uint8_t *word = words + bit / 2 * 4;
+		/* Which of the two comes next cannot be predicted, so a mask selects. */
+		uint64_t if_new = -(uint64_t)(bit % 2);
+		uint64_t size = 1 + (3 & if_new), value = peek(c->at, c->end);
+		uint64_t stepped = load_uint(word, 4, false) + ((value & 255) ^ 128) - 128;
+
+		if (size > cursor_left(c))
+			return false;
+		c->at += size;
+		store_uint(word, 4, false, (value & if_new) | (stepped & ~if_new));
+	}
+	return true;
+}
+
+static inline bool take_changes(struct kind *kind, uint8_t *body)
+{
+	struct cursor c = kind->columns[PACKED_CHANGES];
+	const uint8_t *all_codes = c.at;
+	size_t words = kind->size / 4, codes_size = (words + 3) / 4;
+
+	if (codes_size > cursor_left(&c) || all_codes[codes_size - 1] >> 2 * ((words - 1) % 4 + 1))
+		return false;
+	c.at += codes_size;
+	if (kind->previous)
+		memcpy(body, kind->previous, kind->size);
+	else
+		memset(body, 0, kind->size);
+	for (size_t first = 0; first < words; first += CODES_AT_ONCE) {
+		size_t count = MIN(words - first, CODES_AT_ONCE);
+		uint64_t codes =
+			peek(all_codes + first / 4, c.end) & UINT64_MAX >> (64 - 2 * count);
+
+		if (!change_words(&c, codes, body + 4 * first))
+			return false;
+	}
+	kind->columns[PACKED_CHANGES] = c;
+	kind->slots[kind->bodies++ % PACKED_SLOTS] = body;
+	return true;
+}
+
+/* Returns where the entry ends, or NULL. */
+static inline uint8_t *take_entry(struct unpacker *u, uint8_t *to, const uint8_t *end)
+{
+	uint64_t operation, slot;
+	uint32_t delta;
+
+	if (!cursor_uint(&u->operations, 1, &operation) || operation / 2 >= u->kind_count)
+		return NULL;
+
+	struct kind *kind = &u->kinds[operation / 2];
+	uint8_t *body = to + 4;
+	if ((size_t)(end - to) < 4 + kind->size || !take_time(u, kind, &delta))
+		return NULL;
+	page_head_store(to, u->big_endian, (struct page_head){ kind->type, delta });
+	if (operation & 1) {
+		if (!cursor_uint(&kind->columns[PACKED_HITS], 1, &slot) || slot >= kind->bodies)
+			return NULL;
+		memcpy(body, kind->slots[slot], kind->size);
+	} else if (!take_changes(kind, body)) {
+		return NULL;
+	}
+	kind->previous = body;
+	return body + kind->size;
+}
+
+static bool take_runs(struct unpacker *u, uint8_t *to)
+{
+	const uint8_t *end = to + u->plain_size;
+
+	while (cursor_left(&u->runs)) {
+		uint64_t size, entries;
+		struct bytes copied;
+
+		if (!cursor_varint(&u->runs, &size) || size > (size_t)(end - to) ||
+		    !cursor_bytes(&u->runs, size, &copied) || !cursor_varint(&u->runs, &entries))
+			return false;
+		for (to = mempcpy(to, copied.data, copied.size); entries; entries--) {
+			to = take_entry(u, to, end);
+			if (!to)
+				return false;
+		}
+	}
+	return to == end;
+}
+
+int packed_expand(struct bytes payload, struct buffer *ret, struct error *err)
+{
+	/* Not zeroed, since most of it is never used. */
+	AUTO_FREE struct unpacker *u = malloc(sizeof(*u));
+
+	ret->size = 0;
+	if (!u)
+		return error_no_memory(err);
+	if (!read_directory(u, cursor_of(payload, false)))
+		return 0;
+
+	char *to = buffer_reserve(ret, u->plain_size + 1);
+	if (!to)
+		return error_no_memory(err);
+	if (!take_runs(u, (uint8_t *)to))
+		return 0;
+	ret->size = u->plain_size;
+	return 1;
+}

@@ -1,0 +1,429 @@
+/* Identifies the CPU, finds its event lists through mapfile.csv, and parses them. */
+#include "record/event_names/names.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <regex.h>
+
+#include "format/base/file.h"
+#include "format/base/units.h"
+#include "record/event_names/resolver.h"
+#include "record/machine.h"
+
+#define MAX_LIST_BYTES (64 << 20)
+#define MIDR_VARIANT_AND_REVISION UINT64_C(0xf0000f)
+
+struct cpu_kind {
+	char id[96];
+	const char *pmu;
+};
+
+static void set_arm_id(struct cpu_kind *kind, uint64_t midr)
+{
+	(void)snprintf(kind->id, sizeof(kind->id), "0x%016" PRIx64,
+		       midr & ~MIDR_VARIANT_AND_REVISION);
+}
+
+static bool identify_arm(const char *sysroot, const struct pmu *pmu, struct cpu_kind *ret)
+{
+	struct file_head head;
+	char name[96];
+	uint64_t midr;
+
+	if (!pmu->core || !pmu->cpus.count)
+		return false;
+	(void)snprintf(name, sizeof(name),
+		       "sys/devices/system/cpu/cpu%d/regs/identification/midr_el1",
+		       pmu->cpus.items[0]);
+	if (!units_parse_u64(machine_read(sysroot, name, &head), &midr))
+		return false;
+	set_arm_id(ret, midr);
+	ret->pmu = pmu->name;
+	return true;
+}
+
+static bool identify_x86(const char *sysroot, struct cpu_kind *ret)
+{
+	uint64_t family, model, stepping = 0;
+	struct file_head head;
+	struct bytes text = machine_read(sysroot, "proc/cpuinfo", &head);
+	struct bytes vendor = machine_find_value(text, "vendor_id", ':');
+
+	if (!units_parse_u64(machine_find_value(text, "cpu family", ':'), &family) ||
+	    !units_parse_u64(machine_find_value(text, "model", ':'), &model))
+		return false;
+	(void)units_parse_u64(machine_find_value(text, "stepping", ':'), &stepping);
+	(void)snprintf(ret->id, sizeof(ret->id), "%.*s-%" PRIu64 "-%" PRIX64 "-%" PRIX64,
+		       BYTES_ARGS(vendor), family, model, stepping);
+	ret->pmu = "cpu";
+	return true;
+}
+
+/* @key is a regular expression for the whole of @id, or for @id without its stepping. */
+static bool key_matches(struct bytes key, const char *id)
+{
+	AUTO_BUFFER struct buffer pattern = { 0 };
+	regex_t compiled;
+
+	/* Compiling a thousand keys would take longer than parsing the lists. */
+	size_t plain = 0;
+	while (plain < key.size && !strchr("([.*+?{|\\", key.data[plain]))
+		plain++;
+	if (!key.size || (plain > 1 && strncasecmp(key.data, id, plain - 1) != 0))
+		return false;
+	buffer_printf(&pattern, "^(%.*s)(-[[:xdigit:]]+)?$", BYTES_ARGS(key));
+	if (pattern.failed ||
+	    regcomp(&compiled, buffer_string(&pattern), REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
+		return false;
+
+	bool matches = regexec(&compiled, id, 0, NULL, 0) == 0;
+
+	regfree(&compiled);
+	return matches;
+}
+
+static struct name_file *add_file(struct event_names *names, const struct cpu_kind *kind,
+				  const char *path, struct error *err)
+{
+	struct name_file *file = ARRAY_PUSH(&names->files, err);
+	struct bytes id = bytes_of(kind->id);
+
+	if (!file)
+		return NULL;
+	(void)snprintf(file->core_pmu, sizeof(file->core_pmu), "%s", kind->pmu);
+	file->intel = word_consume(&id, "GenuineIntel-");
+	file->skylake_server = file->intel && word_consume(&id, "6-55");
+	file->path = strdup(path);
+	if (file->path)
+		return file;
+	error_no_memory(err);
+	return NULL;
+}
+
+static void note_missing(struct event_names *names, const char *path)
+{
+	(void)snprintf(names->note, sizeof(names->note), "cannot read %s", path);
+}
+
+/* @row holds what follows the file's name: type, core type, native model and role. */
+static int add_intel_file(struct event_names *names, const struct cpu_kind *kind, const char *top,
+			  struct bytes name, struct bytes row, struct error *err)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+	struct bytes type = bytes_split(&row, ',');
+	bool uncore = bytes_is(type, "uncore") || bytes_is(type, "uncore experimental");
+	struct cpu_kind own = *kind;
+
+	if (bytes_is(type, "hybridcore")) {
+		bytes_split(&row, ',');
+		bytes_split(&row, ',');
+		own.pmu = bytes_is(row, "Core")	  ? "cpu_core"
+			  : bytes_is(row, "Atom") ? "cpu_atom"
+						  : "cpu_lowpower";
+	} else if (!uncore && !bytes_is(type, "core")) {
+		return 0;
+	}
+	bytes_consume(&name, "/");
+	buffer_printf(&path, "%s/%.*s", top, BYTES_ARGS(name));
+	if (access(buffer_string(&path), F_OK) != 0) {
+		while (memchr(name.data, '/', name.size))
+			bytes_split(&name, '/');
+		path.size = 0;
+		buffer_printf(&path, "%s/%.*s", top, BYTES_ARGS(name));
+	}
+	if (access(buffer_string(&path), F_OK) != 0) {
+		note_missing(names, buffer_string(&path));
+		return 0;
+	}
+
+	struct name_file *file = add_file(names, &own, buffer_string(&path), err);
+
+	if (!file)
+		return -1;
+	file->uncore_only = uncore;
+	return 0;
+}
+
+static bool is_json_name(struct bytes name)
+{
+	return name.size > 5 && memcmp(name.data + name.size - 5, ".json", 5) == 0;
+}
+
+static int is_json_entry(const struct dirent *entry)
+{
+	return is_json_name(bytes_of(entry->d_name));
+}
+
+/* Appends the paths of the JSON files in @directory, each followed by a NUL. */
+static int list_json(const char *directory, struct buffer *ret, struct error *err)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(directory, &entries, is_json_entry, alphasort);
+
+	for (int i = 0; i < count; i++) {
+		buffer_printf(ret, "%s/%s", directory, entries[i]->d_name);
+		buffer_append(ret, "", 1);
+		free(entries[i]);
+	}
+	free((void *)entries);
+	return buffer_check(ret, err);
+}
+
+static int add_kernel_files(struct event_names *names, const struct cpu_kind *kind, const char *top,
+			    struct bytes name, struct error *err)
+{
+	AUTO_BUFFER struct buffer directory = { 0 };
+	AUTO_BUFFER struct buffer paths = { 0 };
+
+	buffer_printf(&directory, "%s/%.*s", top, BYTES_ARGS(name));
+	if (list_json(buffer_string(&directory), &paths, err) < 0)
+		return -1;
+	if (!paths.size)
+		note_missing(names, buffer_string(&directory));
+	for (struct bytes rest = buffer_bytes(&paths); rest.size;) {
+		const char *path = bytes_split(&rest, '\0').data;
+
+		if (strstr(strrchr(path, '/'), "metric"))
+			continue;
+
+		struct name_file *file = add_file(names, kind, path, err);
+
+		if (!file)
+			return -1;
+		file->uncore_only = strstr(strrchr(path, '/'), "/uncore");
+		file->shared = strdup(top);
+		if (!file->shared)
+			return error_no_memory(err);
+	}
+	return 0;
+}
+
+/* Returns 1, 0 if @top has no map, or -1. */
+static int read_map(struct event_names *names, const struct cpu_kind *kind, const char *top,
+		    struct error *err)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	buffer_printf(&path, "%s/mapfile.csv", top);
+	if (access(buffer_string(&path), F_OK) != 0)
+		return 0;
+	if (file_load(AT_FDCWD, buffer_string(&path), MAX_LIST_BYTES, &text, err) < 0)
+		return -1;
+	for (struct bytes rest = buffer_bytes(&text); rest.size;) {
+		struct bytes row = bytes_trim(bytes_split(&rest, '\n'));
+
+		if (!key_matches(bytes_split(&row, ','), kind->id))
+			continue;
+		bytes_split(&row, ',');
+
+		struct bytes name = bytes_split(&row, ',');
+
+		if (!is_json_name(name))
+			return add_kernel_files(names, kind, top, name, err) < 0 ? -1 : 1;
+		if (add_intel_file(names, kind, top, name, row, err) < 0)
+			return -1;
+	}
+	return 1;
+}
+
+static int search_directory(struct event_names *names, const struct cpu_kind *kind,
+			    const char *directory, struct error *err)
+{
+	static const char *const places[] = { "", "/x86", "/arm64", "/arch/x86", "/arch/arm64" };
+	bool has_map = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		AUTO_BUFFER struct buffer top = { 0 };
+
+		buffer_printf(&top, "%s%s", directory, places[i]);
+
+		int found = read_map(names, kind, buffer_string(&top), err);
+
+		if (found < 0)
+			return -1;
+		has_map |= found > 0;
+	}
+	if (!has_map)
+		(void)snprintf(names->note, sizeof(names->note), "%s has no mapfile.csv",
+			       directory);
+	return 0;
+}
+
+static int find_files(struct event_names *names, const struct cpu_kind *kind,
+		      const string_list *directories, struct error *err)
+{
+	for (size_t i = 0; i < directories->count; i++)
+		if (search_directory(names, kind, directories->items[i], err) < 0)
+			return -1;
+	if (!names->files.count && !names->note[0])
+		(void)snprintf(names->note, sizeof(names->note), "mapfile.csv has no row for %s",
+			       kind->id);
+	return 0;
+}
+
+static int find_all_files(struct event_names *names, const struct event_catalog *catalog,
+			  const string_list *directories, struct error *err)
+{
+	const struct options *options = catalog->options;
+	struct cpu_kind kind = { .pmu = "cpu" };
+	bool arm = false;
+	uint64_t midr;
+
+	if (options->cpu_id) {
+		(void)snprintf(kind.id, sizeof(kind.id), "%s", options->cpu_id);
+		if (units_parse_u64(bytes_of(options->cpu_id), &midr)) {
+			set_arm_id(&kind, midr);
+			kind.pmu = "armv8_pmuv3";
+			for (size_t i = 0; i < catalog->pmus.all.count; i++)
+				if (catalog->pmus.all.items[i].core &&
+				    catalog->pmus.core_count == 1)
+					kind.pmu = catalog->pmus.all.items[i].name;
+		}
+		return find_files(names, &kind, directories, err);
+	}
+	for (size_t i = 0; i < catalog->pmus.all.count; i++) {
+		if (!identify_arm(options->sysroot, &catalog->pmus.all.items[i], &kind))
+			continue;
+		arm = true;
+		if (find_files(names, &kind, directories, err) < 0)
+			return -1;
+	}
+	if (arm)
+		return 0;
+	if (identify_x86(options->sysroot, &kind))
+		return find_files(names, &kind, directories, err);
+	(void)snprintf(names->note, sizeof(names->note), "the CPU is unknown without --cpu-id");
+	return 0;
+}
+
+struct event_names *event_names_get(struct event_catalog *catalog, struct error *err)
+{
+	if (catalog->names)
+		return catalog->names;
+
+	const char *fallback = getenv("FENCELINE_EVENT_DIR");
+	string_list directories = catalog->options->event_dirs;
+	struct event_names *names = allocate(1, sizeof(*names), err);
+
+	if (!directories.count && fallback && fallback[0])
+		directories = (string_list){ &fallback, 1, 1 };
+	if (names && directories.count && find_all_files(names, catalog, &directories, err) < 0) {
+		event_names_destroy(names);
+		return NULL;
+	}
+	catalog->names = names;
+	return names;
+}
+
+void event_names_destroy(struct event_names *names)
+{
+	if (!names)
+		return;
+	for (size_t i = 0; i < names->files.count; i++) {
+		free(names->files.items[i].path);
+		free(names->files.items[i].shared);
+		free(names->files.items[i].events.items);
+		json_decref(names->files.items[i].root);
+	}
+	free(names->files.items);
+	json_decref(names->standard);
+	free(names);
+}
+
+static json_t *load_json(const char *path, struct error *err)
+{
+	AUTO_BUFFER struct buffer storage = { 0 };
+	json_error_t problem;
+
+	if (file_load(AT_FDCWD, path, MAX_LIST_BYTES, &storage, err) < 0)
+		return NULL;
+
+	struct bytes text = bytes_of(buffer_string(&storage));
+
+	bytes_consume(&text, "\xef\xbb\xbf");
+
+	json_t *root = json_loadb(text.data, text.size, 0, &problem);
+
+	if (!root)
+		error_format(err, 0, "%s:%d: %s; fetch the file again", path, problem.line,
+			     problem.text);
+	return root;
+}
+
+static json_t *events_of(json_t *root)
+{
+	return json_is_array(root) ? root : json_object_get(root, "Events");
+}
+
+static int load_standard(struct event_names *names, const char *directory, struct error *err)
+{
+	AUTO_BUFFER struct buffer paths = { 0 };
+	AUTO_BUFFER struct buffer storage = { 0 };
+
+	names->standard = json_object();
+	if (list_json(directory, &paths, err) < 0)
+		return -1;
+	for (struct bytes rest = buffer_bytes(&paths); rest.size;) {
+		json_auto_t *root = load_json(bytes_split(&rest, '\0').data, err);
+
+		if (!root)
+			return -1;
+		for (size_t i = 0; i < json_array_size(root); i++) {
+			json_t *fields = json_array_get(root, i);
+			struct bytes key =
+				word_lower(bytes_of(event_field(fields, "EventName")), &storage);
+
+			if (json_object_set(names->standard, key.data, fields) < 0)
+				return error_no_memory(err);
+		}
+	}
+	return 0;
+}
+
+/* Completes an event that refers to one of the architecture's. */
+static int inherit(struct event_names *names, const struct name_file *file, json_t *fields,
+		   struct error *err)
+{
+	AUTO_BUFFER struct buffer storage = { 0 };
+	struct bytes name = bytes_of(event_field(fields, "ArchStdEvent"));
+
+	if (!name.size || !file->shared)
+		return 0;
+	if (!names->standard && load_standard(names, file->shared, err) < 0)
+		return -1;
+
+	json_t *standard = json_object_get(names->standard, word_lower(name, &storage).data);
+
+	if (standard && json_object_update_missing(fields, standard) < 0)
+		return error_no_memory(err);
+	return 0;
+}
+
+int event_names_parse(struct event_names *names, struct name_file *file, struct error *err)
+{
+	if (file->root)
+		return 0;
+	file->root = load_json(file->path, err);
+	if (!file->root)
+		return -1;
+	for (size_t i = 0; i < json_array_size(events_of(file->root)); i++) {
+		json_t *fields = json_array_get(events_of(file->root), i);
+
+		if (inherit(names, file, fields, err) < 0)
+			return -1;
+
+		const char *name = event_field(fields, "EventName");
+
+		if (!name[0])
+			continue;
+
+		struct named_event *event = ARRAY_PUSH(&file->events, err);
+
+		if (!event)
+			return -1;
+		*event = (struct named_event){ name, strlen(name), fields };
+	}
+	return 0;
+}

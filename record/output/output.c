@@ -1,0 +1,226 @@
+/* Opens, writes and names the log. */
+#include "record/output/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "format/base/file.h"
+#include "format/base/units.h"
+
+struct output {
+	const char *path;
+	enum output_mode mode;
+	int fd;
+	bool is_stdout;
+	bool is_stream;
+	bool named_on_disk;	/* its directory has been synced */
+	bool replaces;		/* a file is at `path` already */
+	char pending[PATH_MAX]; /* the file we made, until it is committed; else empty */
+	char old[PATH_MAX];
+};
+
+static const char *output_name(const struct output *output)
+{
+	return output->is_stdout ? "standard output" : output->path;
+}
+
+static bool names_stdout(const char *path)
+{
+	struct stat named, standard;
+
+	if (strcmp(path, "-") == 0)
+		return true;
+	/* Such as /dev/stdout. Nothing is harmed when a command shares /dev/null with the log. */
+	return stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+	       !S_ISCHR(named.st_mode) && named.st_dev == standard.st_dev &&
+	       named.st_ino == standard.st_ino;
+}
+
+static int refuse_name(const struct output *output, const char *action, int errnum,
+		       struct error *err)
+{
+	error_format(err, errnum, "cannot %s %s", action, output_name(output));
+	return error_remedy(err, "give -o a file in a directory that you can write to");
+}
+
+/* Makes the file beside the one that it will replace. */
+static int create_replacement(struct output *output, struct error *err)
+{
+	struct stat status;
+	char name[PATH_MAX];
+
+	if (snprintf(name, sizeof(name), "%s.XXXXXX", output->path) >= (int)sizeof(name))
+		return error_errno(err, ENAMETOOLONG, "cannot create %s", output->path);
+	snprintf(output->old, sizeof(output->old), "%s.old", output->path);
+	if (lstat(output->old, &status) == 0 && S_ISDIR(status.st_mode))
+		return error_set(
+			err,
+			"cannot keep %s as %s, which is a directory; move that, or give -o another name",
+			output->path, output->old);
+
+	output->fd = mkostemp(name, O_CLOEXEC);
+	if (output->fd < 0)
+		return refuse_name(output, "replace", errno, err);
+	output->replaces = true;
+	memcpy(output->pending, name, sizeof(name));
+	return 0;
+}
+
+static int refuse_link(const struct output *output, struct error *err)
+{
+	return error_set(err, "%s is a symbolic link; name the file itself", output->path);
+}
+
+static int create_file(struct output *output, const struct user *owner, struct error *err)
+{
+	struct stat status;
+
+	if (output->mode == OUTPUT_NEW || lstat(output->path, &status) < 0 ||
+	    (output->mode == OUTPUT_REPLACE && !S_ISREG(status.st_mode))) {
+		output->fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		if (output->fd < 0)
+			return refuse_name(output, "create", errno, err);
+		snprintf(output->pending, sizeof(output->pending), "%s", output->path);
+	} else if (S_ISLNK(status.st_mode)) {
+		return refuse_link(output, err);
+	} else if (create_replacement(output, err) < 0) {
+		return -1;
+	}
+	/* File systems without owners, such as FAT, refuse with EPERM. */
+	if (owner->known && fchown(output->fd, owner->uid, owner->gid) < 0 && errno != EPERM)
+		return error_errno(err, errno, "cannot give %s to its owner", output->path);
+	return 0;
+}
+
+/* A shell's >(...) is a link in /dev/fd, where nobody can plant one. */
+static int open_special(const char *path)
+{
+	struct bytes rest = bytes_of(path);
+	uint64_t number;
+	bool descriptor =
+		(bytes_consume(&rest, "/dev/fd/") || bytes_consume(&rest, "/proc/self/fd/")) &&
+		units_parse_u64(rest, &number);
+
+	return open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC | (descriptor ? 0 : O_NOFOLLOW));
+}
+
+static int open_output(struct output *output, const struct user *owner, struct error *err)
+{
+	struct stat status;
+
+	output->is_stdout = names_stdout(output->path);
+	if (output->is_stdout)
+		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	else if (stat(output->path, &status) == 0 && !S_ISREG(status.st_mode))
+		output->fd = open_special(output->path);
+	else
+		return create_file(output, owner, err);
+
+	output->is_stream = true;
+	if (output->fd < 0 && errno == ELOOP)
+		return refuse_link(output, err);
+	if (output->fd < 0)
+		return refuse_name(output, "open", errno, err);
+	if (!output->is_stdout && fstat(output->fd, &status) == 0 && S_ISREG(status.st_mode))
+		return error_set(err, "%s changed while it was being opened", output->path);
+	if (isatty(output->fd))
+		return error_set(err, "%s is a terminal; send the log to a pipe or a file",
+				 output_name(output));
+	return 0;
+}
+
+struct output *output_create(const char *path, enum output_mode mode, const struct user *owner,
+			     struct error *err)
+{
+	struct output *output = allocate(1, sizeof(*output), err);
+
+	if (!output)
+		return NULL;
+	output->path = path;
+	output->mode = mode;
+	output->fd = -1;
+	if ((mode == OUTPUT_AS_TYPED ? open_output : create_file)(output, owner, err) < 0) {
+		output_destroy(output);
+		return NULL;
+	}
+	return output;
+}
+
+void output_destroy(struct output *output)
+{
+	if (!output)
+		return;
+	if (output->pending[0])
+		unlink(output->pending);
+	close_fd(&output->fd);
+	free(output);
+}
+
+bool output_is_stdout(const struct output *output)
+{
+	return output->is_stdout;
+}
+
+bool output_is_stream(const struct output *output)
+{
+	return output->is_stream;
+}
+
+static int refuse_write(const struct output *output, int errnum, struct error *err)
+{
+	error_errno(err, errnum, "cannot write to %s", output_name(output));
+	return errnum == ENOSPC || errnum == EDQUOT
+		       ? error_remedy(
+				 err,
+				 "what was written still opens; free some space, or set --max-disk")
+		       : -1;
+}
+
+int output_write(struct output *output, struct bytes data, struct error *err)
+{
+	return file_write_fully(output->fd, data.data, data.size) < 0
+		       ? refuse_write(output, errno, err)
+		       : 0;
+}
+
+/* Not every file system can sync a directory, and the data's own sync reports what matters. */
+static void sync_directory(const char *path)
+{
+	AUTO_FREE char *parent = directory_of(path);
+	AUTO_CLOSE int fd = parent ? open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (fd >= 0)
+		fsync(fd);
+}
+
+int output_sync(struct output *output, struct error *err)
+{
+	/* Those two mean a pipe or a device. */
+	if (fdatasync(output->fd) < 0 && errno != EINVAL && errno != EROFS)
+		return refuse_write(output, errno, err);
+	if (!output->is_stream && !output->named_on_disk)
+		sync_directory(output->path);
+	output->named_on_disk = true;
+	return 0;
+}
+
+int output_commit(struct output *output, struct error *err)
+{
+	if (output->replaces) {
+		if (rename(output->path, output->old) < 0 && errno != ENOENT)
+			return error_errno(err, errno, "cannot keep %s as %s", output->path,
+					   output->old);
+		if (rename(output->pending, output->path) < 0)
+			return error_errno(err, errno, "cannot create %s", output->path);
+	}
+	output->pending[0] = '\0';
+	return 0;
+}
+
+int output_close(struct output *output, struct error *err)
+{
+	return close(take_fd(&output->fd)) < 0 ? refuse_write(output, errno, err) : 0;
+}

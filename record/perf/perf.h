@@ -1,0 +1,14 @@
+/* What every user of perf_event_open() needs: the call, room for descriptors, and remedies. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include "format/base/error.h"
+
+/* Returns a close-on-exec descriptor, or -1 with errno set. */
+int perf_open(struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd);
+/* Raises the soft limit on open files as far as it goes, and returns it. */
+int perf_raise_file_limit(void);
+/* What to do about @errnum from perf_open(). */
+const char *perf_remedy(int errnum, bool cpu_wide);

@@ -1,0 +1,131 @@
+/* The sensors source: GPUs, their clients, and the processor's clocks and energy. */
+#include "format/base/text.h"
+#include "record/sensors/clients.h"
+#include "record/sensors/cpu.h"
+
+struct sensors {
+	const struct source_host *host;
+	gpu_list gpus;
+	struct cpu_sensors cpu;
+	struct clients *clients; /* or NULL */
+};
+
+static int sample(struct sensors *s, bool every_client, struct error *err)
+{
+	int64_t now_ns = clock_now_ns();
+
+	for (size_t i = 0; i < s->gpus.count; i++)
+		gpu_sample(&s->gpus.items[i], s->host, now_ns);
+	if (s->clients && clients_sample(s->clients, now_ns, every_client, err) < 0)
+		return -1;
+	cpu_sensors_sample(&s->cpu, s->host, now_ns);
+	return 0;
+}
+
+static int sensors_poll(void *source, struct error *err)
+{
+	return sample(source, false, err);
+}
+
+static int sensors_stop(void *source, struct error *err)
+{
+	return sample(source, true, err);
+}
+
+static void sensors_deinit(struct sensors *s)
+{
+	clients_destroy(s->clients);
+	cpu_sensors_deinit(&s->cpu);
+	gpu_list_deinit(&s->gpus);
+}
+
+static void sensors_destroy(void *source)
+{
+	if (source)
+		sensors_deinit(source);
+	free(source);
+}
+
+/* Returns how many there are, or -1. */
+static int find_sensors(struct sensors *s, const char *sysroot, struct error *err)
+{
+	if (gpu_list_init(&s->gpus, sysroot, err) < 0 ||
+	    cpu_sensors_init(&s->cpu, sysroot, err) < 0)
+		return -1;
+
+	size_t count = s->cpu.clocks.count + s->cpu.energies.count;
+
+	for (size_t i = 0; i < s->gpus.count; i++)
+		count += s->gpus.items[i].sensors.count;
+	return (int)count;
+}
+
+static int sensors_create(const struct source_host *host, void **ret, struct error *err)
+{
+	if (!host->options->defaults)
+		return 0;
+
+	struct sensors *s = allocate(1, sizeof(*s), err);
+
+	if (!s)
+		return -1;
+	s->host = host;
+
+	int count = find_sensors(s, host->options->sysroot, err);
+	int clients = count < 0 ? -1 : clients_create(host, &s->gpus, &s->clients, err);
+
+	if (clients < 0 || (!count && !clients)) {
+		sensors_destroy(s);
+		return clients;
+	}
+	*ret = s;
+	return 1;
+}
+
+static void check_gpu(struct gpu *gpu, FILE *out)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+	AUTO_BUFFER struct buffer printable = { 0 };
+
+	buffer_printf(&line, "%s (%s%s):", gpu->name, gpu->driver,
+		      gpu_is_suspended(gpu) ? ", suspended" : "");
+	for (size_t i = 0; i < gpu->sensors.count; i++) {
+		const struct sensor *sensor = &gpu->sensors.items[i];
+
+		buffer_printf(&line, " %s%s", sensor->name, sensor->fd < 0 ? " (unreadable)" : "");
+	}
+	if (!gpu->sensors.count)
+		buffer_printf(&line, " no sensors");
+	text_append_printable(&printable, buffer_bytes(&line));
+	(void)fprintf(out, "  %s\n", buffer_string(&printable));
+}
+
+static void sensors_check(const struct options *options, FILE *out)
+{
+	AUTO(sensors_deinit) struct sensors s = { 0 };
+	struct error err;
+	int count = find_sensors(&s, options->sysroot, &err);
+
+	if (count < 0) {
+		(void)fprintf(out, "sensors: unavailable: %s\n", err.text);
+		return;
+	}
+	(void)fprintf(out, "sensors: %s\n", count ? "available" : "none found");
+	for (size_t i = 0; i < s.gpus.count; i++)
+		check_gpu(&s.gpus.items[i], out);
+	if (s.cpu.clocks.count)
+		(void)fprintf(out, "  CPU clocks: %zu\n", s.cpu.clocks.count);
+	if (s.cpu.energies.count)
+		(void)fprintf(out, "  RAPL energy domains: %zu\n", s.cpu.energies.count);
+	if (s.cpu.energy_refused)
+		(void)fprintf(out, "  RAPL energy: only root may read it; run with sudo\n");
+}
+
+const struct source_type sensors_source = {
+	.create = sensors_create,
+	.start = sensors_poll,
+	.poll = sensors_poll,
+	.stop = sensors_stop,
+	.destroy = sensors_destroy,
+	.check = sensors_check,
+};

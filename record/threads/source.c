@@ -1,0 +1,345 @@
+/*
+ * The source of threads' CPU time: finds the threads to follow, samples each at every poll, and
+ * matches the exit watch's reports to them. A thread is written from one entry only, so nothing is
+ * counted twice.
+ */
+#include <fcntl.h>
+
+#include "record/machine.h"
+#include "record/perf/perf.h"
+#include "record/threads/exits.h"
+#include "record/threads/processes.h"
+#include "record/threads/thread.h"
+
+/* Left for other sources, and for files that are opened for one read. */
+#define SPARE_DESCRIPTORS 32
+struct threads {
+	struct thread_sampler sampler;
+	struct process_set processes;
+	struct exit_watch *exits; /* may be NULL */
+	struct map by_tid;
+	tid_list tids;
+};
+
+/* A time on our clock as /proc gives start times, which include time suspended. */
+static int64_t ticks_since_boot(const struct threads *s, int64_t ts_ns)
+{
+	return (ts_ns + clock_read_ns(CLOCK_BOOTTIME) - clock_now_ns()) / s->sampler.tick_ns;
+}
+
+/* Starts to follow a thread, unless it is known or gone. */
+static int adopt(struct threads *s, pid_t pid, pid_t tid, struct error *err)
+{
+	if (map_get(&s->by_tid, (uint64_t)tid))
+		return 0;
+
+	struct thread *t = thread_create(pid, tid, err);
+
+	if (!t)
+		return -1;
+	if (!thread_sample(&s->sampler, t)) {
+		thread_destroy(t);
+		return 0;
+	}
+
+	struct thread **item = ARRAY_PUSH(&s->sampler.list, err);
+
+	if (!item) {
+		thread_destroy(t);
+		return -1;
+	}
+	*item = t;
+	return map_put(&s->by_tid, (uint64_t)tid, t, err);
+}
+
+/*
+ * A thread must run to start another, so while all of ours sleep, new ids are other people's. One
+ * more poll looks, for what began during the last scan, and so does the final one.
+ */
+static bool may_have_new_threads(struct threads *s)
+{
+	return (s->processes.all || s->sampler.stopping ||
+		s->sampler.polls <= s->sampler.active_poll + 1) &&
+	       process_set_is_stale(&s->processes);
+}
+
+static int find_new_threads(struct threads *s, struct error *err)
+{
+	struct process *process;
+
+	if (!may_have_new_threads(s))
+		return 0;
+	if (process_set_scan(&s->processes, err) < 0)
+		return -1;
+	for (size_t i = 0; i < s->sampler.list.count; i++) {
+		process = map_get(&s->processes.processes,
+				  (uint64_t)s->sampler.list.items[i]->totals.pid);
+		if (process)
+			process->threads++;
+	}
+	map_for_each(&s->processes.processes, process) {
+		int64_t known = (int64_t)process->threads;
+
+		process->threads = 0;
+		if (!process->followed ||
+		    (known && known == process_count_threads(s->sampler.proc_fd, process->pid)))
+			continue;
+		if (process_list_threads(s->sampler.proc_fd, process->pid, &s->tids, err) < 0)
+			return -1;
+		for (size_t i = 0; i < s->tids.count; i++)
+			if (adopt(s, process->pid, s->tids.items[i], err) < 0)
+				return -1;
+	}
+	return 0;
+}
+
+/* Gives @exit to the thread that it is about, if that one is followed, and marks it as used. */
+static void claim_exit(struct threads *s, struct thread_exit *exit)
+{
+	struct thread *t = map_get(&s->by_tid, (uint64_t)exit->former_tid);
+
+	if (!t || !t->gone || t->final)
+		t = map_get(&s->by_tid, (uint64_t)exit->tid);
+	if (!t || t->totals.pid != exit->pid)
+		return;
+	/* A second exit is a later owner's of the tid, unless this entry has followed an exec. */
+	if (t->gone && t->exit_cpu_ns != UNKNOWN &&
+	    (!exit->former_tid || t->exit_poll == s->sampler.polls))
+		return;
+	t->exit_cpu_ns = exit->cpu_ns + t->carried.cpu_ns;
+	t->exit_poll = s->sampler.polls;
+	if (t->gone && exit->name[0] && strcmp(exit->name, t->name) != 0)
+		thread_put_name(&s->sampler, exit->pid, t->totals.tid, exit->name);
+	exit->tid = 0;
+}
+
+static void retire_gone(struct threads *s)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < s->sampler.list.count; i++) {
+		struct thread *t = s->sampler.list.items[i];
+
+		if (!t->gone) {
+			s->sampler.list.items[kept++] = t;
+			continue;
+		}
+
+		s->sampler.active_poll = s->sampler.polls;
+		thread_put_last(&s->sampler, t);
+		map_remove(&s->by_tid, (uint64_t)t->totals.tid);
+		thread_destroy(t);
+	}
+	s->sampler.list.count = kept;
+}
+
+/* Writes the threads that began and ended between two polls. */
+static int put_unseen(struct threads *s, const struct exit_batch *batch, struct error *err)
+{
+	for (size_t i = 0; i < batch->count; i++) {
+		struct thread_exit *exit = &batch->exits[i];
+
+		/* One that lingers in /proc is followed there, or a later scan would repeat it. */
+		if (exit->tid && adopt(s, exit->pid, exit->tid, err) < 0)
+			return -1;
+		claim_exit(s, exit);
+		/* A main thread exits last, but its name is needed first. */
+		if (exit->tid == exit->pid && exit->name[0])
+			thread_put_name(&s->sampler, exit->pid, exit->tid, exit->name);
+	}
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct thread_exit *exit = &batch->exits[i];
+		struct record_thread totals = { .pid = exit->pid, .tid = exit->tid, .born = true };
+
+		if (!exit->tid)
+			continue;
+		if (exit->tid != exit->pid && exit->name[0])
+			thread_put_name(&s->sampler, exit->pid, exit->tid, exit->name);
+		totals.start_ticks = ticks_since_boot(s, exit->start_ns);
+		thread_put_final(&s->sampler, totals, exit->cpu_ns);
+	}
+	return 0;
+}
+
+static void put_loss(const struct threads *s)
+{
+	struct record record = { .type = RECORD_GAP, .ts_ns = s->sampler.since_ns };
+
+	record.gap = (struct record_gap){
+		.source = bytes_of(THREADS_NAME),
+		.cpu = UNKNOWN,
+		.to_ns = s->sampler.now_ns,
+		.lost = UNKNOWN,
+		.reason = bytes_of("too many threads began and ended; use a shorter --interval"),
+	};
+	source_put(s->sampler.host, &record);
+}
+
+static int threads_poll(void *source, struct error *err)
+{
+	struct threads *s = source;
+	struct exit_batch batch = { 0 };
+
+	s->sampler.since_ns = s->sampler.now_ns;
+	s->sampler.now_ns = clock_now_ns();
+	for (size_t i = 0; i < s->sampler.list.count; i++)
+		s->sampler.list.items[i]->gone =
+			!thread_sample(&s->sampler, s->sampler.list.items[i]);
+	if (s->exits && exit_watch_drain(s->exits, &batch, err) < 0)
+		return -1;
+	if (batch.lost)
+		put_loss(s);
+	for (size_t i = 0; i < batch.count; i++)
+		claim_exit(s, &batch.exits[i]);
+	retire_gone(s);
+	if (find_new_threads(s, err) < 0 || put_unseen(s, &batch, err) < 0)
+		return -1;
+	s->sampler.write_all = false;
+	s->sampler.polls++;
+	return 0;
+}
+
+static int threads_start(void *source, struct error *err)
+{
+	struct threads *s = source;
+
+	s->sampler.now_ns = UNKNOWN;
+	s->sampler.first_ticks = ticks_since_boot(s, clock_now_ns());
+	return threads_poll(s, err);
+}
+
+static int threads_stop(void *source, struct error *err)
+{
+	struct threads *s = source;
+
+	s->sampler.stopping = true;
+	return threads_poll(s, err);
+}
+
+static void threads_refresh(void *source)
+{
+	struct threads *s = source;
+
+	s->sampler.write_all = true;
+}
+
+static void threads_destroy(void *source)
+{
+	struct threads *s = source;
+
+	if (!s)
+		return;
+	for (size_t i = 0; i < s->sampler.list.count; i++)
+		thread_destroy(s->sampler.list.items[i]);
+	exit_watch_destroy(s->exits);
+	process_set_deinit(&s->processes);
+	map_deinit(&s->by_tid);
+	free((void *)s->sampler.list.items);
+	free(s->tids.items);
+	free(s);
+}
+
+static int choose_processes(struct threads *s, struct error *err)
+{
+	const struct options *options = s->sampler.host->options;
+	struct error refusal;
+
+	for (size_t i = 0; i < options->pids.count; i++)
+		if (process_set_follow(&s->processes, options->pids.items[i], err) < 0)
+			return -1;
+	if (!s->sampler.host->command_pid || (options->pids.count && !options->all))
+		return 1;
+	if (process_set_follow(&s->processes, s->sampler.host->command_pid, &refusal) < 0) {
+		source_note(s->sampler.host, THREADS_NAME,
+			    "not recorded: the command is not in %s/proc", options->sysroot);
+		return 0;
+	}
+	s->processes.reaper = getpid();
+	s->exits = exit_watch_create(s->sampler.host->command_pid, options->sysroot, &refusal);
+	s->sampler.watches_exits = s->exits;
+	if (!s->exits)
+		thread_note_exits(&s->sampler, refusal.text);
+	return 1;
+}
+
+/* Before Linux 5.14, booting with nodelayacct can leave the file there, with nothing but zeros. */
+static bool has_schedstat(const char *sysroot)
+{
+	struct proc_schedstat own;
+	struct file_head head;
+
+	return proc_parse_schedstat(machine_read(sysroot, "proc/self/schedstat", &head), &own) &&
+	       (own.cpu_ns || own.switches);
+}
+
+static int threads_init(struct threads *s, struct error *err)
+{
+	const struct options *options = s->sampler.host->options;
+
+	s->sampler.fd_limit = perf_raise_file_limit() - SPARE_DESCRIPTORS;
+	s->sampler.tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+	if (process_set_init(&s->processes, options->sysroot, options->all, err) < 0) {
+		if (options->pids.count)
+			return -1;
+		source_note(s->sampler.host, THREADS_NAME, "not recorded: %s", err->text);
+		return 0;
+	}
+	s->sampler.proc_fd = dirfd(s->processes.proc);
+	s->sampler.has_schedstat = has_schedstat(options->sysroot);
+	if (!s->sampler.has_schedstat)
+		source_note(s->sampler.host, THREADS_NAME,
+			    "times are whole ticks and waits unknown; that takes a kernel with "
+			    "CONFIG_SCHED_INFO");
+	return choose_processes(s, err);
+}
+
+static int threads_create(const struct source_host *host, void **ret, struct error *err)
+{
+	if (!host->options->defaults && host->options->pids.count == 0)
+		return 0;
+
+	struct threads *s = allocate(1, sizeof(*s), err);
+
+	if (!s)
+		return -1;
+	s->sampler.host = host;
+
+	int result = threads_init(s, err);
+
+	if (result > 0)
+		*ret = s;
+	else
+		threads_destroy(s);
+	return result;
+}
+
+static void threads_check(const struct options *options, FILE *out)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+	const char *times = "available";
+	struct error err;
+
+	buffer_printf(&path, "%s/proc/self", options->sysroot);
+
+	AUTO_CLOSE int self = open(buffer_string(&path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct exit_watch *exits = exit_watch_create(getpid(), options->sysroot, &err);
+
+	if (self < 0)
+		times = "unavailable: mount /proc";
+	else if (!has_schedstat(options->sysroot))
+		times = "in whole ticks: the kernel lacks CONFIG_SCHED_INFO";
+	(void)fprintf(out, "threads: %s\n", times);
+	(void)fprintf(out, "  short-lived threads: %s%s\n",
+		      exits ? "yes" : "no: ", exits ? "" : err.text);
+	exit_watch_destroy(exits);
+}
+
+const struct source_type threads_source = {
+	.create = threads_create,
+	.start = threads_start,
+	.poll = threads_poll,
+	.stop = threads_stop,
+	.refresh = threads_refresh,
+	.destroy = threads_destroy,
+	.check = threads_check,
+};

@@ -1,0 +1,381 @@
+/*
+ * Chooses and enables tracepoints. Names are matched against available_events and enabled singly,
+ * as tracefs_event_enable() takes regular expressions and does not say what matched.
+ */
+#include "record/trace/events.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#include "format/base/file.h"
+#include "record/machine.h"
+#include "record/trace/gpu_choice.h"
+
+#define MAX_LIST_SIZE (16 << 20)
+#define MARKER_EVENT "ftrace:print"
+#define MARKER_FILE TRACE_MOUNT_POINT "/trace_marker"
+#define MARKER_OPTION "options/copy_trace_marker"
+#define NO_JOBS "no GPU job events; they appear when amdgpu or another DRM scheduler driver loads"
+#define NO_DEPS "this kernel has no events for job dependencies or fence waits"
+#define NO_MARKERS "before Linux 6.17, markers go to the main trace buffer only; add --take-markers"
+
+enum group {
+	GROUP_VBLANKS,
+	GROUP_TASKS,
+	GROUP_SCHED,
+	GROUP_NONE,
+};
+
+static const char *const group_titles[GROUP_NONE] = {
+	[GROUP_VBLANKS] = "vblanks",
+	[GROUP_TASKS] = "thread names",
+	[GROUP_SCHED] = "--sched",
+};
+
+static const struct {
+	const char *system; /* NULL: any, since probes can stand in */
+	const char *name;
+	enum group group;
+} known_events[] = {
+	{ NULL, "drm_vblank_event", GROUP_VBLANKS }, { "task", "task_newtask", GROUP_TASKS },
+	{ "task", "task_rename", GROUP_TASKS },	     { "sched", "sched_switch", GROUP_SCHED },
+	{ "sched", "sched_waking", GROUP_SCHED },    { "sched", "sched_wakeup_new", GROUP_SCHED },
+};
+
+/* One line of available_events. */
+struct event {
+	struct bytes line;
+	struct bytes system;
+	struct bytes name;
+	enum group group;
+	unsigned gpu_set; /* its member of enum gpu_events, or 0 */
+};
+
+struct selection {
+	const struct source_host *host;
+	const struct trace_instance *instance;
+	struct trace_tasks *tasks;
+	struct trace_watch *watch;
+	struct gpu_choice gpu;
+	bool enabled[GROUP_NONE + 1];
+	unsigned gpu_enabled;
+};
+
+static struct event parse_event(struct bytes line)
+{
+	struct event event = { .line = line, .name = line, .group = GROUP_NONE };
+
+	event.system = bytes_split(&event.name, ':');
+	event.gpu_set = gpu_events_of(event.name);
+	for (size_t i = 0; i < ARRAY_SIZE(known_events); i++) {
+		if (bytes_is(event.name, known_events[i].name) &&
+		    (!known_events[i].system || bytes_is(event.system, known_events[i].system)))
+			event.group = known_events[i].group;
+	}
+	return event;
+}
+
+static int load_list(const struct trace_instance *instance, struct buffer *ret, struct error *err)
+{
+	if (file_load(instance->dir, "../../available_events", MAX_LIST_SIZE, ret, err) < 0)
+		return error_context(err, "tracefs");
+	return 0;
+}
+
+static const char *event_file(const struct event *event, const char *file, char path[PATH_MAX])
+{
+	snprintf(path, PATH_MAX, "events/%.*s/%.*s/%s", BYTES_ARGS(event->system),
+		 BYTES_ARGS(event->name), file);
+	return path;
+}
+
+/* Reading a link wakes no GPU. */
+static void find_drivers(const char *sysroot, struct gpu_facts *facts)
+{
+	char path[PATH_MAX];
+	glob_t links;
+
+	if (!machine_glob(sysroot, "/sys/class/drm/*/device", &links))
+		return;
+	for (size_t i = 0; i < links.gl_pathc; i++) {
+		char target[PATH_MAX] = "";
+
+		snprintf(path, sizeof(path), "%s/driver", links.gl_pathv[i]);
+		if (readlink(path, target, sizeof(target) - 1) > 0)
+			gpu_facts_add_driver(facts, bytes_of(basename(target)));
+	}
+	globfree(&links);
+}
+
+static struct gpu_facts find_gpu_facts(const struct options *options,
+				       const struct trace_instance *instance, struct bytes list)
+{
+	struct gpu_facts facts = { 0 };
+
+	while (list.size) {
+		struct event event = parse_event(bytes_split(&list, '\n'));
+		AUTO_BUFFER struct buffer text = { 0 };
+		char path[PATH_MAX];
+		struct error gone; /* its module was unloaded since the list was read */
+
+		if (event.gpu_set &&
+		    trace_instance_read(instance, event_file(&event, "format", path), &text,
+					&gone) == 0)
+			gpu_facts_add_event(&facts, event.name, buffer_bytes(&text));
+	}
+	find_drivers(options->sysroot, &facts);
+	return facts;
+}
+
+static bool matches(const char *pattern, struct bytes line)
+{
+	char text[2 * NAME_MAX + 2];
+
+	snprintf(text, sizeof(text), "%.*s", BYTES_ARGS(line));
+	return fnmatch(pattern, text, 0) == 0;
+}
+
+static bool is_named(const struct options *options, const struct event *event)
+{
+	for (size_t i = 0; i < options->tracepoints.count; i++) {
+		if (matches(options->tracepoints.items[i], event->line))
+			return true;
+	}
+	return options->sched && event->group == GROUP_SCHED;
+}
+
+static bool is_chosen(const struct selection *s, const struct event *event)
+{
+	return event->group == GROUP_TASKS || (event->gpu_set & s->gpu.events) ||
+	       (s->host->options->defaults && event->group == GROUP_VBLANKS);
+}
+
+static int check_pattern(const char *pattern, struct bytes list, struct error *err)
+{
+	while (list.size) {
+		if (matches(pattern, bytes_split(&list, '\n')))
+			return 0;
+	}
+	if (matches(pattern, bytes_of(MARKER_EVENT)))
+		return 0;
+	return error_set(err,
+			 "no tracepoint matches '%s'; /sys/kernel/tracing/available_events "
+			 "lists them",
+			 pattern);
+}
+
+/* Turns @event on through the file @control, and writes its format. */
+static int enable(struct selection *s, const struct event *event, const char *control,
+		  struct error *err)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	char path[PATH_MAX];
+
+	if (trace_instance_read(s->instance, event_file(event, "format", path), &text, err) < 0 ||
+	    trace_instance_write(s->instance, control, "1", err) < 0)
+		return -1;
+
+	struct record record = {
+		.type = RECORD_FORMAT,
+		.format = { event->system, buffer_bytes(&text) },
+	};
+
+	source_put(s->host, &record);
+	s->enabled[event->group] = true;
+	s->gpu_enabled |= event->gpu_set;
+	if (event->gpu_set)
+		return trace_watch_bind_job(s->watch, &record.format, &s->instance->layout, err);
+	if (bytes_is(event->line, MARKER_EVENT))
+		return trace_watch_bind_marker(s->watch, &record.format, &s->instance->layout, err);
+	return event->group == GROUP_TASKS ? trace_tasks_bind(s->tasks, &record.format, err) : 0;
+}
+
+/* A filter only saves work, so the event is recorded whole if the kernel refuses it. */
+static void set_filter(const struct selection *s, const struct event *event)
+{
+	const char *filter = gpu_choice_filter(&s->gpu, event->system, event->name);
+	char path[PATH_MAX];
+	struct error err;
+
+	if (filter &&
+	    trace_instance_write(s->instance, event_file(event, "filter", path), filter, &err) < 0)
+		source_note(s->host, "trace", "%s; recording it unfiltered", err.text);
+}
+
+static int enable_if_wanted(struct selection *s, const struct event *event, struct error *err)
+{
+	bool named = is_named(s->host->options, event);
+	char control[PATH_MAX];
+
+	if (!named && !is_chosen(s, event))
+		return 0;
+	if (!named)
+		set_filter(s, event);
+	if (enable(s, event, event_file(event, "enable", control), err) == 0)
+		return 0;
+	if (named)
+		return -1;
+	source_note(s->host, "trace", "%s", err->text);
+	return 0;
+}
+
+bool trace_events_copy_markers(const struct trace_instance *instance)
+{
+	return trace_instance_has(instance, MARKER_OPTION);
+}
+
+/* Why a program of @user, or of ours for NULL, could not write markers; or NULL. */
+static const char *marker_obstacle(const struct user *user)
+{
+	if (access(MARKER_FILE, F_OK) < 0 && errno == ENOENT)
+		return "programs cannot write markers, as tracefs is not mounted; run "
+		       "'mount -t tracefs nodev " TRACE_MOUNT_POINT "'";
+	if (user && !(user_may(user, TRACE_MOUNT_POINT, X_OK) && user_may(user, MARKER_FILE, W_OK)))
+		return "under sudo the command runs as you, and may not write markers; add "
+		       "--keep-root, or give your group access to " MARKER_FILE;
+	return NULL;
+}
+
+/* Programs write to the top level's trace_marker, which an instance sees only as a copy. */
+static int enable_markers(struct selection *s, struct error *err)
+{
+	const struct options *options = s->host->options;
+	struct event event = parse_event(bytes_of(MARKER_EVENT));
+	bool named = is_named(options, &event) || options->trigger_marker || options->take_markers;
+	/* Most programs write none, so by default this would only be noise. */
+	const char *obstacle = named ? marker_obstacle(s->host->command_user) : NULL;
+
+	if (!named && !options->defaults)
+		return 0;
+	if (obstacle)
+		source_note(s->host, "trace", "%s", obstacle);
+	if (trace_events_copy_markers(s->instance))
+		return enable(s, &event, MARKER_OPTION, err);
+	if (!options->take_markers)
+		source_note(s->host, "trace", NO_MARKERS ", or write them to instances/%s/%s",
+			    s->instance->claim.name, "trace_marker");
+	return enable(s, &event, "options/markers", err);
+}
+
+bool trace_events_named(const struct options *options)
+{
+	return options->sched || options->deps || options->tracepoints.count ||
+	       options->take_markers || options->trigger_marker || options->trigger_stall_ns;
+}
+
+int trace_events_enable(const struct source_host *host, const struct trace_instance *instance,
+			struct trace_tasks *tasks, struct trace_watch *watch, struct error *err)
+{
+	const struct options *options = host->options;
+	struct selection s = { .host = host, .instance = instance, .tasks = tasks, .watch = watch };
+	AUTO_BUFFER struct buffer list = { 0 };
+
+	if (load_list(instance, &list, err) < 0)
+		return -1;
+	for (size_t i = 0; i < options->tracepoints.count; i++) {
+		if (check_pattern(options->tracepoints.items[i], buffer_bytes(&list), err) < 0)
+			return -1;
+	}
+	if (options->defaults || options->deps || options->trigger_stall_ns) {
+		struct gpu_facts facts = find_gpu_facts(options, instance, buffer_bytes(&list));
+
+		s.gpu = gpu_choose(&facts, options->deps);
+	}
+	for (struct bytes rest = buffer_bytes(&list); rest.size;) {
+		struct event event = parse_event(bytes_split(&rest, '\n'));
+
+		if (enable_if_wanted(&s, &event, err) < 0)
+			return -1;
+	}
+	if (options->sched && !s.enabled[GROUP_SCHED])
+		return error_set(err,
+				 "--sched: this kernel has no scheduler tracepoints; leave it out");
+	if (options->deps && !(s.gpu_enabled & GPU_DEPS_EVENTS))
+		return error_set(err,
+				 "--deps: " NO_DEPS "; load the GPU's driver, or leave it out");
+	if ((options->defaults || options->deps) && !(s.gpu_enabled & GPU_JOB_EVENTS))
+		source_note(host, "trace", NO_JOBS);
+	return enable_markers(&s, err);
+}
+
+static void print_gpu_events(const struct gpu_choice *choice, unsigned sets, struct bytes list,
+			     FILE *out)
+{
+	while (list.size) {
+		struct event event = parse_event(bytes_split(&list, '\n'));
+		const char *filter = gpu_choice_filter(choice, event.system, event.name);
+
+		if (!(event.gpu_set & sets))
+			continue;
+		fprintf(out, " %.*s", BYTES_ARGS(event.line));
+		if (filter)
+			fprintf(out, " (if %s)", filter);
+	}
+}
+
+static void print_gpu_choice(const struct gpu_facts *facts, struct bytes list, FILE *out)
+{
+	struct gpu_choice plain = gpu_choose(facts, false);
+	struct gpu_choice deps = gpu_choose(facts, true);
+
+	fputs("  GPU jobs:", out);
+	if (plain.events)
+		print_gpu_events(&plain, plain.events, list, out);
+	else
+		fputs(" " NO_JOBS, out);
+	fputs("\n  --deps:", out);
+	if (deps.events & GPU_DEPS_EVENTS)
+		print_gpu_events(&deps, deps.events & ~plain.events, list, out);
+	else
+		fputs(" " NO_DEPS, out);
+	fputc('\n', out);
+}
+
+static int print_markers(const struct options *options, const struct trace_instance *instance,
+			 FILE *out, struct error *err)
+{
+	AUTO(user_deinit) struct user user = { 0 };
+
+	if (user_init_from_sudo(&user, err) < 0)
+		return -1;
+
+	const char *obstacle = marker_obstacle(user.known && !options->keep_root ? &user : NULL);
+
+	fprintf(out, "  markers: %s\n",
+		trace_events_copy_markers(instance) ? MARKER_EVENT : NO_MARKERS);
+	if (obstacle)
+		fprintf(out, "    %s\n", obstacle);
+	return 0;
+}
+
+int trace_events_check(const struct options *options, const struct trace_instance *instance,
+		       FILE *out, struct error *err)
+{
+	AUTO_BUFFER struct buffer list = { 0 };
+
+	if (load_list(instance, &list, err) < 0)
+		return -1;
+
+	struct gpu_facts facts = find_gpu_facts(options, instance, buffer_bytes(&list));
+
+	fputs("trace: available\n", out);
+	print_gpu_choice(&facts, buffer_bytes(&list), out);
+	for (enum group group = 0; group < GROUP_NONE; group++) {
+		bool found = false;
+
+		fprintf(out, "  %s:", group_titles[group]);
+		for (struct bytes rest = buffer_bytes(&list); rest.size;) {
+			struct event event = parse_event(bytes_split(&rest, '\n'));
+
+			if (event.group != group)
+				continue;
+			fprintf(out, " %.*s", BYTES_ARGS(event.line));
+			found = true;
+		}
+		if (!found)
+			fputs(" not in this kernel", out);
+		fputc('\n', out);
+	}
+	return print_markers(options, instance, out, err);
+}

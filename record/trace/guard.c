@@ -1,0 +1,85 @@
+/* Starts and dismisses guards. */
+#include "record/trace/guard.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "format/base/file.h"
+
+/* A copy of the log's descriptor, or of standard output, would keep a pipe's reader waiting. */
+static void close_all_but(const int *kept, size_t count, int limit)
+{
+	int highest = 0;
+
+	for (size_t i = 0; i < count; i++)
+		highest = MAX(highest, kept[i]);
+	/* close_range() needs Linux 5.9. */
+	if (syscall(SYS_close_range, highest + 1, ~0U, 0) == 0)
+		limit = highest;
+	for (int fd = 0; fd < limit; fd++) {
+		bool keep = false;
+
+		for (size_t i = 0; i < count; i++)
+			keep |= fd == kept[i];
+		if (!keep)
+			close(fd);
+	}
+}
+
+/* A byte dismisses it. */
+static _Noreturn void stand_guard(const struct guard_duty *duty, int socket, int fd_limit)
+{
+	const int kept[] = { duty->fds[0], duty->fds[1], socket };
+	sigset_t all;
+	char byte;
+
+	/* Out of reach of what is sent to the recorder's process group, or to its name. */
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	setsid();
+	prctl(PR_SET_NAME, "fenceline-guard", 0L, 0L, 0L);
+	close_all_but(kept, ARRAY_SIZE(kept), fd_limit);
+	if (file_read_fully(socket, &byte, 1) != 1)
+		duty->undo(duty->context);
+	_exit(0);
+}
+
+static int refuse(struct error *err)
+{
+	error_format(err, errno, "cannot start the process that cleans up after a kill");
+	return error_remedy(err, "raise the limits on processes and open files (ulimit -u, -n)");
+}
+
+int guard_init(struct guard *guard, const struct guard_duty *duty, struct error *err)
+{
+	int fd_limit = getdtablesize();
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return refuse(err);
+
+	AUTO_CLOSE int ours = pair[0];
+	AUTO_CLOSE int theirs = pair[1];
+	pid_t pid = fork();
+
+	if (pid < 0)
+		return refuse(err);
+	if (pid == 0)
+		stand_guard(duty, theirs, fd_limit);
+	*guard = (struct guard){ pid, take_fd(&ours) };
+	return 0;
+}
+
+void guard_deinit(struct guard *guard)
+{
+	if (!guard->pid)
+		return;
+	send(guard->socket, "", 1, MSG_NOSIGNAL);
+	waitpid(guard->pid, NULL, 0);
+	close(guard->socket);
+	*guard = (struct guard){ 0 };
+}
