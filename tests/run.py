@@ -133,9 +133,10 @@ def main(arguments):
             if tally.passed > passed and tally.failed == failed:
                 print(f"ok   {name} ({tally.passed - passed} in {time.monotonic() - started:.1f} s)")
 
+    if not tally.passed and not tally.failed:
+        print("No test ran, which counts as a failure.")
     print(f"{tally.passed} passed, {tally.failed} failed, {tally.skipped} skipped")
-    found = tally.passed or (in_vm and tally.skipped)
-    return 0 if found and not tally.failed else 1
+    return 0 if tally.passed and not tally.failed else 1
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import unittest
 
 import support
-from pages import ReportPage
+from support.pages import ReportPage
 
 MS = 10**6
 

@@ -82,6 +82,7 @@ include tests/soak/soak.mk
 include tests/fuzz/fuzz.mk
 include tests/frozen/frozen.mk
 include tests/web/web.mk
+include tests/python/python.mk
 
 # Lint. Each file has a stamp, so a rerun looks only at what changed.
 
@@ -95,7 +96,7 @@ TIDY_STAMPS := $(call tidy_stamps,$(C_FILES))
 lint:
 	@$(MAKE) $(SUBMAKE_FLAGS) --keep-going --output-sync lint-all
 
-lint-all: $(FORMAT_STAMPS) $(TIDY_STAMPS) lint-web
+lint-all: $(FORMAT_STAMPS) $(TIDY_STAMPS) lint-web lint-python
 	@sh tests/check-includes.sh
 	@shellcheck $(SHELL_FILES)
 

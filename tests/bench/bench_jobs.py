@@ -4,9 +4,9 @@ The peers record the same job events, but neither threads nor counters.
 """
 
 import harness
-import standin
 import steady
 import support
+from support import standin
 
 RATE = 2000
 PEER = "perf record -z"

@@ -5,7 +5,8 @@ import unittest
 from functools import partial
 
 import harness
-from pages import ReportPage, write_many_jobs
+from support.pages import ReportPage
+from support.trace_text import write_many_jobs
 
 PEER = "2,000 jobs"
 # The mean time from one frame to the next, while every frame zooms.

@@ -4,7 +4,7 @@ import json
 import unittest
 
 import support
-from cli.test_frames import OPTIONS, game
+from support.timeline import OPTIONS, game
 
 
 class History(unittest.TestCase):

@@ -2,9 +2,9 @@
 
 import json
 
-import browser
 import support
-from cli.test_compare import NOISE, Sides, trace
+from support import browser
+from support.comparisons import NOISE, Sides, trace
 
 GATE = "--gate", "gpu.exec.mean@game"
 IMAGE = "<img src=x>"

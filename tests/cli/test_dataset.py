@@ -7,9 +7,9 @@ import re
 import unittest
 
 import support
-from cli.test_export import LOG, running_export
-from fleet import sample_runs
+from support import sample_runs
 
+LOG = support.FIXTURES / "simulated-gpu.fln"
 CELL = re.compile(r'(?:"((?:[^"]|"")*)"|([^,\n]*))([,\n])')
 
 
@@ -91,7 +91,7 @@ class Dataset(unittest.TestCase):
         big = sample_runs.write(self.dir, 1, readings=range(50_000))
         pipe = self.dir / "register_samples.csv"
         os.mkfifo(pipe)
-        with running_export(big, "--dataset", self.dataset, "--csv", self.dir) as process:
+        with support.running_export(big, "--dataset", self.dataset, "--csv", self.dir) as process:
             with open(pipe, "rb") as reader:
                 reader.read(10_000)
                 process.kill()

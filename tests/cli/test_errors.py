@@ -11,10 +11,10 @@ import sqlite3
 import struct
 import unittest
 
-import logfile
 import support
-from cli.test_job_traps import fence, ioctl, line, run
-from cli.test_limits import END, LAYOUT, event_format
+from support import logfile
+from support.records import END, LAYOUT, event_format
+from support.trace_text import fence, ioctl, line, run
 
 LOG = support.FIXTURES / "simulated-gpu.fln"
 TEXT = "".join(f"{ioctl(n * 100, 9, n)}\n{run(n * 100 + 10, 9, n)}\n{fence(n * 100 + 50, 9, n)}\n"

@@ -1,27 +1,15 @@
 """Many runs in one database: repeats, levels, and exports that race or are killed."""
 
 import concurrent.futures
-import contextlib
 import csv
 import os
-import subprocess
 import unittest
 
 import support
-from fleet import sample_runs
-from fleet.sample_runs import select
+from support import sample_runs
+from support.sample_runs import select
 
 LOG = support.FIXTURES / "simulated-gpu.fln"
-
-
-@contextlib.contextmanager
-def running_export(*args, **options):
-    """Kills the export on leaving."""
-    with subprocess.Popen([support.FENCELINE, "export", *args], **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 class ExportCase(unittest.TestCase):
@@ -101,7 +89,7 @@ class Races(ExportCase):
         first, slow, other = (sample_runs.write(self.dir, number) for number in range(3))
         pipe = self.dir / "pipe"
         os.mkfifo(pipe)
-        with running_export(first, pipe, "--sqlite", self.db) as waiting:
+        with support.running_export(first, pipe, "--sqlite", self.db) as waiting:
             with open(pipe, "wb") as writer:
                 self.export(other)
                 writer.write(slow.read_bytes())
@@ -115,7 +103,7 @@ class Races(ExportCase):
         big = sample_runs.write(self.dir, 1, readings=range(100_000))
         pipe = self.dir / "register_samples.csv"
         os.mkfifo(pipe)
-        with running_export(big, "--sqlite", self.db, "--csv", self.dir) as process:
+        with support.running_export(big, "--sqlite", self.db, "--csv", self.dir) as process:
             with open(pipe, "rb") as reader:
                 reader.read(10_000)
                 process.kill()

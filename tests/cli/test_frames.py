@@ -1,89 +1,17 @@
 """Frames and spans, on traces whose every time is chosen here. Times are microseconds."""
 
 import json
+import re
 import unittest
 
 import support
-from cli.test_job_traps import BASE_US, by_fence, fence_done, line
-
-GAME, HOG, SCHED, IDLE = "game-100", "hog-200", "gfx-50", "<idle>-0"
-PERIOD = 10_000
-OPTIONS = ("--frame-marker", "^frame", "--frame-budget", "11ms")
-
-
-class Timeline:
-    def __init__(self):
-        self.events, self.seqno = [], 0
-
-    def add(self, us, text):
-        self.events.append((us, text))
-
-    def marker(self, us, text, task=GAME):
-        self.add(us, line(us, f"tracing_mark_write: {text}", task))
-
-    def job(self, task, submit, run, done, ring="gfx", after=None):
-        self.seqno += 1
-        fence = (int(task.rsplit("-", 1)[1]) + 1, self.seqno)
-        self.add(submit, by_fence(submit, "queue", *fence, task, ring=ring))
-        if after:
-            self.add(submit, line(submit, "drm_sched_job_add_dep: fence=%d:%d depends on fence=%d:%d" % (fence + after), task))
-        self.add(run, by_fence(run, "run", *fence, SCHED, ring=ring))
-        self.add(done, fence_done(done, *fence))
-        return fence
-
-    def switch(self, us, before, state, after, cpu=0):
-        (a, a_tid), (b, b_tid) = before.rsplit("-", 1), after.rsplit("-", 1)
-        self.add(us, line(us, f"sched_switch: prev_comm={a} prev_pid={a_tid} prev_prio=120 prev_state={state} ==> "
-                              f"next_comm={b} next_pid={b_tid} next_prio=120", before, cpu=cpu))
-
-    def vblanks(self, count, crtc=0, period=PERIOD, skip=()):
-        for seq in set(range(count)) - set(skip):
-            self.add(seq * period, line(seq * period, f"drm_vblank_event: crtc={crtc}, seq={seq}"))
-
-    def save(self, test):
-        path = support.temp_dir(test) / "trace.txt"
-        path.write_text("".join(text + "\n" for _, text in sorted(self.events, key=lambda event: event[0])))
-        return path
-
-
-def game(plan, count=30, markers=True):
-    """A game that waits for the display: 2 ms of CPU, then 5 ms of GPU. `plan` adds 6 ms to some frames."""
-    t, at = Timeline(), 100
-    t.switch(50, IDLE, "R", GAME)
-    for number in range(count):
-        extra = plan.get(number)
-        if markers:
-            t.marker(at, f"frame {number}")
-        submit = at + 2000 + 6000 * (extra in ("cpu", "cpu_contention"))
-        if extra == "cpu_contention":
-            t.switch(at + 500, GAME, "R+", HOG)
-            t.switch(at + 6500, HOG, "R", GAME)
-        run, start, after = submit + 10, submit + 10, None
-        if extra == "gpu_contention":
-            start += 6000
-            t.job(HOG, submit - 100, submit - 90, start)
-        if extra in ("dependency", "unknown"):
-            run = start = start + 6000
-        if extra == "dependency":
-            after = t.job(HOG, submit - 100, submit - 90, submit + 6000, ring="sdma0")
-        done = start + 5000 + 6000 * (extra == "gpu")
-        t.job(GAME, submit, run, done, after=after)
-        at = (done // PERIOD + 1) * PERIOD + 100
-        t.switch(submit + 5, GAME, "S", IDLE)
-        t.switch(at - 50, IDLE, "R", GAME)
-    if markers:
-        t.marker(at, "frame")
-    return t
-
-
-PLAN = {3: "cpu", 7: "cpu_contention", 11: "gpu", 15: "gpu_contention", 19: "dependency", 23: "unknown"}
-BLAMED = [("cpu", None), ("cpu_contention", "hog"), ("gpu", None), ("gpu_contention", "hog"), ("dependency", "hog"),
-          ("unknown", None)]
+from support.timeline import BLAMED, GAME, HOG, OPTIONS, PERIOD, PLAN, Timeline, game
+from support.trace_text import BASE_US, IDLE, SCHED, by_fence, line
 
 
 class Frames(unittest.TestCase):
     def rows(self, timeline, sql, *options):
-        return [tuple(row.values()) for row in support.query(sql, timeline.save(self), *options)]
+        return support.rows(sql, timeline.save(self), *options)
 
     def test_a_run_without_markers_says_where_to_look(self):
         self.assertIn("has no markers", support.fenceline("report", game({}, markers=False).save(self), *OPTIONS).stdout)
@@ -238,8 +166,11 @@ class Frames(unittest.TestCase):
 
     def test_steamvr_has_no_late_frame_in_its_window(self):
         path = support.shared_data("amdgpu/steamvr.dat")
-        markers = support.query_value("SELECT count(*) FROM markers JOIN runs USING (run_id) "
-                                      "WHERE text LIKE '%NewFrame idx=%' AND ts_ns >= covered_from_ns", path)
+        text = support.run("zstd", "-dc", support.shared_data("amdgpu/steamvr.report.txt.zst")).stdout
+        # In trace-cmd's listing of the capture, the window begins with the last CPU's first event.
+        events = re.findall(r" \[(\d+)\] (\d+\.\d{9}): (.*)", text)
+        start = max({cpu: time for cpu, time, _ in reversed(events)}.values())
+        markers = sum(time >= start and "NewFrame idx=" in event for _, time, event in events)
         self.assertEqual(support.query("SELECT count(late) AS frames, sum(late) AS late FROM frames", path,
                                        "--frame-marker", "NewFrame idx=", "--frame-budget", "12ms"),
                          [{"frames": markers - 1, "late": 0}])
@@ -250,8 +181,8 @@ class Spans(unittest.TestCase):
         t = Timeline()
         for marker in markers:
             t.marker(*marker)
-        return [tuple(row.values()) for row in support.query(
-            f"SELECT name, start_ns / 1000 - {BASE_US}, duration_ns / 1000, depth FROM spans ORDER BY 2", t.save(self))]
+        return support.rows(
+            f"SELECT name, start_ns / 1000 - {BASE_US}, duration_ns / 1000, depth FROM spans ORDER BY 2", t.save(self))
 
     def test_atrace_nests_within_each_thread(self):
         self.assertEqual(self.spans((0, "E"), (1, "B|100|outer"), (2, "B|100|a|b"), (3, "B|200|other", HOG), (5, "E|100"),

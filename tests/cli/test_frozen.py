@@ -8,9 +8,9 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-import logfile
 import support
 from frozen import interface
+from support import logfile
 
 VERSIONS = sorted(support.FIXTURES.glob("v[0-9]*"))
 V1 = support.FIXTURES / "v1"

@@ -5,55 +5,14 @@ import unittest
 from collections import Counter
 
 import support
-
-APP, SCHED, IDLE = "game-100", "gfx-50", "<idle>-0"
-BASE_US = 100_000_000
-
-
-def line(us, event, task=IDLE, cpu=0):
-    return f"{task:>16} [{cpu:03}] .... {(BASE_US + us) // 10**6}.{us % 10**6:06}: {event}"
-
-
-def amdgpu(name, context, seqno, ring="gfx", job=None, address=None):
-    return (f"{name}: sched_job={job or seqno}, timeline={ring}, context={context}, seqno={seqno}, "
-            f"ring_name={address or ring}, num_ibs=1")
-
-
-def ioctl(us, *job, task=APP, **more):
-    return line(us, amdgpu("amdgpu_cs_ioctl", *job, **more), task)
-
-
-def run(us, *job, **more):
-    return line(us, amdgpu("amdgpu_sched_run_job", *job, **more), SCHED)
-
-
-def fence(us, context, seqno, ring="gfx", driver="drm_sched", event="signaled", **where):
-    return line(us, f"dma_fence_{event}: driver={driver} timeline={ring} context={context} seqno={seqno}", **where)
-
-
-def by_address(us, name, address, job, task, ring="gfx"):
-    return line(us, f"{name}: entity=00000000aaaaaaaa, id={job}, fence={address:016x}, ring={ring}, "
-                    "job count:0, hw job count:0", task)
-
-
-def address_done(us, address):
-    return line(us, f"drm_sched_process_job: fence={address:016x} signaled")
-
-
-def by_fence(us, name, context, seqno, task, dev="0000:03:00.0", ring="gfx", client=7):
-    return line(us, f"drm_sched_job_{name}: dev={dev}, fence={context}:{seqno}, ring={ring}, job count:0, "
-                    f"hw job count:0, client_id:{client}", task)
-
-
-def fence_done(us, context, seqno):
-    return line(us, f"drm_sched_job_done: fence={context}:{seqno} signaled")
+from support.trace_text import APP, SCHED, address_done, by_address, by_fence, fence, fence_done, ioctl, line, run
 
 
 class Trace(unittest.TestCase):
     def rows(self, sql, *lines):
         self.path = support.temp_dir(self) / "trace.txt"
         self.path.write_text("\n".join(lines) + "\n")
-        return [tuple(row.values()) for row in support.query(sql, self.path)]
+        return support.rows(sql, self.path)
 
     def jobs(self, columns, *lines):
         columns = re.sub(r"\b(\w+)_us\b", r"\1_ns / 1000", columns)

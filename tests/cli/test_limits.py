@@ -7,24 +7,13 @@ import struct
 import unittest
 import zlib
 
-import logfile
 import support
+from support import logfile
+from support.records import END, LAYOUT, event_format, field
 
 MIB = 1 << 20
 MEMORY_CAP = 1024 * MIB
 CPU_CAP_S = 60
-LAYOUT = {"type": "layout", "long_size": 8, "data_offset": 16}
-END = {"type": "end", "ts_ns": 10**12}
-
-
-def field(declaration, offset, size):
-    return f"\tfield:{declaration};\toffset:{offset};\tsize:{size};\tsigned:0;\n"
-
-
-def event_format(name, number, fields=""):
-    text = (f"name: {name}\nID: {number}\nformat:\n{field('unsigned short common_type', 0, 2)}"
-            f"{field('int common_pid', 4, 4)}\n{fields}")
-    return {"type": "format", "system": b"test", "text": text.encode()}
 
 
 def submit(timeline="gfx", context=1, seqno=1, thread="game-9"):

@@ -6,9 +6,9 @@ import struct
 import sys
 import unittest
 
-import logfile
 import support
 from bench import large_inputs
+from support import logfile
 
 STEAMVR = large_inputs.CAPTURES["steamvr"]
 JOB_HEAVY = large_inputs.CAPTURES["job-heavy"]

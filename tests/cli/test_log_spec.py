@@ -1,10 +1,10 @@
-"""The programs and tests/logfile.py, which follows docs/log-format.md, read each other's logs."""
+"""The programs and tests/support/logfile.py, which follows docs/log-format.md, read each other's logs."""
 
 import struct
 import unittest
 
-import logfile
 import support
+from support import logfile
 
 FORMAT = b"""name: drm_vblank_event
 ID: 300
@@ -90,7 +90,7 @@ class LogSpecification(unittest.TestCase):
         return output.read_bytes()
 
     def rows(self, sql, path):
-        return [tuple(row.values()) for row in support.query(sql, path)]
+        return support.rows(sql, path)
 
     def vblanks(self, path):
         return self.rows("SELECT ts_ns, seq FROM vblanks ORDER BY ts_ns", path)

@@ -11,8 +11,8 @@ import unittest
 import uuid
 import zlib
 
-import logfile
 import support
+from support import logfile
 
 SAMPLE = support.FIXTURES / "simulated-gpu.fln"
 TEXT = "not an event\n task-7 [000] .... 1.000000: tracing_mark_write: hello\n"

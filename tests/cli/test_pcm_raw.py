@@ -6,8 +6,8 @@ import os
 import subprocess
 import unittest
 
-import logfile
 import support
+from support import logfile
 
 SECOND = 10**9
 WHEN = calendar.timegm((2021, 9, 27, 0, 7, 40)) * SECOND + 507_000_000

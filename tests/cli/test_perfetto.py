@@ -8,10 +8,10 @@ import unittest
 from collections import Counter
 
 import support
-from cli.test_frames import BLAMED, GAME, HOG, IDLE, OPTIONS, PLAN, SCHED, Timeline, game
-from cli.test_job_traps import BASE_US, by_fence
-from fleet import sample_runs
 from perfetto import reader, samples
+from support import sample_runs
+from support.timeline import BLAMED, GAME, HOG, OPTIONS, PLAN, Timeline, game
+from support.trace_text import BASE_US, IDLE, SCHED, by_fence
 
 DEMO = support.FIXTURES / "simulated-gpu.fln"
 

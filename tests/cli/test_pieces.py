@@ -7,8 +7,8 @@ import resource
 import struct
 import unittest
 
-import logfile
 import support
+from support import logfile, rows
 
 S = 10**9
 MS = 10**6
@@ -65,10 +65,6 @@ def piece(first, count, last=False):
                     ENTRY * (number == first)) for number in range(first, first + count)),
             block(logfile.DATA if last else PIECE_END, b"".join(map(logfile.encode, ending)),
                   first + count)]
-
-
-def rows(sql, *inputs):
-    return [tuple(row.values()) for row in support.query(sql, *inputs)]
 
 
 class Pieces(unittest.TestCase):

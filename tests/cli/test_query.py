@@ -9,9 +9,10 @@ import statistics
 import unittest
 from fractions import Fraction
 
-import logfile
 import support
-from cli.test_job_traps import BASE_US, fence, ioctl, line, run
+from support import logfile
+from support.records import series
+from support.trace_text import BASE_US, fence, ioctl, line, run
 
 MS = 10**6
 T0 = BASE_US * 1000
@@ -180,11 +181,6 @@ class Text(Query):
         sql = support.fenceline("query", "--show", "@slowest-jobs").stdout
         result = support.fenceline("query", "--file", "-", self.trace("a"), "-f", "json", input=sql)
         self.assertEqual([row["latency_ns"] for row in json.loads(result.stdout)], [320_000, 130_000, 110_000])
-
-
-def series(number, name, instance, **more):
-    return {"type": "series", "id": number, "kind": 0, "name": name, "instance": instance, "width_bits": 64,
-            "source": b"pmu", **more}
 
 
 def counts(number, step_ns, changes, running=1):

@@ -6,8 +6,8 @@ import sys
 import time
 import unittest
 
-import logfile
 import support
+from support import logfile
 
 GPU = "0000:03:00.0"
 GUID = 0x87b6fef1

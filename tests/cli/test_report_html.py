@@ -3,11 +3,11 @@
 import html
 import unittest
 
-import logfile
 import support
-from cli.test_frames import GAME, HOG, OPTIONS, Timeline, game
-from cli.test_job_traps import by_fence
-from pages import ReportPage, write_many_jobs
+from support import logfile
+from support.pages import ReportPage
+from support.timeline import GAME, HOG, OPTIONS, Timeline, game
+from support.trace_text import by_fence, write_many_jobs
 
 MS = 10**6
 

@@ -6,8 +6,8 @@ import os
 import sys
 import unittest
 
-import logfile
 import support
+from support import logfile
 
 FIRST, SECOND = "0000:03:00.0", "0000:0a:00.0"
 HWMON = "hwmon/hwmon4/"

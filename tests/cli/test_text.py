@@ -79,7 +79,7 @@ class TextCase(unittest.TestCase):
         return path
 
     def rows(self, sql, *args):
-        return [tuple(row.values()) for row in support.query(sql, *args)]
+        return support.rows(sql, *args)
 
 
 class WrittenByHand(TextCase):

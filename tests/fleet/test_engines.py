@@ -7,7 +7,7 @@ import shutil
 import unittest
 
 import support
-from fleet import sample_runs
+from support import sample_runs
 
 RUNS = 1000
 DEFINITIONS = support.ROOT / "schemas" / "fleet"

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-import logfile
 import support
+from support import logfile
 
 PINNED = Path(__file__).with_name("interface.txt")
 LOGS = support.FIXTURES / "v1"

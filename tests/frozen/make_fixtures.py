@@ -5,8 +5,8 @@ import sys
 import unittest
 from pathlib import Path
 
-import logfile
 import support
+from support import logfile
 from vm import gpu, kernels
 
 SCRIPT = """

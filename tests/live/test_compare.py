@@ -7,8 +7,8 @@ import shlex
 import textwrap
 import unittest
 
-import standin
 import support
+from support import standin
 
 
 class Recordings(unittest.TestCase):

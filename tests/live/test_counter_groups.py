@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 
 import support
-from workload import BURN, MS, record_running, require_counters
+from support.workload import BURN, MS, record_running, require_counters
 
 CPU_WIDE = "whole CPUs"
 SOFTWARE_TYPE = 1

@@ -7,7 +7,7 @@ import subprocess
 import unittest
 
 import support
-from workload import BURN, MS
+from support.workload import BURN, MS
 
 UNDER_SUDO = {**os.environ, "SUDO_UID": str(support.NOBODY), "SUDO_GID": str(support.NOBODY)}
 

@@ -3,8 +3,8 @@
 import re
 import unittest
 
-import standin
 import support
+from support import standin
 
 BOTH_FAMILIES = standin.FENCE_KEYED_SCHEDULER + standin.FENCE_KEYED_AMDGPU
 DEVICES = ("0000:03:00.0", "0000:04:00.0")

@@ -6,9 +6,8 @@ import subprocess
 import time
 import unittest
 
-import logfile
-import standin
 import support
+from support import logfile, standin
 
 
 def lose_nothing(test, *logs):

@@ -5,7 +5,7 @@ import resource
 import unittest
 
 import support
-from workload import BURN, MS, own_clocks, record_running, require_counters
+from support.workload import BURN, MS, own_clocks, record_running, require_counters
 
 HOSTILE = "a) S 1 (b"
 

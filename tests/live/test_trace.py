@@ -9,8 +9,8 @@ import sys
 import time
 import unittest
 
-import standin
 import support
+from support import standin
 
 SEQNO_LIMIT = 2**32
 STANDIN_TRACEPOINTS = [word for probe in standin.AMDGPU

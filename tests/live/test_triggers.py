@@ -3,8 +3,8 @@
 import os
 import unittest
 
-import standin
 import support
+from support import standin
 
 BOTH_FAMILIES = standin.FENCE_KEYED_SCHEDULER + standin.FENCE_KEYED_AMDGPU
 FLIGHT = ("--keep-last", "30s", "--after-trigger", "0", "--keep-root")

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-import logfile
 import support
+from support import logfile
 
 MS = 10**6
 STEAMVR_OPTIONS = ("--frame-marker", "NewFrame idx=", "--frame-budget", "12ms")

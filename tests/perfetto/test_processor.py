@@ -3,8 +3,8 @@
 import unittest
 
 import support
-from cli.test_frames import BLAMED, OPTIONS, PLAN, game
 from perfetto import processor, reader, samples
+from support.timeline import BLAMED, OPTIONS, PLAN, game
 
 # Severity is no guide: packets that it cannot read count as "info". So all but its timers must be 0.
 COMPLAINTS = "SELECT name, value FROM stats WHERE value AND name NOT GLOB '*_duration_ns'"

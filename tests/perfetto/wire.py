@@ -4,7 +4,7 @@ import struct
 from collections import defaultdict
 from typing import Any
 
-from logfile import uint
+from support.logfile import uint
 
 Message = defaultdict[int, list[Any]]
 

@@ -1,6 +1,6 @@
 /*
- * A stand-in for an amdgpu ring, for machines without one. tests/standin.py turns the probe_*
- * functions into trace events with uprobes.
+ * A stand-in for an amdgpu ring, for machines without one. tests/support/standin.py turns the
+ * probe_* functions into trace events with uprobes.
  *
  * Each client is a process whose second thread submits jobs. A scheduler thread hands them over in
  * order, two at a time, to a ring thread that "executes" by sleeping. For a job of context C:
@@ -46,7 +46,7 @@
 	"Rate 0 submits all at once. --wide puts the context and client id above 2^63.\n" \
 	"--chain makes each job depend on the client's previous one."
 
-/* What a probe's first argument points at. tests/standin.py has the offsets. */
+/* What a probe's first argument points at. tests/support/standin.py has the offsets. */
 struct event {
 	uint64_t job_id;
 	uint64_t context;

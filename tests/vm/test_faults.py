@@ -66,7 +66,7 @@ class Faults(unittest.TestCase):
         support.run(kernels.tool("debugfs"), "-R", "dump cut.fln cut.fln", image, cwd=cls.results)
 
     def query(self, sql, name):
-        return [tuple(row.values()) for row in support.query(sql, self.results / name)]
+        return support.rows(sql, self.results / name)
 
     def markers(self, name):
         return [text for (text,) in self.query("SELECT text FROM markers ORDER BY ts_ns", name)]

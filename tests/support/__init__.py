@@ -1,9 +1,10 @@
-"""Helpers for the tests in tests/cli and tests/live, which say `import support`.
+"""Runs the programs for the Python tests. docs/testing.md lists the other modules of this package.
 
 Helpers that need something absent raise unittest.SkipTest with the reason, so they work in a test,
 in setUp and in setUpClass alike.
 """
 
+import contextlib
 import json
 import os
 import shutil
@@ -15,7 +16,7 @@ import time
 import unittest
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
 BUILD = Path(os.environ.get("FENCELINE_BUILD", ROOT / "build")).resolve()
 FENCELINE = BUILD / "fenceline"
@@ -56,6 +57,11 @@ def record(*args, **options):
 def query(sql, *inputs):
     """The rows of `fenceline query`, as a list of dictionaries."""
     return json.loads(fenceline("query", sql, *inputs, "--format", "json").stdout)
+
+
+def rows(sql, *inputs):
+    """The rows of `fenceline query`, as a list of tuples."""
+    return [tuple(row.values()) for row in query(sql, *inputs)]
 
 
 def query_value(sql, *inputs):
@@ -146,6 +152,16 @@ def export(owner, *args):
     database.row_factory = sqlite3.Row
     _cleanup_of(owner)(database.close)
     return database
+
+
+@contextlib.contextmanager
+def running_export(*args, **options):
+    """Starts an export, and kills it at the end of the `with` block."""
+    with subprocess.Popen([FENCELINE, "export", *args], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 class OrdinaryUser:

@@ -3,8 +3,8 @@
 import sqlite3
 import uuid
 
-import logfile
 import support
+from support import logfile
 
 AWKWARD_TEXTS = ["", " ", " padded ", '"', '""', 'say "hi"', '"a","b"', "a,b", "two\nlines", "a\r\nb",
                  "cr\r", "\n", "\\", '\\"', "\\N", "NULL", "null", "=1+1", "-5", "'", "#x", "\t",

@@ -3,7 +3,7 @@ format/. It needs the `zstd` program. The reader is strict: it raises ValueError
 
 A record is a dictionary of its fields, with its name under "type". Unknown values are None.
 
-    python3 tests/logfile.py run.fln    # prints each record
+    python3 tests/support/logfile.py run.fln    # prints each record
 """
 
 import struct

@@ -1,23 +1,11 @@
 """Uses the page of `report --html` by what it shows: rows by their label, and places by their time."""
 
 import re
-from pathlib import Path
 
-import browser
 import support
-from cli.test_job_traps import by_fence, fence_done
+from support import browser
 
 UNITS_NS = {"s": 1e9, "ms": 1e6, "µs": 1e3, "ns": 1}
-
-
-def write_many_jobs(path: Path, count: int, slow: int = -1) -> Path:
-    """Two processes take turns on a ring, each job for 50 us of 100. Job number `slow` takes 90."""
-    with path.open("w") as out:
-        for n in range(count):
-            task, context = ("game-100", 1) if n % 2 else ("hog-200", 3)
-            print(by_fence(100 * n, "queue", context, n, task), by_fence(100 * n + 5, "run", context, n, "gfx-50"),
-                  fence_done(100 * n + (90 if n == slow else 50), context, n), sep="\n", file=out)
-    return path
 
 
 class ReportPage:
