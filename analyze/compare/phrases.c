@@ -70,6 +70,36 @@ void phrase_interval(struct buffer *out, const struct finding *finding)
 	phrase_change(out, finding, test->worsening + margin);
 }
 
+void phrase_confidence(struct buffer *out, const struct comparison *c)
+{
+	buffer_printf(out, "%g%%", 100 - 200 * c->policy->alpha);
+}
+
+static const char *side_name(enum side side)
+{
+	return side == SIDE_BASE ? "base" : "new";
+}
+
+void phrase_absences(struct buffer *out, const struct finding *finding)
+{
+	bool any = false;
+
+	/* A budget does not look at the base. */
+	for (enum side side = finding->role == ROLE_BUDGET ? SIDE_NEW : SIDE_BASE;
+	     side < SIDE_COUNT; side++) {
+		struct sample sample = finding->metric->samples[side];
+		size_t absent = sample.count - sample_present(sample);
+
+		if (!absent)
+			continue;
+		buffer_printf(out, "%s %zu of %zu %s run%s", any ? " and" : "Missing from", absent,
+			      sample.count, side_name(side), sample.count == 1 ? "" : "s");
+		any = true;
+	}
+	if (any)
+		buffer_printf(out, ".");
+}
+
 static void explain_budget(struct buffer *out, const struct finding *finding)
 {
 	size_t runs = sample_present(finding->metric->samples[SIDE_NEW]);
@@ -105,28 +135,32 @@ void phrase_explanation(struct buffer *out, const struct comparison *c,
 		return;
 	} else {
 		phrase_change(out, finding, test->worsening);
-		buffer_printf(out, " (%g%% interval ", 100 - 200 * c->policy->alpha);
+		buffer_printf(out, " (");
+		phrase_confidence(out, c);
+		buffer_printf(out, " interval ");
 		phrase_interval(out, finding);
 		buffer_printf(out, "; %s is better).", test->higher_is_better ? "higher" : "lower");
 		explain_place(out, "process", finding->process);
 		explain_place(out, "stage", finding->stage);
 	}
-	if (finding->missing)
-		buffer_printf(out, " Some runs lack it.");
-	else if (finding->runs_needed)
+	if (finding->missing) {
+		buffer_printf(out, " ");
+		phrase_absences(out, finding);
+	} else if (finding->runs_needed) {
 		buffer_printf(out, " About %zu runs a side would settle it.", finding->runs_needed);
-	else if (finding->role == ROLE_GATE && finding->outcome == OUTCOME_INCONCLUSIVE)
+	} else if (finding->role == ROLE_GATE && finding->outcome == OUTCOME_INCONCLUSIVE) {
 		buffer_printf(
 			out,
 			" Even %d runs a side would not settle it: widen the tolerance, or quieten the machine.",
 			MAX_PROJECTED_RUNS);
+	}
 }
 
 void phrase_values(struct buffer *out, const struct finding *finding, enum side side)
 {
 	struct sample sample = finding->metric->samples[side];
 
-	buffer_printf(out, "%s:", side == SIDE_BASE ? "base" : "new");
+	buffer_printf(out, "%s:", side_name(side));
 	for (size_t i = 0; i < sample.count; i++) {
 		buffer_printf(out, i ? ", " : " ");
 		phrase_amount(out, sample.values[i], finding->metric->unit);

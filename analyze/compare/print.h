@@ -27,6 +27,9 @@ void phrase_subject(struct buffer *out, const struct finding *finding); /* METRI
 /* From the base, as a percentage; as an amount where the base is zero. */
 void phrase_change(struct buffer *out, const struct finding *finding, double worsening);
 void phrase_interval(struct buffer *out, const struct finding *finding);
+void phrase_confidence(struct buffer *out, const struct comparison *c); /* of intervals: "90%" */
+/* A sentence on how many runs of each side lack its metric; nothing if none does. */
+void phrase_absences(struct buffer *out, const struct finding *finding);
 /* What happened to it, and what would settle it, in a sentence or two without the subject. */
 void phrase_explanation(struct buffer *out, const struct comparison *c,
 			const struct finding *finding);

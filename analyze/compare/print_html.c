@@ -49,6 +49,7 @@ static json_t *finding_notes(const struct comparison *c)
 		[ROLE_GATE] = "gates", [ROLE_BUDGET] = "budgets", [ROLE_INFORMATION] = "information"
 	};
 	AUTO_BUFFER struct buffer subject = { 0 };
+	AUTO_BUFFER struct buffer absences = { 0 };
 	json_auto_t *notes = json_array();
 	json_int_t counts[ARRAY_SIZE(lists)] = { 0 };
 
@@ -56,10 +57,15 @@ static json_t *finding_notes(const struct comparison *c)
 		const struct finding *finding = &c->findings.items[i];
 
 		phrase_subject(&subject, finding);
+		/* Where they rule out a pass, the explanation already tells of the absent values.
+		 */
+		if (!finding->missing)
+			phrase_absences(&absences, finding);
 
 		json_t *note =
-			json_pack("{ss sI so so}", "list", lists[finding->role], "index",
-				  counts[finding->role]++, "subject", take_phrase(&subject), "test",
+			json_pack("{ss sI so so so}", "list", lists[finding->role], "index",
+				  counts[finding->role]++, "subject", take_phrase(&subject),
+				  "absences", take_phrase(&absences), "test",
 				  finding->role == ROLE_BUDGET ? json_null() : test_notes(finding));
 		if (json_array_append_new(notes, note) < 0)
 			return NULL;
@@ -83,11 +89,13 @@ static json_t *warning_notes(const struct comparison *c)
 static json_t *page_json(const struct comparison *c, struct error *err)
 {
 	AUTO_BUFFER struct buffer summary = { 0 };
+	AUTO_BUFFER struct buffer confidence = { 0 };
 
 	phrase_summary(&summary, c);
-	return json_pack("{so so so so}", "result", comparison_json(c, err), "summary",
-			 take_phrase(&summary), "warnings", warning_notes(c), "findings",
-			 finding_notes(c));
+	phrase_confidence(&confidence, c);
+	return json_pack("{so so so so so}", "result", comparison_json(c, err), "summary",
+			 take_phrase(&summary), "confidence", take_phrase(&confidence), "warnings",
+			 warning_notes(c), "findings", finding_notes(c));
 }
 
 static int print_plain(const void *comparison, FILE *out, struct error *err)

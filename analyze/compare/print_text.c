@@ -57,8 +57,10 @@ static void phrase_heading(struct printer *p, enum column_id column, bool inform
 		"Metric", "base", "new", "change", "interval", "runs", "detects", "verdict"
 	};
 
-	if (column == COLUMN_INTERVAL)
-		buffer_printf(&p->phrase, "%g%% ", 100 - 200 * p->c->policy->alpha);
+	if (column == COLUMN_INTERVAL) {
+		phrase_confidence(&p->phrase, p->c);
+		buffer_printf(&p->phrase, " ");
+	}
 	buffer_printf(&p->phrase, "%s",
 		      information && column == COLUMN_SUBJECT ? "Also moved (not gated)"
 							      : headings[column]);

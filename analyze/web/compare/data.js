@@ -30,13 +30,12 @@
  */
 
 /** @typedef {"gates" | "budgets" | "information"} ListName */
-/** @typedef {{list: ListName, index: number, subject: string, test: ?TestNote}} Note */
+/** @typedef {{list: ListName, index: number, subject: string, absences: string, test: ?TestNote}} Note */
 /** @typedef {Measured & Note} Finding */
 
 /**
  * @typedef {object} Result
  * @property {Verdict} verdict
- * @property {number} alpha
  * @property {{blocking: boolean}[]} warnings
  * @property {Run[]} base_runs
  * @property {Run[]} new_runs
@@ -46,6 +45,7 @@
  * @typedef {object} Comparison
  * @property {Result & Record<ListName, Measured[]>} result
  * @property {string} summary
+ * @property {string} confidence of every interval, such as "90%"
  * @property {string[]} warnings
  * @property {Note[]} findings gates and budgets, worst first; then information, largest first
  */

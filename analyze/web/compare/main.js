@@ -20,10 +20,6 @@ function warningList() {
   return element("ul", { id: "warnings", class: "findings" }, ...items(true), ...items(false));
 }
 
-function confidence() {
-  return `${Number((100 - 200 * comparison.result.alpha).toPrecision(6))}%`;
-}
-
 /** @param {Finding} finding */
 function figures({ test, unit, ...finding }) {
   if (!test) return null;
@@ -44,16 +40,6 @@ function explained({ explanation, test }) {
 }
 
 /** @param {Finding} finding */
-function absences(finding) {
-  const lacks = SIDES.flatMap((side) => {
-    const values = finding[`${side}_values`] ?? [];
-    const missing = values.filter((value) => value === null).length;
-    return missing ? [`${missing} of ${plural(values.length, `${side} run`)}`] : [];
-  });
-  return lacks.length > 0 && element("p", { class: "faint" }, `Missing from ${lacks.join(" and ")}.`);
-}
-
-/** @param {Finding} finding */
 function findingCard(finding) {
   const { verdict } = finding;
   return element("article", { class: verdict ? TONES[verdict] : "" },
@@ -63,7 +49,7 @@ function findingCard(finding) {
         verdict ? element("span", { class: "badge" }, verdict) : null),
       figures(finding),
       explained(finding),
-      absences(finding)),
+      finding.absences && element("p", { class: "faint" }, finding.absences)),
     plot(finding));
 }
 
@@ -119,8 +105,9 @@ function runList() {
 
 function showComparison() {
   const findings = allFindings();
+  const { confidence } = comparison;
   const band = comparison.result.gates.length
-    ? ` The band is the ${confidence()} interval of the change. A sure change beyond the threshold is a regression;` +
+    ? ` The band is the ${confidence} interval of the change. A sure change beyond the threshold is a regression;` +
       " a pass needs the band within the tolerance."
     : "";
   showPage(element("div", { id: "comparison" },
@@ -130,7 +117,7 @@ function showComparison() {
       `A dot is a run, and a bar the mean (geometric, if every value is above 0) or, for a budget, the median.${band}`,
       findings.filter(({ list }) => list !== "information")),
     findingSection("information", "Other metrics",
-      `Largest change first, with its ${confidence()} interval. These decide nothing: chance alone moves some of many metrics.`,
+      `Largest change first, with its ${confidence} interval. These decide nothing: chance alone moves some of many metrics.`,
       findings.filter(({ list }) => list === "information")),
     runList()));
 }
