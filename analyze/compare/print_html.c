@@ -57,8 +57,7 @@ static json_t *finding_notes(const struct comparison *c)
 		const struct finding *finding = &c->findings.items[i];
 
 		phrase_subject(&subject, finding);
-		/* Where they rule out a pass, the explanation already tells of the absent values.
-		 */
+		/* Absences that rule out a pass are already in the explanation. */
 		if (!finding->missing)
 			phrase_absences(&absences, finding);
 

@@ -6,6 +6,7 @@
 #include "analyze/base/embedded.h"
 #include "analyze/print/html.h"
 #include "analyze/print/result.h"
+#include "analyze/report/findings/findings.h"
 #include "analyze/report/report.h"
 #include "format/base/text.h"
 
@@ -28,7 +29,6 @@ static const struct section {
 	{ "sensors", TABLE_SENSOR_SAMPLES, 50000 },
 	{ "gaps", TABLE_GAPS, 5000 },
 	{ .key = "latencies" },
-	{ .key = "contention" },
 	{ .key = "moments" },
 };
 
@@ -148,6 +148,20 @@ static int write_section(struct page *p, const struct section *section, struct e
 	return 0;
 }
 
+/* The SQL function phrase_lateness(cause, culprit), so that a frame is worded as its finding is. */
+static void phrase_lateness(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+	AUTO_BUFFER struct buffer phrase = { 0 };
+	struct lateness lateness = { .cause = (const char *)sqlite3_value_text(arguments[0]),
+				     .culprit = (const char *)sqlite3_value_text(arguments[1]) };
+
+	(void)count;
+	findings_phrase_lateness(&phrase, &lateness);
+	sqlite3_result_text(context, buffer_string(&phrase), -1, SQLITE_TRANSIENT);
+	if (phrase.failed)
+		sqlite3_result_error_nomem(context);
+}
+
 static int print_plain(const void *report, FILE *out, struct error *err)
 {
 	return report_print(report, out, err);
@@ -167,6 +181,9 @@ int report_print_html(const json_t *report, sqlite3 *db, FILE *out, struct error
 		.places = json_object(),
 	};
 
+	if (sqlite3_create_function(db, "phrase_lateness", 2, SQLITE_UTF8, NULL, phrase_lateness,
+				    NULL, NULL) != SQLITE_OK)
+		return sql_error(db, err);
 	if (html_begin(out, name ? name : "Run", print_plain, report, err) < 0)
 		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)

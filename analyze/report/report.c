@@ -1,8 +1,9 @@
-/* Gathers the report's sections into one JSON object, which every form of the report draws on. */
+/* Gathers the sections and the findings into one JSON object, from which every form is printed. */
 #include "analyze/report/report.h"
 
 #include "analyze/base/embedded.h"
 #include "analyze/print/result.h"
+#include "analyze/report/findings/findings.h"
 
 #define REPORT_VERSION 1
 
@@ -33,6 +34,8 @@ static const struct section sections[] = {
 	{ "late_frames", SHAPE_ROWS, NULL },
 	{ "rings", SHAPE_ROWS, NULL },
 	{ "processes", SHAPE_ROWS, NULL },
+	{ "contention", SHAPE_ROWS, NULL },
+	{ "stuck_jobs", SHAPE_ROWS, NULL },
 	{ "threads", SHAPE_ROWS, NULL },
 	{ "counters", SHAPE_ROWS,
 	  "SELECT name, value, unit, counted FROM counter_totals WHERE run_id = ?1 ORDER BY name" },
@@ -91,5 +94,13 @@ json_t *report_build(sqlite3 *db, int64_t run_id, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
 		if (add_section(report, &sections[i], db, run_id, err) < 0)
 			return NULL;
+
+	json_t *findings = findings_build(report, err);
+	if (!findings)
+		return NULL;
+	if (json_object_set_new(report, "findings", findings) < 0) {
+		error_no_memory(err);
+		return NULL;
+	}
 	return take_pointer(&report);
 }

@@ -1,4 +1,7 @@
-/* What happened in one run, from its summary tables. The sections are SQL, in schemas/report/. */
+/*
+ * What happened in one run, from its summary tables. The sections are SQL, in schemas/report/, and
+ * findings/ words what they show.
+ */
 #pragma once
 
 #include <jansson.h>

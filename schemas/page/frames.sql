@@ -1,8 +1,9 @@
--- Frames. Thinning keeps the longest of each :stride of a process, and the worst of all.
+-- Frames. Thinning keeps the longest of each :stride of a process, the worst of all, and those that
+-- findings name. print_html.c provides phrase_lateness().
 WITH judged AS NOT MATERIALIZED (SELECT *, iif(suspect, 0, duration_ns) AS badness FROM frames WHERE run_id = :run)
 SELECT frame_id, pid, process, start_ns - :origin AS at, duration_ns, budget_ns, late, cause, culprit, suspect,
 	cpu_ns, cpu_running_ns, cpu_waiting_ns, cpu_asleep_ns, gpu_ns, dependency_ns, gpu_contention_ns, queue_ns,
-	idle_ns, gpu_clock_hz, gpu_clock_drop
+	idle_ns, gpu_clock_hz, gpu_clock_drop, iif(late, phrase_lateness(cause, culprit), NULL) AS why_late
 FROM judged
 WHERE :stride = 1
 	OR frame_id IN (SELECT frame_id FROM (
@@ -10,3 +11,4 @@ WHERE :stride = 1
 		FROM (SELECT *, row_number() OVER (PARTITION BY pid, process ORDER BY frame_id) - 1 AS n FROM judged)
 		GROUP BY pid, process, n / :stride))
 	OR frame_id IN (SELECT frame_id FROM judged ORDER BY badness DESC LIMIT 20)
+	OR (late AND start_ns IN (SELECT worst_start_ns FROM frame_causes WHERE run_id = :run))

@@ -1,6 +1,6 @@
 -- Jobs, with their times counted from the first that is known. `open` is the end of the run, for a
 -- job that no later one on its ring is seen to pass. Thinning keeps the slowest of each :stride of a
--- ring and process, and those that the page names.
+-- ring and process, and those that findings and the list of slowest jobs name.
 WITH rings AS (
 	SELECT device AS gpu, timeline AS ring, coalesce(max(iif(done_ns IS NULL, NULL, run_ns)), 0) AS finished_ns
 	FROM gpu_jobs WHERE run_id = :run GROUP BY 1, 2
@@ -27,5 +27,5 @@ FROM jobs
 WHERE at IS NOT NULL AND (:stride = 1
 	OR job_id IN (SELECT job_id FROM slowest)
 	OR job_id IN (SELECT job_id FROM jobs ORDER BY badness DESC LIMIT 20)
-	OR job_id IN (SELECT job_id FROM jobs WHERE is_open ORDER BY run_ns LIMIT 20)
+	OR job_id IN (SELECT job_id FROM (SELECT job_id, min(run_ns) FROM jobs WHERE is_open GROUP BY device, timeline))
 	OR job_id IN (SELECT job_id FROM triggers WHERE run_id = :run))

@@ -127,7 +127,7 @@ class Frames(unittest.TestCase):
             t.add(50_000, by_fence(50_000, "queue", 201, 1, HOG, ring=ring))
             t.add(50_100, by_fence(50_100, "run", 201, 1, SCHED, ring=ring))
             self.assertEqual(self.rows(t, "SELECT scope, value FROM metrics WHERE name = 'gpu.stuck' ORDER BY 1"), stuck)
-            self.assertEqual("comp_1/hog, 250 ms on the ring when the run ended"
+            self.assertEqual("A job of hog was on comp_1 for the last 250 ms"
                              in support.fenceline("report", t.save(self)).stdout, ring == "comp_1")
 
     def test_metrics_of_more_frames_than_memory_holds(self):
@@ -147,10 +147,10 @@ class Frames(unittest.TestCase):
     def test_the_report_states_its_rule(self):
         path = game(PLAN).save(self)
         text = support.fenceline("report", path, *OPTIONS).stdout
-        self.assertRegex(text, r'Frames +between markers that match "\^frame", 11.0 ms budget')
-        self.assertRegex(text, r"game +1 +gpu_contention +hog +20.0 ms")
+        self.assertIn('between markers that match "^frame". The budget is 11.0 ms', text)
+        self.assertIn("game had 1 late frame waiting behind hog on the GPU; it took 20.0 ms", text)
         self.assertIn("give --frame-budget", support.fenceline("report", path, *OPTIONS[:2]).stdout)
-        self.assertIn("none found", support.fenceline("report", path, "--frame-marker", "typo").stdout)
+        self.assertIn("none was found", support.fenceline("report", path, "--frame-marker", "typo").stdout)
         for options, words in ((["--frame-marker", "("], "regular expression"), (["--frame-budget", "16.7"], "16.7ms")):
             self.assertIn(words, support.fenceline("report", path, *options, status=2).stderr)
 

@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import json
+import re
 import resource
 import struct
 import unittest
@@ -212,8 +213,9 @@ class Triggers(unittest.TestCase):
         path = self.dump()
         self.assertEqual(rows(self.STUCK, path), [("gfx", 5, 7, "game", 0, None, 0)])
         text = support.fenceline("report", path).stdout
-        self.assertRegex(text, r"Trigger +gpu_stall.*\nStuck job +process game \(pid 7\).*70:5\n")
+        self.assertRegex(text, r"Trigger .*gpu_stall.*\nStuck job .*of game had been on gfx for 2.00 s .*pid 7.*70:5")
         self.assertIn("no end in this log", text)
+        self.assertEqual(re.findall(r"A job of (\w+) was on (\w+)", text), [("other", "sdma0")])
         report = json.loads(support.fenceline("report", "--json", path).stdout)
         self.assertEqual([row["process"] for row in report["triggers"]], ["game"])
         self.assertEqual(report["run"]["level"], "summary")
@@ -226,6 +228,8 @@ class Triggers(unittest.TestCase):
         path = self.dump(event("run", 104 * S, 5), event("run", 104 * S + 9, 6),
                          event("done", 105 * S, 5))
         self.assertEqual(rows(self.STUCK, path), [("gfx", 5, 7, "game", 1, 105 * S, 1)])
+        self.assertIn("run again after a reset, and ended 2.00 s after the trigger",
+                      support.fenceline("report", path).stdout)
 
     def test_without_a_job_the_detail_is_shown(self):
         for path in self.dump(since_ns=100 * S), self.dump(kind=b"marker"):

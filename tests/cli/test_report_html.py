@@ -1,6 +1,7 @@
 """The page of `report --html`, in Chromium. Times in the traces written here are microseconds."""
 
 import html
+import json
 import unittest
 
 import support
@@ -67,7 +68,8 @@ class Jobs(PageTest):
         start, length = report.view_ns()
         self.assertAlmostEqual(start + length / 2, 160.05 * MS, delta=1000)
         facts = report.facts("#selected")
-        self.assertEqual((facts["Duration"], facts["Own GPU work"]), ("20.0 ms", "5.00 ms"))
+        self.assertEqual((facts["Duration"], facts["Own GPU work"], facts["Late"]),
+                         ("20.0 ms", "5.00 ms", "waiting behind hog on the GPU"))
         self.assertIn("29 jobs from 5.00 ms to 5.60 ms",
                       report.page.evaluate("[...document.querySelectorAll('.bars div')].map(bar => bar.title)"))
 
@@ -78,6 +80,8 @@ class Jobs(PageTest):
         report = self.open(t.save(self))
         self.assertIn("on gfx for the last 880 ms of the run, and no end was seen", report.texts("#findings li")[0])
         self.assertEqual(report.hover("gfx", 800 * MS)["Context, seqno"], "7, 1")
+        report.page.click("#findings button")
+        self.assertEqual(report.facts("#selected")["Context, seqno"], "7, 1")
 
     def test_waits_behind_processes_of_one_name_add_up(self):
         t = Timeline()
@@ -102,6 +106,44 @@ class Jobs(PageTest):
         self.assertEqual(report.hover(f"Spans: {name} (200)", 7 * MS)["title"], text)
         self.assertEqual(report.texts("img"), [])
         self.assertNotIn("<img", report.path.read_text())
+
+
+class Findings(PageTest):
+    def show(self, report, words):
+        """Clicks the Show of the finding that has these words, and gives what is then selected."""
+        number = next(n for n, text in enumerate(report.texts("#findings li"), 1) if words in text)
+        report.page.click(f"#findings li:nth-child({number}) button")
+        return report.facts("#selected")
+
+    def test_the_page_has_the_sentences_of_the_json_and_shows_their_subjects(self):
+        t = game({15: "gpu_contention"})
+        t.add(35_000, "CPU:0 [LOST 3 EVENTS]")
+        path = t.save(self)
+        report = self.open(path, *OPTIONS)
+        listed = json.loads(support.fenceline("report", path, *OPTIONS, "--json").stdout)["findings"]
+        self.assertEqual(report.page.evaluate("[...document.querySelectorAll('#findings li')]"
+                                              ".map(li => [li.className, li.firstChild.data])"),
+                         [[finding["tone"], finding["text"]] for finding in listed])
+        self.assertEqual(self.show(report, "late frame")["Began at"], "0.150050 s")
+        # The job waits 10 us in the software queue and 6 ms on the ring, while the hog's executes.
+        self.assertEqual(self.show(report, "waited behind")["Held up by others"], "6.01 ms, mostly hog")
+        # On that CPU, the last event before the loss is at 32,110 us and the next at 37,110.
+        self.assertEqual(self.show(report, "3 events lost"), dict(title="Missing", From="0.032060 s", To="0.037060 s"))
+
+    def test_a_trigger_can_be_shown(self):
+        self.assertIn("the command ended", self.show(self.open(support.FIXTURES / "v1/dump.fln"), "triggered")["Why"])
+
+    def test_a_thinned_run_keeps_the_frame_that_a_finding_names(self):
+        """The game's two late frames are not among the longest of all, and thinning would keep one of the pair."""
+        t, at = Timeline(), -8_000_000
+        for number in range(50_002):
+            t.marker(at, "frame", task="busy-300")
+            at += 50_000 if number < 60 else 100
+        t.events += game({2: "gpu", 3: "cpu"}, count=8).events
+        report = self.open(t.save(self), *OPTIONS)
+        self.assertIn("the longest of each 2", report.page.text("#remarks"))
+        self.assertEqual([self.show(report, words)["Late"] for words in ("own GPU work", "own CPU time")],
+                         ["from its own GPU work", "from its own CPU time"])
 
 
 class Samples(PageTest):
@@ -166,9 +208,12 @@ class Files(PageTest):
     def test_a_database_gives_the_chosen_run_and_says_when_it_has_no_jobs(self):
         database = support.temp_dir(self) / "runs.db"
         support.fenceline("export", two_jobs().save(self), "--sqlite", database)
-        support.fenceline("export", game({}).save(self), "--sqlite", database, "--metrics-only")
+        support.fenceline("export", game({3: "gpu"}).save(self), *OPTIONS, "--sqlite", database, "--metrics-only")
         self.assertEqual(self.open(database, "--run", 1).hover("gfx", 3 * MS)["title"], "Job 1 of hog")
-        self.assertIn("stored as metrics only", self.open(database).page.text("#findings"))
+        report = self.open(database)
+        self.assertIn("stored as metrics only", report.page.text("#no-timeline"))
+        self.assertIn("game held the GPU most", report.page.text("#findings"))
+        self.assertEqual(report.texts("#findings button"), [])
 
     def test_without_scripts_the_page_holds_the_text_report(self):
         trace = two_jobs().save(self)

@@ -12,7 +12,7 @@
  *   budget_ns: ?number, late: ?number, cause: ?string, culprit: ?string, suspect: number, cpu_ns: ?number,
  *   cpu_running_ns: ?number, cpu_waiting_ns: ?number, cpu_asleep_ns: ?number, gpu_ns: ?number,
  *   dependency_ns: ?number, gpu_contention_ns: ?number, queue_ns: ?number, idle_ns: ?number,
- *   gpu_clock_hz: ?number, gpu_clock_drop: ?number}} Frame
+ *   gpu_clock_hz: ?number, gpu_clock_drop: ?number, why_late: ?string}} Frame
  * @typedef {{crtc: ?number, seq: ?number, at: number}} Vblank
  * @typedef {{pid: ?number, tid: ?number, at: number, text: ?string}} Marker
  * @typedef {{pid: ?number, tid: ?number, process: ?string, thread: ?string, name: ?string, at: number,
@@ -21,32 +21,28 @@
  * @typedef {{name: string, instance: ?string, unit: ?string, from: number, to: ?number, value: ?number,
  *   exact: ?string}} Sample A reading has no `to`.
  * @typedef {{device: ?string, timeline: ?string, process: ?string, ns: number, count: number}} Latency
- * @typedef {{waiter: ?string, holder: ?string, jobs: ?number, holders: number, hw_queue_ns: number}} Contention
- * @typedef {{kind: string, name: ?string, at: ?number, job_id: ?number}} Moment
+ * @typedef {{kind: string, name: ?string, at: ?number}} Moment
  */
 
 /**
  * As much of `report --json` as the page uses.
  * @typedef {{process: string, frames: number, late: ?number, p50_ns: number, p99_ns: number, max_ns: number,
  *   fps: number, fps_low1: number}} FrameSummary
- * @typedef {{process: ?string, cause: string, culprit: ?string, frames: number, clock_drops: number,
- *   worst_ns: number, worst_offset_ns: number}} LateFrames
+ * @typedef {{type: string, offset_ns: ?number, duration_ns: ?number, job_id: ?number, process: ?string,
+ *   blocked_by: ?string}} Reference It describes what a finding is about.
+ * @typedef {{kind: string, topic: string, tone: string, text: string, subject: ?Reference}} Finding
  * @typedef {{timeline: string, jobs: number, busy: ?number, latency_p50_ns: ?number, latency_p99_ns: ?number,
  *   latency_max_ns: ?number}} RingSummary
  * @typedef {{process: string, jobs: number, exec_ns: ?number, share: ?number, waited_ns: ?number,
  *   waited_behind: ?string}} ProcessSummary
  * @typedef {object} RunReport
  * @property {{name: ?string, started_at: ?string, host: ?string, kernel: ?string, gpu: ?string,
- *   command: ?string, level: ?string, window_ns: ?number}} run
+ *   command: ?string, level: ?string}} run
  * @property {Record<string, ?string>} labels
- * @property {Record<string, string | undefined>} info
+ * @property {Finding[]} findings
  * @property {{name: string, value: ?number, unit: ?string, counted: ?number}[]} counters
- * @property {Record<string, number | undefined>} totals
  * @property {{text: ?string}[]} notes
- * @property {{source: string, gaps: number, lost: ?number, uncounted: number, reason: ?string}[]} gaps
- * @property {{marker: ?string, crtc: ?number, budget_ns: ?number, budget_from: ?string}[]} frame_rules
  * @property {FrameSummary[]} frames
- * @property {LateFrames[]} late_frames
  * @property {RingSummary[]} rings
  * @property {ProcessSummary[]} processes
  * @property {{thread: ?string, tid: ?number, process: ?string, cpu_ns: ?number, load: ?number, wait_ns: ?number}[]} threads
@@ -78,17 +74,24 @@ function loadSection(id, texts) {
   return { total, stride, rows: objects };
 }
 
+/**
+ * The time before every CPU has events, as one gap.
+ * @param {RunReport} report
+ */
+function lateStartGap(report) {
+  const finding = report.findings.find(({ kind }) => kind === "late_start");
+  return finding && { source: "start", cpu: null, from: 0, to: finding.subject?.duration_ns ?? 0, lost: null, reason: finding.text };
+}
+
 function loadRun() {
   const texts = /** @type {string[]} */ (pageData("texts"));
   const jobs = /** @type {Section<Job>} */ (loadSection("jobs", texts));
   const moments = /** @type {Moment[]} */ (loadSection("moments", texts).rows);
-  const timeOf = (/** @type {string} */ kind) => Number(moments.find((moment) => moment.kind === kind)?.at ?? 0);
   const report = /** @type {RunReport} */ (pageData("report"));
   return {
     report,
-    duration: timeOf("end"),
-    // Without such a gap, the window begins late only because tracing starts after the first samples.
-    windowFrom: report.gaps.some((gap) => gap.source === "start") ? timeOf("window") : 0,
+    duration: Number(moments.find((moment) => moment.kind === "end")?.at ?? 0),
+    lateStart: lateStartGap(report),
     severalGpus: new Set(jobs.rows.map((job) => job.device).filter(Boolean)).size > 1,
     triggers: moments.filter((moment) => moment.kind === "trigger"),
     jobs,
@@ -103,7 +106,6 @@ function loadRun() {
     registers: /** @type {Section<Sample>} */ (loadSection("registers", texts)),
     sensors: /** @type {Section<Sample>} */ (loadSection("sensors", texts)),
     latencies: /** @type {Latency[]} */ (loadSection("latencies", texts).rows),
-    contention: /** @type {Contention[]} */ (loadSection("contention", texts).rows),
   };
 }
 

@@ -67,11 +67,15 @@ function showReport() {
   const { name, started_at: started, host, kernel, gpu, command } = report.run;
   const labels = Object.entries(report.labels).map(([key, value]) => `${key}=${value ?? ""}`);
   const about = [formatTime(run.duration), started, host, kernel && `Linux ${kernel}`, gpu, command, ...labels];
+  const metricsOnly = report.run.level === "summary";
+  const hasTimeline = lanes.length > 0 && !metricsOnly;
   showPage(
     element("h1", {}, name ?? "Run"),
     element("p", { class: "faint" }, about.filter(Boolean).join(" \u00b7 ")),
-    findingsView(run, timeline),
-    lanes.length > 0 && report.run.level !== "summary" && timelineView(timeline, colors, [...thinningRemarks(run), ...remarks]),
+    findingsView(run, hasTimeline ? timeline : null),
+    hasTimeline && timelineView(timeline, colors, [...thinningRemarks(run), ...remarks]),
+    metricsOnly && element("p", { id: "no-timeline", class: "faint" },
+      "There is no timeline, because this run was stored as metrics only. For one, report on its log."),
     worstView(run, timeline),
     histogramsView(run, colors),
     totalsView(report));

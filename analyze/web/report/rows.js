@@ -89,7 +89,7 @@ function addFrames(rows, run) {
       maxTracks: 4,
       extent: (frame) => [frame.at, frame.at + frame.duration_ns],
       color: (frame) => (frame.late ? "#d32f2f" : frame.suspect ? "#a9b0ba" : "#5f7489"),
-      text: (frame) => `${formatTime(frame.duration_ns)}${frame.late ? `, late ${causePhrase(frame)}` : ""}`,
+      text: (frame) => `${formatTime(frame.duration_ns)}${frame.late ? `, late ${frame.why_late}` : ""}`,
       subject: frameSubject,
       stressed: (frame) => !!frame.late,
     }));
@@ -224,10 +224,7 @@ function addTrouble(rows, run) {
     rows.lanes.push(momentLane("Triggers", run.triggers, "--bad", ({ name }) => name, ({ name }) => [["Why", name]]));
   }
   const gaps = run.gaps.rows.filter((gap) => gap.source !== "start");
-  if (run.windowFrom > 0) {
-    const reason = "not every CPU has events yet";
-    gaps.push({ source: "start", cpu: null, from: 0, to: run.windowFrom, lost: null, reason });
-  }
+  if (run.lateStart) gaps.push(run.lateStart);
   if (!gaps.length) return;
   rows.lanes.push(new MarkLane("Missing", gaps, {
     maxTracks: 1,
@@ -272,6 +269,6 @@ function gapTrack(run, source) {
   const marks = run.gaps.rows
     .filter((gap) => gap.source === source || gap.source === "log")
     .map((gap) => ({ from: gap.from, to: gap.to ?? run.duration, row: null }));
-  if (source === "trace" && run.windowFrom > 0) marks.push({ from: 0, to: run.windowFrom, row: null });
+  if (source === "trace" && run.lateStart) marks.push({ from: 0, to: run.lateStart.to, row: null });
   return packTracks(marks, 1).tracks.at(0) ?? new Track([]);
 }

@@ -36,22 +36,6 @@ function withId(name, id) {
 }
 
 /**
- * Completes "it was late ...".
- * @param {{cause: ?string, culprit: ?string}} late
- */
-function causePhrase({ cause, culprit }) {
-  /** @type {Record<string, string>} */
-  const phrases = {
-    cpu: "from its own CPU time",
-    cpu_contention: culprit ? `waiting for a CPU that ${culprit} had` : "waiting for a CPU",
-    gpu: "from its own GPU work",
-    gpu_contention: `waiting behind ${culprit ?? "another process"} on the GPU`,
-    dependency: `waiting on a dependency${culprit ? ` from ${culprit}` : ""}`,
-  };
-  return phrases[cause ?? ""] ?? "for a cause that the data cannot tell";
-}
-
-/**
  * @param {Run} run
  * @param {Job} job
  * @returns {Subject}
@@ -107,7 +91,7 @@ function frameSubject(frame) {
       ["Began at", formatMoment(frame.at)],
       ["Duration", formatTime(frame.duration_ns)],
       ["Budget", knownTime(frame.budget_ns)],
-      ["Late", !!frame.late && causePhrase(frame)],
+      ["Late", frame.why_late],
       ["Suspect", !!frame.suspect && "events may be missing from it"],
       ["CPU", knownTime(frame.cpu_ns)],
       ["CPU: running", knownTime(frame.cpu_running_ns)],

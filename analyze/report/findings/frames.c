@@ -1,0 +1,150 @@
+/* Which frames were late and why, and the rule by which the run was cut into frames. */
+#include "analyze/report/findings/finder.h"
+#include "analyze/report/findings/findings.h"
+
+#define MAX_LATE_CAUSES 6
+
+void findings_phrase_lateness(struct buffer *out, const struct lateness *lateness)
+{
+	/* With a culprit, the phrase is `before`, the culprit's name, and `after`. */
+	static const struct {
+		const char *cause, *alone, *before, *after;
+	} phrases[] = {
+		{ "cpu", "from its own CPU time", NULL, NULL },
+		{ "cpu_contention", "waiting for a CPU", "waiting for a CPU that ", " had" },
+		{ "gpu", "from its own GPU work", NULL, NULL },
+		{ "gpu_contention", "waiting behind another process on the GPU", "waiting behind ",
+		  " on the GPU" },
+		{ "dependency", "waiting on a dependency", "waiting on a dependency from ", "" },
+		{ "unknown", "for a cause that the data cannot tell", NULL, NULL },
+	};
+	const char *cause = lateness->cause ? lateness->cause : "unknown";
+	size_t i = 0;
+
+	while (i < ARRAY_SIZE(phrases) && strcmp(phrases[i].cause, cause) != 0)
+		i++;
+	if (i == ARRAY_SIZE(phrases))
+		buffer_printf(out, "with the cause %s", report_clip(cause).text);
+	else if (lateness->culprit && phrases[i].before)
+		buffer_printf(out, "%s%s%s", phrases[i].before, report_clip(lateness->culprit).text,
+			      phrases[i].after);
+	else
+		buffer_printf(out, "%s", phrases[i].alone);
+}
+
+static void put_late_frames(struct finder *f, const json_t *late)
+{
+	struct lateness lateness = { report_text(late, "cause"), report_text(late, "culprit") };
+	struct subject worst = { .type = SUBJECT_FRAME,
+				 .offset_ns = finder_offset_ns(f, late, "worst_start_ns"),
+				 .duration_ns = report_integer(late, "worst_ns"),
+				 .process = report_text(late, "process") };
+	int64_t frames = report_integer(late, "frames"),
+		drops = report_integer(late, "clock_drops");
+
+	finder_say(f, "%s had %s ", finder_process(late, "process").text,
+		   finder_count(frames, "late frame", "late frames").text);
+	findings_phrase_lateness(&f->sentence, &lateness);
+	finder_say(f, "; %s took %s, at %s.", frames > 1 ? "the worst" : "it",
+		   units_time(worst.duration_ns).text, units_time(worst.offset_ns).text);
+	if (drops > 0)
+		finder_say(f, " The GPU's clock had dropped in %s.",
+			   frames > 1 ? finder_count(drops, "of them", "of them").text : "it");
+	finder_put(f, TONE_BAD, &worst);
+}
+
+static void find_late_frames(struct finder *f)
+{
+	int64_t others = 0;
+	json_t *late;
+	size_t i;
+
+	json_array_foreach(finder_section(f, "late_frames"), i, late) {
+		if (i < MAX_LATE_CAUSES)
+			put_late_frames(f, late);
+		else
+			others = MIN(others + report_integer(late, "frames"), RECORD_MAX_NS);
+	}
+	if (others <= 0)
+		return;
+	finder_say(f, "Other causes or culprits made %s late.",
+		   finder_count(others, "more frame", "more frames").text);
+	finder_put(f, TONE_BAD, NULL);
+}
+
+/* Without a budget there is no frame.late, and nothing is known to be on time. */
+static void find_no_late_frames(struct finder *f)
+{
+	int64_t frames = report_integer(f->totals, "frame.count");
+
+	if (frames <= 0 || report_integer(f->totals, "frame.late") != 0)
+		return;
+	if (frames == 1)
+		finder_say(f, "The only frame was not late.");
+	else
+		finder_say(f, "None of %s frames was late.", units_count((uint64_t)frames).text);
+	finder_put(f, TONE_GOOD, NULL);
+}
+
+/* NULL if the run was not cut into frames. */
+static const json_t *frame_rule(const struct finder *f)
+{
+	return json_array_get(finder_section(f, "frame_rules"), 0);
+}
+
+static void find_frame_rule(struct finder *f)
+{
+	const json_t *rule = frame_rule(f);
+	const char *marker = report_text(rule, "marker");
+	int64_t budget_ns = report_integer(rule, "budget_ns");
+
+	if (!rule)
+		return;
+	if (marker)
+		finder_say(f, "Frames run between markers that match \"%s\"",
+			   report_clip(marker).text);
+	else
+		finder_say(f, "Frames run between the vblanks of crtc %lld that show new work",
+			   (long long)report_integer(rule, "crtc"));
+	if (!json_array_size(finder_section(f, "frames")))
+		finder_say(f, ", and none was found");
+
+	if (budget_ns == UNKNOWN)
+		finder_say(f,
+			   ". There are no vblanks to take a budget from, so give --frame-budget.");
+	else if (report_text_is(rule, "budget_from", "refresh"))
+		finder_say(f, ". The budget is %s (refresh period + 10%%).",
+			   units_time(budget_ns).text);
+	else
+		finder_say(f, ". The budget is %s.", units_time(budget_ns).text);
+	finder_put(f, TONE_PLAIN, NULL);
+}
+
+static void find_no_frame_rule(struct finder *f)
+{
+	if (frame_rule(f))
+		return;
+	finder_say(
+		f,
+		"No frames could be cut at vblanks; --frame-marker cuts them at a program's markers.");
+	finder_put(f, TONE_PLAIN, NULL);
+}
+
+static void find_no_markers(struct finder *f)
+{
+	/* The kernel's name for the event that a write to trace_marker causes is `print`. */
+	if (!report_text(frame_rule(f), "marker") ||
+	    report_integer(finder_section(f, "event_counts"), "print") > 0)
+		return;
+	finder_say(f, "The run has no markers; 'fenceline-record --check' says what they need.");
+	finder_put(f, TONE_DOUBT, NULL);
+}
+
+const struct finding_kind frame_findings[] = {
+	{ "late_frames", "Late", find_late_frames },
+	{ "no_late_frames", "Frames", find_no_late_frames },
+	{ "frame_rule", "Frames", find_frame_rule },
+	{ "no_frame_rule", "Frames", find_no_frame_rule },
+	{ "no_markers", "Frames", find_no_markers },
+	{ 0 },
+};

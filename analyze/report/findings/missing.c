@@ -1,0 +1,121 @@
+/* What the run lacks, and what its figures leave out. */
+#include "analyze/report/findings/finder.h"
+#include "analyze/report/findings/findings.h"
+
+/* A gap of this source is no loss: it is the time before a CPU's first event. */
+static bool is_late_start(const json_t *gap)
+{
+	return report_text_is(gap, "source", "start");
+}
+
+static void find_late_start(struct finder *f)
+{
+	struct subject uncovered = { .type = SUBJECT_RANGE,
+				     .duration_ns = finder_offset_ns(f, f->run, "window_from_ns") };
+	json_t *gap;
+	size_t i;
+
+	/* Without such a gap, the window begins late only because tracing starts after polling. */
+	json_array_foreach(finder_section(f, "gaps"), i, gap) {
+		if (!is_late_start(gap) || uncovered.duration_ns <= 0)
+			continue;
+		finder_say(
+			f,
+			"Not every CPU has events in the first %s, so load is measured over the rest.",
+			units_time(uncovered.duration_ns).text);
+		finder_put(f, TONE_DOUBT, &uncovered);
+	}
+}
+
+/* @gaps sums up the gaps of one source. */
+static void put_gaps(struct finder *f, const json_t *gaps)
+{
+	int64_t count = report_integer(gaps, "gaps"), lost = report_integer(gaps, "lost"),
+		from_ns = finder_offset_ns(f, gaps, "first_from_ns"),
+		to_ns = finder_offset_ns(f, gaps, "first_to_ns");
+	struct subject first = { .type = SUBJECT_RANGE,
+				 .offset_ns = from_ns,
+				 .duration_ns = MAX(to_ns - from_ns, 0) };
+	bool timed = report_integer(gaps, "first_from_ns") != UNKNOWN;
+	const char *reason = report_text(gaps, "reason");
+
+	finder_say(f, "There %s %s", count == 1 ? "is" : "are",
+		   finder_count(count, "gap", "gaps").text);
+	if (lost > 0) {
+		bool events = report_text_is(gaps, "source", "trace") ||
+			      report_text_is(gaps, "source", "log");
+		bool exact = report_integer(gaps, "uncounted") <= 0;
+
+		finder_say(f, ", with %s%s lost", exact ? "" : "at least ",
+			   finder_count(lost, events ? "event" : "sample",
+					events ? "events" : "samples")
+				   .text);
+	}
+	finder_say(f, "%s%s.", reason ? ": " : "", reason ? reason : "");
+	finder_put(f, TONE_DOUBT, timed ? &first : NULL);
+}
+
+static void find_gaps(struct finder *f)
+{
+	json_t *gaps;
+	size_t i;
+
+	json_array_foreach(finder_section(f, "gaps"), i, gaps)
+		if (!is_late_start(gaps))
+			put_gaps(f, gaps);
+}
+
+/* Says how many things @metric counts, unless it counts none. */
+static void put_left_out(struct finder *f, const char *metric, const char *one, const char *several)
+{
+	int64_t count = report_integer(f->totals, metric);
+
+	if (count <= 0)
+		return;
+	finder_say(f, "%s.", finder_count(count, one, several).text);
+	finder_put(f, TONE_DOUBT, NULL);
+}
+
+static void find_incomplete_jobs(struct finder *f)
+{
+	put_left_out(f, "gpu.incomplete", "job lacks a run or an end", "jobs lack a run or an end");
+}
+
+static void find_suspect_jobs(struct finder *f)
+{
+	put_left_out(f, "gpu.suspect", "complete job is suspect, and left out of the figures",
+		     "complete jobs are suspect, and left out of the figures");
+}
+
+static void find_suspect_frames(struct finder *f)
+{
+	put_left_out(f, "frame.suspect", "frame may lack events, and was not judged",
+		     "frames may lack events, and were not judged");
+}
+
+/* A recorder that could not trace at all leaves a note that says why. */
+static void find_no_trace(struct finder *f)
+{
+	json_t *note;
+	size_t i;
+
+	if (report_integer(f->run, "events") > 0)
+		return;
+	json_array_foreach(finder_section(f, "notes"), i, note) {
+		if (!report_text_is(note, "source", "trace"))
+			continue;
+		finder_say(f, "GPU jobs and all other trace events are missing; see the note.");
+		finder_put(f, TONE_DOUBT, NULL);
+		return;
+	}
+}
+
+const struct finding_kind missing_findings[] = {
+	{ "no_trace", TOPIC_MISSING, find_no_trace },
+	{ "late_start", TOPIC_MISSING, find_late_start },
+	{ "gaps", TOPIC_MISSING, find_gaps },
+	{ "incomplete_jobs", TOPIC_MISSING, find_incomplete_jobs },
+	{ "suspect_jobs", TOPIC_MISSING, find_suspect_jobs },
+	{ "suspect_frames", TOPIC_MISSING, find_suspect_frames },
+	{ 0 },
+};

@@ -1,0 +1,118 @@
+/* Who held the GPU and who waited for it; for a run without GPU jobs, what it holds instead. */
+#include <math.h>
+
+#include "analyze/report/findings/finder.h"
+
+#define MAX_WAITS 3
+#define MAX_EVENT_NAMES 4
+
+static bool has_complete_jobs(const struct finder *f)
+{
+	return report_integer(f->totals, "gpu.jobs") > 0;
+}
+
+static bool has_jobs(const struct finder *f)
+{
+	return has_complete_jobs(f) || report_integer(f->totals, "gpu.incomplete") > 0 ||
+	       report_integer(f->totals, "gpu.suspect") > 0;
+}
+
+static void find_gpu_holder(struct finder *f)
+{
+	const json_t *most = json_array_get(finder_section(f, "processes"), 0);
+	double share = report_number(most, "share"), busy = report_number(f->totals, "gpu.busy");
+	int64_t window_ns = report_integer(f->run, "window_ns");
+
+	if (isnan(share))
+		return;
+	finder_say(f, "%s held the GPU most: %.1f%% of execution, in %s.",
+		   finder_process(most, "process").text, 100 * share,
+		   finder_count(report_integer(most, "jobs"), "job", "jobs").text);
+	/* With several GPUs, gpu.busy is the time in which any of them was busy. */
+	if (!isnan(busy) && window_ns != UNKNOWN)
+		finder_say(f, " Jobs executed in %.1f%% of the %s covered.", 100 * busy,
+			   units_time(window_ns).text);
+	finder_put(f, TONE_PLAIN, NULL);
+}
+
+static void put_wait(struct finder *f, const json_t *wait)
+{
+	struct subject longest = { .type = SUBJECT_WAIT,
+				   .process = report_text(wait, "waiter"),
+				   .blocked_by = report_text(wait, "holder") };
+	int64_t jobs = report_integer(wait, "jobs"), holders = report_integer(wait, "holders");
+
+	finder_say(f, "%s of %s waited behind ",
+		   jobs == UNKNOWN ? "Jobs" : finder_count(jobs, "job", "jobs").text,
+		   finder_process(wait, "waiter").text);
+	if (holders > 1)
+		finder_say(f, "%s named ", finder_count(holders, "process", "processes").text);
+	else if (report_text_is(wait, "waiter", longest.blocked_by))
+		finder_say(f, "another ");
+	finder_say(f, "%s, for %s in all.", finder_process(wait, "holder").text,
+		   units_time(report_integer(wait, "hw_queue_ns")).text);
+	finder_put(f, TONE_PLAIN, &longest);
+}
+
+static void find_gpu_waits(struct finder *f)
+{
+	const json_t *waits = finder_section(f, "contention");
+
+	for (size_t i = 0; i < MIN(json_array_size(waits), MAX_WAITS); i++)
+		put_wait(f, json_array_get(waits, i));
+}
+
+static void find_no_gpu_jobs(struct finder *f)
+{
+	if (has_complete_jobs(f))
+		return;
+	if (report_integer(f->totals, "gpu.suspect") > 0)
+		finder_say(f, "Every complete GPU job is suspect, so there are no GPU times.");
+	else
+		finder_say(f, "The run has no %sGPU jobs.", has_jobs(f) ? "complete " : "");
+	finder_put(f, TONE_PLAIN, NULL);
+}
+
+static void find_busiest_thread(struct finder *f)
+{
+	const json_t *thread = json_array_get(finder_section(f, "threads"), 0);
+	const char *name = report_text(thread, "thread");
+	int64_t cpu_ns = report_integer(thread, "cpu_ns");
+
+	if (has_complete_jobs(f) || !name || cpu_ns <= 0)
+		return;
+	finder_say(f, "The busiest thread was %s, with %s of CPU time.", report_clip(name).text,
+		   units_time(cpu_ns).text);
+	finder_put(f, TONE_PLAIN, NULL);
+}
+
+/* What a trace holds, when it holds nothing that the rest of the report would show. */
+static void find_other_events(struct finder *f)
+{
+	size_t shown = 0;
+	const char *name;
+	json_t *count;
+
+	if (has_jobs(f) || json_array_size(finder_section(f, "threads")))
+		return;
+	json_object_foreach(finder_section(f, "event_counts"), name, count) {
+		if (json_integer_value(count) <= 0 || shown == MAX_EVENT_NAMES)
+			break;
+		finder_say(f, "%s%s (%s)", shown++ ? ", " : "The commonest events are ",
+			   report_clip(name).text,
+			   units_count((uint64_t)json_integer_value(count)).text);
+	}
+	if (!shown)
+		return;
+	finder_say(f, "; export --events gives them all as rows.");
+	finder_put(f, TONE_PLAIN, NULL);
+}
+
+const struct finding_kind workload_findings[] = {
+	{ "gpu_holder", "GPU", find_gpu_holder },
+	{ "no_gpu_jobs", "GPU", find_no_gpu_jobs },
+	{ "gpu_wait", "GPU", find_gpu_waits },
+	{ "busiest_thread", "CPU", find_busiest_thread },
+	{ "other_events", "Events", find_other_events },
+	{ 0 },
+};

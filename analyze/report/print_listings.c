@@ -1,0 +1,143 @@
+/* The tables of the terminal report: the top rows of each section, in aligned columns. */
+#include "analyze/report/print_listings.h"
+
+#include <math.h>
+
+#include "analyze/print/grid.h"
+#include "analyze/report/values.h"
+#include "format/base/units.h"
+
+enum style {
+	STYLE_TEXT,
+	STYLE_ID,
+	STYLE_COUNT,
+	STYLE_TIME,
+	STYLE_PERCENT,
+	STYLE_RATE,
+	STYLE_AMOUNT, /* in the unit that the row's `unit` names */
+};
+
+struct field {
+	const char *heading;
+	const char *key;
+	enum style style;
+};
+
+struct listing {
+	const char *key;
+	size_t max_rows;
+	struct field fields[9];
+};
+
+static const struct listing listings[] = {
+	{ "frames",
+	  4,
+	  { { "Frames of", "process", STYLE_TEXT },
+	    { "frames", "frames", STYLE_COUNT },
+	    { "late", "late", STYLE_COUNT },
+	    { "p50", "p50_ns", STYLE_TIME },
+	    { "p99", "p99_ns", STYLE_TIME },
+	    { "max", "max_ns", STYLE_TIME },
+	    { "fps", "fps", STYLE_RATE },
+	    { "1% low", "fps_low1", STYLE_RATE } } },
+	{ "rings",
+	  6,
+	  { { "Ring", "timeline", STYLE_TEXT },
+	    { "jobs", "jobs", STYLE_COUNT },
+	    { "busy", "busy", STYLE_PERCENT },
+	    { "latency p50", "latency_p50_ns", STYLE_TIME },
+	    { "p95", "latency_p95_ns", STYLE_TIME },
+	    { "p99", "latency_p99_ns", STYLE_TIME },
+	    { "max", "latency_max_ns", STYLE_TIME } } },
+	{ "processes",
+	  5,
+	  { { "Process", "process", STYLE_TEXT },
+	    { "jobs", "jobs", STYLE_COUNT },
+	    { "GPU time", "exec_ns", STYLE_TIME },
+	    { "share", "share", STYLE_PERCENT },
+	    { "waited", "waited_ns", STYLE_TIME },
+	    { "mostly behind", "waited_behind", STYLE_TEXT } } },
+	{ "threads",
+	  5,
+	  { { "Thread", "thread", STYLE_TEXT },
+	    { "tid", "tid", STYLE_ID },
+	    { "process", "process", STYLE_TEXT },
+	    { "CPU time", "cpu_ns", STYLE_TIME },
+	    { "of a CPU", "load", STYLE_PERCENT },
+	    { "waited for one", "wait_ns", STYLE_TIME } } },
+	{ "counters",
+	  8,
+	  { { "Counter", "name", STYLE_TEXT },
+	    { "total", "value", STYLE_AMOUNT },
+	    { "counted", "counted", STYLE_PERCENT } } },
+};
+
+static void append_number(struct buffer *out, double number, enum style style)
+{
+	if (!(fabs(number) < 0x1p62))
+		buffer_printf(out, isnan(number) ? "-" : "%g", number);
+	else if (style == STYLE_TIME)
+		buffer_printf(out, "%s", units_time(llround(number)).text);
+	else if (style == STYLE_PERCENT)
+		buffer_printf(out, "%.1f%%", number * 100);
+	else if (style == STYLE_RATE)
+		buffer_printf(out, "%.1f", number);
+	else if (style == STYLE_COUNT && number >= 0)
+		buffer_printf(out, "%s", units_count((uint64_t)llround(number)).text);
+	else
+		buffer_printf(out, style == STYLE_ID ? "%.0f" : "%.6g", number);
+}
+
+static void append_field(struct buffer *out, const json_t *row, const struct field *field)
+{
+	const char *text = report_text(row, field->style == STYLE_AMOUNT ? "unit" : field->key);
+	double number = report_number(row, field->key);
+
+	if (field->style == STYLE_TEXT) {
+		buffer_printf(out, "%s", text ? text : "-");
+	} else if (field->style != STYLE_AMOUNT) {
+		append_number(out, number, field->style);
+	} else if (!text || strcmp(text, "ns") == 0) {
+		append_number(out, number, text ? STYLE_TIME : STYLE_COUNT);
+	} else {
+		append_number(out, number, STYLE_AMOUNT);
+		buffer_printf(out, " %s", text);
+	}
+}
+
+static int print_listing(const json_t *report, const struct listing *listing, FILE *out,
+			 struct error *err)
+{
+	const json_t *rows = json_object_get(report, listing->key);
+	size_t count = json_array_size(rows), shown = MIN(count, listing->max_rows);
+	AUTO_GRID struct grid grid = { 0 };
+	AUTO_BUFFER struct buffer cell = { 0 };
+
+	if (!count)
+		return 0;
+	for (const struct field *field = listing->fields; field->key; field++, grid.columns++)
+		if (grid_add(&grid, bytes_of(field->heading), field->style != STYLE_TEXT, err) < 0)
+			return -1;
+	for (size_t i = 0; i < shown * grid.columns; i++) {
+		cell.size = 0;
+		append_field(&cell, json_array_get(rows, i / grid.columns),
+			     &listing->fields[i % grid.columns]);
+		if (buffer_check(&cell, err) < 0 ||
+		    grid_add(&grid, buffer_bytes(&cell), false, err) < 0)
+			return -1;
+	}
+	fputc('\n', out);
+	if (grid_print(&grid, "", out, err) < 0)
+		return -1;
+	if (count > shown)
+		fprintf(out, "(%zu more with --json)\n", count - shown);
+	return 0;
+}
+
+int report_print_listings(const json_t *report, FILE *out, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(listings); i++)
+		if (print_listing(report, &listings[i], out, err) < 0)
+			return -1;
+	return 0;
+}

@@ -1,0 +1,56 @@
+/* Reads values out of the report's JSON. */
+#include "analyze/report/values.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "format/base/bytes.h"
+
+const char *report_text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+bool report_text_is(const json_t *object, const char *key, const char *text)
+{
+	return bytes_is(bytes_of(report_text(object, key)), text);
+}
+
+double report_number(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	return json_is_number(value) ? json_number_value(value) : (double)NAN;
+}
+
+int64_t report_integer(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	if (json_is_integer(value)) {
+		int64_t integer = json_integer_value(value);
+
+		return integer >= 0 && integer <= RECORD_MAX_NS ? integer : UNKNOWN;
+	}
+
+	/* Metrics are stored as reals, even those that count something. */
+	double real = report_number(object, key);
+
+	return real >= 0 && real < (double)RECORD_MAX_NS ? llround(real) : UNKNOWN;
+}
+
+struct clipped_text report_clip(const char *text)
+{
+	struct clipped_text clipped;
+	struct bytes kept = bytes_of(text);
+	bool too_long = kept.size > REPORT_CLIP_BYTES;
+
+	/* The cut must not fall inside a UTF-8 character. */
+	if (too_long)
+		for (kept.size = REPORT_CLIP_BYTES;
+		     kept.size && (kept.data[kept.size] & 0xc0) == 0x80;)
+			kept.size--;
+	snprintf(clipped.text, sizeof(clipped.text), "%.*s%s", BYTES_ARGS(kept),
+		 too_long ? "..." : "");
+	return clipped;
+}

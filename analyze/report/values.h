@@ -1,0 +1,30 @@
+/*
+ * Reads values out of the report's JSON. Every function accepts NULL for the object, and treats a
+ * key that is absent, or holds another type, as unknown.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "format/base/util.h"
+
+/* NULL if it is unknown. */
+const char *report_text(const json_t *object, const char *key);
+bool report_text_is(const json_t *object, const char *key, const char *text);
+/* NAN if it is unknown, so that any comparison with it is false. */
+double report_number(const json_t *object, const char *key);
+/*
+ * A time, count or id, or UNKNOWN. Clock readings must be read this way, because a double has too
+ * few digits for them. Any two results can be added or subtracted without overflow.
+ */
+int64_t report_integer(const json_t *object, const char *key);
+
+#define REPORT_CLIP_BYTES 100
+
+/* Returned by value, so that `report_clip(name).text` can be an argument of printf(). */
+struct clipped_text {
+	char text[REPORT_CLIP_BYTES + sizeof("...")];
+};
+
+/* The start of a user's text, so that a long command or marker cannot fill the screen. */
+struct clipped_text report_clip(const char *text);
