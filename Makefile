@@ -73,6 +73,14 @@ $(BUILD)/generated/tables.h $(BUILD)/generated/tables.inc: schemas/tables.sql sc
 	@mkdir -p $(@D)
 	awk -v output=$(@F) -f schemas/generate.awk $< >$@
 
+# The folder's time changes when a driver's file is added or removed.
+$(BUILD)/generated/gpu_drivers.inc: format/gpu/drivers
+	@mkdir -p $(@D)
+	printf 'DRIVER(%s)\n' $(sort $(basename $(notdir $(wildcard $</*.c)))) >$@
+
+$(BUILD)/obj/format/gpu/catalogue.o $(BUILD)/lint/format/gpu/catalogue.c.tidy: \
+	$(BUILD)/generated/gpu_drivers.inc
+
 $(BUILD)/generated/embedded.inc: $(EMBEDDED) schemas/embed.sh
 	@mkdir -p $(@D)
 	sh schemas/embed.sh $(EMBEDDED) >$@

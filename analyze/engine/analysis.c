@@ -1,62 +1,49 @@
-/* The analyzer's main loop: definitions to the run, timed records through the merge to trackers. */
+/*
+ * The analyzer's main loop. Definitions take effect at once. Timed records, and the events in ring
+ * pages, pass through the merge into time order, and the model publishes the facts in them.
+ */
 #include "analyze/engine/analysis.h"
 
 #include "analyze/engine/merge.h"
+#include "analyze/model/decode.h"
 #include "analyze/trackers/tracker.h"
 
-/* In the order in which they see each record and finish. The run's own row comes last. */
-static const struct tracker_type *const tracker_types[] = {
-	&jobs_tracker,	      &triggers_tracker,  &threads_tracker, &polls_tracker,
-	&counters_tracker,    &registers_tracker, &sensors_tracker, &vblanks_tracker,
-	&markers_tracker,     &spans_tracker,	  &frames_tracker,  &raw_events_tracker,
-	&description_tracker,
-};
+#define TRACKER_TYPE(name) &name##_tracker,
+static const struct tracker_type *const tracker_types[] = { TRACKERS(TRACKER_TYPE) };
 
 #define TRACKER_COUNT ARRAY_SIZE(tracker_types)
 #define MAX_FORMATS 16384
 
-struct listener {
-	event_handler *handle;
-	void *tracker;
-	void *binding;
-};
-
-struct event_type {
-	struct event_format *format;
-	const struct event_field *tid;
-	struct event_count *count;
-	size_t listener_count;
-	struct listener listeners[TRACKER_COUNT];
+struct tracker {
+	const struct tracker_type *type;
+	void *state;
 };
 
 struct analysis {
 	struct run run;
 	struct merge *merge;
-	void *trackers[TRACKER_COUNT];
+	struct tracker trackers[TRACKER_COUNT]; /* those that are wanted */
+	size_t tracker_count;
 	struct record_layout layout;
-	struct event_type *types[UINT16_MAX + 1];
-	size_t type_count;
+	struct decoder *decoders[UINT16_MAX + 1]; /* by the id of the event's format */
+	size_t format_count;
 	size_t id_end; /* above every id in use */
 	uint64_t unknown_events;
 };
 
+static void tracker_destroy(struct tracker tracker)
+{
+	if (tracker.type->deinit)
+		tracker.type->deinit(tracker.state);
+	free(tracker.state);
+}
+
 static void analysis_destroy(struct analysis *a)
 {
-	if (!a)
-		return;
-	for (size_t i = 0; i < TRACKER_COUNT; i++)
-		if (a->trackers[i])
-			tracker_types[i]->destroy(a->trackers[i]);
-	for (size_t id = 0; id < a->id_end; id++) {
-		struct event_type *type = a->types[id];
-
-		if (!type)
-			continue;
-		for (size_t i = 0; i < type->listener_count; i++)
-			free(type->listeners[i].binding);
-		event_format_destroy(type->format);
-		free(type);
-	}
+	for (size_t i = 0; i < a->tracker_count; i++)
+		tracker_destroy(a->trackers[i]);
+	for (size_t id = 0; id < a->id_end; id++)
+		decoder_destroy(a->decoders[id]);
 	merge_destroy(a->merge);
 	run_deinit(&a->run);
 	free(a);
@@ -68,29 +55,19 @@ static int create_parts(struct analysis *a, struct error *err)
 	if (!a->merge)
 		return -1;
 	for (size_t i = 0; i < TRACKER_COUNT; i++) {
-		a->trackers[i] = tracker_types[i]->create(&a->run, err);
-		if (!a->trackers[i])
-			return -1;
-	}
-	return 0;
-}
+		struct tracker tracker = { tracker_types[i],
+					   allocate(1, tracker_types[i]->size, err) };
 
-static int bind_type(struct analysis *a, struct event_type *type, struct error *err)
-{
-	type->tid = event_format_integer(type->format, "common_pid");
-	type->count = run_event_count(&a->run, type->format->name, err);
-	if (!type->count)
-		return -1;
-	for (size_t i = 0; i < TRACKER_COUNT; i++) {
-		struct binding binding = { 0 };
-
-		if (!tracker_types[i]->bind)
-			continue;
-		if (tracker_types[i]->bind(a->trackers[i], type->format, &binding, err) < 0)
+		if (!tracker.state)
 			return -1;
-		if (binding.handle)
-			type->listeners[type->listener_count++] =
-				(struct listener){ binding.handle, a->trackers[i], binding.data };
+
+		int wanted = tracker.type->init(tracker.state, &a->run, err);
+		if (wanted > 0)
+			a->trackers[a->tracker_count++] = tracker;
+		else
+			tracker_destroy(tracker);
+		if (wanted < 0)
+			return -1;
 	}
 	return 0;
 }
@@ -100,7 +77,7 @@ static int define_format(struct analysis *a, const struct record_format *definit
 {
 	struct error cause;
 
-	if (++a->type_count > MAX_FORMATS)
+	if (++a->format_count > MAX_FORMATS)
 		return error_set(
 			err,
 			"it defines more than the limit of %d event formats; record fewer tracepoints",
@@ -110,29 +87,23 @@ static int define_format(struct analysis *a, const struct record_format *definit
 	if (!format)
 		return run_note(&a->run, err, "trace", "a format was not understood: %s",
 				cause.text);
-	if (a->types[format->id]) {
+
+	uint16_t id = format->id;
+	if (a->decoders[id]) {
 		event_format_destroy(format);
 		return 0;
 	}
-
-	struct event_type *type = allocate(1, sizeof(*type), err);
-	if (!type) {
-		event_format_destroy(format);
-		return -1;
-	}
-	type->format = format;
-	a->types[format->id] = type;
-	a->id_end = MAX(a->id_end, (size_t)format->id + 1);
-	return bind_type(a, type, err);
+	a->id_end = MAX(a->id_end, (size_t)id + 1);
+	a->decoders[id] = decoder_create(&a->run, format, err);
+	return a->decoders[id] ? 0 : -1;
 }
 
 static int deliver_record(struct analysis *a, const struct record *record, struct error *err)
 {
-	if (run_observe(&a->run, record, err) < 0)
+	if (run_observe(&a->run, record, err) < 0 || decode_record(&a->run, record, err) < 0)
 		return -1;
-	for (size_t i = 0; i < TRACKER_COUNT; i++)
-		if (tracker_types[i]->record &&
-		    tracker_types[i]->record(a->trackers[i], record, err) < 0)
+	for (const struct tracker *t = a->trackers; t < a->trackers + a->tracker_count; t++)
+		if (t->type->record && t->type->record(t->state, record, err) < 0)
 			return -1;
 	return 0;
 }
@@ -140,27 +111,14 @@ static int deliver_record(struct analysis *a, const struct record *record, struc
 static inline int deliver_event(struct analysis *a, const struct merge_item *item,
 				struct error *err)
 {
-	const struct event_type *type = NULL;
+	const struct decoder *decoder = NULL;
 
 	run_extend(&a->run, item->ts_ns);
 	if (item->payload.size >= 2)
-		type = a->types[load_uint(item->payload.data, 2, a->layout.big_endian)];
-	if (!type) {
-		a->unknown_events++;
-		return 0;
-	}
-	type->count->count++;
-	if (!type->listener_count)
-		return 0;
-
-	struct event event = { type->format, item->ts_ns, item->cpu, UNKNOWN, item->payload };
-	event.tid = event_id(&event, type->tid);
-	for (size_t i = 0; i < type->listener_count; i++) {
-		const struct listener *l = &type->listeners[i];
-
-		if (l->handle(l->tracker, l->binding, &event, err) < 0)
-			return -1;
-	}
+		decoder = a->decoders[load_uint(item->payload.data, 2, a->layout.big_endian)];
+	if (decoder)
+		return decode_event(decoder, item->ts_ns, item->cpu, item->payload, err);
+	a->unknown_events++;
 	return 0;
 }
 
@@ -206,8 +164,8 @@ static int finish(struct analysis *a, struct error *err)
 	if (unknown && run_note(&a->run, err, "trace",
 				"%llu events have no format and were skipped", unknown) < 0)
 		return -1;
-	for (size_t i = 0; i < TRACKER_COUNT; i++)
-		if (tracker_types[i]->finish && tracker_types[i]->finish(a->trackers[i], err) < 0)
+	for (const struct tracker *t = a->trackers; t < a->trackers + a->tracker_count; t++)
+		if (t->type->finish && t->type->finish(t->state, err) < 0)
 			return -1;
 	return 0;
 }

@@ -31,6 +31,8 @@ void run_init(struct run *run, struct run_id id, const char *input_name,
 void run_deinit(struct run *run)
 {
 	losses_deinit(&run->losses);
+	facts_deinit(&run->facts);
+	reorder_deinit(&run->reorder);
 	map_deinit_free(&run->strings);
 	map_deinit_free(&run->tasks);
 	map_deinit_free(&run->event_counts);

@@ -1,7 +1,10 @@
-/* What all trackers share about the run: its names, threads, extent and losses, and the sink. */
+/* What all trackers share about the run: its facts, names, threads, extent and losses, and the
+ * sink. */
 #pragma once
 
+#include "analyze/model/facts.h"
 #include "analyze/model/losses.h"
+#include "analyze/model/reorder.h"
 #include "analyze/rows/rows.h"
 #include "analyze/stats/distribution.h"
 #include "format/base/map.h"
@@ -34,39 +37,14 @@ struct event_count {
 	int64_t count;
 };
 
-/* Who a thread is. The names are interned, or NULL. */
-struct identity {
-	int64_t pid;
-	int64_t tid;
-	const char *process; /* the thread's name where the process is unknown */
-	const char *thread;
-};
-
-/* What other trackers may know of a GPU job, with the meanings of the columns of gpu_jobs. */
-struct finished_job {
-	struct identity owner;
-	int64_t submit_ns, start_ns, done_ns;
-	int64_t blocked_ns, dependency_ns;
-	const char *blocked_by, *depends_on;
-	bool suspect;
-};
-
-struct job_listener {
-	/* Hears at once of the thread that submits a job. */
-	int (*take_submitter)(void *tracker, int64_t tid, struct error *err);
-	/* Gets each job a little after it has ended, in that order. */
-	int (*take)(void *tracker, const struct finished_job *job, struct error *err);
-	void *tracker;
-};
-
 struct run {
 	const struct run_options *options;
 	const char *input_name;
 	struct row_sink *sink;
 	struct run_outcome outcome;
 	struct losses losses;
-	struct job_listener job_listener;
-	bool has_dependencies; /* those events were recorded */
+	struct facts facts;
+	struct reorder reorder;
 	struct map strings;
 	size_t strings_size;
 	struct bytes recent_names[64]; /* interned; see run_intern_optional() */
@@ -80,6 +58,12 @@ void run_deinit(struct run *run);
 
 /* Takes note of names, losses and times. Called before any tracker sees @record. */
 int run_observe(struct run *run, const struct record *record, struct error *err);
+
+/* Whether the sink wants any of @set, so that it is worth working them out. */
+static inline bool run_wants(const struct run *run, table_set set)
+{
+	return run->sink->wanted & set;
+}
 
 /* Stretches the run to include @ts_ns. */
 static inline void run_extend(struct run *run, int64_t ts_ns)

@@ -52,16 +52,16 @@ struct counters {
 	struct span extent;    /* of all samples */
 };
 
-static void *counters_create(struct run *run, struct error *err)
+static int counters_init(void *tracker, struct run *run, struct error *err)
 {
-	struct counters *c = allocate(1, sizeof(*c), err);
+	struct counters *c = tracker;
 
-	if (c)
-		c->run = run;
-	return c;
+	(void)err;
+	c->run = run;
+	return 1;
 }
 
-static void counters_destroy(void *tracker)
+static void counters_deinit(void *tracker)
 {
 	struct counters *c = tracker;
 
@@ -69,7 +69,6 @@ static void counters_destroy(void *tracker)
 	map_deinit_free(&c->tallies);
 	map_deinit_free(&c->totals);
 	map_deinit_free(&c->offline_ns);
-	free(c);
 }
 
 /* Unnamed events are numbered within their group, so two groups' coreEvent0 are not one event. */
@@ -270,8 +269,9 @@ static int counters_finish(void *tracker, struct error *err)
 }
 
 const struct tracker_type counters_tracker = {
-	.create = counters_create,
+	.size = sizeof(struct counters),
+	.init = counters_init,
 	.record = counters_record,
 	.finish = counters_finish,
-	.destroy = counters_destroy,
+	.deinit = counters_deinit,
 };

@@ -32,23 +32,22 @@ struct description {
 	bool lost_anything;
 };
 
-static void *description_create(struct run *run, struct error *err)
+static int description_init(void *tracker, struct run *run, struct error *err)
 {
-	struct description *d = allocate(1, sizeof(*d), err);
+	struct description *d = tracker;
 
-	if (d)
-		*d = (struct description){ .run = run, .wall_ns = UNKNOWN };
-	return d;
+	(void)err;
+	*d = (struct description){ .run = run, .wall_ns = UNKNOWN };
+	return 1;
 }
 
-static void description_destroy(void *tracker)
+static void description_deinit(void *tracker)
 {
 	struct description *d = tracker;
 
 	map_deinit_free(&d->info);
 	map_deinit_free(&d->labels);
 	map_deinit_free(&d->held_gaps);
-	free(d);
 }
 
 /* A later value replaces an earlier one. */
@@ -307,8 +306,9 @@ static int description_finish(void *tracker, struct error *err)
 }
 
 const struct tracker_type description_tracker = {
-	.create = description_create,
+	.size = sizeof(struct description),
+	.init = description_init,
 	.record = description_record,
 	.finish = description_finish,
-	.destroy = description_destroy,
+	.deinit = description_deinit,
 };

@@ -7,13 +7,13 @@ struct polls {
 	uint64_t last_tsc;
 };
 
-static void *polls_create(struct run *run, struct error *err)
+static int polls_init(void *tracker, struct run *run, struct error *err)
 {
-	struct polls *p = allocate(1, sizeof(*p), err);
+	struct polls *p = tracker;
 
-	if (p)
-		p->run = run;
-	return p;
+	(void)err;
+	p->run = run;
+	return 1;
 }
 
 static int put_series(struct run *run, const struct record_series *series, struct error *err)
@@ -57,7 +57,7 @@ static int polls_record(void *tracker, const struct record *record, struct error
 }
 
 const struct tracker_type polls_tracker = {
-	.create = polls_create,
+	.size = sizeof(struct polls),
+	.init = polls_init,
 	.record = polls_record,
-	.destroy = free,
 };

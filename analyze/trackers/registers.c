@@ -36,23 +36,22 @@ struct registers {
 	int64_t last_gap_ns;
 };
 
-static void *registers_create(struct run *run, struct error *err)
+static int registers_init(void *tracker, struct run *run, struct error *err)
 {
-	struct registers *r = allocate(1, sizeof(*r), err);
+	struct registers *r = tracker;
 
-	if (r)
-		*r = (struct registers){ run, .first_gap_end_ns = RECORD_MAX_NS };
-	return r;
+	(void)err;
+	*r = (struct registers){ run, .first_gap_end_ns = RECORD_MAX_NS };
+	return 1;
 }
 
-static void registers_destroy(void *tracker)
+static void registers_deinit(void *tracker)
 {
 	struct registers *r = tracker;
 
 	map_deinit_free(&r->series);
 	map_deinit(&r->by_id);
 	map_deinit_free(&r->totals);
-	free(r);
 }
 
 static int define_series(struct registers *r, const struct record_series *record, struct error *err)
@@ -183,8 +182,9 @@ static int registers_finish(void *tracker, struct error *err)
 }
 
 const struct tracker_type registers_tracker = {
-	.create = registers_create,
+	.size = sizeof(struct registers),
+	.init = registers_init,
 	.record = registers_record,
 	.finish = registers_finish,
-	.destroy = registers_destroy,
+	.deinit = registers_deinit,
 };

@@ -38,21 +38,20 @@ struct sensors {
 	bool several_gpus;
 };
 
-static void *sensors_create(struct run *run, struct error *err)
+static int sensors_init(void *tracker, struct run *run, struct error *err)
 {
-	struct sensors *s = allocate(1, sizeof(*s), err);
+	struct sensors *s = tracker;
 
-	if (s)
-		s->run = run;
-	return s;
+	(void)err;
+	s->run = run;
+	return 1;
 }
 
-static void sensors_destroy(void *tracker)
+static void sensors_deinit(void *tracker)
 {
 	struct sensors *s = tracker;
 
 	map_deinit_free(&s->gauges);
-	free(s);
 }
 
 static uint64_t gauge_key(const char *device, const char *name)
@@ -193,8 +192,9 @@ static int sensors_finish(void *tracker, struct error *err)
 }
 
 const struct tracker_type sensors_tracker = {
-	.create = sensors_create,
+	.size = sizeof(struct sensors),
+	.init = sensors_init,
 	.record = sensors_record,
 	.finish = sensors_finish,
-	.destroy = sensors_destroy,
+	.deinit = sensors_deinit,
 };

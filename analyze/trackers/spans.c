@@ -30,15 +30,6 @@ struct spans {
 	struct buffer name;
 };
 
-static void *spans_create(struct run *run, struct error *err)
-{
-	struct spans *s = allocate(1, sizeof(*s), err);
-
-	if (s)
-		s->run = run;
-	return s;
-}
-
 static void forget_open(struct spans *s)
 {
 	struct open_span *span;
@@ -55,13 +46,12 @@ static void forget_open(struct spans *s)
 	s->open_count = 0;
 }
 
-static void spans_destroy(void *tracker)
+static void spans_deinit(void *tracker)
 {
 	struct spans *s = tracker;
 
 	forget_open(s);
 	buffer_deinit(&s->name);
-	free(s);
 }
 
 static int put_span(const struct spans *s, const struct open_span *span, int64_t duration_ns,
@@ -74,8 +64,8 @@ static int put_span(const struct spans *s, const struct open_span *span, int64_t
 		       .depth = value_known(span->depth));
 }
 
-static struct open_span *span_create(struct spans *s, const struct event *event, struct bytes name,
-				     struct error *err)
+static struct open_span *span_create(struct spans *s, const struct marker_fact *marker,
+				     struct bytes name, struct error *err)
 {
 	s->name.size = 0;
 	text_append_utf8(&s->name, bytes_trim(name));
@@ -85,15 +75,16 @@ static struct open_span *span_create(struct spans *s, const struct event *event,
 					 : allocate(1, sizeof(*span) + s->name.size + 1, err);
 	if (!span)
 		return NULL;
-	*span = (struct open_span){ NULL, run_identify(s->run, event->tid), event->ts_ns, UNKNOWN };
+	*span = (struct open_span){ NULL, run_identify(s->run, marker->tid), marker->ts_ns,
+				    UNKNOWN };
 	memcpy(span->name, buffer_string(&s->name), s->name.size);
 	return span;
 }
 
-static int begin(struct spans *s, const struct event *event, uint64_t key, struct bytes name,
+static int begin(struct spans *s, const struct marker_fact *marker, uint64_t key, struct bytes name,
 		 bool nested, struct error *err)
 {
-	AUTO_FREE struct open_span *span = span_create(s, event, name, err);
+	AUTO_FREE struct open_span *span = span_create(s, marker, name, err);
 
 	if (!span)
 		return -1;
@@ -137,7 +128,7 @@ static int end_all(void *tracker, struct error *err)
 	return 0;
 }
 
-static int put_whole(struct spans *s, const struct event *event, struct bytes name,
+static int put_whole(struct spans *s, const struct marker_fact *marker, struct bytes name,
 		     struct bytes length, double unit_ns, struct error *err)
 {
 	char digits[40] = "", *digits_end;
@@ -145,17 +136,17 @@ static int put_whole(struct spans *s, const struct event *event, struct bytes na
 	memcpy(digits, length.data, MIN(length.size, sizeof(digits) - 1));
 
 	double ns = strtod(digits, &digits_end) * unit_ns;
-	if (digits_end == digits || !(ns >= -(double)event->ts_ns && ns < 0x1p61))
+	if (digits_end == digits || !(ns >= -(double)marker->ts_ns && ns < 0x1p61))
 		return 0;
 
-	AUTO_FREE struct open_span *span = span_create(s, event, name, err);
+	AUTO_FREE struct open_span *span = span_create(s, marker, name, err);
 	if (!span)
 		return -1;
 	span->start_ns = MAX(span->start_ns + MIN(llround(ns), 0), 0);
 	return put_span(s, span, llabs(llround(ns)), err);
 }
 
-static int take_gpuvis(struct spans *s, const struct event *event, struct bytes text,
+static int take_gpuvis(struct spans *s, const struct marker_fact *marker, struct bytes text,
 		       struct error *err)
 {
 	const char *open =
@@ -167,31 +158,29 @@ static int take_gpuvis(struct spans *s, const struct event *event, struct bytes 
 	struct bytes name = { text.data, (size_t)(open - text.data) };
 	struct bytes value = { open + 1, text.size - name.size - 2 };
 	struct bytes word = bytes_split(&value, '=');
-	uint64_t key = hash_bytes(value, hash_u64((uint64_t)run_identify(s->run, event->tid).pid));
+	uint64_t key = hash_bytes(value, hash_u64((uint64_t)run_identify(s->run, marker->tid).pid));
 
 	if (bytes_is(word, "begin_ctx"))
-		return begin(s, event, key, name, false, err);
+		return begin(s, marker, key, name, false, err);
 	if (bytes_is(word, "end_ctx"))
-		return end(s, key, event->ts_ns, err);
+		return end(s, key, marker->ts_ns, err);
 	if (bytes_is(word, "duration") || bytes_is(word, "lduration"))
-		return put_whole(s, event, name, value, bytes_is(word, "duration") ? 1e6 : 1, err);
+		return put_whole(s, marker, name, value, bytes_is(word, "duration") ? 1e6 : 1, err);
 	return 0;
 }
 
-static int on_marker(void *tracker, const void *binding, const struct event *event,
-		     struct error *err)
+static int on_marker(void *tracker, const struct marker_fact *marker, struct error *err)
 {
 	struct spans *s = tracker;
-	const struct event_field *const *field = binding;
-	struct bytes text;
+	struct bytes text = marker->text;
 	uint64_t pid;
 
-	if (!event_marker_text(event, *field, &text) || !text.size)
+	if (!text.size)
 		return 0;
 	if (s->open_count >= MAX_OPEN_SPANS && end_all(s, err) < 0)
 		return -1;
 	if (text.size > 1 && text.data[1] != '|')
-		return take_gpuvis(s, event, text, err);
+		return take_gpuvis(s, marker, text, err);
 
 	struct bytes rest = text, letter = bytes_split(&rest, '|');
 	uint64_t async_key = hash_bytes(rest, 0);
@@ -199,28 +188,28 @@ static int on_marker(void *tracker, const void *binding, const struct event *eve
 	const char *cookie = rest.size ? memrchr(rest.data, '|', rest.size) : NULL;
 
 	if (bytes_is(letter, "E"))
-		return end(s, (uint64_t)event->tid, event->ts_ns, err);
+		return end(s, (uint64_t)marker->tid, marker->ts_ns, err);
 	if (has_pid && bytes_is(letter, "B"))
-		return begin(s, event, (uint64_t)event->tid, rest, true, err);
+		return begin(s, marker, (uint64_t)marker->tid, rest, true, err);
 	if (has_pid && cookie && bytes_is(letter, "S"))
-		return begin(s, event, async_key,
+		return begin(s, marker, async_key,
 			     (struct bytes){ rest.data, (size_t)(cookie - rest.data) }, false, err);
-	return bytes_is(letter, "F") ? end(s, async_key, event->ts_ns, err) : 0;
+	return bytes_is(letter, "F") ? end(s, async_key, marker->ts_ns, err) : 0;
 }
 
-static int spans_bind(void *tracker, const struct event_format *format, struct binding *ret,
-		      struct error *err)
+static int spans_init(void *tracker, struct run *run, struct error *err)
 {
-	const struct spans *s = tracker;
+	struct spans *s = tracker;
 
-	return s->run->sink->wanted & TABLE_BIT(TABLE_SPANS)
-		       ? binding_set_marker(ret, on_marker, format, err)
-		       : 0;
+	if (!run_wants(run, TABLE_BIT(TABLE_SPANS)))
+		return 0;
+	s->run = run;
+	return SUBSCRIBE(&run->facts.markers, on_marker, s, err) < 0 ? -1 : 1;
 }
 
 const struct tracker_type spans_tracker = {
-	.create = spans_create,
-	.bind = spans_bind,
+	.size = sizeof(struct spans),
+	.init = spans_init,
 	.finish = end_all,
-	.destroy = spans_destroy,
+	.deinit = spans_deinit,
 };

@@ -31,24 +31,21 @@ struct threads {
 	int64_t command_cpu_ns;
 };
 
-static void *threads_create(struct run *run, struct error *err)
+static int threads_init(void *tracker, struct run *run, struct error *err)
 {
-	struct threads *t = allocate(1, sizeof(*t), err);
+	struct threads *t = tracker;
 
-	if (t)
-		*t = (struct threads){ .run = run,
-				       .sampled_cpu_ns = UNKNOWN,
-				       .command_cpu_ns = UNKNOWN };
-	return t;
+	(void)err;
+	*t = (struct threads){ .run = run, .sampled_cpu_ns = UNKNOWN, .command_cpu_ns = UNKNOWN };
+	return 1;
 }
 
-static void threads_destroy(void *tracker)
+static void threads_deinit(void *tracker)
 {
 	struct threads *t = tracker;
 
 	map_deinit_free(&t->by_tid);
 	map_deinit_free(&t->processes);
-	free(t);
 }
 
 /* Without schedstat, the two tick counts stand in. */
@@ -194,8 +191,9 @@ static int threads_finish(void *tracker, struct error *err)
 }
 
 const struct tracker_type threads_tracker = {
-	.create = threads_create,
+	.size = sizeof(struct threads),
+	.init = threads_init,
 	.record = threads_record,
 	.finish = threads_finish,
-	.destroy = threads_destroy,
+	.deinit = threads_deinit,
 };

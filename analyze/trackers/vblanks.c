@@ -1,49 +1,20 @@
-/* Vblanks: each event is a row. */
+/* Vblanks: each one is a row. */
 #include "analyze/trackers/tracker.h"
 
-struct vblanks {
-	struct run *run;
-};
-
-struct vblank_fields {
-	const struct event_field *crtc;
-	const struct event_field *seq;
-};
-
-static void *vblanks_create(struct run *run, struct error *err)
+static int on_vblank(void *context, const struct vblank_fact *vblank, struct error *err)
 {
-	struct vblanks *v = allocate(1, sizeof(*v), err);
+	const struct run *run = context;
 
-	if (v)
-		v->run = run;
-	return v;
+	return ROW_PUT(run->sink, err, vblanks, .ts_ns = value_integer(vblank->ts_ns),
+		       .crtc = value_known(vblank->crtc), .seq = value_known(vblank->seq));
 }
 
-static int on_vblank(void *tracker, const void *binding, const struct event *event,
-		     struct error *err)
+static int vblanks_init(void *tracker, struct run *run, struct error *err)
 {
-	const struct vblanks *v = tracker;
-	const struct vblank_fields *fields = binding;
-
-	return ROW_PUT(v->run->sink, err, vblanks, .ts_ns = value_integer(event->ts_ns),
-		       .crtc = value_known(event_id(event, fields->crtc)),
-		       .seq = value_known(event_id(event, fields->seq)));
-}
-
-static int vblanks_bind(void *tracker, const struct event_format *format, struct binding *ret,
-			struct error *err)
-{
-	struct vblank_fields fields = { event_format_integer(format, "crtc"),
-					event_format_integer(format, "seq") };
-
 	(void)tracker;
-	return strcmp(format->name, "drm_vblank_event") == 0
-		       ? binding_set(ret, on_vblank, &fields, sizeof(fields), err)
-		       : 0;
+	if (!run_wants(run, TABLE_BIT(TABLE_VBLANKS)))
+		return 0;
+	return SUBSCRIBE(&run->facts.vblanks, on_vblank, run, err) < 0 ? -1 : 1;
 }
 
-const struct tracker_type vblanks_tracker = {
-	.create = vblanks_create,
-	.bind = vblanks_bind,
-	.destroy = free,
-};
+const struct tracker_type vblanks_tracker = { .init = vblanks_init };

@@ -52,6 +52,12 @@ static inline struct bytes bytes_split(struct bytes *b, char separator)
 	return head;
 }
 
+/* @b up to its first NUL. */
+static inline struct bytes bytes_unpad(struct bytes b)
+{
+	return (struct bytes){ b.data, b.size ? strnlen(b.data, b.size) : 0 };
+}
+
 static inline bool is_blank(char c)
 {
 	return c == ' ' || c == '\t' || c == '\r' || c == '\n';

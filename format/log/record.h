@@ -41,6 +41,8 @@ enum record_type {
 	RECORD_END = 42,
 	RECORD_POLL = 43,
 	RECORD_TRIGGER = 44,
+	RECORD_MARKER = 45,
+	RECORD_SWITCH = 46,
 };
 
 static inline bool record_is_definition(enum record_type type)
@@ -194,6 +196,26 @@ struct record_trigger {
 	int64_t since_ns;    /* the marker's time, or when the stalled job reached its ring */
 };
 
+/* A marker that did not pass through ftrace. */
+struct record_marker {
+	int64_t tid;
+	struct bytes text;
+};
+
+enum thread_state {
+	THREAD_RUNNABLE = 0,
+	THREAD_SLEEPING = 1,
+};
+
+/* A context switch that did not pass through ftrace. Its source may know only one of the threads.
+ */
+struct record_switch {
+	int64_t cpu;
+	int64_t prev_tid;
+	int64_t next_tid;
+	uint32_t prev_state; /* enum thread_state */
+};
+
 struct record {
 	enum record_type type;
 	int64_t ts_ns; /* 0 to RECORD_MAX_NS; 0 in definitions other than RECORD_START */
@@ -214,6 +236,8 @@ struct record {
 		struct record_end end;
 		struct record_poll poll;
 		struct record_trigger trigger;
+		struct record_marker marker;
+		struct record_switch context_switch;
 	};
 };
 

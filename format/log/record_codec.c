@@ -87,6 +87,13 @@ static const struct wire_field trigger_fields[] = {
 static const struct wire_field poll_fields[] = {
 	TIMESTAMP, U32(poll.group, UINT32_MAX), U64(poll.tsc), OPTIONAL(poll.unix_ns),
 };
+static const struct wire_field marker_fields[] = {
+	TIMESTAMP, OPTIONAL(marker.tid), BYTES(marker.text),
+};
+static const struct wire_field switch_fields[] = {
+	TIMESTAMP, OPTIONAL(context_switch.cpu), OPTIONAL(context_switch.prev_tid),
+	OPTIONAL(context_switch.next_tid), U32(context_switch.prev_state, THREAD_SLEEPING),
+};
 static const struct wire_field end_fields[] = { TIMESTAMP, OPTIONAL_NS(end.recorder_cpu_ns) };
 /* clang-format on */
 
@@ -111,7 +118,8 @@ static const struct wire_type wire_types[] = {
 	[RECORD_REGISTER] = TYPE(register_fields), [RECORD_SENSOR] = TYPE(sensor_fields),
 	[RECORD_USAGE] = TYPE(usage_fields),	   [RECORD_GAP] = TYPE(gap_fields),
 	[RECORD_END] = TYPE(end_fields),	   [RECORD_POLL] = TYPE(poll_fields),
-	[RECORD_TRIGGER] = TYPE(trigger_fields),
+	[RECORD_TRIGGER] = TYPE(trigger_fields),   [RECORD_MARKER] = TYPE(marker_fields),
+	[RECORD_SWITCH] = TYPE(switch_fields),
 };
 
 static const struct wire_type *find_type(uint64_t type)

@@ -9,8 +9,8 @@
 #include <fnmatch.h>
 
 #include "format/base/file.h"
+#include "format/gpu/catalogue.h"
 #include "record/machine.h"
-#include "record/trace/gpu_choice.h"
 
 #define MAX_LIST_SIZE (16 << 20)
 #define MARKER_EVENT "ftrace:print"
@@ -49,7 +49,7 @@ struct event {
 	struct bytes system;
 	struct bytes name;
 	enum group group;
-	unsigned gpu_set; /* its member of enum gpu_events, or 0 */
+	const struct gpu_rule *gpu; /* NULL unless it is a GPU event */
 };
 
 struct selection {
@@ -57,9 +57,9 @@ struct selection {
 	const struct trace_instance *instance;
 	struct trace_tasks *tasks;
 	struct trace_watch *watch;
-	struct gpu_choice gpu;
+	const struct gpu_survey *gpu;
 	bool enabled[GROUP_NONE + 1];
-	unsigned gpu_enabled;
+	bool has_jobs, has_dependencies; /* among the enabled events */
 };
 
 static struct event parse_event(struct bytes line)
@@ -67,7 +67,7 @@ static struct event parse_event(struct bytes line)
 	struct event event = { .line = line, .name = line, .group = GROUP_NONE };
 
 	event.system = bytes_split(&event.name, ':');
-	event.gpu_set = gpu_events_of(event.name);
+	event.gpu = gpu_catalogue_rule(event.name);
 	for (size_t i = 0; i < ARRAY_SIZE(known_events); i++) {
 		if (bytes_is(event.name, known_events[i].name) &&
 		    (!known_events[i].system || bytes_is(event.system, known_events[i].system)))
@@ -91,41 +91,51 @@ static const char *event_file(const struct event *event, const char *file, char 
 }
 
 /* Reading a link wakes no GPU. */
-static void find_drivers(const char *sysroot, struct gpu_facts *facts)
+static int find_drivers(const char *sysroot, struct gpu_survey *survey, struct error *err)
 {
 	char path[PATH_MAX];
 	glob_t links;
+	int status = 0;
 
 	if (!machine_glob(sysroot, "/sys/class/drm/*/device", &links))
-		return;
-	for (size_t i = 0; i < links.gl_pathc; i++) {
+		return 0;
+	for (size_t i = 0; i < links.gl_pathc && status == 0; i++) {
 		char target[PATH_MAX] = "";
 
 		snprintf(path, sizeof(path), "%s/driver", links.gl_pathv[i]);
 		if (readlink(path, target, sizeof(target) - 1) > 0)
-			gpu_facts_add_driver(facts, bytes_of(basename(target)));
+			status = gpu_survey_add_driver(survey, bytes_of(basename(target)), err);
 	}
 	globfree(&links);
+	return status;
 }
 
-static struct gpu_facts find_gpu_facts(const struct options *options,
-				       const struct trace_instance *instance, struct bytes list)
+static int survey_gpus(const struct options *options, const struct trace_instance *instance,
+		       struct bytes list, struct gpu_survey *survey, struct error *err)
 {
-	struct gpu_facts facts = { 0 };
-
 	while (list.size) {
 		struct event event = parse_event(bytes_split(&list, '\n'));
 		AUTO_BUFFER struct buffer text = { 0 };
 		char path[PATH_MAX];
 		struct error gone; /* its module was unloaded since the list was read */
 
-		if (event.gpu_set &&
+		if (event.gpu &&
 		    trace_instance_read(instance, event_file(&event, "format", path), &text,
-					&gone) == 0)
-			gpu_facts_add_event(&facts, event.name, buffer_bytes(&text));
+					&gone) == 0 &&
+		    gpu_survey_add_event(survey, event.name, buffer_bytes(&text), err) < 0)
+			return -1;
 	}
-	find_drivers(options->sysroot, &facts);
-	return facts;
+	return find_drivers(options->sysroot, survey, err);
+}
+
+static bool shows_jobs(const struct event *event)
+{
+	return event->gpu && event->gpu->role <= ROLE_RETIRE;
+}
+
+static bool shows_dependencies(const struct event *event)
+{
+	return event->gpu && event->gpu->role >= ROLE_DEPENDENCY;
 }
 
 static bool matches(const char *pattern, struct bytes line)
@@ -147,7 +157,8 @@ static bool is_named(const struct options *options, const struct event *event)
 
 static bool is_chosen(const struct selection *s, const struct event *event)
 {
-	return event->group == GROUP_TASKS || (event->gpu_set & s->gpu.events) ||
+	return event->group == GROUP_TASKS ||
+	       (event->gpu && gpu_survey_is_chosen(s->gpu, event->name)) ||
 	       (s->host->options->defaults && event->group == GROUP_VBLANKS);
 }
 
@@ -183,8 +194,9 @@ static int enable(struct selection *s, const struct event *event, const char *co
 
 	source_put(s->host, &record);
 	s->enabled[event->group] = true;
-	s->gpu_enabled |= event->gpu_set;
-	if (event->gpu_set)
+	s->has_jobs |= shows_jobs(event);
+	s->has_dependencies |= shows_dependencies(event);
+	if (event->gpu)
 		return trace_watch_bind_job(s->watch, &record.format, &s->instance->layout, err);
 	if (bytes_is(event->line, MARKER_EVENT))
 		return trace_watch_bind_marker(s->watch, &record.format, &s->instance->layout, err);
@@ -194,12 +206,13 @@ static int enable(struct selection *s, const struct event *event, const char *co
 /* A filter only saves work, so the event is recorded whole if the kernel refuses it. */
 static void set_filter(const struct selection *s, const struct event *event)
 {
-	const char *filter = gpu_choice_filter(&s->gpu, event->system, event->name);
+	AUTO_BUFFER struct buffer filter = { 0 };
 	char path[PATH_MAX];
 	struct error err;
 
-	if (filter &&
-	    trace_instance_write(s->instance, event_file(event, "filter", path), filter, &err) < 0)
+	gpu_catalogue_filter(s->gpu, event->system, event->name, &filter);
+	if (filter.size && trace_instance_write(s->instance, event_file(event, "filter", path),
+						buffer_string(&filter), &err) < 0)
 		source_note(s->host, "trace", "%s; recording it unfiltered", err.text);
 }
 
@@ -268,7 +281,8 @@ int trace_events_enable(const struct source_host *host, const struct trace_insta
 			struct trace_tasks *tasks, struct trace_watch *watch, struct error *err)
 {
 	const struct options *options = host->options;
-	struct selection s = { .host = host, .instance = instance, .tasks = tasks, .watch = watch };
+	AUTO(gpu_survey_deinit) struct gpu_survey gpu = { 0 };
+	struct selection s = { host, instance, tasks, watch, .gpu = &gpu };
 	AUTO_BUFFER struct buffer list = { 0 };
 
 	if (load_list(instance, &list, err) < 0)
@@ -278,9 +292,9 @@ int trace_events_enable(const struct source_host *host, const struct trace_insta
 			return -1;
 	}
 	if (options->defaults || options->deps || options->trigger_stall_ns) {
-		struct gpu_facts facts = find_gpu_facts(options, instance, buffer_bytes(&list));
-
-		s.gpu = gpu_choose(&facts, options->deps);
+		if (survey_gpus(options, instance, buffer_bytes(&list), &gpu, err) < 0)
+			return -1;
+		gpu_catalogue_choose(&gpu, options->deps);
 	}
 	for (struct bytes rest = buffer_bytes(&list); rest.size;) {
 		struct event event = parse_event(bytes_split(&rest, '\n'));
@@ -291,45 +305,45 @@ int trace_events_enable(const struct source_host *host, const struct trace_insta
 	if (options->sched && !s.enabled[GROUP_SCHED])
 		return error_set(err,
 				 "--sched: this kernel has no scheduler tracepoints; leave it out");
-	if (options->deps && !(s.gpu_enabled & GPU_DEPS_EVENTS))
+	if (options->deps && !s.has_dependencies)
 		return error_set(err,
 				 "--deps: " NO_DEPS "; load the GPU's driver, or leave it out");
-	if ((options->defaults || options->deps) && !(s.gpu_enabled & GPU_JOB_EVENTS))
+	if ((options->defaults || options->deps) && !s.has_jobs)
 		source_note(host, "trace", NO_JOBS);
 	return enable_markers(&s, err);
 }
 
-static void print_gpu_events(const struct gpu_choice *choice, unsigned sets, struct bytes list,
-			     FILE *out)
+/* Appends each chosen event that @known does not list yet, with its filter. */
+static void list_gpu_events(const struct gpu_survey *survey, struct bytes list, const char *known,
+			    struct buffer *ret)
 {
 	while (list.size) {
 		struct event event = parse_event(bytes_split(&list, '\n'));
-		const char *filter = gpu_choice_filter(choice, event.system, event.name);
+		AUTO_BUFFER struct buffer entry = { 0 };
+		AUTO_BUFFER struct buffer filter = { 0 };
 
-		if (!(event.gpu_set & sets))
+		if (!gpu_survey_is_chosen(survey, event.name))
 			continue;
-		fprintf(out, " %.*s", BYTES_ARGS(event.line));
-		if (filter)
-			fprintf(out, " (if %s)", filter);
+		gpu_catalogue_filter(survey, event.system, event.name, &filter);
+		buffer_printf(&entry, filter.size ? " %.*s (if %s) " : " %.*s%s ",
+			      BYTES_ARGS(event.line), buffer_string(&filter));
+		if (entry.size && !strstr(known, buffer_string(&entry)))
+			buffer_append(ret, entry.data, entry.size - 1);
 	}
 }
 
-static void print_gpu_choice(const struct gpu_facts *facts, struct bytes list, FILE *out)
+static void print_gpu_choice(struct gpu_survey *survey, struct bytes list, FILE *out)
 {
-	struct gpu_choice plain = gpu_choose(facts, false);
-	struct gpu_choice deps = gpu_choose(facts, true);
+	AUTO_BUFFER struct buffer plain = { 0 };
+	AUTO_BUFFER struct buffer added = { 0 };
 
-	fputs("  GPU jobs:", out);
-	if (plain.events)
-		print_gpu_events(&plain, plain.events, list, out);
-	else
-		fputs(" " NO_JOBS, out);
-	fputs("\n  --deps:", out);
-	if (deps.events & GPU_DEPS_EVENTS)
-		print_gpu_events(&deps, deps.events & ~plain.events, list, out);
-	else
-		fputs(" " NO_DEPS, out);
-	fputc('\n', out);
+	gpu_catalogue_choose(survey, false);
+	list_gpu_events(survey, list, "", &plain);
+	fprintf(out, "  GPU jobs:%s\n", plain.size ? buffer_string(&plain) : " " NO_JOBS);
+	buffer_printf(&plain, " ");
+	gpu_catalogue_choose(survey, true);
+	list_gpu_events(survey, list, buffer_string(&plain), &added);
+	fprintf(out, "  --deps:%s\n", added.size ? buffer_string(&added) : " " NO_DEPS);
 }
 
 static int print_markers(const struct options *options, const struct trace_instance *instance,
@@ -353,14 +367,13 @@ int trace_events_check(const struct options *options, const struct trace_instanc
 		       FILE *out, struct error *err)
 {
 	AUTO_BUFFER struct buffer list = { 0 };
+	AUTO(gpu_survey_deinit) struct gpu_survey gpu = { 0 };
 
-	if (load_list(instance, &list, err) < 0)
+	if (load_list(instance, &list, err) < 0 ||
+	    survey_gpus(options, instance, buffer_bytes(&list), &gpu, err) < 0)
 		return -1;
-
-	struct gpu_facts facts = find_gpu_facts(options, instance, buffer_bytes(&list));
-
 	fputs("trace: available\n", out);
-	print_gpu_choice(&facts, buffer_bytes(&list), out);
+	print_gpu_choice(&gpu, buffer_bytes(&list), out);
 	for (enum group group = 0; group < GROUP_NONE; group++) {
 		bool found = false;
 

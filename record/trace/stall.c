@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "format/base/buffer.h"
+#include "format/gpu/catalogue.h"
 
 /* Past this, jobs are not watched. A ring holds a few. */
 #define MAX_JOBS 1024
@@ -14,7 +15,7 @@
 enum key_kind {
 	KEY_FENCE,   /* context and seqno, of which some events have only the low 32 bits */
 	KEY_ADDRESS, /* of the finished fence; it is reused once the job is freed */
-	KEY_SUBMIT,  /* msm's own number */
+	KEY_SUBMIT,  /* the driver's own number */
 	KEY_KINDS,
 };
 
@@ -24,34 +25,11 @@ enum step {
 	STEP_DONE,
 };
 
-struct rule {
-	const char *event;
+struct binding {
+	struct event_format *format;
+	struct gpu_binding gpu;
 	enum step step;
 	enum key_kind kind;
-	const char *number, *context; /* the key's fields */
-	const char *ring;	      /* its name, or else its number */
-};
-
-static const struct rule rules[] = {
-	{ "amdgpu_sched_run_job", STEP_RUN, KEY_FENCE, "seqno", "context", "timeline" },
-	{ "dma_fence_signaled", STEP_DONE, KEY_FENCE, "seqno", "context", NULL },
-	{ "fence_signaled", STEP_DONE, KEY_FENCE, "seqno", "context", NULL },
-	{ "drm_sched_job_run", STEP_RUN, KEY_FENCE, "fence_seqno", "fence_context", "name" },
-	{ "drm_sched_job_done", STEP_DONE, KEY_FENCE, "fence_seqno", "fence_context", NULL },
-	{ "drm_run_job", STEP_RUN, KEY_ADDRESS, "fence", NULL, "name" },
-	{ "drm_sched_process_job", STEP_DONE, KEY_ADDRESS, "fence", NULL, NULL },
-	/* A preempted request goes out too, and comes in again. */
-	{ "i915_request_in", STEP_RUN, KEY_FENCE, "seqno", "ctx", "ring" },
-	{ "i915_request_out", STEP_DONE, KEY_FENCE, "seqno", "ctx", NULL },
-	{ "msm_gpu_submit_flush", STEP_RUN, KEY_SUBMIT, "id", NULL, "ringid" },
-	{ "msm_gpu_submit_retired", STEP_DONE, KEY_SUBMIT, "id", NULL, NULL },
-};
-
-struct binding {
-	const struct rule *rule;
-	struct event_format *format;
-	const struct event_field *number, *context;
-	const struct event_field *ring_name, *ring_number, *engine_class, *engine, *device;
 };
 
 struct job_event {
@@ -104,26 +82,20 @@ void trace_stall_destroy(struct trace_stall *s)
 	free(s);
 }
 
-static bool bind_rule(const struct rule *rule, struct event_format *format, struct binding *ret)
+/* False unless the event puts a job on its ring or takes it off. */
+static bool bind_format(struct event_format *format, struct binding *ret)
 {
-	if (strcmp(rule->event, format->name) != 0)
+	if (!gpu_binding_init(&ret->gpu, format))
 		return false;
-	*ret = (struct binding){
-		.rule = rule,
-		.format = format,
-		.number = event_format_integer(format, rule->number),
-		.context = rule->context ? event_format_integer(format, rule->context) : NULL,
-	};
-	if (rule->ring) {
-		const struct event_field *number = event_format_integer(format, rule->ring);
 
-		ret->ring_name = event_format_text(format, rule->ring);
-		ret->ring_number = number && !number->is_pointer ? number : NULL;
-		ret->engine_class = event_format_integer(format, "class");
-		ret->engine = event_format_integer(format, "instance");
-		ret->device = event_format_text(format, "dev");
-	}
-	return ret->number && (ret->context || !rule->context);
+	enum gpu_role role = ret->gpu.rule->role;
+
+	ret->format = format;
+	ret->step = role == ROLE_RUN ? STEP_RUN : STEP_DONE;
+	ret->kind = ret->gpu.fields[SLOT_DRIVER_ID] ? KEY_SUBMIT
+		    : ret->gpu.fields[SLOT_SEQNO]   ? KEY_FENCE
+						    : KEY_ADDRESS;
+	return role == ROLE_RUN || role == ROLE_DONE || role == ROLE_SIGNAL;
 }
 
 int trace_stall_bind(struct trace_stall *s, const struct record_format *format,
@@ -131,24 +103,21 @@ int trace_stall_bind(struct trace_stall *s, const struct record_format *format,
 {
 	struct error unreadable; /* such an event is recorded all the same, but is of no use here */
 	struct event_format *event = event_format_create(format, layout, &unreadable);
+	struct binding binding;
 
-	for (size_t i = 0; event && i < ARRAY_SIZE(rules); i++) {
-		struct binding binding;
-
-		if (!bind_rule(&rules[i], event, &binding))
-			continue;
-
-		struct binding *item = ARRAY_PUSH(&s->bindings, err);
-
-		if (!item) {
-			event_format_destroy(event);
-			return -1;
-		}
-		*item = binding;
-		s->has_step[rules[i].kind][rules[i].step] = true;
+	if (!event || !bind_format(event, &binding)) {
+		event_format_destroy(event);
 		return 0;
 	}
-	event_format_destroy(event);
+
+	struct binding *item = ARRAY_PUSH(&s->bindings, err);
+
+	if (!item) {
+		event_format_destroy(event);
+		return -1;
+	}
+	*item = binding;
+	s->has_step[binding.kind][binding.step] = true;
 	return 0;
 }
 
@@ -161,37 +130,27 @@ bool trace_stall_can_watch(const struct trace_stall *s)
 	return false;
 }
 
-static void read_ring(const struct binding *b, struct bytes payload, struct job_event *event)
-{
-	uint64_t number, class;
-	struct bytes text;
-
-	if (event_field_bytes(b->ring_name, payload, &text))
-		snprintf(event->ring, sizeof(event->ring), "%.*s", BYTES_ARGS(text));
-	else if (event_field_integer(b->ring_number, payload, &number))
-		snprintf(event->ring, sizeof(event->ring), "ring%" PRIu64, number);
-	else if (event_field_integer(b->engine_class, payload, &class) &&
-		 event_field_integer(b->engine, payload, &number))
-		snprintf(event->ring, sizeof(event->ring), "engine %u:%u", (unsigned)class,
-			 (unsigned)number);
-	if (event_field_bytes(b->device, payload, &text))
-		snprintf(event->device, sizeof(event->device), "%.*s", BYTES_ARGS(text));
-}
-
 static int enqueue(struct trace_stall *s, const struct binding *b, int64_t ts_ns,
 		   struct bytes payload, struct error *err)
 {
-	struct job_event event = { .ts_ns = ts_ns, .step = b->rule->step, .kind = b->rule->kind };
+	struct job_event event = { .ts_ns = ts_ns, .step = b->step, .kind = b->kind };
+	struct gpu_event gpu;
+	struct gpu_names names;
 
 	if (!s->has_step[event.kind][STEP_DONE])
 		return 0;
-	if (s->queue.count == MAX_QUEUED ||
-	    !event_field_integer(b->number, payload, &event.number) ||
-	    (b->context && !event_field_integer(b->context, payload, &event.context))) {
+	if (s->queue.count == MAX_QUEUED || !gpu_binding_read(&b->gpu, payload, &gpu, &names)) {
 		trace_stall_doubt(s, ts_ns);
 		return 0;
 	}
-	read_ring(b, payload, &event);
+	event.context = gpu.fence.context;
+	event.number = event.kind == KEY_FENCE	  ? gpu.fence.seqno
+		       : event.kind == KEY_SUBMIT ? gpu.driver_id.value
+						  : gpu.address.value;
+	if (event.step == STEP_RUN) {
+		snprintf(event.ring, sizeof(event.ring), "%.*s", BYTES_ARGS(names.timeline));
+		snprintf(event.device, sizeof(event.device), "%.*s", BYTES_ARGS(names.device));
+	}
 
 	struct job_event *item = ARRAY_PUSH(&s->queue, err);
 

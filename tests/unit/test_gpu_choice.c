@@ -3,11 +3,12 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
 #include "format/base/buffer.h"
-#include "record/trace/gpu_choice.h"
+#include "format/gpu/catalogue.h"
 
 #define TEXT_NAME "\tfield:__data_loc char[] name;\toffset:24;\tsize:4;\tsigned:1;\n"
 #define POINTER_NAME "\tfield:const char * name;\toffset:24;\tsize:8;\tsigned:0;\n"
@@ -29,23 +30,30 @@ static const char *expect(const char *events, const char *format, const char *dr
 			  const char *expected)
 {
 	AUTO_BUFFER struct buffer chosen = { 0 };
-	struct gpu_facts facts = { 0 };
+	AUTO_BUFFER struct buffer filter = { 0 };
+	AUTO(gpu_survey_deinit) struct gpu_survey survey = { 0 };
+	static char last_filter[256];
+	struct error err;
 
 	for (struct bytes rest = bytes_of(events); rest.size;)
-		gpu_facts_add_event(&facts, bytes_split(&rest, ' '), bytes_of(format));
-	gpu_facts_add_driver(&facts, bytes_of(driver));
-
-	struct gpu_choice choice = gpu_choose(&facts, deps);
-
+		assert_int_equal(gpu_survey_add_event(&survey, bytes_split(&rest, ' '),
+						      bytes_of(format), &err),
+				 0);
+	assert_int_equal(gpu_survey_add_driver(&survey, bytes_of(driver), &err), 0);
+	gpu_catalogue_choose(&survey, deps);
 	for (struct bytes rest = bytes_of(events); rest.size;) {
 		struct bytes name = bytes_split(&rest, ' ');
 
-		if (gpu_events_of(name) & choice.events)
+		if (gpu_survey_is_chosen(&survey, name))
 			buffer_printf(&chosen, "%.*s ", BYTES_ARGS(name));
 	}
 	assert_string_equal(buffer_string(&chosen), expected);
-	assert_null(gpu_choice_filter(&choice, bytes_of("fence"), bytes_of("fence_signaled")));
-	return gpu_choice_filter(&choice, bytes_of("dma_fence"), bytes_of("dma_fence_signaled"));
+	gpu_catalogue_filter(&survey, bytes_of("fence"), bytes_of("fence_signaled"), &filter);
+	assert_int_equal(filter.size, 0);
+	gpu_catalogue_filter(&survey, bytes_of("dma_fence"), bytes_of("dma_fence_signaled"),
+			     &filter);
+	snprintf(last_filter, sizeof(last_filter), "%s", buffer_string(&filter));
+	return last_filter;
 }
 
 static void no_gpu_needs_no_signals(void **state)

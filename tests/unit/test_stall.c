@@ -38,6 +38,7 @@ struct payload {
 #define RING_NUMBER(name) "\tfield:u32 " name ";\toffset:40;\tsize:4;\tsigned:0;\n"
 #define WIDE_FENCE CONTEXT("fence_context", 8) NUMBER("fence_seqno", 8)
 #define FENCE(context) CONTEXT(context, 4) NUMBER("seqno", 4)
+#define REQUEST FENCE("ctx") RING_NUMBER("dev") RING_NUMBER("class") RING_NUMBER("instance")
 
 static const char *const formats[IDS][2] = {
 	[AMDGPU] = { "amdgpu_sched_run_job", FENCE("context") RING("timeline") },
@@ -46,10 +47,11 @@ static const char *const formats[IDS][2] = {
 	[DONE] = { "drm_sched_job_done", WIDE_FENCE },
 	[OLD_RUN] = { "drm_run_job", NUMBER("fence", 8) RING("name") },
 	[OLD_DONE] = { "drm_sched_process_job", NUMBER("fence", 8) },
-	[IN] = { "i915_request_in", FENCE("ctx") RING_NUMBER("class") RING_NUMBER("instance") },
-	[OUT] = { "i915_request_out", FENCE("ctx") },
+	[IN] = { "i915_request_in", REQUEST },
+	[OUT] = { "i915_request_out", REQUEST },
 	[FLUSH] = { "msm_gpu_submit_flush", NUMBER("id", 4) RING_NUMBER("ringid") },
-	[RETIRED] = { "msm_gpu_submit_retired", NUMBER("id", 4) },
+	[RETIRED] = { "msm_gpu_submit_retired",
+		      NUMBER("id", 4) RING_NUMBER("ringid") RING_NUMBER("elapsed") },
 };
 
 struct fixture {
@@ -147,7 +149,7 @@ static void every_dialect_ends_its_jobs_and_names_a_stuck_one(void **state)
 	expect(state, 2000,
 	       "[1001 ring a, context 20, seqno 2]"
 	       "[1002 ring b, context 18446744073709551615, seqno 2][1003 ring c]"
-	       "[1004 ring engine 0:0, context 21, seqno 2][1005 ring ring0, submit 2]");
+	       "[1004 ring rcs0 of card0, context 21, seqno 2][1005 ring ring0, submit 2]");
 }
 
 static void a_long_job_counts_though_it_ends_between_drains(void **state)
@@ -187,7 +189,7 @@ static void one_out_ends_earlier_requests_across_a_wrap(void **state)
 	see(state, 11, IN, 7, 0, "");
 	see(state, 12, IN, 7, 1, "");
 	see(state, 20, OUT, 7, 0, "");
-	expect(state, 1000, "[12 ring engine 0:0, context 7, seqno 1]");
+	expect(state, 1000, "[12 ring rcs0 of card0, context 7, seqno 1]");
 }
 
 static void a_job_whose_end_may_be_lost_is_no_stall(void **state)

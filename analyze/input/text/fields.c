@@ -15,49 +15,21 @@
 
 #include "analyze/input/text/scan.h"
 #include "format/base/units.h"
+#include "format/gpu/catalogue.h"
 
 /* Bounds the search for the end of a string. */
 #define MAX_STRING_SIZE 128
-#define MAX_PATTERNS 4
 #define STATE_PREEMPTED 0x100
 
-#define AMDGPU_JOB \
-	"sched_job={u sched_job_id}, timeline={s timeline}, context={u context}, seqno={u seqno}, "
-#define AMDGPU_FORMS                                                                                                   \
-	{                                                                                                              \
-		AMDGPU_JOB "ring_name={a ring_name}, num_ibs={u num_ibs}",                                             \
-			AMDGPU_JOB "ring_name={n ring}, num_ibs={u num_ibs}",                                          \
-			"timeline={s timeline}, fence={u context}:{u seqno}, ring_name={n ring}, num_ibs={u num_ibs}", \
-	}
-#define FENCE_FORMS                                                                           \
-	{                                                                                     \
-		"driver={s driver} timeline={s timeline} context={u context} seqno={u seqno}" \
-	}
-#define RING_COUNTS "ring={n name}, job count:{u job_count}, hw job count:{d hw_job_count}"
-#define JOB_BY_ADDRESS                                                                               \
-	{                                                                                            \
-		"entity={p entity}, id={u id}, fence={p fence}, " RING_COUNTS,                       \
-			"entity={p entity}, sched job={p sched_job}, fence={p fence}, " RING_COUNTS, \
-	}
-#define JOB_FENCE "fence={u fence_context}:{u fence_seqno}"
-#define JOB_BY_FENCE                                                                   \
-	{                                                                              \
-		"dev={s dev}, " JOB_FENCE ", " RING_COUNTS ", client_id:{u client_id}" \
-	}
 #define WAKE_FORMS                                                                                       \
 	{                                                                                                \
 		"comm={s comm} pid={d pid} prio={d prio} target_cpu={d target_cpu}",                     \
 			"comm={s comm} pid={d pid} prio={d prio} success={d} target_cpu={d target_cpu}", \
 			"{s comm}:{d pid} [{d prio}]{s}CPU:{d target_cpu}",                              \
 	}
-#define MSM_JOB "id={u id} pid={d pid} ring={u ringid}"
 
-/* The first entry whose name fits decides. */
-static const struct known_event {
-	const char *system;
-	const char *name;		    /* a final * stands for anything */
-	const char *patterns[MAX_PATTERNS]; /* none: the event prints NAME=VALUE pairs */
-} known_events[] = {
+/* GPU events are in their own catalogue. */
+static const struct text_form kernel_forms[] = {
 	{ "sched",
 	  "sched_switch",
 	  {
@@ -70,27 +42,6 @@ static const struct known_event {
 	{ "sched", "sched_waking", WAKE_FORMS },
 	{ "sched", "sched_wakeup", WAKE_FORMS },
 	{ "sched", "sched_wakeup_new", WAKE_FORMS },
-	{ "dma_fence", "dma_fence_*", FENCE_FORMS },
-	{ "fence", "fence_*", FENCE_FORMS },
-	{ "amdgpu", "amdgpu_cs_ioctl", AMDGPU_FORMS },
-	{ "amdgpu", "amdgpu_sched_run_job", AMDGPU_FORMS },
-	{ "gpu_sched", "amd_sched_job", JOB_BY_ADDRESS },
-	{ "gpu_sched", "amd_sched_process_job", { "fence={p fence} signaled" } },
-	{ "gpu_scheduler", "drm_sched_job", JOB_BY_ADDRESS },
-	{ "gpu_scheduler", "drm_run_job", JOB_BY_ADDRESS },
-	{ "gpu_scheduler", "drm_sched_process_job", { "fence={p fence} signaled" } },
-	{ "gpu_scheduler",
-	  "drm_sched_job_wait_dep",
-	  { "job ring={n name}, id={u id}, depends fence={p fence}, context={u ctx}, seq={u seqno}" } },
-	{ "gpu_scheduler", "drm_sched_job_queue", JOB_BY_FENCE },
-	{ "gpu_scheduler", "drm_sched_job_run", JOB_BY_FENCE },
-	{ "gpu_scheduler", "drm_sched_job_done", { JOB_FENCE " signaled" } },
-	{ "gpu_scheduler",
-	  "drm_sched_job_add_dep",
-	  { JOB_FENCE " depends on fence={u ctx}:{u seqno}" } },
-	{ "gpu_scheduler",
-	  "drm_sched_job_unschedulable",
-	  { JOB_FENCE " depends on unsignalled fence={u ctx}:{u seqno}" } },
 	{ "drm",
 	  "drm_vblank_event",
 	  {
@@ -98,14 +49,7 @@ static const struct known_event {
 		  "crtc={d crtc}, seq={u seq}, time={d time}, high-prec={b high_prec}",
 	  } },
 	{ "ftrace", "print", { "tracing_mark_write: {* buf}", "{a}: {* buf}", "{* buf}" } },
-	{ "i915", "i915_request_*", { NULL } },
-	{ "i915", "i915_gem_request_*", { NULL } },
-	{ "drm_msm_gpu", "msm_gpu_submit", { MSM_JOB " bos={u nr_bos} cmds={u nr_cmds}" } },
-	{ "drm_msm_gpu", "msm_gpu_submit_flush", { MSM_JOB ":{w seqno} ticks={u ticks}" } },
-	{ "drm_msm_gpu",
-	  "msm_gpu_submit_retired",
-	  { MSM_JOB
-	    ":{w seqno} elapsed={u elapsed} ns mhz={u clock} start={u start_ticks} end={u end_ticks}" } },
+	{ 0 },
 };
 
 /* A field with no name, or one too many, is dropped. */
@@ -334,10 +278,9 @@ static bool match_pairs(struct bytes b, struct text_event *event)
 	return event->field_count > 0;
 }
 
-static bool match_known(const struct known_event *known, struct bytes body,
-			struct text_event *event)
+static bool match_known(const struct text_form *known, struct bytes body, struct text_event *event)
 {
-	for (size_t i = 0; i < MAX_PATTERNS && known->patterns[i]; i++) {
+	for (size_t i = 0; i < MAX_TEXT_PATTERNS && known->patterns[i]; i++) {
 		if (match(known->patterns[i], body, event))
 			return true;
 	}
@@ -348,23 +291,10 @@ static bool match_known(const struct known_event *known, struct bytes body,
 	return match_pairs(body, event);
 }
 
-static const struct known_event *find_known(struct bytes name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(known_events); i++) {
-		const char *known = known_events[i].name;
-		size_t same = 0;
-
-		while (same < name.size && known[same] && known[same] == name.data[same])
-			same++;
-		if (known[same] == '*' || (same == name.size && !known[same]))
-			return &known_events[i];
-	}
-	return NULL;
-}
-
 void text_fields_parse(const struct text_line *line, struct text_event *ret)
 {
-	const struct known_event *known = find_known(line->event);
+	const struct text_form *known =
+		text_form_find(kernel_forms, line->event) ?: gpu_catalogue_text_form(line->event);
 	bool is_marker = bytes_is(line->event, "tracing_mark_write");
 
 	ret->system = known && !line->system.size ? bytes_of(known->system) : line->system;

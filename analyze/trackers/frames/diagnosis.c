@@ -49,7 +49,8 @@ struct totals {
 	struct distribution_summary summary;
 	int64_t late;
 	double causes_ns[CAUSE_COUNT];
-	int64_t slower_count; /* than the 99th percentile */
+	bool has_executions, has_sched; /* in some frame, so that such causes can be measured */
+	int64_t slower_count;		/* than the 99th percentile */
 	double slower_ns;
 };
 
@@ -221,6 +222,8 @@ static int measure_frame(struct judgement *j, struct group *group, struct frame 
 	settle_parts(group, frame, values);
 	for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
 		both[i]->late += is_late(j, frame);
+		both[i]->has_executions |= frame->parts_ns[PART_GPU] && !frame->unsure;
+		both[i]->has_sched |= frame->has_sched;
 		for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 			both[i]->causes_ns[cause] += (double)values[cause];
 		if (distribution_add(&both[i]->durations, &j->v->pool, frame->duration_ns, err) < 0)
@@ -362,27 +365,43 @@ static int put_frame(struct judgement *j, struct group *group, struct frame *fra
 	j->suspect_frames += frame->suspect;
 	if (late && add_late(j, frame, cause, culprit, drop >= CLOCK_DROP, err) < 0)
 		return -1;
-	return ROW_PUT(j->v->run->sink, err, frames, .frame_id = value_integer(j->frame_id),
-		       .pid = value_known(frame->pid), .process = value_text(frame->process),
-		       .start_ns = value_integer(frame->start_ns),
-		       .duration_ns = value_integer(frame->duration_ns),
-		       .budget_ns = value_known(j->budget_ns),
-		       .late = value_if(!frame->suspect && j->budget_ns != UNKNOWN, late),
-		       .cause = value_text(late ? causes[cause].name : NULL),
-		       .culprit = value_text(culprit), .suspect = value_integer(frame->suspect),
-		       .cpu_ns =
-			       value_if(gpu || sched, values[CAUSE_CPU] + parts[PART_CPU_WAITING]),
-		       .cpu_running_ns = value_if(sched, parts[PART_CPU_RUNNING]),
-		       .cpu_waiting_ns = value_if(sched, parts[PART_CPU_WAITING]),
-		       .cpu_asleep_ns = value_if(sched && gpu, parts[PART_CPU_ASLEEP]),
-		       .gpu_ns = value_if(gpu, parts[PART_GPU]),
-		       .gpu_contention_ns = value_if(gpu, parts[PART_GPU_CONTENTION]),
-		       .dependency_ns =
-			       value_if(gpu && j->v->run->has_dependencies, parts[PART_DEPENDENCY]),
-		       .queue_ns = value_if(gpu, parts[PART_QUEUE]),
-		       .idle_ns = value_if(gpu, parts[PART_IDLE]),
-		       .gpu_clock_hz = value_known(frame->gpu_clock_hz),
-		       .gpu_clock_drop = drop >= CLOCK_DROP ? value_real(drop) : VALUE_NONE);
+	return ROW_PUT(
+		j->v->run->sink, err, frames, .frame_id = value_integer(j->frame_id),
+		.pid = value_known(frame->pid), .process = value_text(frame->process),
+		.start_ns = value_integer(frame->start_ns),
+		.duration_ns = value_integer(frame->duration_ns),
+		.budget_ns = value_known(j->budget_ns),
+		.late = value_if(!frame->suspect && j->budget_ns != UNKNOWN, late),
+		.cause = value_text(late ? causes[cause].name : NULL),
+		.culprit = value_text(culprit), .suspect = value_integer(frame->suspect),
+		.cpu_ns = value_if(gpu || sched, values[CAUSE_CPU] + parts[PART_CPU_WAITING]),
+		.cpu_running_ns = value_if(sched, parts[PART_CPU_RUNNING]),
+		.cpu_waiting_ns = value_if(sched, parts[PART_CPU_WAITING]),
+		.cpu_asleep_ns = value_if(sched && gpu, parts[PART_CPU_ASLEEP]),
+		.gpu_ns = value_if(gpu, parts[PART_GPU]),
+		.gpu_contention_ns = value_if(gpu, parts[PART_GPU_CONTENTION]),
+		.dependency_ns =
+			value_if(gpu && j->v->run->facts.has_dependencies, parts[PART_DEPENDENCY]),
+		.queue_ns = value_if(gpu, parts[PART_QUEUE]),
+		.idle_ns = value_if(gpu, parts[PART_IDLE]),
+		.gpu_clock_hz = value_known(frame->gpu_clock_hz),
+		.gpu_clock_drop = drop >= CLOCK_DROP ? value_real(drop) : VALUE_NONE);
+}
+
+/* Whether the events that show @cause were recorded, so that no time for it means that it had none.
+ */
+static bool is_measured(const struct run *run, const struct totals *totals, enum cause cause)
+{
+	switch (cause) {
+	case CAUSE_CPU:
+		return totals->has_executions || totals->has_sched;
+	case CAUSE_CPU_CONTENTION:
+		return totals->has_sched;
+	case CAUSE_DEPENDENCY:
+		return totals->has_executions && run->facts.has_dependencies;
+	default:
+		return totals->has_executions;
+	}
 }
 
 static int put_metrics(const struct judgement *j, const struct totals *totals, struct scope scope,
@@ -406,12 +425,11 @@ static int put_metrics(const struct judgement *j, const struct totals *totals, s
 	    (j->budget_ns != UNKNOWN &&
 	     run_metric(run, "frame.late", scope, (double)totals->late, "count", err) < 0))
 		return -1;
-	/* A part that never took any time may simply not have been recorded. */
 	for (enum cause cause = 0; cause < CAUSE_UNKNOWN; cause++) {
 		char name[64];
 
 		snprintf(name, sizeof(name), "frame.%s.mean", causes[cause].name);
-		if (totals->causes_ns[cause] > 0 &&
+		if ((totals->causes_ns[cause] > 0 || is_measured(run, totals, cause)) &&
 		    run_metric(run, name, scope, totals->causes_ns[cause] / count, "ns", err) < 0)
 			return -1;
 	}

@@ -4,9 +4,8 @@
  *   frames.c    turns markers, vblanks, jobs and context switches into edges: moments at which
  *               something about a process changes
  *   holders.c   remembers for it who had each CPU
- *   edges.c     puts the edges in time order
- *   sweep.c     follows them, and splits each frame's time into parts
- *   diagnosis.c at the end of the run, knows the budget and the usual frame, and puts the rows
+ *   sweep.c     gets the edges back in time order from the model, and splits each frame's time into
+ * parts diagnosis.c at the end of the run, knows the budget and the usual frame, and puts the rows
  *
  * Names are interned, so they compare by address; NULL is unknown.
  */

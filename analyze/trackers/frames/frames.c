@@ -5,10 +5,6 @@
 #include "analyze/trackers/tracker.h"
 #include "format/base/text.h"
 
-/* Jobs come in order of their end, and few have lived longer than this. */
-#define LONGEST_JOB_NS NS_PER_S
-/* The bits of prev_state that mean a sleep. A preempted thread has only a higher one set. */
-#define SLEEP_STATES 0xff
 #define WATCH_FILTER_SIZE 1024
 
 /* The thread that a process's frames depend on. */
@@ -39,11 +35,6 @@ struct frames {
 	bool several_clocks;
 };
 
-struct frame_fields {
-	const struct event_field *text, *crtc, *seq;
-	const struct event_field *tid, *prev_tid, *prev_state, *prev_state_text, *next_name;
-};
-
 static struct watched *find_watched(const struct frames *f, int64_t tid)
 {
 	if (tid <= 0 || !f->may_be_watched[tid % WATCH_FILTER_SIZE])
@@ -65,63 +56,62 @@ static struct watched *watch(struct frames *f, struct frame_process *process, in
 	return watched;
 }
 
-static int add_thread_edge(struct frames *f, const struct watched *watched, int64_t ts_ns,
-			   enum part part, const char *culprit, struct error *err)
+static int add_edge(struct frames *f, int64_t ts_ns, enum edge_kind kind,
+		    struct frame_process *process, enum part part, const char *culprit,
+		    struct error *err)
 {
-	return sweep_add(&f->sweep, ts_ns,
-			 (struct edge){ EDGE_THREAD, part, watched->process, .culprit = culprit },
+	return sweep_add(&f->sweep,
+			 (struct moment){ ts_ns, .kind = kind, .detail = part, .subject = process,
+					  .name = culprit },
 			 err);
 }
 
-static int add_part(struct frames *f, struct edge edge, int64_t from_ns, int64_t to_ns,
-		    struct error *err)
+static int add_thread_edge(struct frames *f, const struct watched *watched, int64_t ts_ns,
+			   enum part part, const char *culprit, struct error *err)
 {
-	if (from_ns < 0 || to_ns < from_ns || (to_ns == from_ns && edge.part != PART_QUEUE))
-		return 0;
-	edge.kind = EDGE_ENTER;
-	if (sweep_add(&f->sweep, from_ns, edge, err) < 0)
-		return -1;
-	edge.kind = EDGE_LEAVE;
-	return sweep_add(&f->sweep, to_ns, edge, err);
+	return add_edge(f, ts_ns, EDGE_THREAD, watched->process, part, culprit, err);
 }
 
-static int add_job(struct frames *f, struct frame_process *process, const struct finished_job *job,
+static int add_part(struct frames *f, struct frame_process *process, enum part part,
+		    const char *culprit, struct span span, struct error *err)
+{
+	if (span.from_ns < 0 || span.to_ns < span.from_ns ||
+	    (span.to_ns == span.from_ns && part != PART_QUEUE))
+		return 0;
+	if (add_edge(f, span.from_ns, EDGE_ENTER, process, part, culprit, err) < 0)
+		return -1;
+	return add_edge(f, span.to_ns, EDGE_LEAVE, process, part, culprit, err);
+}
+
+static int add_job(struct frames *f, struct frame_process *process, const struct job_fact *job,
 		   struct error *err)
 {
 	int64_t ready_ns = job->submit_ns + MAX(job->dependency_ns, 0);
 	const char *awaited = job->depends_on == process->name ? NULL : job->depends_on;
-
-	if (job->suspect && (sweep_add(&f->sweep, job->submit_ns,
-				       (struct edge){ EDGE_DOUBT, .process = process }, err) < 0 ||
-			     sweep_add(&f->sweep, job->done_ns,
-				       (struct edge){ EDGE_DOUBT, .process = process }, err) < 0))
-		return -1;
-	if (add_part(f, (struct edge){ .part = PART_QUEUE, .process = process }, job->submit_ns,
-		     job->done_ns, err) < 0 ||
-	    add_part(f,
-		     (struct edge){
-			     .part = PART_DEPENDENCY, .process = process, .culprit = awaited },
-		     job->submit_ns, ready_ns, err) < 0)
-		return -1;
+	struct span life = { job->submit_ns, job->done_ns };
 	/* Whoever it waited behind executed just before it did. */
-	if (job->start_ns != UNKNOWN &&
-	    add_part(f,
-		     (struct edge){ .part = PART_GPU_CONTENTION,
-				    .process = process,
-				    .culprit = job->blocked_by },
-		     MAX(job->start_ns - MAX(job->blocked_ns, 0), ready_ns), job->start_ns,
-		     err) < 0)
+	struct span blocked = { MAX(job->start_ns - MAX(job->blocked_ns, 0), ready_ns),
+				job->start_ns };
+
+	if (job->suspect && (add_edge(f, life.from_ns, EDGE_DOUBT, process, 0, NULL, err) < 0 ||
+			     add_edge(f, life.to_ns, EDGE_DOUBT, process, 0, NULL, err) < 0))
 		return -1;
-	return add_part(f, (struct edge){ .part = PART_GPU, .process = process }, job->start_ns,
-			job->done_ns, err);
+	if (add_part(f, process, PART_QUEUE, NULL, life, err) < 0 ||
+	    add_part(f, process, PART_DEPENDENCY, awaited, (struct span){ life.from_ns, ready_ns },
+		     err) < 0 ||
+	    add_part(f, process, PART_GPU_CONTENTION, job->blocked_by, blocked, err) < 0)
+		return -1;
+	return add_part(f, process, PART_GPU, NULL, (struct span){ job->start_ns, job->done_ns },
+			err);
 }
 
 /* Between vblanks, the thread that counts is the first to submit. */
-static int on_submitter(void *tracker, int64_t tid, struct error *err)
+static int on_gpu_event(void *tracker, const struct gpu_event *event, struct error *err)
 {
 	struct frames *f = tracker;
+	int64_t tid = event->tid;
 
-	if (f->by_marker || tid <= 0 || find_watched(f, tid))
+	if (event->role != ROLE_SUBMIT || tid <= 0 || find_watched(f, tid))
 		return 0;
 
 	struct frame_process *process =
@@ -129,7 +119,7 @@ static int on_submitter(void *tracker, int64_t tid, struct error *err)
 	return process && (process->tid != UNKNOWN || watch(f, process, tid, err)) ? 0 : -1;
 }
 
-static int on_job(void *tracker, const struct finished_job *job, struct error *err)
+static int on_job(void *tracker, const struct job_fact *job, struct error *err)
 {
 	struct frames *f = tracker;
 
@@ -138,24 +128,20 @@ static int on_job(void *tracker, const struct finished_job *job, struct error *e
 		return 0;
 
 	struct frame_process *process = sweep_obtain_process(&f->sweep, job->owner, err);
-	/* Most processes never write the marker. */
-	if (!process ||
-	    ((process->tid != UNKNOWN || !f->by_marker) && add_job(f, process, job, err) < 0))
+	if (!process)
 		return -1;
-	return sweep_advance(&f->sweep, job->done_ns - LONGEST_JOB_NS, err);
+	/* Most processes never write the marker. */
+	return process->tid != UNKNOWN || !f->by_marker ? add_job(f, process, job, err) : 0;
 }
 
-static int on_marker(void *tracker, const void *binding, const struct event *event,
-		     struct error *err)
+static int on_marker(void *tracker, const struct marker_fact *event, struct error *err)
 {
 	struct frames *f = tracker;
-	const struct frame_fields *fields = binding;
-	struct bytes text;
 
-	if (event->tid <= 0 || !event_marker_text(event, fields->text, &text))
+	if (event->tid <= 0)
 		return 0;
 	f->text.size = 0;
-	buffer_append(&f->text, text.data, text.size);
+	buffer_append(&f->text, event->text.data, event->text.size);
 	if (regexec(&f->marker, buffer_string(&f->text), 0, NULL, 0) != 0)
 		return buffer_check(&f->text, err);
 
@@ -168,17 +154,14 @@ static int on_marker(void *tracker, const void *binding, const struct event *eve
 	if (f->sweep.has_sched &&
 	    add_thread_edge(f, watched, event->ts_ns, PART_CPU_RUNNING, NULL, err) < 0)
 		return -1;
-	return sweep_add(&f->sweep, event->ts_ns, (struct edge){ EDGE_MARKER, .process = process },
-			 err);
+	return add_edge(f, event->ts_ns, EDGE_MARKER, process, 0, NULL, err);
 }
 
-static int on_vblank(void *tracker, const void *binding, const struct event *event,
-		     struct error *err)
+static int on_vblank(void *tracker, const struct vblank_fact *event, struct error *err)
 {
 	struct frames *f = tracker;
-	const struct frame_fields *fields = binding;
 	struct diagnosis *v = &f->diagnosis;
-	int64_t crtc = event_id(event, fields->crtc), seq = event_id(event, fields->seq);
+	int64_t crtc = event->crtc, seq = event->seq;
 	size_t series = 0;
 
 	while (series < v->display_count && v->displays[series].crtc != crtc)
@@ -200,9 +183,10 @@ static int on_vblank(void *tracker, const void *binding, const struct event *eve
 		return -1;
 	if (f->by_marker)
 		return 0;
-	return sweep_add(&f->sweep, event->ts_ns,
-			 (struct edge){ follows ? EDGE_VBLANK : EDGE_VBLANK_AFTER_PAUSE,
-					.value = (int64_t)series },
+	return sweep_add(&f->sweep,
+			 (struct moment){ event->ts_ns,
+					  .kind = follows ? EDGE_VBLANK : EDGE_VBLANK_AFTER_PAUSE,
+					  .value = (int64_t)series },
 			 err);
 }
 
@@ -217,16 +201,17 @@ static int name_holder(struct frames *f, const struct watched *watched,
 		return 0;
 	*ret = holder.process;
 	return *ret ? 0
-		    : run_intern_optional(f->run, (struct bytes){ slice->name, slice->name_size },
-					  ret, err);
+		    : run_intern_optional(
+			      f->run, bytes_unpad((struct bytes){ slice->name, slice->name_size }),
+			      ret, err);
 }
 
 /*
  * Shares out the wait that @event ends among those who ran meanwhile: on the CPU that the thread
  * was preempted on, or after a sleep on the one that it gets.
  */
-static int add_cpu_wait(struct frames *f, const struct watched *watched, const struct event *event,
-			struct error *err)
+static int add_cpu_wait(struct frames *f, const struct watched *watched,
+			const struct switch_fact *event, struct error *err)
 {
 	const struct held_slice *slices[HELD_SLICES];
 	int64_t ready_ns = watched->ready_ns;
@@ -245,40 +230,21 @@ static int add_cpu_wait(struct frames *f, const struct watched *watched, const s
 	return 0;
 }
 
-/* Trace text has the state as letters. */
-static bool stays_ready(const struct frame_fields *fields, const struct event *event)
-{
-	struct bytes letters;
-	uint64_t state;
-
-	if (event_field_integer(fields->prev_state, event->payload, &state))
-		return !(state & SLEEP_STATES);
-	return event_field_bytes(fields->prev_state_text, event->payload, &letters) &&
-	       bytes_consume(&letters, "R");
-}
-
-static int on_switch(void *tracker, const void *binding, const struct event *event,
-		     struct error *err)
+static int on_switch(void *tracker, const struct switch_fact *event, struct error *err)
 {
 	struct frames *f = tracker;
-	const struct frame_fields *fields = binding;
-	struct watched *leaving = find_watched(f, event_id(event, fields->prev_tid));
-	int64_t next_tid = event_id(event, fields->tid);
-	struct watched *coming = find_watched(f, next_tid);
+	struct watched *leaving = find_watched(f, event->prev_tid);
+	struct watched *coming = find_watched(f, event->next_tid);
 
 	f->sweep.has_sched = true;
 	if (!f->watched.count)
 		return 0;
-
-	/* Many switches are to the idle thread, which is never named. */
-	struct bytes name;
-	if (next_tid <= 0 || !event_field_bytes(fields->next_name, event->payload, &name))
-		name = (struct bytes){ 0 };
-	if (holders_add(&f->holders, event->cpu, event->ts_ns, next_tid, name, err) < 0)
+	if (holders_add(&f->holders, event->cpu, event->ts_ns, event->next_tid, event->next_name,
+			err) < 0)
 		return -1;
 	if (leaving) {
 		leaving->running = false;
-		leaving->ready_ns = stays_ready(fields, event) ? event->ts_ns : UNKNOWN;
+		leaving->ready_ns = event->prev_state == THREAD_RUNNABLE ? event->ts_ns : UNKNOWN;
 		leaving->ready_cpu = event->cpu;
 		if (add_thread_edge(f, leaving, event->ts_ns, PART_CPU_ASLEEP, NULL, err) < 0)
 			return -1;
@@ -294,11 +260,9 @@ static int on_switch(void *tracker, const void *binding, const struct event *eve
 	return add_thread_edge(f, coming, event->ts_ns, PART_CPU_RUNNING, NULL, err);
 }
 
-static int on_wakeup(void *tracker, const void *binding, const struct event *event,
-		     struct error *err)
+static int on_wakeup(void *tracker, const struct wakeup_fact *event, struct error *err)
 {
-	const struct frame_fields *fields = binding;
-	struct watched *woken = find_watched(tracker, event_id(event, fields->tid));
+	struct watched *woken = find_watched(tracker, event->tid);
 
 	(void)err;
 	if (woken && !woken->running && woken->ready_ns == UNKNOWN) {
@@ -308,44 +272,12 @@ static int on_wakeup(void *tracker, const void *binding, const struct event *eve
 	return 0;
 }
 
-static int frames_bind(void *tracker, const struct event_format *format, struct binding *ret,
-		       struct error *err)
-{
-	const struct frames *f = tracker;
-	bool is_switch = strcmp(format->name, "sched_switch") == 0;
-	const struct frame_fields fields = {
-		.text = event_format_text(format, "buf"),
-		.crtc = event_format_integer(format, "crtc"),
-		.seq = event_format_integer(format, "seq"),
-		.tid = event_format_integer(format, is_switch ? "next_pid" : "pid"),
-		.prev_tid = event_format_integer(format, "prev_pid"),
-		.prev_state = event_format_integer(format, "prev_state"),
-		.prev_state_text = event_format_text(format, "prev_state"),
-		.next_name = event_format_text(format, "next_comm"),
-	};
-	event_handler *handle = NULL;
-
-	if (!f->run->job_listener.take)
-		return 0;
-	if (is_switch)
-		handle = on_switch;
-	else if (strcmp(format->name, "sched_waking") == 0 ||
-		 strcmp(format->name, "sched_wakeup") == 0)
-		handle = on_wakeup;
-	else if (strcmp(format->name, "drm_vblank_event") == 0)
-		handle = on_vblank;
-	else if (strcmp(format->name, "print") == 0 && f->by_marker)
-		handle = on_marker;
-	return handle ? binding_set(ret, handle, &fields, sizeof(fields), err) : 0;
-}
-
 /* With several GPUs it is not known whose clock matters, so from the second on there is none. */
 static int frames_record(void *tracker, const struct record *record, struct error *err)
 {
 	struct frames *f = tracker;
 
-	if (record->type != RECORD_SENSOR || !f->run->job_listener.take ||
-	    !bytes_is(record->sensor.name, "gpu_clock"))
+	if (record->type != RECORD_SENSOR || !bytes_is(record->sensor.name, "gpu_clock"))
 		return 0;
 
 	const char *device = run_intern(f->run, record->sensor.device, err);
@@ -355,21 +287,20 @@ static int frames_record(void *tracker, const struct record *record, struct erro
 	f->clock_device = device;
 
 	bool known = record->sensor.valid && record->sensor.value >= 0 && !f->several_clocks;
-	return sweep_add(
-		&f->sweep, record->ts_ns,
-		(struct edge){ EDGE_CLOCK, .value = known ? record->sensor.value : UNKNOWN }, err);
+	return sweep_add(&f->sweep,
+			 (struct moment){ record->ts_ns, .kind = EDGE_CLOCK,
+					  .value = known ? record->sensor.value : UNKNOWN },
+			 err);
 }
 
 static int frames_finish(void *tracker, struct error *err)
 {
 	struct frames *f = tracker;
 
-	if (!f->run->job_listener.take)
-		return 0;
-	return sweep_finish(&f->sweep, err) < 0 ? -1 : diagnosis_finish(&f->diagnosis, err);
+	return reorder_flush(&f->run->reorder, err) < 0 ? -1 : diagnosis_finish(&f->diagnosis, err);
 }
 
-static void frames_destroy(void *tracker)
+static void frames_deinit(void *tracker)
 {
 	struct frames *f = tracker;
 
@@ -380,35 +311,37 @@ static void frames_destroy(void *tracker)
 	diagnosis_deinit(&f->diagnosis);
 	holders_deinit(&f->holders);
 	map_deinit_free(&f->watched);
-	free(f);
 }
 
-static void *frames_create(struct run *run, struct error *err)
+static int frames_init(void *tracker, struct run *run, struct error *err)
 {
-	const table_set own = TABLE_BIT(TABLE_FRAMES) | TABLE_BIT(TABLE_FRAME_RULES) |
-			      TABLE_BIT(TABLE_FRAME_CAUSES) | TABLE_BIT(TABLE_METRICS);
 	const char *pattern = run->options->frames.marker;
-	struct frames *f = allocate(1, sizeof(*f), err);
+	struct facts *facts = &run->facts;
+	struct frames *f = tracker;
 
-	if (!f)
-		return NULL;
 	f->run = run;
-	f->sweep = (struct sweep){ .run = run, .put = diagnosis_add, .context = &f->diagnosis };
 	diagnosis_init(&f->diagnosis, run);
-	if (pattern && text_compile_pattern(&f->marker, pattern, err) < 0) {
-		frames_destroy(f);
-		return NULL;
-	}
+	if (!run_wants(run, TABLE_BIT(TABLE_FRAMES) | TABLE_BIT(TABLE_FRAME_RULES) |
+				    TABLE_BIT(TABLE_FRAME_CAUSES) | TABLE_BIT(TABLE_METRICS)))
+		return 0;
+	if (pattern && text_compile_pattern(&f->marker, pattern, err) < 0)
+		return -1;
 	f->by_marker = pattern;
-	if (run->sink->wanted & own)
-		run->job_listener = (struct job_listener){ on_submitter, on_job, f };
-	return f;
+	if (sweep_init(&f->sweep, run, diagnosis_add, &f->diagnosis, err) < 0 ||
+	    SUBSCRIBE(&facts->switches, on_switch, f, err) < 0 ||
+	    SUBSCRIBE(&facts->wakeups, on_wakeup, f, err) < 0 ||
+	    SUBSCRIBE(&facts->vblanks, on_vblank, f, err) < 0 ||
+	    SUBSCRIBE(&facts->jobs, on_job, f, err) < 0)
+		return -1;
+	if (f->by_marker)
+		return SUBSCRIBE(&facts->markers, on_marker, f, err) < 0 ? -1 : 1;
+	return SUBSCRIBE(&facts->gpu_events, on_gpu_event, f, err) < 0 ? -1 : 1;
 }
 
 const struct tracker_type frames_tracker = {
-	.create = frames_create,
-	.bind = frames_bind,
+	.size = sizeof(struct frames),
+	.init = frames_init,
 	.record = frames_record,
 	.finish = frames_finish,
-	.destroy = frames_destroy,
+	.deinit = frames_deinit,
 };

@@ -1,9 +1,6 @@
 /* Follows each process from edge to edge, and closes a frame at each of its boundaries. */
 #include "analyze/trackers/frames/sweep.h"
 
-/* Beyond this, edges are applied without waiting for the jobs that are still to come. */
-#define MAX_WAITING_EDGES (1 << 17)
-#define MIN_BATCH_EDGES 2048
 /* Between vblanks, a process that had nothing under way for this long had nothing to draw. */
 #define PAUSE_NS (250 * NS_PER_MS)
 /* A thread that wakes this close to a vblank was woken by it. The event can follow the wake-up. */
@@ -13,7 +10,6 @@ void sweep_deinit(struct sweep *s)
 {
 	struct frame_process *process;
 
-	edge_list_deinit(&s->waiting);
 	map_for_each(&s->processes, process)
 		for (size_t i = 0; i < MAX_SERIES; i++)
 			free(process->open[i]);
@@ -38,7 +34,10 @@ struct frame_process *sweep_obtain_process(struct sweep *s, struct identity who,
 	return process;
 }
 
-/* With more names than places the least gives way, which keeps whoever has most of the time. */
+/*
+ * The table holds four process names. When it is full, the name with the least time is replaced, so
+ * a process that has most of the time stays in it.
+ */
 static void add_blame(struct blame blames[4], const char *name, int64_t ns)
 {
 	struct blame *place = blames;
@@ -182,7 +181,7 @@ static int cross_boundary(struct sweep *s, struct frame_process *process, unsign
 }
 
 /* A vblank is a boundary for each process that has something new to show. */
-static int take_vblank(struct sweep *s, const struct edge *edge, struct error *err)
+static int take_vblank(struct sweep *s, const struct moment *edge, struct error *err)
 {
 	unsigned series = (unsigned)edge->value;
 
@@ -215,10 +214,11 @@ static int await_vblanks(struct sweep *s, struct frame_process *process, struct 
 	return 0;
 }
 
-static int take_change(struct sweep *s, const struct edge *edge, bool is_late, struct error *err)
+static int take_change(struct sweep *s, const struct moment *edge, bool is_late, struct error *err)
 {
-	struct frame_process *process = edge->process;
-	bool submits = edge->kind == EDGE_ENTER && edge->part == PART_QUEUE;
+	struct frame_process *process = edge->subject;
+	enum part part = edge->detail;
+	bool submits = edge->kind == EDGE_ENTER && part == PART_QUEUE;
 	bool doubts = is_late || edge->kind == EDGE_DOUBT;
 
 	spend(process, s->now_ns);
@@ -229,71 +229,39 @@ static int take_change(struct sweep *s, const struct edge *edge, bool is_late, s
 			process->open[i]->frame.unsure = true;
 	}
 	if (edge->kind == EDGE_THREAD)
-		process->thread_part = edge->part;
+		process->thread_part = part;
 	else if (edge->kind != EDGE_DOUBT)
-		process->jobs[edge->part] += edge->kind == EDGE_ENTER ? 1 : -1;
-	if (edge->kind != EDGE_LEAVE && edge->part < BLAMED_PARTS)
-		process->culprits[edge->part] = edge->culprit;
-	return edge->kind == EDGE_LEAVE && edge->part == PART_QUEUE ? await_vblanks(s, process, err)
-								    : 0;
+		process->jobs[part] += edge->kind == EDGE_ENTER ? 1 : -1;
+	if (edge->kind != EDGE_LEAVE && part < BLAMED_PARTS)
+		process->culprits[part] = edge->name;
+	return edge->kind == EDGE_LEAVE && part == PART_QUEUE ? await_vblanks(s, process, err) : 0;
 }
 
-static int take_edge(struct sweep *s, const struct edge *edge, struct error *err)
+static int take_edge(void *sweep, const struct moment *edge, int64_t now_ns, struct error *err)
 {
-	int64_t ts_ns = edge->ts_ns;
-	bool is_late = ts_ns < s->now_ns;
+	struct sweep *s = sweep;
 
-	s->now_ns = MAX(s->now_ns, ts_ns);
+	s->now_ns = now_ns;
 	switch (edge->kind) {
 	case EDGE_MARKER:
-		return cross_boundary(s, edge->process, 0, false, err);
+		return cross_boundary(s, edge->subject, 0, false, err);
 	case EDGE_VBLANK:
 	case EDGE_VBLANK_AFTER_PAUSE:
 		return take_vblank(s, edge, err);
 	case EDGE_CLOCK:
 		s->clocks[s->clock_count++ % ARRAY_SIZE(s->clocks)] =
-			(struct clock_reading){ ts_ns, edge->value };
+			(struct clock_reading){ edge->ts_ns, edge->value };
 		return 0;
 	default:
-		return take_change(s, edge, is_late, err);
+		return take_change(s, edge, edge->ts_ns < now_ns, err);
 	}
 }
 
-/* Applies the edges before @ts_ns, and as many more as leaves room. */
-static int take_batch(struct sweep *s, int64_t ts_ns, struct error *err)
+int sweep_init(struct sweep *s, struct run *run, frame_handler *put, void *context,
+	       struct error *err)
 {
-	struct edge_list *list = &s->waiting;
-	size_t done = 0;
+	int listener = reorder_listen(&run->reorder, take_edge, s, err);
 
-	edge_list_sort(list);
-	for (; done < list->count &&
-	       (list->items[done].ts_ns < ts_ns || list->count - done > MAX_WAITING_EDGES / 2);
-	     done++)
-		if (take_edge(s, &list->items[done], err) < 0)
-			return -1;
-	edge_list_drop_first(list, done);
-	s->kept_count = list->count;
-	return 0;
-}
-
-int sweep_advance(struct sweep *s, int64_t ts_ns, struct error *err)
-{
-	/* What is kept is sorted again, so most of a batch should be new. */
-	return s->waiting.count >
-			       MIN(4 * s->kept_count + MIN_BATCH_EDGES, MAX_WAITING_EDGES * 3 / 4)
-		       ? take_batch(s, ts_ns, err)
-		       : 0;
-}
-
-int sweep_finish(struct sweep *s, struct error *err)
-{
-	return take_batch(s, INT64_MAX, err);
-}
-
-int sweep_add(struct sweep *s, int64_t ts_ns, struct edge edge, struct error *err)
-{
-	edge.ts_ns = ts_ns;
-	if (edge_list_add(&s->waiting, edge, err) < 0)
-		return -1;
-	return s->waiting.count < MAX_WAITING_EDGES ? 0 : take_batch(s, 0, err);
+	*s = (struct sweep){ run, put, context, .listener = (uint16_t)listener };
+	return listener < 0 ? -1 : 0;
 }

@@ -1,11 +1,33 @@
 /*
- * A job's times are known only after it has ended, so edges arrive out of order. They wait
- * until the caller says that nothing earlier is to come. One that is late all the same is
- * applied when it comes, and leaves the open frame without a cause.
+ * The sweep splits each frame's time into parts. It follows a process from edge to edge, where an
+ * edge is a moment at which something about the process changes. For example, in ms:
+ *
+ *    0  marker                       a frame begins; the thread is running
+ *    4  a job enters PART_QUEUE      0 to 4 led to a submission, so it is PART_CPU_RUNNING
+ *    5  it enters PART_GPU_CONTENTION  4 to 5 is PART_QUEUE
+ *    9  it leaves that for PART_GPU  5 to 9 is PART_GPU_CONTENTION, and blamed on the other process
+ *   12  it leaves both its parts     9 to 12 is PART_GPU
+ *   16  marker                       no submission followed 12 to 16, so that is PART_IDLE
+ *
+ * A job's times are known only after it has ended, so edges pass through the model's reordering
+ * stage. An edge that comes late all the same leaves the open frame without a cause.
  */
 #pragma once
 
-#include "analyze/trackers/frames/edges.h"
+#include "analyze/trackers/frames/frame.h"
+
+/* The kinds of struct moment. Its subject is the process, and its detail is an enum part. */
+enum edge_kind {
+	EDGE_ENTER, /* a job enters a part; PART_QUEUE stands for its whole life */
+	EDGE_LEAVE,
+	EDGE_DOUBT,  /* a suspect job begins or ends */
+	EDGE_THREAD, /* the process's thread is now in this part */
+	EDGE_MARKER,
+	/* These have a value in place of a process: the display's series, or the clock in Hz. */
+	EDGE_VBLANK,
+	EDGE_VBLANK_AFTER_PAUSE, /* the vblanks before it were not all seen */
+	EDGE_CLOCK,
+};
 
 struct blame {
 	const char *name;
@@ -44,14 +66,14 @@ struct clock_reading {
 	int64_t hz;
 };
 
-/* Zeroed but for the first three, it is ready. */
+typedef int frame_handler(void *context, const struct frame *frame, struct error *err);
+
 struct sweep {
 	struct run *run;
-	int (*put)(void *context, const struct frame *frame, struct error *err);
+	frame_handler *put;
 	void *context;
+	uint16_t listener;
 
-	struct edge_list waiting;
-	size_t kept_count; /* that the last batch left waiting */
 	int64_t now_ns;
 	bool has_sched;
 	struct map processes;
@@ -64,10 +86,16 @@ struct sweep {
 	size_t clock_count;
 };
 
+/* @put gets each frame as it ends. */
+int sweep_init(struct sweep *s, struct run *run, frame_handler *put, void *context,
+	       struct error *err);
 void sweep_deinit(struct sweep *s);
 
 struct frame_process *sweep_obtain_process(struct sweep *s, struct identity who, struct error *err);
-int sweep_add(struct sweep *s, int64_t ts_ns, struct edge edge, struct error *err);
-/* Nothing before @ts_ns is to come. */
-int sweep_advance(struct sweep *s, int64_t ts_ns, struct error *err);
-int sweep_finish(struct sweep *s, struct error *err);
+
+/* Edges may be added in any order. */
+static inline int sweep_add(struct sweep *s, struct moment edge, struct error *err)
+{
+	edge.listener = s->listener;
+	return reorder_add(&s->run->reorder, edge, err);
+}

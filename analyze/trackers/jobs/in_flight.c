@@ -87,7 +87,7 @@ void in_flight_forget_address(struct in_flight *s, const struct job *job)
 		map_remove(&s->by_address, job->address.value);
 }
 
-static struct job *find_address(struct in_flight *s, const struct job_event *event)
+static struct job *find_address(struct in_flight *s, const struct gpu_event *event)
 {
 	struct job *job = map_get(&s->by_address, event->address.value);
 
@@ -151,7 +151,7 @@ struct job *in_flight_add(struct in_flight *s, struct error *err)
 	return job;
 }
 
-int in_flight_learn(struct in_flight *s, struct job *job, const struct job_event *event,
+int in_flight_learn(struct in_flight *s, struct job *job, const struct gpu_event *event,
 		    struct error *err)
 {
 	if (event->is_request && event->role == ROLE_RUN) /* a virtual engine picks one only now */
@@ -166,7 +166,7 @@ int in_flight_learn(struct in_flight *s, struct job *job, const struct job_event
 		job->ring_job_id = event->ring_job_id;
 	if (event->fence.known && !job->fence.known && index_fence(s, job, event->fence, err) < 0)
 		return -1;
-	if (event->fence.known) { /* one witness may give more bits than another */
+	if (event->fence.known) { /* one reporter may give more bits than another */
 		job->fence.context = MAX(job->fence.context, event->fence.context);
 		job->fence.seqno = MAX(job->fence.seqno, event->fence.seqno);
 	}
@@ -181,7 +181,7 @@ int in_flight_learn(struct in_flight *s, struct job *job, const struct job_event
 
 int in_flight_merge(struct in_flight *s, struct job *job, struct job *nameless, struct error *err)
 {
-	struct job_event known = { .ts_ns = nameless->address_seen_ns,
+	struct gpu_event known = { .ts_ns = nameless->address_seen_ns,
 				   .ring_job_id = nameless->ring_job_id,
 				   .ring = nameless->clues };
 
@@ -189,9 +189,9 @@ int in_flight_merge(struct in_flight *s, struct job *job, struct job *nameless, 
 		known.address = nameless->address;
 	if (job->owner.tid == UNKNOWN)
 		job->owner = nameless->owner;
-	job->submit_ns[WITNESS_SCHEDULER] = nameless->submit_ns[WITNESS_SCHEDULER];
-	job->run_ns[WITNESS_SCHEDULER] = nameless->run_ns[WITNESS_SCHEDULER];
-	job->done_ns[WITNESS_SCHEDULER] = nameless->done_ns[WITNESS_SCHEDULER];
+	job->submit_ns[BY_SCHEDULER] = nameless->submit_ns[BY_SCHEDULER];
+	job->run_ns[BY_SCHEDULER] = nameless->run_ns[BY_SCHEDULER];
+	job->done_ns[BY_SCHEDULER] = nameless->done_ns[BY_SCHEDULER];
 	if (!job->dependencies.count) {
 		free(job->dependencies.items);
 		job->dependencies = nameless->dependencies;
@@ -214,7 +214,7 @@ struct job *in_flight_settled(struct in_flight *s, int64_t now_ns)
 	return now_ns == INT64_MAX ? open : NULL;
 }
 
-struct job *in_flight_find(struct in_flight *s, const struct job_event *event)
+struct job *in_flight_find(struct in_flight *s, const struct gpu_event *event)
 {
 	if (event->driver_id.known)
 		return map_get(&s->by_driver_id, event->driver_id.value);
@@ -224,7 +224,7 @@ struct job *in_flight_find(struct in_flight *s, const struct job_event *event)
 	return event->address.known ? find_address(s, event) : NULL;
 }
 
-struct job *in_flight_find_queued(const struct in_flight *s, const struct job_event *event)
+struct job *in_flight_find_queued(const struct in_flight *s, const struct gpu_event *event)
 {
 	struct job *found = NULL;
 	struct link *link = s->open.prev;

@@ -23,21 +23,21 @@ void in_flight_deinit(struct in_flight *s);
 /* A new open job, of which nothing is known yet. */
 struct job *in_flight_add(struct in_flight *s, struct error *err);
 /* Adds what @event says about which job this is. */
-int in_flight_learn(struct in_flight *s, struct job *job, const struct job_event *event,
+int in_flight_learn(struct in_flight *s, struct job *job, const struct gpu_event *event,
 		    struct error *err);
 /* Moves what only the scheduler knew of @nameless into @job, which has the fence, and drops it. */
 int in_flight_merge(struct in_flight *s, struct job *job, struct job *nameless, struct error *err);
 
 /*
  * The job that @event names, or NULL. An address is soon reused, so it counts only with the same
- * job id, or while no gap lies between one sighting and the next.
+ * job id, or while no gap lies between one event with it and the next.
  */
-struct job *in_flight_find(struct in_flight *s, const struct job_event *event);
+struct job *in_flight_find(struct in_flight *s, const struct gpu_event *event);
 /* @timeline may be NULL. */
 struct job *in_flight_find_fence(const struct in_flight *s, struct fence fence,
 				 const char *timeline);
 /* The one job not yet run with @event's ring and job id; NULL if there are none or several. */
-struct job *in_flight_find_queued(const struct in_flight *s, const struct job_event *event);
+struct job *in_flight_find_queued(const struct in_flight *s, const struct gpu_event *event);
 
 /* After these, the job is no longer found that way. */
 void in_flight_forget_fence(struct in_flight *s, struct job *job);

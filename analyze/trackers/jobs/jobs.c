@@ -1,9 +1,12 @@
 /* The job tracker: connects the steps that job.h lists, and puts the rows of gpu_jobs. */
-#include "analyze/trackers/jobs/dialect.h"
 #include "analyze/trackers/jobs/matcher.h"
 #include "analyze/trackers/jobs/tally.h"
 #include "analyze/trackers/jobs/timing.h"
 #include "analyze/trackers/jobs/waits.h"
+#include "analyze/trackers/tracker.h"
+
+/* Jobs are published in order of their end, and few have lived longer than this. */
+#define LONGEST_JOB_NS NS_PER_S
 
 struct jobs {
 	struct run *run;
@@ -17,7 +20,7 @@ struct jobs {
 	bool has_requests, has_request_runs; /* of i915 */
 };
 
-static void jobs_destroy(void *tracker)
+static void jobs_deinit(void *tracker)
 {
 	struct jobs *j = tracker;
 
@@ -27,25 +30,6 @@ static void jobs_destroy(void *tracker)
 	timing_deinit(&j->timing);
 	tally_deinit(&j->tally);
 	rings_deinit(&j->rings);
-	free(j);
-}
-
-static void *jobs_create(struct run *run, struct error *err)
-{
-	struct jobs *j = allocate(1, sizeof(*j), err);
-
-	if (!j)
-		return NULL;
-	*j = (struct jobs){
-		.run = run,
-		.rings = { .run = run },
-		.matcher = { .run = run, .rings = &j->rings, .in_flight = &j->in_flight },
-		.waits = { .run = run, .in_flight = &j->in_flight },
-		.timing = { .run = run, .rings = &j->rings },
-	};
-	in_flight_init(&j->in_flight, run);
-	tally_init(&j->tally, run);
-	return j;
 }
 
 static const char *status_of(const struct job *job)
@@ -58,9 +42,9 @@ static const char *status_of(const struct job *job)
 
 static const char *submit_event_of(const struct job *job)
 {
-	if (job->submit_ns[WITNESS_DRIVER] != UNKNOWN)
+	if (job->submit_ns[BY_DRIVER] != UNKNOWN)
 		return "driver";
-	return job->submit_ns[WITNESS_SCHEDULER] != UNKNOWN ? "scheduler" : NULL;
+	return job->submit_ns[BY_SCHEDULER] != UNKNOWN ? "scheduler" : NULL;
 }
 
 static int put_job(struct jobs *j, const struct job *job, const int64_t stages_ns[STAGE_COUNT],
@@ -104,22 +88,29 @@ static int put_job(struct jobs *j, const struct job *job, const int64_t stages_n
 		.depends_on = value_text(job->depends_on));
 }
 
-static int announce(const struct run *run, const struct job *job, struct error *err)
+static int publish(struct run *run, const struct job *job, struct error *err)
 {
-	const struct job_listener *listener = &run->job_listener;
-	const struct finished_job finished = {
+	const struct job_fact fact = {
+		.id = job->id,
+		.device = job->device,
+		.timeline = job->clues.timeline,
+		.fence = job->fence,
 		.owner = job->owner,
 		.submit_ns = job_time(job->submit_ns),
+		.run_ns = job_time(job->run_ns),
 		.start_ns = job->start_ns,
 		.done_ns = job_time(job->done_ns),
 		.blocked_ns = job->blocked_ns,
 		.dependency_ns = job->dependency_ns,
 		.blocked_by = job->blocked_by,
 		.depends_on = job->depends_on,
+		.reruns = job->reruns,
 		.suspect = job->doubt != DOUBT_NONE,
 	};
 
-	return listener->take ? listener->take(listener->tracker, &finished, err) : 0;
+	if (PUBLISH(&run->facts.jobs, &fact, err) < 0)
+		return -1;
+	return reorder_advance(&run->reorder, fact.done_ns - LONGEST_JOB_NS, err);
 }
 
 static int close_job(struct jobs *j, struct job *job, struct error *err)
@@ -133,7 +124,7 @@ static int close_job(struct jobs *j, struct job *job, struct error *err)
 		j->lacks_pids |= job->owner.pid == UNKNOWN && job->owner.process;
 	}
 	if (waits_close_job(&j->waits, job, err) < 0 || timing_take(&j->timing, job, err) < 0 ||
-	    announce(j->run, job, err) < 0)
+	    publish(j->run, job, err) < 0)
 		return -1;
 
 	int64_t submit_ns = job_time(job->submit_ns), run_ns = job_time(job->run_ns);
@@ -158,46 +149,35 @@ static int close_settled(struct jobs *j, int64_t now_ns, struct error *err)
 	return 0;
 }
 
-static int on_job_event(void *tracker, const void *binding, const struct event *event,
-			struct error *err)
+static int on_gpu_event(void *tracker, const struct gpu_event *event, struct error *err)
 {
 	struct jobs *j = tracker;
-	const struct job_listener *listener = &j->run->job_listener;
-	struct job_event job_event;
-	int status = dialect_read(binding, event, j->run, &job_event, err);
 
-	if (status <= 0)
-		return status;
-	j->has_requests |= job_event.is_request;
-	j->has_request_runs |= job_event.is_request && job_event.role == ROLE_RUN;
+	if (event->role == ROLE_PREEMPT)
+		return 0;
+	j->has_requests |= event->is_request;
+	j->has_request_runs |= event->is_request && event->role == ROLE_RUN;
 	if (close_settled(j, event->ts_ns, err) < 0)
 		return -1;
-	if (job_event.role == ROLE_SUBMIT && listener->take_submitter &&
-	    listener->take_submitter(listener->tracker, job_event.tid, err) < 0)
-		return -1;
-	if (job_event.role > ROLE_FENCE_INIT)
-		return waits_take(&j->waits, &job_event, err);
-	return matcher_take(&j->matcher, &job_event, err);
+	if (event->role > ROLE_FENCE_INIT)
+		return waits_take(&j->waits, event, err);
+	return matcher_take(&j->matcher, event, err);
 }
 
-static int jobs_bind(void *tracker, const struct event_format *format, struct binding *ret,
-		     struct error *err)
+static int jobs_init(void *tracker, struct run *run, struct error *err)
 {
 	struct jobs *j = tracker;
-	struct dialect_binding binding;
 
-	switch (dialect_bind(format, &binding)) {
-	case DIALECT_BOUND:
-		j->run->has_dependencies |= binding.rule->role == ROLE_DEPENDENCY;
-		j->waits.has_waits |= binding.rule->role == ROLE_WAIT_BEGIN;
-		return binding_set(ret, on_job_event, &binding, sizeof(binding), err);
-	case DIALECT_LACKS_FIELDS:
-		return run_note(j->run, err, "jobs",
-				"%s lacks the fields that identify a job, and was not used",
-				format->name);
-	default:
-		return 0;
-	}
+	*j = (struct jobs){
+		.run = run,
+		.rings = { .run = run },
+		.matcher = { .run = run, .rings = &j->rings, .in_flight = &j->in_flight },
+		.waits = { .run = run, .in_flight = &j->in_flight },
+		.timing = { .run = run, .rings = &j->rings },
+	};
+	in_flight_init(&j->in_flight, run);
+	tally_init(&j->tally, run);
+	return SUBSCRIBE(&run->facts.gpu_events, on_gpu_event, j, err) < 0 ? -1 : 1;
 }
 
 static int jobs_finish(void *tracker, struct error *err)
@@ -222,8 +202,8 @@ static int jobs_finish(void *tracker, struct error *err)
 }
 
 const struct tracker_type jobs_tracker = {
-	.create = jobs_create,
-	.bind = jobs_bind,
+	.size = sizeof(struct jobs),
+	.init = jobs_init,
 	.finish = jobs_finish,
-	.destroy = jobs_destroy,
+	.deinit = jobs_deinit,
 };

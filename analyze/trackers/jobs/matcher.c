@@ -1,16 +1,27 @@
 /*
- * Joins job events into jobs.
+ * Joins GPU events into jobs. This is one amdgpu job on Linux 6.12, with every event enabled:
  *
- * A job is its finished fence: context and seqno, and the timeline where both events name one. Only
- * a submit or a run event starts a job, so the scheduled and hardware fences, which signal too, end
- * nothing.
+ *   in the submitter    dma_fence_init         fence 20:7     the job's scheduled fence
+ *                       dma_fence_init         fence 21:7     its finished fence
+ *                       amdgpu_cs_ioctl        fence 21:7, id 90          submit, by the driver
+ *                       drm_sched_job          address A, id 90           submit, by the scheduler
+ *   in the scheduler    drm_run_job            address A, id 90           run, by the scheduler
+ *                       amdgpu_sched_run_job   fence 21:7, id 90          run, by the driver
+ *                       dma_fence_signaled     fence 20:7     it was handed over; this is no end
+ *   in the interrupt    dma_fence_signaled     fence 0:512    the ring's hardware fence
+ *                       drm_sched_process_job  address A                  done, by the scheduler
+ *                       dma_fence_signaled     fence 21:7                 done, by the driver
  *
- * Up to Linux 6.16 the scheduler names a job by its fence's address. Neighbouring events supply the
- * context and seqno:
+ * All ten give the one job 21:7. A job is identified by its finished fence: the context and seqno,
+ * and the timeline where both events name one. Only a submit or a run event starts a job, so the
+ * signals of 20:7 and 0:512 find no job and end nothing.
  *
- *   at submit  the same thread's driver event with the same job id, or its dma_fence_init pair
- *   at run     the same thread's driver event with the same job id, or its scheduled fence
- *   at done    the signal next to it on the same CPU
+ * Up to Linux 6.16 the scheduler names a job only by its fence's address. Any of the other events
+ * may be missing, so the address is tied to the fence at the first of these chances:
+ *
+ *   at submit  by the same thread's driver event with the same job id, or its two dma_fence_init
+ *   at run     by the same thread's driver event with the same job id, or its scheduled fence
+ *   at done    by the signal next to it on the same CPU
  *
  * When that shows two jobs to be one, they are merged. msm names a job by an id of its own, which
  * is tied to the scheduler's job at submit in the same way.
@@ -30,22 +41,22 @@
 #define GANG_SIZE 4
 #define MAX_PORT_REQUESTS 256
 
-struct sighting {
+struct seen_fence {
 	struct fence fence;
 	const char *timeline;
 	int64_t ts_ns;
 };
 
-struct thread_state {
+struct thread_context {
 	struct job *submitted; /* by the driver's event, awaiting the scheduler's */
 	struct job *ran;
-	struct sighting last_init;
-	struct sighting made[GANG_SIZE]; /* finished fences not yet queued, newest first */
+	struct seen_fence last_init;
+	struct seen_fence made[GANG_SIZE]; /* finished fences not yet queued, newest first */
 };
 
-struct cpu_state {
+struct cpu_context {
 	struct job *finished;
-	struct sighting hw_signal;
+	struct seen_fence hw_signal;
 };
 
 void matcher_deinit(struct matcher *m)
@@ -54,21 +65,21 @@ void matcher_deinit(struct matcher *m)
 	map_deinit_free(&m->cpus);
 }
 
-static bool is_neighbour(const struct matcher *m, int64_t earlier_ns, const struct job_event *event)
+static bool is_neighbour(const struct matcher *m, int64_t earlier_ns, const struct gpu_event *event)
 {
 	return event->ts_ns - earlier_ns <= NEIGHBOUR_NS &&
 	       !losses_touch(&m->run->losses, earlier_ns, event->ts_ns);
 }
 
-static bool could_be_same(const struct job *job, const struct job_event *event)
+static bool could_be_same(const struct job *job, const struct gpu_event *event)
 {
 	return job && !ids_conflict(job->ring_job_id, event->ring_job_id) &&
 	       !names_conflict(job->clues.timeline, event->ring.timeline);
 }
 
 /* Gives a submit event that has only an address the fence of the job that its thread just made. */
-static void name_submit(const struct matcher *m, struct thread_state *thread,
-			struct job_event *event)
+static void name_submit(const struct matcher *m, struct thread_context *thread,
+			struct gpu_event *event)
 {
 	const struct job *job = thread->submitted;
 
@@ -78,7 +89,7 @@ static void name_submit(const struct matcher *m, struct thread_state *thread,
 		event->fence = job->fence;
 		event->ring.timeline = job->clues.timeline;
 	}
-	for (struct sighting *made = thread->made; made < thread->made + GANG_SIZE; made++) {
+	for (struct seen_fence *made = thread->made; made < thread->made + GANG_SIZE; made++) {
 		if (!made->fence.known || names_conflict(made->timeline, event->ring.timeline))
 			continue;
 		if (!event->fence.known &&
@@ -91,12 +102,12 @@ static void name_submit(const struct matcher *m, struct thread_state *thread,
 	}
 }
 
-static int on_submit(struct matcher *m, struct thread_state *thread, struct job_event event,
+static int on_submit(struct matcher *m, struct thread_context *thread, struct gpu_event event,
 		     struct error *err)
 {
 	struct job *job = thread->submitted;
-	bool follows_id = job && job->driver_id.known && event.witness == WITNESS_SCHEDULER &&
-			  job->submit_ns[WITNESS_SCHEDULER] == UNKNOWN &&
+	bool follows_id = job && job->driver_id.known && event.reporter == BY_SCHEDULER &&
+			  job->submit_ns[BY_SCHEDULER] == UNKNOWN &&
 			  job_time(job->run_ns) == UNKNOWN &&
 			  !losses_touch(&m->run->losses, job_begin_ns(job), event.ts_ns);
 
@@ -106,30 +117,30 @@ static int on_submit(struct matcher *m, struct thread_state *thread, struct job_
 		job = event.fence.known || event.ring_job_id.known
 			      ? in_flight_find(m->in_flight, &event)
 			      : NULL;
-	if (job && job->owner.tid == event.tid && job->submit_ns[event.witness] != UNKNOWN &&
-	    event.ts_ns - job->submit_ns[event.witness] <= ECHO_NS)
+	if (job && job->owner.tid == event.tid && job->submit_ns[event.reporter] != UNKNOWN &&
+	    event.ts_ns - job->submit_ns[event.reporter] <= ECHO_NS)
 		return 0;
-	if (job && (job->submit_ns[event.witness] != UNKNOWN || job->finished)) {
+	if (job && (job->submit_ns[event.reporter] != UNKNOWN || job->finished)) {
 		in_flight_forget_fence(m->in_flight, job); /* the key has come round again */
 		job = NULL;
 	}
 	if (!job && !(job = in_flight_add(m->in_flight, err)))
 		return -1;
-	job->submit_ns[event.witness] = event.ts_ns;
+	job->submit_ns[event.reporter] = event.ts_ns;
 	if (job->owner.tid == UNKNOWN)
 		job->owner = run_identify(m->run, event.tid);
-	if (event.witness == WITNESS_DRIVER)
+	if (event.reporter == BY_DRIVER)
 		job_hold(&thread->submitted, job);
 	return in_flight_learn(m->in_flight, job, &event, err);
 }
 
 /* The job that a run event is about, in @ret; NULL if it is new. */
-static int find_running(struct matcher *m, const struct thread_state *thread,
-			const struct job_event *event, struct job **ret, struct error *err)
+static int find_running(struct matcher *m, const struct thread_context *thread,
+			const struct gpu_event *event, struct job **ret, struct error *err)
 {
 	struct job *job = in_flight_find(m->in_flight, event);
 
-	if (job && job->finished && job->run_ns[event->witness] != UNKNOWN && !event->is_request) {
+	if (job && job->finished && job->run_ns[event->reporter] != UNKNOWN && !event->is_request) {
 		in_flight_forget_fence(m->in_flight, job);
 		job = NULL;
 	}
@@ -148,7 +159,7 @@ static int find_running(struct matcher *m, const struct thread_state *thread,
 	return 0;
 }
 
-static int on_run(struct matcher *m, struct thread_state *thread, const struct job_event *event,
+static int on_run(struct matcher *m, struct thread_context *thread, const struct gpu_event *event,
 		  struct error *err)
 {
 	struct job *job;
@@ -156,10 +167,10 @@ static int on_run(struct matcher *m, struct thread_state *thread, const struct j
 	if (find_running(m, thread, event, &job, err) < 0 ||
 	    (!job && !(job = in_flight_add(m->in_flight, err))))
 		return -1;
-	if (event->is_request && job->run_ns[event->witness] != UNKNOWN)
+	if (event->is_request && job->run_ns[event->reporter] != UNKNOWN)
 		return 0; /* put in a port again, which does not restart it */
-	job->reruns += elapsed(job->run_ns[event->witness], event->ts_ns) > ECHO_NS;
-	job->run_ns[event->witness] = event->ts_ns;
+	job->reruns += elapsed(job->run_ns[event->reporter], event->ts_ns) > ECHO_NS;
+	job->run_ns[event->reporter] = event->ts_ns;
 	job->run_tid = event->is_request ? UNKNOWN : event->tid;
 	job_hold(&thread->ran, job);
 	if (in_flight_learn(m->in_flight, job, event, err) < 0)
@@ -173,8 +184,8 @@ static int on_run(struct matcher *m, struct thread_state *thread, const struct j
 }
 
 /* The first done event of @job: notes what was going on around it. */
-static int finish(struct matcher *m, struct cpu_state *cpu, struct job *job,
-		  const struct job_event *event, struct error *err)
+static int finish(struct matcher *m, struct cpu_context *cpu, struct job *job,
+		  const struct gpu_event *event, struct error *err)
 {
 	const struct timeline *timeline = rings_timeline(m->rings, job->clues.timeline, err);
 	int64_t run_ns = job_time(job->run_ns);
@@ -197,13 +208,13 @@ static int finish(struct matcher *m, struct cpu_state *cpu, struct job *job,
 		return 0;
 	}
 
-	struct sighting *hw = &cpu->hw_signal;
+	struct seen_fence *hw = &cpu->hw_signal;
 	if (hw->fence.known && hw->timeline == job->clues.timeline && hw->ts_ns >= run_ns &&
 	    is_neighbour(m, hw->ts_ns, event) && !job->clues.hw_context.known)
 		job->clues.hw_context = (struct optional_id){ hw->fence.context, true };
 	hw->fence.known = false;
 
-	job->stranger_finished = MAX(timeline->stranger_ns, m->stranger_ns) > run_ns;
+	job->unknown_job_ended = MAX(timeline->unknown_end_ns, m->unknown_end_ns) > run_ns;
 	job->cancel_is_sure = timeline->hw_signal_ns ||
 			      (job->clues.device && event->ts_ns - run_ns < SURE_CANCEL_NS);
 	job->done_by_runner = event->tid > 0 && event->tid == job->run_tid &&
@@ -223,14 +234,14 @@ static bool are_halves(const struct job *named, const struct job *nameless)
 	       !names_conflict(named->clues.timeline, nameless->clues.timeline);
 }
 
-static int mark_done(struct matcher *m, struct cpu_state *cpu, struct job *job,
-		     const struct job_event *event, struct error *err)
+static int mark_done(struct matcher *m, struct cpu_context *cpu, struct job *job,
+		     const struct gpu_event *event, struct error *err)
 {
 	struct job *beside = cpu->finished;
 
-	if (job->done_ns[event->witness] != UNKNOWN)
+	if (job->done_ns[event->reporter] != UNKNOWN)
 		return 0;
-	job->done_ns[event->witness] = event->ts_ns;
+	job->done_ns[event->reporter] = event->ts_ns;
 	if (event->address.known)
 		in_flight_forget_address(m->in_flight, job);
 	if (!job->finished && finish(m, cpu, job, event, err) < 0)
@@ -246,8 +257,8 @@ static int mark_done(struct matcher *m, struct cpu_state *cpu, struct job *job,
 }
 
 /* i915 reports only the last of the requests of one context that went into a port together. */
-static int finish_earlier_requests(struct matcher *m, struct cpu_state *cpu,
-				   const struct job_event *event, struct error *err)
+static int finish_earlier_requests(struct matcher *m, struct cpu_context *cpu,
+				   const struct gpu_event *event, struct error *err)
 {
 	struct job *earlier[MAX_PORT_REQUESTS];
 	struct fence fence = event->fence;
@@ -266,14 +277,14 @@ static int finish_earlier_requests(struct matcher *m, struct cpu_state *cpu,
 	return 0;
 }
 
-static int on_done(struct matcher *m, struct cpu_state *cpu, const struct job_event *event,
+static int on_done(struct matcher *m, struct cpu_context *cpu, const struct gpu_event *event,
 		   struct error *err)
 {
 	struct job *job = in_flight_find(m->in_flight, event);
 
 	if (!job) {
 		if (event->role == ROLE_DONE)
-			m->stranger_ns = event->ts_ns;
+			m->unknown_end_ns = event->ts_ns;
 		return 0;
 	}
 	if (event->measured_ns.known && event->measured_ns.value <= RECORD_MAX_NS)
@@ -284,7 +295,7 @@ static int on_done(struct matcher *m, struct cpu_state *cpu, const struct job_ev
 }
 
 /* A signal that is no known job's finished fence. */
-static int on_other_signal(struct matcher *m, struct cpu_state *cpu, const struct job_event *event,
+static int on_other_signal(struct matcher *m, struct cpu_context *cpu, const struct gpu_event *event,
 			   struct error *err)
 {
 	if (event->fence_owner == FENCE_OF_OTHER)
@@ -296,7 +307,7 @@ static int on_other_signal(struct matcher *m, struct cpu_state *cpu, const struc
 	if (event->fence_owner == FENCE_OF_RING) {
 		timeline->hw_signal_ns = event->ts_ns;
 		cpu->hw_signal =
-			(struct sighting){ event->fence, event->ring.timeline, event->ts_ns };
+			(struct seen_fence){ event->fence, event->ring.timeline, event->ts_ns };
 		return 0;
 	}
 
@@ -308,25 +319,26 @@ static int on_other_signal(struct matcher *m, struct cpu_state *cpu, const struc
 	struct job *job = cpu->finished;
 	if (could_be_same(job, event) && !job->fence.known && job_is_complete(job) &&
 	    is_neighbour(m, job_time(job->done_ns), event)) {
-		job->done_ns[WITNESS_DRIVER] = event->ts_ns;
+		job->done_ns[BY_DRIVER] = event->ts_ns;
 		return in_flight_learn(m->in_flight, job, event, err);
 	}
 	/* Or it is the scheduled fence of the job that this thread has just run. */
-	const struct thread_state *thread = map_get(&m->threads, (uint64_t)event->tid);
+	const struct thread_context *thread = map_get(&m->threads, (uint64_t)event->tid);
 	job = thread ? thread->ran : NULL;
 	if (could_be_same(job, event) && !job->fence.known && !job->finished &&
-	    m->stranger_ns < job_time(job->run_ns) && is_neighbour(m, job_time(job->run_ns), event))
+	    m->unknown_end_ns < job_time(job->run_ns) &&
+	    is_neighbour(m, job_time(job->run_ns), event))
 		return in_flight_learn(
 			m->in_flight, job,
-			&(struct job_event){ .fence = finished, .ring = event->ring }, err);
-	timeline->stranger_ns = event->ts_ns;
+			&(struct gpu_event){ .fence = finished, .ring = event->ring }, err);
+	timeline->unknown_end_ns = event->ts_ns;
 	return 0;
 }
 
-static void on_fence_init(struct matcher *m, struct thread_state *thread,
-			  const struct job_event *event)
+static void on_fence_init(struct matcher *m, struct thread_context *thread,
+			  const struct gpu_event *event)
 {
-	struct sighting made = { event->fence, event->ring.timeline, event->ts_ns };
+	struct seen_fence made = { event->fence, event->ring.timeline, event->ts_ns };
 	struct job *ran = thread->ran;
 
 	if (event->fence_owner == FENCE_OF_RING && ran && !ran->finished &&
@@ -346,9 +358,9 @@ static void on_fence_init(struct matcher *m, struct thread_state *thread,
 	thread->last_init = made;
 }
 
-static int take_completion(struct matcher *m, const struct job_event *event, struct error *err)
+static int take_completion(struct matcher *m, const struct gpu_event *event, struct error *err)
 {
-	struct cpu_state *cpu = map_obtain(&m->cpus, (uint64_t)event->cpu, sizeof(*cpu), err);
+	struct cpu_context *cpu = map_obtain(&m->cpus, (uint64_t)event->cpu, sizeof(*cpu), err);
 
 	if (!cpu)
 		return -1;
@@ -359,12 +371,12 @@ static int take_completion(struct matcher *m, const struct job_event *event, str
 	return job ? mark_done(m, cpu, job, event, err) : on_other_signal(m, cpu, event, err);
 }
 
-int matcher_take(struct matcher *m, const struct job_event *event, struct error *err)
+int matcher_take(struct matcher *m, const struct gpu_event *event, struct error *err)
 {
 	if (event->role == ROLE_DONE || event->role == ROLE_RETIRE || event->role == ROLE_SIGNAL)
 		return take_completion(m, event, err);
 
-	struct thread_state *thread =
+	struct thread_context *thread =
 		map_obtain(&m->threads, (uint64_t)event->tid, sizeof(*thread), err);
 	if (!thread)
 		return -1;

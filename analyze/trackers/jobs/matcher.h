@@ -10,10 +10,10 @@ struct matcher {
 	struct in_flight *in_flight;
 	struct map threads;
 	struct map cpus;
-	int64_t stranger_ns; /* when the scheduler last finished a job that we do not know */
+	int64_t unknown_end_ns; /* when the scheduler last finished a job that we do not know */
 };
 
 /* Only after the store's jobs have gone, as they point into the matcher. */
 void matcher_deinit(struct matcher *m);
 /* Takes the roles up to ROLE_FENCE_INIT. */
-int matcher_take(struct matcher *m, const struct job_event *event, struct error *err);
+int matcher_take(struct matcher *m, const struct gpu_event *event, struct error *err);

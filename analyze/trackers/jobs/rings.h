@@ -35,9 +35,9 @@ struct ring {
 /* All rings of one name. */
 struct timeline {
 	struct ring *rings;
-	struct link running;  /* jobs that were run and are not yet timed */
-	int64_t hw_signal_ns; /* the latest hardware fence; 0 if none */
-	int64_t stranger_ns;  /* the latest scheduler fence of a job that we do not know */
+	struct link running;	/* jobs that were run and are not yet timed */
+	int64_t hw_signal_ns;	/* the latest hardware fence; 0 if none */
+	int64_t unknown_end_ns; /* the latest scheduler fence of a job that we do not know */
 };
 
 struct rings {

@@ -1,11 +1,20 @@
 /*
- * No event says when a job starts to execute. A ring runs its jobs in order, so the estimate is the
- * later of the job's run and the end of the job before it.
+ * Works out when a job began to execute, which no event reports. A ring runs its jobs in order, so
+ * the estimate is the later of the job's run and the end of the job before it. For example, in ms:
  *
- * That is wrong if the end of an earlier job went unnoticed while this one was on the ring. So a
- * job is suspect if a gap touches its own life; and, until a job that was run after the gap has
- * finished, if the end of an unknown job was seen meanwhile. It is also wrong where the ring does
- * not keep order, which shows as a job that finishes before one that was run earlier.
+ *   job       submit  run  done      start  executes  waits
+ *   encoder        0    1     9          1         8      0
+ *   game           2    3    11          9         2      6 in the hardware queue
+ *
+ * The game's job is behind the encoder's. It could have run from 2 ms on, and the encoder executed
+ * from then until 9 ms, so it was blocked by the encoder for 7 ms.
+ *
+ * The estimate is wrong if the end of an earlier job went unnoticed while this one was on the ring:
+ * without the encoder's events, the game would seem to execute for 8 ms. So a job is suspect if a
+ * gap touches its own life. After a gap, and until a job that was run after it has finished, a job
+ * is also suspect if the end of an unknown job was seen while it was on the ring. Finally the
+ * estimate is wrong where the ring does not keep order, which shows as a job that finishes before
+ * one that was run earlier.
  */
 #include "analyze/trackers/jobs/timing.h"
 
@@ -53,14 +62,14 @@ static void doubt_for_gaps(const struct losses *losses, struct job *job)
 		job_doubt(job, DOUBT_LOST_EVENTS);
 }
 
-static void doubt_for_strangers(const struct losses *losses, struct job *job)
+static void doubt_for_unknown_jobs(const struct losses *losses, struct job *job)
 {
 	const struct ring *ring = job->ring;
 	int64_t gap_end_ns = losses_last_end(losses, job_time(job->run_ns));
 
 	if (job->behind_job_id != UNKNOWN)
 		job_doubt(job, ring->last_doubt);
-	if (!job->stranger_finished)
+	if (!job->unknown_job_ended)
 		return;
 	if (ring->last_run_ns <= gap_end_ns)
 		job_doubt(job, DOUBT_LOST_EVENTS);
@@ -186,7 +195,7 @@ static void check_job_id(const struct losses *losses, const struct job *job)
 	size_t size = ARRAY_SIZE(ring->recent_ids), count = (size_t)ring->jobs++;
 	uint64_t id = job->ring_job_id.value;
 
-	if (!job->ring_job_id.known || job->run_ns[WITNESS_SCHEDULER] == UNKNOWN ||
+	if (!job->ring_job_id.known || job->run_ns[BY_SCHEDULER] == UNKNOWN ||
 	    ring->clues.hw_context.known)
 		return;
 	for (size_t i = 0; i < MIN(count, size) && !losses->spans.count; i++)
@@ -251,7 +260,7 @@ static int time_complete(struct timing *t, struct job *job, struct error *err)
 		job->batched = job->measured_ns == UNKNOWN && done_ns - job->start_ns < BATCH_NS &&
 			       job->done_cpu == ring->last_done_cpu;
 	}
-	doubt_for_strangers(&t->run->losses, job);
+	doubt_for_unknown_jobs(&t->run->losses, job);
 	become_last(job);
 	return job->doubt == DOUBT_NONE ? remember(t, job, err) : 0;
 }

@@ -65,7 +65,7 @@ static int put_dependency(struct waits *w, int64_t job_id, struct fence fence, s
 		       .wait_ns = value_known(wait_ns));
 }
 
-static int add_dependency(struct waits *w, const struct job_event *event, struct error *err)
+static int add_dependency(struct waits *w, const struct gpu_event *event, struct error *err)
 {
 	struct job *job = event->fence.known ? in_flight_find(w->in_flight, event)
 					     : in_flight_find_queued(w->in_flight, event);
@@ -98,7 +98,7 @@ static int64_t wait_for(const struct job *job, struct past_job on)
 
 int waits_close_job(struct waits *w, struct job *job, struct error *err)
 {
-	if (w->run->has_dependencies && !job->dependencies.count)
+	if (w->run->facts.has_dependencies && !job->dependencies.count)
 		job->dependency_ns = 0;
 	for (size_t i = 0; i < job->dependencies.count; i++) {
 		struct past_job on = job_with(w, job->dependencies.items[i]);
@@ -111,7 +111,8 @@ int waits_close_job(struct waits *w, struct job *job, struct error *err)
 		if (put_dependency(w, job->id, job->dependencies.items[i], on, wait_ns, err) < 0)
 			return -1;
 	}
-	if (!job->fence.known || (!w->run->has_dependencies && !w->has_waits))
+	if (!job->fence.known ||
+	    (!w->run->facts.has_dependencies && !w->run->facts.has_fence_waits))
 		return 0;
 	if (!w->past && !(w->past = allocate(PAST_JOBS, sizeof(*w->past), err)))
 		return -1;
@@ -133,7 +134,7 @@ static int end_wait(struct waits *w, struct wait *wait, int64_t end_ns, struct e
 		       .seqno = value_bits(wait->fence.seqno), .job_id = value_known(wait->job_id));
 }
 
-int waits_take(struct waits *w, const struct job_event *event, struct error *err)
+int waits_take(struct waits *w, const struct gpu_event *event, struct error *err)
 {
 	if (event->role == ROLE_DEPENDENCY)
 		return add_dependency(w, event, err);

@@ -1,0 +1,248 @@
+/*
+ * This is the only file that knows the names and fields of the kernel's tracepoints, apart from the
+ * GPU catalogue. Fields are looked up once for each format. The input is untrusted, so a field may
+ * be missing from a format or from a payload; it is then unknown.
+ */
+#include "analyze/model/decode.h"
+
+#include "format/gpu/catalogue.h"
+
+#define MAX_FIELDS 6
+/* The bits of prev_state that mean a sleep. A preempted thread has only a higher one set. */
+#define SLEEP_STATES 0xff
+
+typedef int decode_function(const struct decoder *d, const struct event_fact *event,
+			    struct error *err);
+
+struct decoder {
+	struct run *run;
+	struct event_format *format;
+	const char *system;
+	struct event_count *count;
+	const struct event_field *tid;
+	decode_function *decode; /* NULL if nobody wants the fact in these events */
+	const struct event_field *fields[MAX_FIELDS];
+	struct gpu_binding gpu;
+};
+
+/* A thread id or the like: UNKNOWN if the field is missing or out of range. */
+static inline int64_t read_id(const struct event_field *field, struct bytes payload)
+{
+	uint64_t value;
+
+	return event_field_integer(field, payload, &value) && value <= UINT32_MAX ? (int64_t)value
+										  : UNKNOWN;
+}
+
+/* A thread's name, which may be padded with NULs. */
+static inline struct bytes read_padded(const struct event_field *field, struct bytes payload)
+{
+	struct bytes name;
+
+	if (field && !field->is_dynamic && field->size &&
+	    (uint64_t)field->offset + field->size <= payload.size)
+		return (struct bytes){ payload.data + field->offset, field->size };
+	return event_field_bytes(field, payload, &name) ? name : (struct bytes){ 0 };
+}
+
+enum {
+	PREV_TID,
+	NEXT_TID,
+	PREV_STATE,
+	PREV_STATE_TEXT,
+	PREV_NAME,
+	NEXT_NAME
+};
+
+/* Text that was printed as NAME=VALUE pairs has the state as letters. */
+static enum thread_state read_state(const struct decoder *d, struct bytes payload)
+{
+	struct bytes letters;
+	uint64_t state;
+
+	if (event_field_integer(d->fields[PREV_STATE], payload, &state))
+		return state & SLEEP_STATES ? THREAD_SLEEPING : THREAD_RUNNABLE;
+	return event_field_bytes(d->fields[PREV_STATE_TEXT], payload, &letters) &&
+			       bytes_consume(&letters, "R")
+		       ? THREAD_RUNNABLE
+		       : THREAD_SLEEPING;
+}
+
+static int decode_switch(const struct decoder *d, const struct event_fact *event, struct error *err)
+{
+	const struct switch_fact fact = {
+		.ts_ns = event->ts_ns,
+		.cpu = event->cpu,
+		.prev_tid = read_id(d->fields[PREV_TID], event->payload),
+		.next_tid = read_id(d->fields[NEXT_TID], event->payload),
+		.prev_state = read_state(d, event->payload),
+		.prev_name = read_padded(d->fields[PREV_NAME], event->payload),
+		.next_name = read_padded(d->fields[NEXT_NAME], event->payload),
+	};
+
+	return PUBLISH(&d->run->facts.switches, &fact, err);
+}
+
+static int decode_wakeup(const struct decoder *d, const struct event_fact *event, struct error *err)
+{
+	const struct wakeup_fact fact = { event->ts_ns, read_id(d->fields[0], event->payload) };
+
+	return PUBLISH(&d->run->facts.wakeups, &fact, err);
+}
+
+static int decode_marker(const struct decoder *d, const struct event_fact *event, struct error *err)
+{
+	struct marker_fact fact = { .ts_ns = event->ts_ns, .tid = event->tid };
+
+	if (!event_field_bytes(d->fields[0], event->payload, &fact.text))
+		return 0;
+	fact.text.size -= fact.text.size && fact.text.data[fact.text.size - 1] == '\n';
+	return PUBLISH(&d->run->facts.markers, &fact, err);
+}
+
+static int decode_vblank(const struct decoder *d, const struct event_fact *event, struct error *err)
+{
+	const struct vblank_fact fact = { event->ts_ns, read_id(d->fields[0], event->payload),
+					  read_id(d->fields[1], event->payload) };
+
+	return PUBLISH(&d->run->facts.vblanks, &fact, err);
+}
+
+static int decode_gpu_event(const struct decoder *d, const struct event_fact *event,
+			    struct error *err)
+{
+	struct gpu_event fact;
+	struct gpu_names names;
+
+	if (!gpu_binding_read(&d->gpu, event->payload, &fact, &names))
+		return 0;
+	fact.ts_ns = event->ts_ns;
+	fact.cpu = event->cpu;
+	fact.tid = event->tid;
+	if (run_intern_optional(d->run, names.timeline, &fact.ring.timeline, err) < 0 ||
+	    run_intern_optional(d->run, names.device, &fact.ring.device, err) < 0)
+		return -1;
+	return PUBLISH(&d->run->facts.gpu_events, &fact, err);
+}
+
+/* Events are known by name alone, in whatever system, since probes can stand in for them. */
+static const struct known_event {
+	const char *name;
+	decode_function *decode;
+	size_t subscriber_count;	/* the offset of that count in struct facts */
+	const char *fields[MAX_FIELDS]; /* integers, or text after a '$' */
+} known_events[] = {
+	{ "sched_switch",
+	  decode_switch,
+	  offsetof(struct facts, switches.count),
+	  { "prev_pid", "next_pid", "prev_state", "$prev_state", "$prev_comm", "$next_comm" } },
+	{ "sched_waking", decode_wakeup, offsetof(struct facts, wakeups.count), { "pid" } },
+	{ "sched_wakeup", decode_wakeup, offsetof(struct facts, wakeups.count), { "pid" } },
+	{ "print", decode_marker, offsetof(struct facts, markers.count), { "$buf" } },
+	{ "drm_vblank_event",
+	  decode_vblank,
+	  offsetof(struct facts, vblanks.count),
+	  { "crtc", "seq" } },
+};
+
+static void bind_known(struct decoder *d, const struct known_event *known)
+{
+	if (!*(const size_t *)(const void *)((const char *)&d->run->facts +
+					     known->subscriber_count))
+		return;
+	d->decode = known->decode;
+	for (size_t i = 0; i < MAX_FIELDS && known->fields[i]; i++)
+		d->fields[i] = known->fields[i][0] == '$'
+				       ? event_format_text(d->format, known->fields[i] + 1)
+				       : event_format_integer(d->format, known->fields[i]);
+}
+
+static int bind_gpu_event(struct decoder *d, struct error *err)
+{
+	struct facts *facts = &d->run->facts;
+
+	if (!gpu_binding_init(&d->gpu, d->format))
+		return run_note(d->run, err, "jobs",
+				"%s lacks the fields that identify a job, and was not used",
+				d->format->name);
+	facts->has_dependencies |= d->gpu.rule->role == ROLE_DEPENDENCY;
+	facts->has_fence_waits |= d->gpu.rule->role == ROLE_WAIT_BEGIN;
+	d->decode = facts->gpu_events.count ? decode_gpu_event : NULL;
+	return 0;
+}
+
+static int bind_format(struct decoder *d, struct error *err)
+{
+	const struct event_format *format = d->format;
+
+	d->tid = event_format_integer(format, "common_pid");
+	d->count = run_event_count(d->run, format->name, err);
+	if (!d->count || run_intern_optional(d->run, bytes_of(format->system), &d->system, err) < 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(known_events); i++)
+		if (strcmp(format->name, known_events[i].name) == 0)
+			bind_known(d, &known_events[i]);
+	return gpu_catalogue_rule(bytes_of(format->name)) ? bind_gpu_event(d, err) : 0;
+}
+
+struct decoder *decoder_create(struct run *run, struct event_format *format, struct error *err)
+{
+	struct decoder *d = allocate(1, sizeof(*d), err);
+
+	if (!d) {
+		event_format_destroy(format);
+		return NULL;
+	}
+	d->run = run;
+	d->format = format;
+	if (bind_format(d, err) == 0)
+		return d;
+	decoder_destroy(d);
+	return NULL;
+}
+
+void decoder_destroy(struct decoder *d)
+{
+	if (d)
+		event_format_destroy(d->format);
+	free(d);
+}
+
+int decode_event(const struct decoder *d, int64_t ts_ns, int64_t cpu, struct bytes payload,
+		 struct error *err)
+{
+	d->count->count++;
+	if (!d->decode && !d->run->facts.events.count)
+		return 0;
+
+	const struct event_fact event = { .format = d->format,
+					  .system = d->system,
+					  .name = d->count->name,
+					  .ts_ns = ts_ns,
+					  .cpu = cpu,
+					  .tid = read_id(d->tid, payload),
+					  .payload = payload };
+	if (d->decode && d->decode(d, &event, err) < 0)
+		return -1;
+	return PUBLISH(&d->run->facts.events, &event, err);
+}
+
+int decode_record(struct run *run, const struct record *record, struct error *err)
+{
+	if (record->type == RECORD_MARKER) {
+		const struct marker_fact fact = { record->ts_ns, record->marker.tid,
+						  record->marker.text };
+
+		return PUBLISH(&run->facts.markers, &fact, err);
+	}
+	if (record->type == RECORD_SWITCH) {
+		const struct switch_fact fact = { .ts_ns = record->ts_ns,
+						  .cpu = record->context_switch.cpu,
+						  .prev_tid = record->context_switch.prev_tid,
+						  .next_tid = record->context_switch.next_tid,
+						  .prev_state = record->context_switch.prev_state };
+
+		return PUBLISH(&run->facts.switches, &fact, err);
+	}
+	return 0;
+}

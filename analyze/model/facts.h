@@ -1,0 +1,103 @@
+/*
+ * Facts: what happened in a run, in the same form whatever input it came from.
+ *
+ * Each kind has a channel. decode.c publishes the facts that inputs hold, once each and in time
+ * order, and trackers publish what they derive from those. A kind that nobody subscribes to is not
+ * even decoded. Text of type `const char *` is interned, so it lasts as long as the run and
+ * compares by address; NULL is unknown. Text of type `struct bytes` is borrowed.
+ */
+#pragma once
+
+#include "analyze/model/channel.h"
+#include "format/ftrace/event_format.h"
+#include "format/gpu/event.h"
+#include "format/log/record.h"
+
+/* Who a thread is. */
+struct identity {
+	int64_t pid;
+	int64_t tid;
+	const char *process; /* the thread's name where the process is unknown */
+	const char *thread;
+};
+
+/* Any tracepoint, undecoded. */
+struct event_fact {
+	const struct event_format *format;
+	const char *system;
+	const char *name;
+	int64_t ts_ns;
+	int64_t cpu;
+	int64_t tid; /* whoever was running; in an interrupt, that means nothing */
+	struct bytes payload;
+};
+
+/* A CPU goes from one thread to another. Thread 0 is the idle task. */
+struct switch_fact {
+	int64_t ts_ns;
+	int64_t cpu;
+	int64_t prev_tid;
+	int64_t next_tid;
+	enum thread_state prev_state; /* the one that it is left in */
+	/* Empty if unknown. Few subscribers need them, so they are left padded with NULs. */
+	struct bytes prev_name;
+	struct bytes next_name;
+};
+
+struct wakeup_fact {
+	int64_t ts_ns;
+	int64_t tid; /* of the thread that is woken */
+};
+
+/* A line that a program wrote, without its closing newline. */
+struct marker_fact {
+	int64_t ts_ns;
+	int64_t tid;
+	struct bytes text;
+};
+
+struct vblank_fact {
+	int64_t ts_ns;
+	int64_t crtc;
+	int64_t seq;
+};
+
+/* A GPU job, with the meanings of the columns of gpu_jobs. */
+struct job_fact {
+	int64_t id;
+	const char *device, *timeline;
+	struct fence fence;
+	struct identity owner;
+	int64_t submit_ns, run_ns, start_ns, done_ns;
+	int64_t blocked_ns, dependency_ns;
+	const char *blocked_by, *depends_on;
+	int64_t reruns;
+	bool suspect;
+};
+
+struct facts {
+	CHANNEL(struct event_fact) events;
+	CHANNEL(struct switch_fact) switches;
+	CHANNEL(struct wakeup_fact) wakeups;
+	CHANNEL(struct marker_fact) markers;
+	CHANNEL(struct vblank_fact) vblanks;
+	CHANNEL(struct gpu_event) gpu_events;
+	/* Derived. A job comes a little after it has ended, in that order; unfinished ones come
+	 * last. */
+	CHANNEL(struct job_fact) jobs;
+
+	/* Whether such events were enabled, so that their absence means something. */
+	bool has_dependencies;
+	bool has_fence_waits;
+};
+
+static inline void facts_deinit(struct facts *facts)
+{
+	free(facts->events.items);
+	free(facts->switches.items);
+	free(facts->wakeups.items);
+	free(facts->markers.items);
+	free(facts->vblanks.items);
+	free(facts->gpu_events.items);
+	free(facts->jobs.items);
+}
