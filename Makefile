@@ -31,7 +31,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 FORMAT_OBJECTS := $(call objects,$(FORMAT_SOURCES))
 RECORD_OBJECTS := $(call objects,$(filter-out record/main.c,$(RECORD_SOURCES)))
 ANALYZE_OBJECTS := $(call objects,$(filter-out analyze/main.c,$(ANALYZE_SOURCES)))
-GENERATED := $(addprefix $(BUILD)/generated/,tables.h tables.inc embedded.inc)
+GENERATED := $(addprefix $(BUILD)/generated/,tables.h tables.inc metrics.inc embedded.inc)
 
 .PHONY: all clean docs libraries analyzer-libraries
 .DELETE_ON_ERROR:
@@ -73,6 +73,10 @@ $(BUILD)/generated/tables.h $(BUILD)/generated/tables.inc: schemas/tables.sql sc
 	@mkdir -p $(@D)
 	awk -v output=$(@F) -f schemas/generate.awk $< >$@
 
+$(BUILD)/generated/metrics.inc: schemas/metrics.txt schemas/metrics.awk
+	@mkdir -p $(@D)
+	awk -v output=c -f schemas/metrics.awk $< >$@
+
 # The folder's time changes when a driver's file is added or removed.
 $(BUILD)/generated/gpu_drivers.inc: format/gpu/drivers
 	@mkdir -p $(@D)
@@ -87,6 +91,7 @@ $(BUILD)/generated/embedded.inc: $(EMBEDDED) schemas/embed.sh
 
 docs: manuals
 	awk -f schemas/reference.awk schemas/tables.sql schemas/views.sql >docs/tables.md
+	awk -f schemas/metrics.awk schemas/metrics.txt >docs/metrics.md
 	awk -v engine=spark -f schemas/fleet.awk schemas/tables.sql >schemas/fleet/spark.sql
 	awk -v engine=duckdb -f schemas/fleet.awk schemas/tables.sql >schemas/fleet/duckdb.sql
 

@@ -10,25 +10,6 @@
 
 #include "analyze/compare/comparison.h"
 
-/* Metrics, by prefix, whose mean is the sum of others' means. */
-static const struct {
-	const char *whole;
-	const char *mean;
-	const char *stage;
-} stages[] = {
-	{ "gpu.latency.", "gpu.sw_queue.mean", "sw_queue" },
-	{ "gpu.latency.", "gpu.hw_queue.mean", "hw_queue" },
-	{ "gpu.latency.", "gpu.exec.mean", "exec" },
-	{ "frame.time.", "frame.cpu.mean", "cpu" },
-	{ "frame.time.", "frame.cpu_contention.mean", "cpu_contention" },
-	{ "frame.time.", "frame.gpu.mean", "gpu" },
-	{ "frame.time.", "frame.gpu_contention.mean", "gpu_contention" },
-	{ "frame.time.", "frame.dependency.mean", "dependency" },
-};
-
-static const char *const sums[] = { "cpu.time",	      "gpu.time",    "gpu.busy",    "gpu.jobs",
-				    "gpu.incomplete", "gpu.suspect", "frame.count", "frame.late" };
-
 struct contest {
 	double sign; /* of the whole change */
 	double total;
@@ -83,20 +64,10 @@ static const struct metric *sibling(const struct comparison *c, const struct met
 	return comparison_metric(c, name, metric->scope, metric->scope_kind);
 }
 
-/* The metric that counts what @metric is a statistic of, or NULL. */
-static const char *weight_of(const struct metric *metric)
-{
-	struct bytes name = bytes_of(metric->name);
-
-	if (bytes_consume(&name, "gpu."))
-		return "gpu.jobs";
-	return bytes_consume(&name, "frame.") ? "frame.count" : NULL;
-}
-
 static double part_of_mean(const struct comparison *c, const struct metric *whole,
 			   const struct metric *part, enum side side)
 {
-	const char *weight = weight_of(whole);
+	const char *weight = whole->info->per;
 	const struct metric *jobs = sibling(c, part, weight), *all_jobs = sibling(c, whole, weight);
 	double usual = average(c, whole, SIDE_BASE), sum = 0;
 
@@ -131,14 +102,21 @@ static const struct metric *divisible(const struct comparison *c, const struct m
 	char mean[64];
 
 	*ret_is_mean = false;
-	for (size_t i = 0; i < ARRAY_SIZE(sums); i++)
-		if (strcmp(metric->name, sums[i]) == 0)
-			return metric;
-	if (!statistic || !weight_of(metric))
+	if (metric->info->is_sum)
+		return metric;
+	if (!statistic || !metric->info->per)
 		return NULL;
 	snprintf(mean, sizeof(mean), "%.*s.mean", (int)(statistic - metric->name), metric->name);
 	*ret_is_mean = true;
 	return sibling(c, metric, mean);
+}
+
+/* Whether @part is the mean of a stage of what @metric is a statistic of. */
+static bool is_stage(const struct metric_info *part, const struct metric *metric)
+{
+	struct bytes name = bytes_of(metric->name);
+
+	return part->stage && bytes_consume(&name, part->stage_of) && bytes_consume(&name, ".");
 }
 
 void comparison_attribute(const struct comparison *c, struct finding *finding)
@@ -159,10 +137,10 @@ void comparison_attribute(const struct comparison *c, struct finding *finding)
 						part_of_mean(c, whole, part, SIDE_BASE)
 				      : change_of(c, part));
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(stages); i++)
-		if (strncmp(metric->name, stages[i].whole, strlen(stages[i].whole)) == 0)
-			enter(&by_stage, stages[i].stage,
-			      change_of(c, sibling(c, metric, stages[i].mean)));
+	for (size_t i = 0; i < metric_catalogue_size; i++)
+		if (is_stage(&metric_catalogue[i], metric))
+			enter(&by_stage, metric_catalogue[i].stage,
+			      change_of(c, sibling(c, metric, metric_catalogue[i].name)));
 
 	/* What no named process owns, such as jobs without a submit event, is nobody's share. */
 	if (whole)

@@ -85,7 +85,8 @@ struct metric *comparison_obtain_metric(struct comparison *c, const char *name, 
 	*metric = (struct metric){ .name = strdup(name),
 				   .scope = strdup(scope),
 				   .scope_kind = strdup(scope_kind),
-				   .unit = strdup(unit) };
+				   .unit = strdup(unit),
+				   .info = metric_catalogue_find(name) };
 	if (!metric->name || !metric->scope || !metric->scope_kind || !metric->unit) {
 		error_no_memory(err);
 		return NULL;

@@ -1,6 +1,6 @@
 /*
  * Two sets of runs, their metrics, and what is concluded from them. It is filled in three steps:
- * runs.c chooses the runs and reads their metrics, judge.c judges, and attribution.c says
+ * sides.c chooses the runs and reads their metrics, judge.c judges, and attribution.c says
  * where a change lies. The printers only read it.
  */
 #pragma once
@@ -32,6 +32,7 @@ struct metric {
 	char *scope;
 	char *scope_kind;
 	char *unit;
+	const struct metric_info *info;
 	struct sample samples[SIDE_COUNT]; /* a value for each of the side's runs */
 };
 

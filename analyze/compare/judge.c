@@ -3,21 +3,11 @@
 
 #include "analyze/compare/comparison.h"
 
-/* With no gate given: those of these that were recorded, for the whole run. */
-static const char *const usual_gates[] = {
-	"gpu.exec.mean",  "gpu.exec.p95", "gpu.latency.mean",
-	"frame.time.p95", "cpu.time",	  "wall.time",
-};
-
-static bool is_usual_gate(const struct comparison *c, const struct metric *metric)
+/* With no gate given, these are judged where they were recorded. */
+static bool is_default_gate(const struct comparison *c, const struct metric *metric)
 {
-	/* Without a COMMAND it only says how long the recorder was left on. */
-	if (strcmp(metric->name, "wall.time") == 0 && !c->runs[SIDE_NEW].items[0].has_command)
-		return false;
-	for (size_t i = 0; !*metric->scope && i < ARRAY_SIZE(usual_gates); i++)
-		if (strcmp(metric->name, usual_gates[i]) == 0)
-			return true;
-	return false;
+	return metric->info->is_default_gate && !*metric->scope &&
+	       (!metric->info->needs_command || c->runs[SIDE_NEW].items[0].has_command);
 }
 
 /* The last one that matches, so that a later gate can refine an earlier glob. */
@@ -65,14 +55,14 @@ static bool is_excused(const struct comparison *c, const struct finding *finding
 static int add_test(struct comparison *c, const struct metric *metric, struct error *err)
 {
 	const struct gate *gate = gate_of(c, metric);
-	bool gated = c->policy->gates.count ? gate != NULL : is_usual_gate(c, metric);
+	bool gated = c->policy->gates.count ? gate != NULL : is_default_gate(c, metric);
 	struct finding *finding = ARRAY_PUSH(&c->findings, err);
 
 	if (!finding)
 		return -1;
 	finding->role = gated ? ROLE_GATE : ROLE_INFORMATION;
 	finding->metric = metric;
-	finding->criteria = policy_criteria(c->policy, gate, metric->name, metric->unit);
+	finding->criteria = policy_criteria(c->policy, gate, metric->info, metric->unit);
 	test_init(&finding->test, metric->samples[SIDE_BASE], metric->samples[SIDE_NEW],
 		  &finding->criteria);
 	if (gated && check_presence(c, finding, err) < 0)
@@ -242,11 +232,41 @@ static int worst_first(const void *left, const void *right)
 	return by_name(&a->metric, &b->metric);
 }
 
+/* Gives the metric of @info the value 0 in each run that lacks it, but has @other. */
+static int fill_zeros(struct comparison *c, const struct metric_info *info,
+		      const struct metric *other, struct error *err)
+{
+	struct metric *metric = comparison_obtain_metric(c, info->name, other->scope,
+							 other->scope_kind, info->unit, err);
+
+	if (!metric)
+		return -1;
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		for (size_t i = 0; i < metric->samples[side].count; i++)
+			if (isnan(metric->samples[side].values[i]) &&
+			    !isnan(other->samples[side].values[i]))
+				metric->samples[side].values[i] = 0;
+	return 0;
+}
+
+static int add_implied_zeros(struct comparison *c, struct error *err)
+{
+	for (const struct metric_info *info = metric_catalogue;
+	     info < metric_catalogue + metric_catalogue_size; info++)
+		for (size_t i = 0; info->zero_with && i < c->metrics.count; i++)
+			if (strcmp(c->metrics.items[i]->name, info->zero_with) == 0 &&
+			    fill_zeros(c, info, c->metrics.items[i], err) < 0)
+				return -1;
+	return 0;
+}
+
 int comparison_judge(struct comparison *c, struct error *err)
 {
 	size_t judged = 0;
 	bool judges_frames = false;
 
+	if (add_implied_zeros(c, err) < 0)
+		return -1;
 	if (c->metrics.count)
 		qsort(c->metrics.items, c->metrics.count, sizeof(struct metric *), by_name);
 	if ((c->has_base && judge_gates(c, err) < 0) || judge_budgets(c, err) < 0)

@@ -1,4 +1,4 @@
-/* Parses a comparison's settings, and knows which way each metric is better. */
+/* Parses a comparison's settings. */
 #include "analyze/compare/policy.h"
 
 #include <fnmatch.h>
@@ -20,17 +20,6 @@ const char *const concern_names[CONCERN_COUNT] = {
 	[CONCERN_CPU] = "cpu",
 	[CONCERN_GOVERNOR] = "governor",
 	[CONCERN_FRAME_RULE] = "frame-rule",
-};
-
-/* For every other metric, less is better. */
-static const char *const higher_is_better[] = {
-	"gpu.jobs",	  "frame.count",   "frame.fps*", "counter.ipc",
-	"sensor.*clock*", "sensor.*freq*", NULL,
-};
-
-static const char *const can_be_zero[] = {
-	"gpu.incomplete", "gpu.suspect",   "gpu.stuck", "gpu.hw_queue.*",
-	"frame.late*",	  "frame.suspect", NULL,
 };
 
 void policy_init(struct policy *policy)
@@ -341,22 +330,15 @@ bool pattern_matches(const struct pattern *pattern, const char *name, const char
 	       glob_matches(pattern->scope, scope);
 }
 
-static bool is_among(const char *name, const char *const *globs)
-{
-	while (*globs && !glob_matches(*globs, name))
-		globs++;
-	return *globs;
-}
-
 struct criteria policy_criteria(const struct policy *policy, const struct gate *gate,
-				const char *name, const char *unit)
+				const struct metric_info *info, const char *unit)
 {
 	struct criteria criteria = limits_of(policy, gate);
 
 	criteria.higher_is_better = gate && gate->better != DIRECTION_USUAL
 					    ? gate->better == DIRECTION_HIGHER
-					    : is_among(name, higher_is_better);
-	criteria.can_be_zero = is_among(name, can_be_zero);
+					    : info->higher_is_better;
+	criteria.can_be_zero = info->often_zero;
 	criteria.resolution = strcmp(unit, "count") == 0 ? 1 : 0;
 	return criteria;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analyze/rows/metric_catalogue.h"
 #include "analyze/stats/t_test.h"
 #include "format/base/buffer.h"
 
@@ -69,4 +70,4 @@ int policy_check(const struct policy *policy, struct error *err);
 bool pattern_matches(const struct pattern *pattern, const char *name, const char *scope);
 /* How a metric is judged. @gate is NULL for one that is shown only as information. */
 struct criteria policy_criteria(const struct policy *policy, const struct gate *gate,
-				const char *name, const char *unit);
+				const struct metric_info *info, const char *unit);

@@ -295,8 +295,8 @@ static int on_done(struct matcher *m, struct cpu_context *cpu, const struct gpu_
 }
 
 /* A signal that is no known job's finished fence. */
-static int on_other_signal(struct matcher *m, struct cpu_context *cpu, const struct gpu_event *event,
-			   struct error *err)
+static int on_other_signal(struct matcher *m, struct cpu_context *cpu,
+			   const struct gpu_event *event, struct error *err)
 {
 	if (event->fence_owner == FENCE_OF_OTHER)
 		return 0;
