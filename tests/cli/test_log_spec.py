@@ -114,9 +114,11 @@ class LogSpecification(unittest.TestCase):
 
     def test_every_record_type_survives_convert(self):
         trigger = dict(type="trigger", ts_ns=GAP["ts_ns"], kind=b"marker", detail=b"late", since_ns=None)
-        records = DEFINITIONS + FIRST + [GAP, trigger] + MIDDLE + LAST
+        facts = [GAP, trigger, dict(type="marker", ts_ns=GAP["ts_ns"], tid=7, text=b"frame"),
+                 dict(type="switch", ts_ns=GAP["ts_ns"], cpu=1, prev_tid=7, next_tid=None, prev_state=1)]
+        records = DEFINITIONS + FIRST + facts + MIDDLE + LAST
         self.assertEqual({record["type"] for record in records}, set(logfile.NUMBERS))
-        log = self.convert(self.save(logfile.write(DEFINITIONS, FIRST, [GAP, trigger] + MIDDLE, LAST)))
+        log = self.convert(self.save(logfile.write(DEFINITIONS, FIRST, facts + MIDDLE, LAST)))
         converted = list(logfile.read(log))
         for record in without_watermarks(records):
             self.assertIn(record, converted)

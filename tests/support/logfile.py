@@ -46,6 +46,8 @@ _SPECIFICATION = {
     42: "end ts_ns:uint recorder_cpu_ns:opt",
     43: "poll ts_ns:uint group:uint tsc:uint unix_ns:opt",
     44: "trigger ts_ns:uint kind:bytes detail:bytes since_ns:opt",
+    45: "marker ts_ns:uint tid:opt text:bytes",
+    46: "switch ts_ns:uint cpu:opt prev_tid:opt next_tid:opt prev_state:uint",
 }
 NAMES = {number: text.split()[0] for number, text in _SPECIFICATION.items()}
 NUMBERS = {name: number for number, name in NAMES.items()}
