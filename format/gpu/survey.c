@@ -41,7 +41,7 @@ int gpu_survey_add_driver(struct gpu_survey *s, struct bytes driver, struct erro
 
 static bool is_listed(const char *name, const char *list)
 {
-	for (struct bytes rest = bytes_of(list); rest.size;)
+	for (struct bytes rest = bytes_of(list); name && rest.size;)
 		if (bytes_is(bytes_split(&rest, ' '), name))
 			return true;
 	return false;

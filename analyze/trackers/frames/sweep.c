@@ -183,7 +183,7 @@ static int cross_boundary(struct sweep *s, struct frame_process *process, unsign
 /* A vblank is a boundary for each process that has something new to show. */
 static int take_vblank(struct sweep *s, const struct moment *edge, struct error *err)
 {
-	unsigned series = (unsigned)edge->value;
+	unsigned series = (unsigned)edge->value % MAX_SERIES;
 
 	s->displays |= 1U << series;
 	s->vblanks[series]++;
