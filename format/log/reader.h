@@ -13,13 +13,8 @@
 #pragma once
 
 #include "format/log/block.h"
+#include "format/log/byte_source.h"
 #include "format/log/record.h"
-
-/* Where bytes come from. read() returns a count that may be short, 0 at the end, or -1. */
-struct byte_source {
-	ssize_t (*read)(void *context, void *data, size_t size, struct error *err);
-	void *context;
-};
 
 struct log_reader;
 

@@ -5,6 +5,8 @@
  */
 #include "format/log/scanner.h"
 
+#include "format/base/cursor.h"
+
 #define JUNK_READ_SIZE (64 << 10)
 #define REQUIRED_FLAGS 0xf0
 #define ZSTD_DESCRIPTOR_AT 4

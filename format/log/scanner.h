@@ -3,7 +3,9 @@
 
 #include <zstd.h>
 
-#include "format/log/reader.h"
+#include "format/base/buffer.h"
+#include "format/log/block.h"
+#include "format/log/byte_source.h"
 
 /* Offsets in the input. Empty when both are equal. */
 struct byte_range {

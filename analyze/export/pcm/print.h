@@ -1,7 +1,8 @@
 /* The text of pcm-raw's layouts. docs/pcm-raw.md shows each. */
 #pragma once
 
-#include "analyze/export/pcm/sink.h"
+#include "analyze/export/pcm/layout.h"
+#include "analyze/export/pcm/table.h"
 
 struct pcm_page {
 	const struct pcm_table *table;

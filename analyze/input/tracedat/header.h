@@ -57,10 +57,6 @@ struct tracedat_header {
 	ARRAY(struct buffer) sections; /* those that were compressed */
 };
 
-bool tracedat_recognize(struct bytes file);
-
-/* @h needs tracedat_header_deinit() even after a failure. */
-int tracedat_header_init(struct tracedat_header *h, struct bytes file, struct error *err);
 void tracedat_header_deinit(struct tracedat_header *h);
 
 /* NULL if the file has none. */

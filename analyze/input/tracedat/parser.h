@@ -1,4 +1,4 @@
-/* What header.c and the two versions of a trace.dat share while its metadata is parsed. */
+/* What metadata.c and the two versions of a trace.dat share while its metadata is parsed. */
 #pragma once
 
 #include "analyze/input/tracedat/header.h"

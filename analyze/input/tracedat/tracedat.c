@@ -6,6 +6,7 @@
  * absolute times anywhere, so it is then taken apart into events.
  */
 #include "analyze/input/input.h"
+#include "analyze/input/tracedat/metadata.h"
 #include "analyze/input/tracedat/survey.h"
 #include "format/base/map.h"
 #include "format/base/units.h"
@@ -302,7 +303,7 @@ static void *tracedat_create(struct bytes file, struct error *err)
 
 	if (!t)
 		return NULL;
-	if (tracedat_header_init(&t->file.header, file, err) < 0) {
+	if (tracedat_read_metadata(&t->file.header, file, err) < 0) {
 		tracedat_destroy(t);
 		return NULL;
 	}
