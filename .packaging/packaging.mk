@@ -37,7 +37,7 @@ manuals: all
 	@$(PYTHON) .packaging/manuals.py $(BUILD)
 
 # The recorder as one file that can be copied to any machine of its architecture.
-# record/static.c stands in for the wrapped functions.
+# record/system/static.c stands in for the wrapped functions.
 STATIC_LDFLAGS := -static -s -Wl,--wrap=getpwuid,--wrap=getgrouplist,--wrap=dlopen
 STATIC_FLAGS = --no-print-directory BUILD=$(BUILD)/$@ PKG_CONFIG='$(PKG_CONFIG) --static' \
 	CPPFLAGS='$(CPPFLAGS) -DLIBPFM_$(if $(filter -lpfm,$(PFM_LIBS)),LINKED,NONE)' \

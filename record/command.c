@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #include "format/base/file.h"
-#include "record/source.h"
+#include "record/system/clock.h"
 
 /* What the child answers when it cannot go on. */
 struct failure {

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "format/log/record.h"
-#include "record/signals.h"
-#include "record/user.h"
+#include "record/system/signals.h"
+#include "record/system/user.h"
 
 /* As timeout(1) and env(1) have them. */
 #define STATUS_RECORDER_FAILED 125

@@ -4,6 +4,7 @@
 
 #include "format/base/text.h"
 #include "record/command.h"
+#include "record/dry_run.h"
 #include "record/event_names/list.h"
 #include "record/loop.h"
 
@@ -36,11 +37,11 @@ static int run(const struct options *options, struct error *err)
 		recorder_check(options, stdout);
 		break;
 	case ACTION_LIST:
-		if (events_list(options, stdout, err) < 0)
+		if (event_list_print(options, stdout, err) < 0)
 			return -1;
 		break;
 	case ACTION_DRY_RUN:
-		if (events_dry_run(options, stdout, err) < 0)
+		if (dry_run_print(options, stdout, err) < 0)
 			return -1;
 		break;
 	case ACTION_HELP:

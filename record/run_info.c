@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
-#include "record/machine.h"
+#include "record/system/machine.h"
 
 static void put_info(const struct source_host *host, const char *key, struct bytes value)
 {

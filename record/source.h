@@ -11,10 +11,10 @@
 #include <stdio.h>
 
 #include "format/log/record.h"
-#include "record/clock.h"
 #include "record/event_names/plan.h"
 #include "record/options.h"
-#include "record/user.h"
+#include "record/system/clock.h"
+#include "record/system/user.h"
 
 /* For the closing line. */
 struct source_totals {

@@ -6,8 +6,9 @@
 #include <inttypes.h>
 #include <sched.h>
 
+#include "record/event_names/resolve.h"
 #include "record/perf/perf.h"
-#include "record/threads/processes.h"
+#include "record/system/processes.h"
 
 #define DEFAULT_EVENTS "context-switches,cpu-migrations,page-faults,cycles,instructions"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/counters/set.h"
+#include "record/event_names/catalog.h"
 #include "record/source.h"
 
 #define COUNTERS_NAME GAP_SOURCE_COUNTERS

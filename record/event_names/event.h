@@ -1,22 +1,9 @@
-/*
- * From an event's text to what perf_event_open() needs, without opening anything. Each way of
- * spelling an event is a resolver: one file, and one line in the table in event.c.
- */
+/* An event whose name has been resolved: everything that perf_event_open() needs to count it. */
 #pragma once
 
 #include "record/event_names/pmu.h"
-#include "record/options.h"
 
 #define PCM_CONFIG_WORDS 5
-
-/* Everything that gives a name a meaning. Lists of names are read when a name first needs them. */
-struct event_catalog {
-	const struct options *options;
-	struct pmu_set pmus;
-	struct event_names *names;   /* NULL until needed */
-	struct event_libpfm *libpfm; /* likewise */
-	ARRAY(struct pmu *) assumed; /* of another machine, in a dry run */
-};
 
 /* An event on one PMU. */
 struct event_encoding {
@@ -31,7 +18,7 @@ struct event_spec {
 	char *name;
 	char family[48];   /* pcm's name for the PMU: core, atom, cha, imc, xpi, ... */
 	uint32_t group;	   /* as given to event_resolve() */
-	bool numbered;	   /* it has no name but its place in its group */
+	bool numbered;	   /* it was given no name, so it is named by its place in its group */
 	bool fixed;	   /* on one of Intel's fixed counters */
 	bool needs_leader; /* a top-down metric: opens only in the group of the slots before it */
 	bool exclude_user;
@@ -44,18 +31,12 @@ struct event_spec {
 /* Zeroed, it is empty. A spec never moves. */
 typedef ARRAY(struct event_spec *) event_specs;
 
-/* Borrows @options. Call event_catalog_deinit() after a failure too. */
-int event_catalog_init(struct event_catalog *catalog, const struct options *options,
-		       struct error *err);
-void event_catalog_deinit(struct event_catalog *catalog);
-
-/*
- * Appends the one or more events that @text stands for, or nothing on failure. They borrow from
- * @catalog. An unnamed raw event is numbered after those of its @group and PMU already in @specs.
- */
-int event_resolve(struct event_catalog *catalog, struct bytes text, uint32_t group,
-		  event_specs *specs, struct error *err);
+/* Frees all but the first @count. */
+void event_specs_truncate(event_specs *specs, size_t count);
 void event_specs_deinit(event_specs *specs);
 
-/* The directory of the PMU that counts it. */
+/* Appends an encoding for @pmu, whose configuration the caller fills in. */
+struct event_encoding *event_add_encoding(struct event_spec *spec, const struct pmu *pmu,
+					  struct error *err);
+/* The name that sysfs has for the PMU that counts @encoding. */
 const char *event_encoding_source(const struct event_encoding *encoding);

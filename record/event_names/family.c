@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-#include "record/event_names/resolver.h"
+#include "record/event_names/spelling.h"
 
 static const struct {
 	const char *unit;

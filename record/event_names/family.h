@@ -1,7 +1,7 @@
 /* From pcm's and the event lists' names for a unit to the PMUs that Linux has for it. */
 #pragma once
 
-#include "record/event_names/event.h"
+#include "record/event_names/catalog.h"
 
 typedef ARRAY(const struct pmu *) pmu_list;
 

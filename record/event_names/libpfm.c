@@ -1,70 +1,22 @@
-/*
- * Names from libpfm4, which is loaded only when no other source knows a name. A static build
- * defines LIBPFM_LINKED and links it, or LIBPFM_NONE and goes without, as does a build without its
- * headers.
- */
+/* Resolves the names that libpfm4 knows. It is asked last, since loading it takes time. */
 #include "record/event_names/family.h"
+#include "record/event_names/libpfm_library.h"
 #include "record/event_names/resolver.h"
 
-#if !defined(LIBPFM_NONE) && __has_include(<perfmon/pfmlib_perf_event.h>)
-
-#include <dlfcn.h>
-#include <perfmon/pfmlib_perf_event.h>
-
-/* clang-format off */
-#define FUNCTIONS(X) \
-	X(pfm_initialize) X(pfm_terminate) X(pfm_strerror) X(pfm_get_os_event_encoding) \
-	X(pfm_get_pmu_info) X(pfm_get_event_info) X(pfm_get_event_attr_info) X(pfm_get_event_next)
-/* clang-format on */
+#if HAVE_LIBPFM
 
 /* A newer library than the headers knows more PMUs than their PFM_PMU_MAX. */
 #define MAX_LIBRARY_PMUS 4096
 
-struct event_libpfm {
-	void *handle;
-	bool ready;
-#define DECLARE(name) __typeof__(name) *(name);
-	FUNCTIONS(DECLARE)
-};
-
-static bool bind_functions(struct event_libpfm *library)
-{
-	bool complete = true;
-
-#ifdef LIBPFM_LINKED
-#define BIND(name) library->name = name;
-#else
-#define BIND(name)                                                         \
-	library->name = (__typeof__(name) *)dlsym(library->handle, #name); \
-	complete = complete && library->name;
-	library->handle = dlopen("libpfm.so.4", RTLD_NOW);
-	if (!library->handle)
-		return false;
-#endif
-	FUNCTIONS(BIND)
-	return complete;
-}
-
-/* NULL if it is not to be had. It describes this machine's CPU, so --cpu-id rules it out. */
-static const struct event_libpfm *get_library(struct event_catalog *catalog)
+/* Returns NULL if the library is unavailable. It describes this machine, so --cpu-id rules it out.
+ */
+static const struct libpfm *get_library(struct event_catalog *catalog)
 {
 	if (catalog->options->cpu_id && !getenv("LIBPFM_FORCE_PMU"))
 		return NULL;
-	if (!catalog->libpfm) {
-		catalog->libpfm = calloc(1, sizeof(*catalog->libpfm));
-		if (!catalog->libpfm)
-			return NULL;
-		catalog->libpfm->ready = bind_functions(catalog->libpfm) &&
-					 catalog->libpfm->pfm_initialize() == PFM_SUCCESS;
-	}
-	return catalog->libpfm->ready ? catalog->libpfm : NULL;
-}
-
-void event_libpfm_destroy(struct event_libpfm *library)
-{
-	if (library && library->ready)
-		library->pfm_terminate();
-	free(library);
+	if (!catalog->libpfm)
+		catalog->libpfm = libpfm_create();
+	return catalog->libpfm && catalog->libpfm->ready ? catalog->libpfm : NULL;
 }
 
 /* The library names one box of a unit. Unless the text chose it, all of them are meant. */
@@ -128,7 +80,7 @@ static int add_event(const struct event_request *request, const struct perf_even
 
 int event_resolve_libpfm(const struct event_request *request, struct error *err)
 {
-	const struct event_libpfm *library = get_library(request->catalog);
+	const struct libpfm *library = get_library(request->catalog);
 	AUTO_BUFFER struct buffer theirs = { 0 };
 	AUTO_BUFFER struct buffer ours = { 0 };
 	struct perf_event_attr attr = { .size = sizeof(attr) };
@@ -157,7 +109,7 @@ int event_resolve_libpfm(const struct event_request *request, struct error *err)
 	return attr.type < PERF_TYPE_RAW ? 0 : add_event(request, &attr, buffer_bytes(&ours), err);
 }
 
-static void visit_event(const struct event_libpfm *library, int index, const char *source,
+static void visit_event(const struct libpfm *library, int index, const char *source,
 			const struct event_visitor *visitor)
 {
 	pfm_event_info_t event = { .size = sizeof(event) };
@@ -182,7 +134,7 @@ static void visit_event(const struct event_libpfm *library, int index, const cha
 
 void event_visit_libpfm(struct event_catalog *catalog, const struct event_visitor *visitor)
 {
-	const struct event_libpfm *library = get_library(catalog);
+	const struct libpfm *library = get_library(catalog);
 
 	for (int id = 0; library && id < MAX_LIBRARY_PMUS; id++) {
 		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
@@ -196,11 +148,6 @@ void event_visit_libpfm(struct event_catalog *catalog, const struct event_visito
 }
 
 #else
-
-void event_libpfm_destroy(struct event_libpfm *library)
-{
-	(void)library;
-}
 
 int event_resolve_libpfm(const struct event_request *request, struct error *err)
 {

@@ -5,8 +5,8 @@
 #include <fnmatch.h>
 
 #include "format/base/text.h"
-#include "record/event_names/names.h"
 #include "record/event_names/resolver.h"
+#include "record/event_names/vendor_lists.h"
 
 #define MAX_NAME 127
 
@@ -52,7 +52,7 @@ static void print_match(void *context, const char *name, const char *source,
 	listing->count++;
 }
 
-int events_list(const struct options *options, FILE *out, struct error *err)
+int event_list_print(const struct options *options, FILE *out, struct error *err)
 {
 	AUTO(event_catalog_deinit) struct event_catalog catalog = { 0 };
 	struct listing listing = { .pattern = options->list_pattern ? options->list_pattern : "",
@@ -66,8 +66,8 @@ int events_list(const struct options *options, FILE *out, struct error *err)
 	buffer_deinit(&listing.line);
 	if (result < 0)
 		return -1;
-	if (catalog.names->note[0])
-		text_message("names may be missing: %s", catalog.names->note);
+	if (catalog.lists->note[0])
+		text_message("names may be missing: %s", catalog.lists->note);
 	if (!listing.count)
 		text_message("no event matches '%s'; --event-dir adds the vendors' lists",
 			     listing.pattern);
@@ -127,12 +127,12 @@ int event_fail_unknown(struct event_catalog *catalog, struct bytes text, struct 
 	if (visit_all(catalog, &(struct event_visitor){ keep_nearest, &best }, err) < 0)
 		return -1;
 	error_format(err, 0, "unknown event '%.*s'", BYTES_ARGS(text));
-	if (catalog->names->note[0])
-		error_add_remedy(err, "%s", catalog->names->note);
+	if (catalog->lists->note[0])
+		error_add_remedy(err, "%s", catalog->lists->note);
 	if (best.name[0])
 		return error_remedy(err, "did you mean %s?", best.name);
 	return error_remedy(err, "--list shows the known names%s",
-			    catalog->names->files.count
+			    catalog->lists->files.count
 				    ? ""
 				    : ", and --event-dir adds Intel's or the kernel's JSON lists");
 }

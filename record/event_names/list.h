@@ -1,7 +1,9 @@
-/* --list and --dry-run: what events there are, and what they stand for. Nothing is opened. */
+/* Searches all known event names: for --list, and to suggest one in place of an unknown name. */
 #pragma once
 
-#include "record/options.h"
+#include "record/event_names/catalog.h"
 
-int events_list(const struct options *options, FILE *out, struct error *err);
-int events_dry_run(const struct options *options, FILE *out, struct error *err);
+/* Prints the names that match the pattern given to --list. */
+int event_list_print(const struct options *options, FILE *out, struct error *err);
+/* Fails with an error that gives the nearest known name, or says where more names can be had. */
+int event_fail_unknown(struct event_catalog *catalog, struct bytes text, struct error *err);

@@ -49,7 +49,7 @@ int event_add_topdown(const struct event_request *request, const struct event_sp
 	struct bytes ignored;
 
 	if (slots->encodings.count != 1 || !leader->pmu || leader->pmu->uncore ||
-	    leader->config[0] != event_fixed_config(FIXED_SLOTS))
+	    leader->config[0] != event_fixed_counters[FIXED_SLOTS].config)
 		return error_set(err, "perf_metrics goes only with TOPDOWN.SLOTS");
 
 	bool deep = pmu_read(leader->pmu, "events", bytes_of("topdown-heavy-ops"), "", &storage,

@@ -3,8 +3,8 @@
 
 #include "format/base/units.h"
 #include "record/event_names/family.h"
-#include "record/event_names/names.h"
 #include "record/event_names/resolver.h"
+#include "record/event_names/vendor_lists.h"
 
 enum field {
 	CODE,
@@ -66,8 +66,8 @@ static const struct {
 #define SKX_ANY_REQUEST (UINT64_C(0x3b) << 32)
 
 struct entry {
-	const struct name_file *file;
-	const struct named_event *event;
+	const struct vendor_list *file;
+	const struct vendor_event *event;
 	uint64_t value[FIELDS];
 	struct pmu_family family;
 	bool core;
@@ -105,7 +105,8 @@ static int find_free_running(struct entry *entry, struct error *err)
 	uint64_t umask = 0, index;
 
 	if (strcmp(entry->family.name, "iio") == 0 && !entry->file->skylake_server &&
-	    units_parse_u64(bytes_of(event_field(entry->event->fields, "Counter")), &index) &&
+	    units_parse_u64(bytes_of(vendor_event_field(entry->event->fields, "Counter")),
+			    &index) &&
 	    index <= 16)
 		umask = index ? 0x20 + (index - 1) / 8 * 0x10 + (index - 1) % 8 : 0x10;
 	else if (strstr(name.data, "CLOCKTICKS") || strstr(name.data, "TOTAL_REQCOUNT"))
@@ -126,8 +127,8 @@ static int find_free_running(struct entry *entry, struct error *err)
 
 static int read_entry(struct entry *entry, struct error *err)
 {
-	const char *unit = event_field(entry->event->fields, "Unit");
-	struct bytes counter = bytes_of(event_field(entry->event->fields, "Counter"));
+	const char *unit = vendor_event_field(entry->event->fields, "Unit");
+	struct bytes counter = bytes_of(vendor_event_field(entry->event->fields, "Counter"));
 
 	if (read_fields(entry, err) < 0)
 		return -1;
@@ -141,7 +142,7 @@ static int read_entry(struct entry *entry, struct error *err)
 	entry->fixed = entry->file->intel &&
 		       (word_consume(&counter, "fixed") || (entry->core && !entry->value[CODE]));
 	if (!entry->file->shared &&
-	    strcmp(event_field(entry->event->fields, "CounterType"), "FREERUN") == 0)
+	    strcmp(vendor_event_field(entry->event->fields, "CounterType"), "FREERUN") == 0)
 		return find_free_running(entry, err);
 	return 0;
 }
@@ -157,7 +158,7 @@ static int encode_intel_core(const struct entry *entry, uint64_t *config, struct
 					 "its fixed counter is not known; try cycles, instructions "
 					 "or ref-cycles");
 		if (!strstr(entry->event->name, "PREC_DIST"))
-			config[0] = event_fixed_config((size_t)v[UMASK] - 1);
+			config[0] = event_fixed_counters[v[UMASK] - 1].config;
 	}
 	config[0] |= v[EDGE] << 18 | v[ANY_THREAD] << 21 | v[INVERT] << 23 | v[COUNTER_MASK] << 24 |
 		     v[EQUAL] << 36 | (v[UMASK_EXT] | v[UMASK2] | v[UMASK] >> 8) << 40;
@@ -179,7 +180,7 @@ static int place(const struct entry *entry, size_t field, struct event_encoding 
 /* Only in the kernel's dialect is Filter more than a label. */
 static int apply_filter(const struct entry *entry, struct event_encoding *e, struct error *err)
 {
-	struct bytes terms = bytes_of(event_field(entry->event->fields, "Filter"));
+	struct bytes terms = bytes_of(vendor_event_field(entry->event->fields, "Filter"));
 
 	while (entry->file->shared && terms.size)
 		if (pmu_apply_term(e->pmu, event_next_term(&terms), e->config, err) < 0)
@@ -258,13 +259,13 @@ static int add_entry(struct event_catalog *catalog, struct entry *entry, struct 
 }
 
 /* Leaves the last entry found in @entry. */
-static int search_file(struct event_catalog *catalog, struct name_file *file, struct bytes name,
+static int search_file(struct event_catalog *catalog, struct vendor_list *file, struct bytes name,
 		       struct event_spec *spec, struct entry *entry, struct error *err)
 {
-	if (event_names_parse(catalog->names, file, err) < 0)
+	if (vendor_lists_parse(catalog->lists, file, err) < 0)
 		return -1;
 	for (size_t i = 0; i < file->events.count; i++) {
-		const struct named_event *event = &file->events.items[i];
+		const struct vendor_event *event = &file->events.items[i];
 
 		if (event->name_size != name.size || !word_is(name, event->name))
 			continue;
@@ -277,9 +278,9 @@ static int search_file(struct event_catalog *catalog, struct name_file *file, st
 
 int event_resolve_named(const struct event_request *request, struct error *err)
 {
-	struct event_names *names = event_names_get(request->catalog, err);
+	struct vendor_lists *lists = event_catalog_lists(request->catalog, err);
 	struct event_spec *spec =
-		names ? event_add_spec(request, request->text, bytes_of(""), err) : NULL;
+		lists ? event_add_spec(request, request->text, bytes_of(""), err) : NULL;
 	struct bytes modifiers = request->text;
 	struct bytes name = bytes_trim(bytes_split(&modifiers, ':')), rest = name;
 	bool uncore = word_consume(&rest, "UNC_");
@@ -289,8 +290,8 @@ int event_resolve_named(const struct event_request *request, struct error *err)
 		return -1;
 	/* The likelier kind of file first, so that the other is seldom parsed. */
 	for (int pass = 0; pass < 2 && !entry.event; pass++, uncore = !uncore) {
-		for (size_t i = 0; i < names->files.count && !(uncore && entry.event); i++) {
-			struct name_file *file = &names->files.items[i];
+		for (size_t i = 0; i < lists->files.count && !(uncore && entry.event); i++) {
+			struct vendor_list *file = &lists->files.items[i];
 
 			if (file->uncore_only == uncore &&
 			    search_file(request->catalog, file, name, spec, &entry, err) < 0)
@@ -307,23 +308,24 @@ int event_resolve_named(const struct event_request *request, struct error *err)
 int event_visit_named(struct event_catalog *catalog, const struct event_visitor *visitor,
 		      struct error *err)
 {
-	struct event_names *names = event_names_get(catalog, err);
+	struct vendor_lists *lists = event_catalog_lists(catalog, err);
 
-	if (!names)
+	if (!lists)
 		return -1;
-	for (size_t i = 0; i < names->files.count; i++) {
-		struct name_file *file = &names->files.items[i];
+	for (size_t i = 0; i < lists->files.count; i++) {
+		struct vendor_list *file = &lists->files.items[i];
 
-		if (event_names_parse(names, file, err) < 0)
+		if (vendor_lists_parse(lists, file, err) < 0)
 			return -1;
 		for (size_t j = 0; j < file->events.count; j++) {
-			const struct named_event *event = &file->events.items[j];
-			const char *unit = event_field(event->fields, "Unit");
-			const char *brief = event_field(event->fields, "BriefDescription");
+			const struct vendor_event *event = &file->events.items[j];
+			const char *unit = vendor_event_field(event->fields, "Unit");
+			const char *brief = vendor_event_field(event->fields, "BriefDescription");
 
 			visitor->visit(
 				visitor->context, event->name, unit[0] ? unit : file->core_pmu,
-				brief[0] ? brief : event_field(event->fields, "PublicDescription"));
+				brief[0] ? brief
+					 : vendor_event_field(event->fields, "PublicDescription"));
 		}
 	}
 	return 0;

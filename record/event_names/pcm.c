@@ -17,19 +17,6 @@
 #define FIXED_USER 2U
 #define FIXED_ANY_THREAD 4U
 
-static const struct {
-	const char *name;
-	uint64_t config;
-} fixed_counters[FIXED_COUNTERS] = {
-	{ "InstructionsRetired", 0x00c0 },
-	{ "Cycles", 0x003c },
-	{ "RefCycles", 0x0300 },
-	{ "TopDownSlots", 0x0400 },
-	{ "TopDownBadSpeculation", 0x0073 },
-	{ "TopDownFrontendBound", 0x019c },
-	{ "TopDownRetiring", 0x02c2 },
-};
-
 /* Events that need one more register. The kernel wants the first of two offcore encodings. */
 static const struct {
 	uint16_t code, mask, perf_code;
@@ -50,11 +37,6 @@ struct raw_event {
 	bool fixed;
 	pmu_list pmus;
 };
-
-uint64_t event_fixed_config(size_t counter)
-{
-	return fixed_counters[counter].config;
-}
 
 /* Returns 1, 0 if there is a term that only perf knows, or -1. */
 static int parse_terms(struct raw_event *raw, struct bytes terms, struct error *err)
@@ -126,10 +108,11 @@ static int add_fixed_core(const struct raw_event *raw, struct error *err)
 			continue;
 		buffer_append(&name, raw->name.data, raw->name.size);
 		if (!raw->name.size || count > 1)
-			buffer_printf(&name, "%s%s", name.size ? "." : "", fixed_counters[i].name);
+			buffer_printf(&name, "%s%s", name.size ? "." : "",
+				      event_fixed_counters[i].name);
 
-		struct event_spec *spec =
-			add_spec(raw, buffer_bytes(&name), fixed_counters[i].config | any, 0, err);
+		struct event_spec *spec = add_spec(raw, buffer_bytes(&name),
+						   event_fixed_counters[i].config | any, 0, err);
 
 		if (!spec || buffer_check(&name, err) < 0)
 			return -1;

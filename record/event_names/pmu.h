@@ -1,7 +1,7 @@
 /* The PMUs that sysfs describes, and how a PMU's terms become register bits. */
 #pragma once
 
-#include "record/cpus.h"
+#include "record/system/cpus.h"
 
 #define PMU_CONFIG_WORDS 3
 

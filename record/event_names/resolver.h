@@ -1,6 +1,8 @@
-/* What the files that each understand one spelling of an event have in common. */
+/* A resolver understands one way of spelling an event. This is what the resolvers have in common.
+ */
 #pragma once
 
+#include "record/event_names/catalog.h"
 #include "record/event_names/event.h"
 #include "record/event_names/spelling.h"
 
@@ -23,21 +25,16 @@ int event_resolve_sysfs(const struct event_request *request, struct error *err);
 int event_resolve_named(const struct event_request *request, struct error *err);
 int event_resolve_libpfm(const struct event_request *request, struct error *err);
 
+/* These pass every name that a resolver knows to @visitor. */
 void event_visit_generic(const struct event_visitor *visitor);
 void event_visit_sysfs(const struct pmu_set *pmus, const struct event_visitor *visitor);
 int event_visit_named(struct event_catalog *catalog, const struct event_visitor *visitor,
 		      struct error *err);
 void event_visit_libpfm(struct event_catalog *catalog, const struct event_visitor *visitor);
-void event_libpfm_destroy(struct event_libpfm *library);
-
-/* Fails with the nearest known name, or with where more names can be had. */
-int event_fail_unknown(struct event_catalog *catalog, struct bytes text, struct error *err);
 
 /* Appends a spec without encodings. */
 struct event_spec *event_add_spec(const struct event_request *request, struct bytes name,
 				  struct bytes family, struct error *err);
-struct event_encoding *event_add_encoding(struct event_spec *spec, const struct pmu *pmu,
-					  struct error *err);
 
 /* Applies a colon list of pcm's modifiers and perf's letters to @spec, the request's last. */
 int event_apply_modifiers(const struct event_request *request, struct event_spec *spec,
@@ -51,4 +48,10 @@ int event_add_topdown(const struct event_request *request, const struct event_sp
 #define FIXED_COUNTERS 7
 #define FIXED_SLOTS 3
 #define UNCORE_FIXED_CONFIG 0xff
-uint64_t event_fixed_config(size_t counter);
+
+struct fixed_counter {
+	const char *name; /* as pcm prints it */
+	uint64_t config;
+};
+
+extern const struct fixed_counter event_fixed_counters[FIXED_COUNTERS];

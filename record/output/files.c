@@ -12,8 +12,8 @@
 #include "format/base/file.h"
 #include "format/base/text.h"
 #include "format/base/units.h"
-#include "record/clock.h"
 #include "record/output/output.h"
+#include "record/system/clock.h"
 
 #define EXTENSION ".fln"
 #define SYNC_PERIOD_NS (2 * NS_PER_S)

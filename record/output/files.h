@@ -6,7 +6,7 @@
 
 #include "format/log/block.h"
 #include "record/options.h"
-#include "record/user.h"
+#include "record/system/user.h"
 
 int run_id_draw(struct run_id *ret, struct error *err);
 

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 #include "record/output/files.h"
-#include "record/signals.h"
+#include "record/system/signals.h"
 
 /* A flight recorder holds on to a block that is also being written. */
 struct shared_block {

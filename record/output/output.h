@@ -5,7 +5,7 @@
 #pragma once
 
 #include "format/base/bytes.h"
-#include "record/user.h"
+#include "record/system/user.h"
 
 struct output;
 

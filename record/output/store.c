@@ -6,8 +6,8 @@
 #include "format/base/text.h"
 #include "format/base/units.h"
 #include "format/log/writer.h"
-#include "record/clock.h"
 #include "record/output/history.h"
+#include "record/system/clock.h"
 
 /* Beyond this the kernel's buffers take the strain, where what is lost gets counted. */
 #define MAX_BACKLOG_BYTES (4 << 20)

@@ -11,8 +11,8 @@
 
 #include "format/log/record.h"
 #include "record/options.h"
-#include "record/signals.h"
-#include "record/user.h"
+#include "record/system/signals.h"
+#include "record/system/user.h"
 
 struct store;
 

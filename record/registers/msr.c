@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "record/cpus.h"
 #include "record/registers/access.h"
+#include "record/system/cpus.h"
 
 struct place {
 	int cpu;

@@ -9,7 +9,7 @@
 
 #include "format/base/units.h"
 #include "format/log/record.h"
-#include "record/machine.h"
+#include "record/system/machine.h"
 
 /* Leaves ids for the counters. */
 #define MAX_PROBES (RECORD_MAX_SERIES / 2)

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "record/source.h"
+#include "record/system/clock.h"
 
 #define MAX_THREADS 64
 #define STACK_SIZE (256 << 10)

@@ -11,7 +11,7 @@
 #include <limits.h>
 
 #include "record/sensors/fdinfo.h"
-#include "record/threads/processes.h"
+#include "record/system/processes.h"
 
 /* A command opens its GPU early, so the first searches come sooner. */
 #define FIRST_SEARCH_PERIOD_NS (100 * NS_PER_MS)

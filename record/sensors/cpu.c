@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "format/base/units.h"
-#include "record/machine.h"
+#include "record/system/machine.h"
 
 /* Some kernels sleep while they measure a clock, which must not hold up the loop many times. */
 #define CLOCKS_TIME_LIMIT_NS (5 * NS_PER_MS)

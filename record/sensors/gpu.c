@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "format/base/units.h"
-#include "record/machine.h"
+#include "record/system/machine.h"
 
 #define PATIENCE_NS (2 * NS_PER_S)
 #define MAX_PATIENCE_NS (64 * NS_PER_S)

@@ -14,8 +14,8 @@
 
 #include "format/base/cursor.h"
 #include "format/base/map.h"
-#include "record/cpus.h"
 #include "record/perf/perf.h"
+#include "record/system/cpus.h"
 
 /* Both fit the 516 KiB for each CPU that an ordinary user may lock. */
 #define EXIT_RING_BYTES (128 << 10)

@@ -5,10 +5,10 @@
  */
 #include <fcntl.h>
 
-#include "record/machine.h"
 #include "record/perf/perf.h"
+#include "record/system/machine.h"
+#include "record/system/processes.h"
 #include "record/threads/exits.h"
-#include "record/threads/processes.h"
 #include "record/threads/thread.h"
 
 /* Left for other sources, and for files that are opened for one read. */

@@ -12,7 +12,7 @@
 #pragma once
 
 #include "record/source.h"
-#include "record/threads/proc.h"
+#include "record/system/proc.h"
 
 #define THREADS_NAME "threads"
 

@@ -10,7 +10,7 @@
 
 #include "format/base/file.h"
 #include "format/gpu/catalogue.h"
-#include "record/machine.h"
+#include "record/system/machine.h"
 
 #define MAX_LIST_SIZE (16 << 20)
 #define MARKER_EVENT "ftrace:print"

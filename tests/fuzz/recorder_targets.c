@@ -1,8 +1,8 @@
 /* The fuzz targets for the recorder's parsers. */
-#include "record/event_names/event.h"
+#include "record/event_names/resolve.h"
 #include "record/registers/spec.h"
 #include "record/sensors/fdinfo.h"
-#include "record/threads/proc.h"
+#include "record/system/proc.h"
 #include "tests/fuzz/targets.h"
 
 #define MACHINE "tests/fuzz/machine"

@@ -11,6 +11,7 @@
 #include <cmocka.h>
 
 #include "format/base/file.h"
+#include "record/event_names/resolve.h"
 #include "record/event_names/resolver.h"
 
 static const char *const files[][2] = {
@@ -217,7 +218,7 @@ static void raw_and_generic_events_load_no_names(void **state)
 	resolve(*state, "CYCLES", 2);
 	resolve(*state, "r00c5", 2);
 	resolve(*state, "core/config=0x4300c5", 1);
-	assert_null(catalog->names);
+	assert_null(catalog->lists);
 	assert_null(catalog->libpfm);
 }
 

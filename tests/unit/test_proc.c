@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "format/base/buffer.h"
-#include "record/threads/proc.h"
+#include "record/system/proc.h"
 
 /* From the state on. Each field that matters holds 100 times its number. */
 #define FIELDS "R 400 5 6 0 -1 4194304 10 11 12 13 1400 1500 16 17 -2 -19 20 0 2200 23 24\n"

@@ -23,7 +23,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "record/source.h"
+#include "record/system/clock.h"
 #include "tests/vm/module/interface.h"
 
 #define MARKER_FILE "/sys/kernel/tracing/trace_marker"

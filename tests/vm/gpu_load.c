@@ -32,7 +32,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "record/source.h"
+#include "record/system/clock.h"
 #include "tests/vm/module/interface.h"
 
 struct process {

@@ -4,7 +4,7 @@
 
 VM_PROGRAMS = $(BUILD)/tests/gpu_load $(BUILD)/tests/frame_scene
 
-$(VM_PROGRAMS): $(BUILD)/tests/%: tests/vm/%.c tests/vm/module/interface.h record/source.h
+$(VM_PROGRAMS): $(BUILD)/tests/%: tests/vm/%.c tests/vm/module/interface.h record/system/clock.h
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $<
 

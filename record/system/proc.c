@@ -1,5 +1,5 @@
 /* Parses stat, schedstat and loadavg. proc(5) numbers the fields. */
-#include "record/threads/proc.h"
+#include "record/system/proc.h"
 
 #include "format/base/units.h"
 

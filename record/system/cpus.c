@@ -1,5 +1,5 @@
 /* Reads sysfs's lists of CPUs, and their topology. */
-#include "record/cpus.h"
+#include "record/system/cpus.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 
 #include "format/base/file.h"
 #include "format/base/units.h"
-#include "record/machine.h"
+#include "record/system/machine.h"
 
 #define MAX_CPUS 65536
 #define MAX_FILE_SIZE 65536

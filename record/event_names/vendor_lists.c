@@ -1,5 +1,5 @@
 /* Identifies the CPU, finds its event lists through mapfile.csv, and parses them. */
-#include "record/event_names/names.h"
+#include "record/event_names/vendor_lists.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -8,8 +8,8 @@
 
 #include "format/base/file.h"
 #include "format/base/units.h"
-#include "record/event_names/resolver.h"
-#include "record/machine.h"
+#include "record/event_names/spelling.h"
+#include "record/system/machine.h"
 
 #define MAX_LIST_BYTES (64 << 20)
 #define MIDR_VARIANT_AND_REVISION UINT64_C(0xf0000f)
@@ -83,10 +83,10 @@ static bool key_matches(struct bytes key, const char *id)
 	return matches;
 }
 
-static struct name_file *add_file(struct event_names *names, const struct cpu_kind *kind,
-				  const char *path, struct error *err)
+static struct vendor_list *add_file(struct vendor_lists *lists, const struct cpu_kind *kind,
+				    const char *path, struct error *err)
 {
-	struct name_file *file = ARRAY_PUSH(&names->files, err);
+	struct vendor_list *file = ARRAY_PUSH(&lists->files, err);
 	struct bytes id = bytes_of(kind->id);
 
 	if (!file)
@@ -101,13 +101,13 @@ static struct name_file *add_file(struct event_names *names, const struct cpu_ki
 	return NULL;
 }
 
-static void note_missing(struct event_names *names, const char *path)
+static void note_missing(struct vendor_lists *lists, const char *path)
 {
-	(void)snprintf(names->note, sizeof(names->note), "cannot read %s", path);
+	(void)snprintf(lists->note, sizeof(lists->note), "cannot read %s", path);
 }
 
 /* @row holds what follows the file's name: type, core type, native model and role. */
-static int add_intel_file(struct event_names *names, const struct cpu_kind *kind, const char *top,
+static int add_intel_file(struct vendor_lists *lists, const struct cpu_kind *kind, const char *top,
 			  struct bytes name, struct bytes row, struct error *err)
 {
 	AUTO_BUFFER struct buffer path = { 0 };
@@ -133,11 +133,11 @@ static int add_intel_file(struct event_names *names, const struct cpu_kind *kind
 		buffer_printf(&path, "%s/%.*s", top, BYTES_ARGS(name));
 	}
 	if (access(buffer_string(&path), F_OK) != 0) {
-		note_missing(names, buffer_string(&path));
+		note_missing(lists, buffer_string(&path));
 		return 0;
 	}
 
-	struct name_file *file = add_file(names, &own, buffer_string(&path), err);
+	struct vendor_list *file = add_file(lists, &own, buffer_string(&path), err);
 
 	if (!file)
 		return -1;
@@ -170,8 +170,8 @@ static int list_json(const char *directory, struct buffer *ret, struct error *er
 	return buffer_check(ret, err);
 }
 
-static int add_kernel_files(struct event_names *names, const struct cpu_kind *kind, const char *top,
-			    struct bytes name, struct error *err)
+static int add_kernel_files(struct vendor_lists *lists, const struct cpu_kind *kind,
+			    const char *top, struct bytes name, struct error *err)
 {
 	AUTO_BUFFER struct buffer directory = { 0 };
 	AUTO_BUFFER struct buffer paths = { 0 };
@@ -180,14 +180,14 @@ static int add_kernel_files(struct event_names *names, const struct cpu_kind *ki
 	if (list_json(buffer_string(&directory), &paths, err) < 0)
 		return -1;
 	if (!paths.size)
-		note_missing(names, buffer_string(&directory));
+		note_missing(lists, buffer_string(&directory));
 	for (struct bytes rest = buffer_bytes(&paths); rest.size;) {
 		const char *path = bytes_split(&rest, '\0').data;
 
 		if (strstr(strrchr(path, '/'), "metric"))
 			continue;
 
-		struct name_file *file = add_file(names, kind, path, err);
+		struct vendor_list *file = add_file(lists, kind, path, err);
 
 		if (!file)
 			return -1;
@@ -200,7 +200,7 @@ static int add_kernel_files(struct event_names *names, const struct cpu_kind *ki
 }
 
 /* Returns 1, 0 if @top has no map, or -1. */
-static int read_map(struct event_names *names, const struct cpu_kind *kind, const char *top,
+static int read_map(struct vendor_lists *lists, const struct cpu_kind *kind, const char *top,
 		    struct error *err)
 {
 	AUTO_BUFFER struct buffer path = { 0 };
@@ -221,14 +221,14 @@ static int read_map(struct event_names *names, const struct cpu_kind *kind, cons
 		struct bytes name = bytes_split(&row, ',');
 
 		if (!is_json_name(name))
-			return add_kernel_files(names, kind, top, name, err) < 0 ? -1 : 1;
-		if (add_intel_file(names, kind, top, name, row, err) < 0)
+			return add_kernel_files(lists, kind, top, name, err) < 0 ? -1 : 1;
+		if (add_intel_file(lists, kind, top, name, row, err) < 0)
 			return -1;
 	}
 	return 1;
 }
 
-static int search_directory(struct event_names *names, const struct cpu_kind *kind,
+static int search_directory(struct vendor_lists *lists, const struct cpu_kind *kind,
 			    const char *directory, struct error *err)
 {
 	static const char *const places[] = { "", "/x86", "/arm64", "/arch/x86", "/arch/arm64" };
@@ -239,34 +239,34 @@ static int search_directory(struct event_names *names, const struct cpu_kind *ki
 
 		buffer_printf(&top, "%s%s", directory, places[i]);
 
-		int found = read_map(names, kind, buffer_string(&top), err);
+		int found = read_map(lists, kind, buffer_string(&top), err);
 
 		if (found < 0)
 			return -1;
 		has_map |= found > 0;
 	}
 	if (!has_map)
-		(void)snprintf(names->note, sizeof(names->note), "%s has no mapfile.csv",
+		(void)snprintf(lists->note, sizeof(lists->note), "%s has no mapfile.csv",
 			       directory);
 	return 0;
 }
 
-static int find_files(struct event_names *names, const struct cpu_kind *kind,
+static int find_files(struct vendor_lists *lists, const struct cpu_kind *kind,
 		      const string_list *directories, struct error *err)
 {
 	for (size_t i = 0; i < directories->count; i++)
-		if (search_directory(names, kind, directories->items[i], err) < 0)
+		if (search_directory(lists, kind, directories->items[i], err) < 0)
 			return -1;
-	if (!names->files.count && !names->note[0])
-		(void)snprintf(names->note, sizeof(names->note), "mapfile.csv has no row for %s",
+	if (!lists->files.count && !lists->note[0])
+		(void)snprintf(lists->note, sizeof(lists->note), "mapfile.csv has no row for %s",
 			       kind->id);
 	return 0;
 }
 
-static int find_all_files(struct event_names *names, const struct event_catalog *catalog,
-			  const string_list *directories, struct error *err)
+static int find_all_files(struct vendor_lists *lists, const struct options *options,
+			  const struct pmu_set *pmus, const string_list *directories,
+			  struct error *err)
 {
-	const struct options *options = catalog->options;
 	struct cpu_kind kind = { .pmu = "cpu" };
 	bool arm = false;
 	uint64_t midr;
@@ -276,60 +276,57 @@ static int find_all_files(struct event_names *names, const struct event_catalog 
 		if (units_parse_u64(bytes_of(options->cpu_id), &midr)) {
 			set_arm_id(&kind, midr);
 			kind.pmu = "armv8_pmuv3";
-			for (size_t i = 0; i < catalog->pmus.all.count; i++)
-				if (catalog->pmus.all.items[i].core &&
-				    catalog->pmus.core_count == 1)
-					kind.pmu = catalog->pmus.all.items[i].name;
+			for (size_t i = 0; i < pmus->all.count; i++)
+				if (pmus->all.items[i].core && pmus->core_count == 1)
+					kind.pmu = pmus->all.items[i].name;
 		}
-		return find_files(names, &kind, directories, err);
+		return find_files(lists, &kind, directories, err);
 	}
-	for (size_t i = 0; i < catalog->pmus.all.count; i++) {
-		if (!identify_arm(options->sysroot, &catalog->pmus.all.items[i], &kind))
+	for (size_t i = 0; i < pmus->all.count; i++) {
+		if (!identify_arm(options->sysroot, &pmus->all.items[i], &kind))
 			continue;
 		arm = true;
-		if (find_files(names, &kind, directories, err) < 0)
+		if (find_files(lists, &kind, directories, err) < 0)
 			return -1;
 	}
 	if (arm)
 		return 0;
 	if (identify_x86(options->sysroot, &kind))
-		return find_files(names, &kind, directories, err);
-	(void)snprintf(names->note, sizeof(names->note), "the CPU is unknown without --cpu-id");
+		return find_files(lists, &kind, directories, err);
+	(void)snprintf(lists->note, sizeof(lists->note), "the CPU is unknown without --cpu-id");
 	return 0;
 }
 
-struct event_names *event_names_get(struct event_catalog *catalog, struct error *err)
+struct vendor_lists *vendor_lists_create(const struct options *options, const struct pmu_set *pmus,
+					 struct error *err)
 {
-	if (catalog->names)
-		return catalog->names;
-
 	const char *fallback = getenv("FENCELINE_EVENT_DIR");
-	string_list directories = catalog->options->event_dirs;
-	struct event_names *names = allocate(1, sizeof(*names), err);
+	string_list directories = options->event_dirs;
+	struct vendor_lists *lists = allocate(1, sizeof(*lists), err);
 
 	if (!directories.count && fallback && fallback[0])
 		directories = (string_list){ &fallback, 1, 1 };
-	if (names && directories.count && find_all_files(names, catalog, &directories, err) < 0) {
-		event_names_destroy(names);
+	if (lists && directories.count &&
+	    find_all_files(lists, options, pmus, &directories, err) < 0) {
+		vendor_lists_destroy(lists);
 		return NULL;
 	}
-	catalog->names = names;
-	return names;
+	return lists;
 }
 
-void event_names_destroy(struct event_names *names)
+void vendor_lists_destroy(struct vendor_lists *lists)
 {
-	if (!names)
+	if (!lists)
 		return;
-	for (size_t i = 0; i < names->files.count; i++) {
-		free(names->files.items[i].path);
-		free(names->files.items[i].shared);
-		free(names->files.items[i].events.items);
-		json_decref(names->files.items[i].root);
+	for (size_t i = 0; i < lists->files.count; i++) {
+		free(lists->files.items[i].path);
+		free(lists->files.items[i].shared);
+		free(lists->files.items[i].events.items);
+		json_decref(lists->files.items[i].root);
 	}
-	free(names->files.items);
-	json_decref(names->standard);
-	free(names);
+	free(lists->files.items);
+	json_decref(lists->standard);
+	free(lists);
 }
 
 static json_t *load_json(const char *path, struct error *err)
@@ -357,12 +354,12 @@ static json_t *events_of(json_t *root)
 	return json_is_array(root) ? root : json_object_get(root, "Events");
 }
 
-static int load_standard(struct event_names *names, const char *directory, struct error *err)
+static int load_standard(struct vendor_lists *lists, const char *directory, struct error *err)
 {
 	AUTO_BUFFER struct buffer paths = { 0 };
 	AUTO_BUFFER struct buffer storage = { 0 };
 
-	names->standard = json_object();
+	lists->standard = json_object();
 	if (list_json(directory, &paths, err) < 0)
 		return -1;
 	for (struct bytes rest = buffer_bytes(&paths); rest.size;) {
@@ -372,10 +369,10 @@ static int load_standard(struct event_names *names, const char *directory, struc
 			return -1;
 		for (size_t i = 0; i < json_array_size(root); i++) {
 			json_t *fields = json_array_get(root, i);
-			struct bytes key =
-				word_lower(bytes_of(event_field(fields, "EventName")), &storage);
+			struct bytes key = word_lower(
+				bytes_of(vendor_event_field(fields, "EventName")), &storage);
 
-			if (json_object_set(names->standard, key.data, fields) < 0)
+			if (json_object_set(lists->standard, key.data, fields) < 0)
 				return error_no_memory(err);
 		}
 	}
@@ -383,25 +380,25 @@ static int load_standard(struct event_names *names, const char *directory, struc
 }
 
 /* Completes an event that refers to one of the architecture's. */
-static int inherit(struct event_names *names, const struct name_file *file, json_t *fields,
+static int inherit(struct vendor_lists *lists, const struct vendor_list *file, json_t *fields,
 		   struct error *err)
 {
 	AUTO_BUFFER struct buffer storage = { 0 };
-	struct bytes name = bytes_of(event_field(fields, "ArchStdEvent"));
+	struct bytes name = bytes_of(vendor_event_field(fields, "ArchStdEvent"));
 
 	if (!name.size || !file->shared)
 		return 0;
-	if (!names->standard && load_standard(names, file->shared, err) < 0)
+	if (!lists->standard && load_standard(lists, file->shared, err) < 0)
 		return -1;
 
-	json_t *standard = json_object_get(names->standard, word_lower(name, &storage).data);
+	json_t *standard = json_object_get(lists->standard, word_lower(name, &storage).data);
 
 	if (standard && json_object_update_missing(fields, standard) < 0)
 		return error_no_memory(err);
 	return 0;
 }
 
-int event_names_parse(struct event_names *names, struct name_file *file, struct error *err)
+int vendor_lists_parse(struct vendor_lists *lists, struct vendor_list *file, struct error *err)
 {
 	if (file->root)
 		return 0;
@@ -411,19 +408,19 @@ int event_names_parse(struct event_names *names, struct name_file *file, struct 
 	for (size_t i = 0; i < json_array_size(events_of(file->root)); i++) {
 		json_t *fields = json_array_get(events_of(file->root), i);
 
-		if (inherit(names, file, fields, err) < 0)
+		if (inherit(lists, file, fields, err) < 0)
 			return -1;
 
-		const char *name = event_field(fields, "EventName");
+		const char *name = vendor_event_field(fields, "EventName");
 
 		if (!name[0])
 			continue;
 
-		struct named_event *event = ARRAY_PUSH(&file->events, err);
+		struct vendor_event *event = ARRAY_PUSH(&file->events, err);
 
 		if (!event)
 			return -1;
-		*event = (struct named_event){ name, strlen(name), fields };
+		*event = (struct vendor_event){ name, strlen(name), fields };
 	}
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* Blocks signals and reads them from a signalfd. */
-#include "record/signals.h"
+#include "record/system/signals.h"
 
 #include <errno.h>
 #include <sys/signalfd.h>

@@ -1,12 +1,12 @@
 /* Scans /proc for processes and threads, as seldom as it can. */
-#include "record/threads/processes.h"
+#include "record/system/processes.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "record/threads/proc.h"
+#include "record/system/proc.h"
 
 int process_set_init(struct process_set *set, const char *sysroot, bool all, struct error *err)
 {

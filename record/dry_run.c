@@ -1,10 +1,11 @@
 /* Prints what each planned event would be opened as. */
+#include "record/dry_run.h"
+
 #include <inttypes.h>
 
 #include "format/base/text.h"
-#include "record/event_names/event.h"
-#include "record/event_names/list.h"
 #include "record/event_names/plan.h"
+#include "record/event_names/resolve.h"
 #include "record/registers/dry_run.h"
 
 static int print_spec(const struct event_spec *spec, FILE *out, struct error *err)
@@ -43,7 +44,7 @@ static int print_event(struct event_catalog *catalog, const struct planned_event
 	return 0;
 }
 
-int events_dry_run(const struct options *options, FILE *out, struct error *err)
+int dry_run_print(const struct options *options, FILE *out, struct error *err)
 {
 	AUTO(event_plan_deinit) struct event_plan plan = { 0 };
 	AUTO(event_catalog_deinit) struct event_catalog catalog = { 0 };

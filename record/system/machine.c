@@ -1,5 +1,5 @@
 /* Finds and reads the files that describe the machine. What cannot be read is empty. */
-#include "record/machine.h"
+#include "record/system/machine.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* Finds out who ran sudo, and becomes that user. */
-#include "record/user.h"
+#include "record/system/user.h"
 
 #include <grp.h>
 #include <pwd.h>
