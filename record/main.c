@@ -6,7 +6,7 @@
 #include "record/command.h"
 #include "record/dry_run.h"
 #include "record/event_names/list.h"
-#include "record/loop.h"
+#include "record/recording.h"
 
 /* A closed standard descriptor would be given to the log, and messages would land in it. */
 static int fill_standard_descriptors(struct error *err)
@@ -32,9 +32,9 @@ static int run(const struct options *options, struct error *err)
 {
 	switch (options->action) {
 	case ACTION_RECORD:
-		return recorder_run(options, err);
+		return recording_run(options, err);
 	case ACTION_CHECK:
-		recorder_check(options, stdout);
+		recording_check(options, stdout);
 		break;
 	case ACTION_LIST:
 		if (event_list_print(options, stdout, err) < 0)

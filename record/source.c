@@ -1,10 +1,9 @@
-/* What sources are offered: the log, with its totals and notes, and the ids that they share. */
+/* The functions that sources call: to write to the log, to share ids, and to be woken. */
 #include "record/source.h"
 
 #include <stdarg.h>
 
 #include "format/base/text.h"
-#include "record/output/store.h"
 
 static void count_record(struct source_totals *totals, const struct record *record)
 {
@@ -28,8 +27,18 @@ static void count_record(struct source_totals *totals, const struct record *reco
 
 void source_put(const struct source_host *host, const struct record *record)
 {
-	count_record(&host->common->totals, record);
-	store_put(host->common->store, record);
+	struct source_common *common = host->common;
+	struct record moved;
+
+	if (record->type == RECORD_GAP && record->ts_ns < common->watermark_ns) {
+		moved = *record;
+		moved.ts_ns = common->watermark_ns;
+		if (moved.gap.to_ns != UNKNOWN)
+			moved.gap.to_ns = MAX(moved.gap.to_ns, moved.ts_ns);
+		record = &moved;
+	}
+	count_record(&common->totals, record);
+	common->sink.put(common->sink.context, record);
 }
 
 static PRINTF_LIKE(4, 0) void note(const struct source_host *host, const char *source, bool show,
@@ -86,4 +95,40 @@ void source_count_events(const struct source_host *host, uint64_t events, uint64
 void source_trigger(const struct source_host *host, const struct record_trigger *trigger)
 {
 	source_put(host, &(struct record){ RECORD_TRIGGER, clock_now_ns(), .trigger = *trigger });
+}
+
+int source_add_descriptor(const struct source_host *host, int fd, void *tag, struct error *err)
+{
+	struct source_descriptor *descriptor = ARRAY_PUSH(host->descriptors, err);
+
+	if (!descriptor)
+		return -1;
+	*descriptor = (struct source_descriptor){ .fd = fd, .tag = tag };
+	return 0;
+}
+
+void source_remove_descriptor(const struct source_host *host, int fd)
+{
+	source_descriptors *all = host->descriptors;
+
+	for (size_t i = 0; i < all->count; i++) {
+		if (all->items[i].fd == fd) {
+			all->items[i] = all->items[--all->count];
+			return;
+		}
+	}
+}
+
+bool source_next_ready(const struct source_host *host, struct source_descriptor *ret)
+{
+	for (size_t i = 0; i < host->descriptors->count; i++) {
+		struct source_descriptor *descriptor = &host->descriptors->items[i];
+
+		if (descriptor->ready) {
+			*ret = *descriptor;
+			descriptor->ready = false;
+			return true;
+		}
+	}
+	return false;
 }

@@ -1,10 +1,22 @@
 /*
- * A source copies one kind of data from the kernel into records. A new one is a file under
- * sources/ and a line in the table in recorder.c. All calls come from the loop's thread, in the
- * order create, start, any number of polls, stop, destroy.
+ * A source copies one kind of data into records. This file has what a source implements, struct
+ * source_type, and what it may call. A new source is a folder with a source.c and a source.h, and
+ * an entry in the table in recording.c.
  *
- * Times are CLOCK_MONOTONIC. A record written during a poll must be no earlier than the start of
- * the previous pass over the sources, which is the watermark; with --live, of this pass.
+ * Every call to a source comes from the loop's thread, and only that thread may call the functions
+ * here. The order is create, start, any number of polls and drains, stop, destroy. A poll or a
+ * drain must not block, since every other source would wait with it.
+ *
+ * A source gets its data in one or more of three ways:
+ *
+ *   It reads a value at every interval.     poll()                           sensors/source.c
+ *   It empties a buffer that others fill.   drain() and settled_ns()         trace/source.c
+ *   It has another thread read for it.      poll() asks, and a later poll    registers/source.c
+ *                                           or drain writes; settled_ns()
+ *
+ * Times are CLOCK_MONOTONIC. Sources need not write in time order, but no record may be earlier
+ * than the latest watermark, which is the log's promise to its reader. settled_ns() says how a
+ * source holds the watermark back.
  */
 #pragma once
 
@@ -16,7 +28,13 @@
 #include "record/system/clock.h"
 #include "record/system/user.h"
 
-/* For the closing line. */
+/* Where records go. It keeps any failure for its owner to find. */
+struct source_sink {
+	void (*put)(void *context, const struct record *record);
+	void *context;
+};
+
+/* What has been recorded and lost, for the recorder's closing line. */
 struct source_totals {
 	uint64_t events;
 	uint64_t samples;
@@ -24,16 +42,27 @@ struct source_totals {
 	uint64_t uncounted_gaps;
 };
 
-/* The loop's. Sources reach it only through the functions below. */
+/* The state that all sources share. They use it only through the functions below. */
 struct source_common {
-	struct store *store;
+	struct source_sink sink;
 	struct source_totals totals;
+	int64_t watermark_ns; /* the latest in the log */
 	uint32_t series_count;
 	uint32_t turn;
 	bool told_of_sudo;
 };
 
-/* What the loop offers to sources. It outlives them. */
+/* A descriptor that wakes its source's drain. */
+struct source_descriptor {
+	int fd;
+	void *tag;    /* as given to source_add_descriptor() */
+	bool ready;   /* it has become readable or has hung up, and the drain is yet to be told */
+	bool hung_up; /* its other end is gone, or it reports an error */
+};
+
+typedef ARRAY(struct source_descriptor) source_descriptors;
+
+/* What a source is given to work with. Each source has its own, which outlives it. */
 struct source_host {
 	const struct options *options;
 	const struct event_plan *plan;
@@ -42,42 +71,88 @@ struct source_host {
 	 * after every source has stopped. Orphaned descendants become the recorder's children.
 	 */
 	pid_t command_pid;
-	const struct user *command_user; /* whom it runs as, if that is not us; else NULL */
+	const struct user
+		*command_user; /* whom the command runs as; NULL for the recorder's user */
 	struct source_common *common;
-	struct recorder *recorder;
+	source_descriptors *descriptors;
 };
 
-/* Writes @record to the log. A failure of the output is the loop's to notice. */
+/* Writes @record to the log. A gap that would begin before the watermark begins there instead. */
 void source_put(const struct source_host *host, const struct record *record);
-/* Something is unavailable or in doubt: one line on standard error, and a note in the log. */
+/* Says that something is unavailable or in doubt, on standard error and as a note in the log. */
 void source_note(const struct source_host *host, const char *source, const char *format, ...)
 	PRINTF_LIKE(3, 4);
-
-/* The same for a default that needs privileges. However many do, an ordinary user gets one line. */
+/*
+ * Like source_note(), for something that is recorded by default but needs privileges. However many
+ * such notes there are, an ordinary user sees a single line that suggests sudo.
+ */
 void source_refused(const struct source_host *host, const char *source, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
-/* A series id that no other source has. */
+/* Returns a series id that no other source has. */
 uint32_t source_series_id(const struct source_host *host);
-/* The group whose turn it is, or 0 if none take turns. It moves on just before each poll. */
+/* Returns the event group that counts in this interval, or 0 if groups do not take turns. */
 uint32_t source_turn(const struct source_host *host);
 
-/* Adds to the closing line the events in ring pages, and the losses counted there. */
+/* Adds to the totals what source_put() cannot see: the events and losses inside ring pages. */
 void source_count_events(const struct source_host *host, uint64_t events, uint64_t lost);
-/* Makes a flight recorder dump. It may be called during a drain, and copies @trigger. */
+/* Asks the flight recorder for a dump. It may be called during a drain, and copies @trigger. */
 void source_trigger(const struct source_host *host, const struct record_trigger *trigger);
+
+/*
+ * From now on, the source's drain runs whenever @fd is readable or hangs up. A source may add and
+ * remove descriptors in any of its functions. It still owns @fd, and must remove it before closing
+ * it, except in destroy().
+ */
+int source_add_descriptor(const struct source_host *host, int fd, void *tag, struct error *err);
+void source_remove_descriptor(const struct source_host *host, int fd);
+/*
+ * For a drain that needs to know what woke it: gives each ready descriptor once, and then returns
+ * false. One that has hung up stays ready for good, so it should be removed. Until then it is given
+ * again once in each turn of the source's timer, or in each interval if there is no timer.
+ */
+bool source_next_ready(const struct source_host *host, struct source_descriptor *ret);
+
+/* Both are false unless the drain sets them. */
+struct drain_result {
+	/* It stopped at its limit of work, and is to run again once the others have had a turn. */
+	bool more;
+	/*
+	 * There was too little data to be worth a wake-up. If this drain was an early one, the
+	 * source's descriptors are ignored until its timer is due, or until the next poll if it has
+	 * no timer.
+	 */
+	bool idle;
+};
 
 struct source_type {
 	/*
-	 * Opens everything and writes its definitions. Returns 1; 0 if there is nothing to record,
-	 * after a note if a default is unavailable; or -1 if something asked for by name is.
+	 * Opens everything and writes its definitions. Returns 1 on success. Returns 0 if there is
+	 * nothing to record, after a note if a default is unavailable. Returns -1 if something that
+	 * the user asked for by name is unavailable.
 	 */
 	int (*create)(const struct source_host *host, void **ret, struct error *err);
 	/* Begins, and takes the sample that later ones are measured from. */
 	int (*start)(void *source, struct error *err);
-	/* Takes a sample. Called once every interval. */
+	/* Optional. Takes a sample, once in every interval. */
 	int (*poll)(void *source, struct error *err);
-	/* Takes the last sample. */
+	/*
+	 * Optional. Writes a bounded amount of the data that has arrived. It runs when a descriptor
+	 * of the source is ready, every @drain_period_ns unless that is 0, and wherever a piece or
+	 * a dump begins or ends.
+	 */
+	int (*drain)(void *source, struct drain_result *ret, struct error *err);
+	int64_t drain_period_ns;
+	/*
+	 * Optional. Returns a time before which the source will write nothing more, or NEVER. The
+	 * watermark waits for it. The analyzer holds everything after the watermark in memory, so a
+	 * source that waits for something must give up in the end, and write a gap.
+	 *
+	 * Without it, a source may go back as far as the start of the previous poll. With --live it
+	 * may not go back at all, since the watermark then follows each poll at once.
+	 */
+	int64_t (*settled_ns)(const void *source);
+	/* Takes the last sample, and writes all that is left. No drain follows it. */
 	int (*stop)(void *source, struct error *err);
 	/* Optional. Writes again what a reader that starts here would lack, such as names. */
 	void (*refresh)(void *source);
@@ -85,9 +160,3 @@ struct source_type {
 	/* For --check: prints what this machine and user can record, and how to get the rest. */
 	void (*check)(const struct options *options, FILE *out);
 };
-
-extern const struct source_type trace_source;
-extern const struct source_type threads_source;
-extern const struct source_type counters_source;
-extern const struct source_type registers_source;
-extern const struct source_type sensors_source;

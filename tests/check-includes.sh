@@ -16,7 +16,23 @@ format/base/
 format/ftrace/
 format/log/                ./ftrace/
 format/gpu/**              ./ftrace/ generated
-record/**                  format/ftrace/ format/log/ format/gpu/**
+record/system/
+record/options
+record/perf/
+record/event_names/        ./system/ ./options
+record/output/             format/log/ ./system/ ./options
+record/source              format/log/ ./system/ ./options ./event_names/
+record/trace/              format/ftrace/ format/log/ format/gpu/** ./system/ ./source
+record/threads/            ./system/ ./perf/ ./source
+record/counters/           ./system/ ./perf/ ./event_names/ ./source
+record/registers/          format/log/ ./system/ ./event_names/ ./source
+record/sensors/            ./system/ ./source
+record/loop                ./source
+record/command             format/log/ ./system/
+record/run_info            ./system/ ./source
+record/recording           ./options ./perf/ ./output/ ./trace/ ./threads/ ./counters/ ./registers/ ./sensors/ ./loop ./command ./run_info
+record/dry_run             ./options ./event_names/ ./registers/
+record/main                ./event_names/ ./command ./recording ./dry_run
 analyze/base/              generated
 analyze/stats/
 analyze/rows/              generated

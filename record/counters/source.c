@@ -5,6 +5,8 @@
  * ends with an ordinary one. A CPU that goes offline leaves a gap in each interval that it misses;
  * once it is back, its events are opened again and restart.
  */
+#include "record/counters/source.h"
+
 #include "record/counters/choice.h"
 #include "record/counters/cpu_watch.h"
 #include "record/perf/perf.h"
@@ -53,7 +55,7 @@ static const struct counter *leader_of(const struct counters *s, size_t index)
 	return counter_set_leader(&s->choice.set, group_of(s, index));
 }
 
-/* The kernel moves an uncore event to another CPU of its die. */
+/* Whether @counter stops when @cpu goes offline. An uncore event moves to another CPU instead. */
 static bool stops_with(const struct counter *counter, int cpu)
 {
 	return counter->place.cpu == cpu && !counter_is_uncore(counter);
@@ -162,11 +164,15 @@ static void note_unreadable(struct counters *s, size_t index)
 	s->noted_unreadable = true;
 }
 
-/* Most threads of a given process sleep. Only the two ends of each sleep need be written. */
+/*
+ * Most threads of a given process sleep, and only the samples at the two ends of a sleep need be
+ * written. Which sample was the last is known only at the next poll, and with --live the watermark
+ * has passed it by then.
+ */
 static bool may_withhold(const struct counters *s, const struct counter *leader)
 {
-	return !s->write_all && !s->host->plan->events.count && leader->place.tid >= 0 &&
-	       !leader->place.at_exec && leader->spec->group == 0;
+	return !s->write_all && !s->host->options->live && !s->host->plan->events.count &&
+	       leader->place.tid >= 0 && !leader->place.at_exec && leader->spec->group == 0;
 }
 
 static void sample_group(struct counters *s, size_t index)
@@ -177,10 +183,13 @@ static void sample_group(struct counters *s, size_t index)
 	bool whole = counter_set_read(&s->choice.set, group_of(s, index), &now.reading);
 	bool slept = state->has_base && now.reading.enabled_ns == state->last.reading.enabled_ns;
 
-	/* Only a task's time stands still. A box's does so once its whole die has been offline. */
+	/*
+	 * A task's enabled time stands still while it sleeps. Any other event's does so only if it
+	 * has stopped counting, as an uncore unit does once its whole die has been offline.
+	 */
 	if (!whole || (slept && leader->place.tid < 0)) {
 		note_unreadable(s, index);
-		state->withheld = false; /* it falls behind the watermark */
+		state->withheld = false; /* the watermark is about to pass that sample */
 		return;
 	}
 	now.ts_ns = clock_now_ns();
@@ -267,7 +276,7 @@ static bool reopen_cpu(struct counters *s, struct watched_cpu *cpu)
 	return !errnum;
 }
 
-/* Such a CPU has no series, so the totals lack it. */
+/* A CPU that first comes online during the run has no series, so the totals lack it. */
 static int report_new_cpus(struct counters *s, struct error *err)
 {
 	if (s->online_fd < 0 || !cpu_list_reread(s->online_fd, &s->online))
@@ -292,9 +301,6 @@ static int follow_cpus(struct counters *s, struct error *err)
 {
 	int64_t now_ns = clock_now_ns();
 
-	/* With --live the past is settled, so a gap cannot begin before this poll. */
-	if (s->host->options->live)
-		s->polled_ns = now_ns;
 	for (size_t i = 0; i < s->cpus.count; i++) {
 		struct watched_cpu *cpu = &s->cpus.items[i];
 

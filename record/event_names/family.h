@@ -1,4 +1,7 @@
-/* From pcm's and the event lists' names for a unit to the PMUs that Linux has for it. */
+/*
+ * Maps the names that pcm and the vendors' lists give a unit to the PMUs that Linux has for it. An
+ * uncore unit may exist several times. Each copy is called a box, and is a PMU of its own.
+ */
 #pragma once
 
 #include "record/event_names/catalog.h"

@@ -8,8 +8,7 @@
 /* A newer library than the headers knows more PMUs than their PFM_PMU_MAX. */
 #define MAX_LIBRARY_PMUS 4096
 
-/* Returns NULL if the library is unavailable. It describes this machine, so --cpu-id rules it out.
- */
+/* Returns NULL if libpfm4 is unavailable, or if --cpu-id asks about another machine's CPU. */
 static const struct libpfm *get_library(struct event_catalog *catalog)
 {
 	if (catalog->options->cpu_id && !getenv("LIBPFM_FORCE_PMU"))
@@ -19,7 +18,7 @@ static const struct libpfm *get_library(struct event_catalog *catalog)
 	return catalog->libpfm && catalog->libpfm->ready ? catalog->libpfm : NULL;
 }
 
-/* The library names one box of a unit. Unless the text chose it, all of them are meant. */
+/* libpfm4 gives one box of an uncore unit. All boxes are meant, unless the text named that one. */
 static int find_pmus(const struct event_request *request, uint32_t type, pmu_list *ret,
 		     struct error *err)
 {

@@ -19,7 +19,7 @@ struct listing {
 
 struct suggestion {
 	struct bytes wanted;
-	size_t distance; /* to beat */
+	size_t distance; /* of the nearest name so far */
 	char name[MAX_NAME + 1];
 };
 
@@ -74,7 +74,7 @@ int event_list_print(const struct options *options, FILE *out, struct error *err
 	return 0;
 }
 
-/* Levenshtein's, in any letter case. @b has at most MAX_NAME bytes. */
+/* Returns the Levenshtein distance, ignoring case. @b has at most MAX_NAME bytes. */
 static size_t edit_distance(struct bytes a, struct bytes b)
 {
 	size_t row[MAX_NAME + 1] = { 0 };

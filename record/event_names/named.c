@@ -97,7 +97,10 @@ static int read_fields(struct entry *entry, struct error *err)
 	return 0;
 }
 
-/* The lists give these no encoding. Linux has a PMU for them, with a kind and an index as umask. */
+/*
+ * The lists give free-running counters no encoding. Linux has a separate PMU for them, whose umask
+ * is made of the counter's kind and index.
+ */
 static int find_free_running(struct entry *entry, struct error *err)
 {
 	struct bytes name = bytes_of(entry->event->name);
@@ -177,7 +180,7 @@ static int place(const struct entry *entry, size_t field, struct event_encoding 
 	return pmu_apply_term(e->pmu, bytes_of(term), e->config, err);
 }
 
-/* Only in the kernel's dialect is Filter more than a label. */
+/* Only in the kernel's lists does the Filter field hold terms. In Intel's it is just a label. */
 static int apply_filter(const struct entry *entry, struct event_encoding *e, struct error *err)
 {
 	struct bytes terms = bytes_of(vendor_event_field(entry->event->fields, "Filter"));
@@ -288,7 +291,10 @@ int event_resolve_named(const struct event_request *request, struct error *err)
 
 	if (!spec)
 		return -1;
-	/* The likelier kind of file first, so that the other is seldom parsed. */
+	/*
+	 * The kind of list that is likelier to have the name is searched first, so that the other
+	 * kind is seldom parsed.
+	 */
 	for (int pass = 0; pass < 2 && !entry.event; pass++, uncore = !uncore) {
 		for (size_t i = 0; i < lists->files.count && !(uncore && entry.event); i++) {
 			struct vendor_list *file = &lists->files.items[i];

@@ -1,5 +1,4 @@
-/* A resolver understands one way of spelling an event. This is what the resolvers have in common.
- */
+/* What the resolvers have in common. Each of them understands one way of spelling an event. */
 #pragma once
 
 #include "record/event_names/catalog.h"

@@ -379,7 +379,7 @@ static int load_standard(struct vendor_lists *lists, const char *directory, stru
 	return 0;
 }
 
-/* Completes an event that refers to one of the architecture's. */
+/* Fills in the fields that an event inherits from the ArchStdEvent that it names. */
 static int inherit(struct vendor_lists *lists, const struct vendor_list *file, json_t *fields,
 		   struct error *err)
 {

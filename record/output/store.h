@@ -4,8 +4,8 @@
  *	records - writer - blocks -+- outbox - files
  *				   +- history (posted to the outbox on a trigger)
  *
- * Now and then the store wants a cut, where a piece or a dump may begin or end. The loop drains the
- * kernel's buffers before it, and writes names and totals again after it.
+ * Now and then the store wants a cut, where a piece or a dump may begin or end. The sources are
+ *drained before it, and write their names and totals again after it.
  */
 #pragma once
 

@@ -1,14 +1,20 @@
-/* The reading threads. They are detached, and whoever leaves last frees what they share. */
+/*
+ * The reading threads are detached, because one may be stuck in a read for good. They and their
+ * owner each count as a user of the shared state, and the last user to leave frees it.
+ */
 #include "record/registers/readers.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 
 #include "record/system/clock.h"
 
 #define MAX_THREADS 64
 #define STACK_SIZE (256 << 10)
 
+/* One thread, and the probes that it reads. */
 struct lane {
 	struct readers *readers;
 	ARRAY(size_t) probes;
@@ -17,6 +23,7 @@ struct lane {
 	bool awaited; /* it is busy with the last request, not an older one */
 };
 
+/* The first read that ended in a certain way, which is reported once. */
 struct trouble {
 	bool happened;
 	bool taken;
@@ -30,6 +37,7 @@ struct readers {
 
 	pthread_mutex_t lock; /* for what follows, and the lanes' flags; never held during a read */
 	pthread_cond_t done;
+	int done_fd; /* an eventfd, or -1 */
 	size_t users;
 	size_t awaited_count;
 	bool closing;
@@ -51,6 +59,7 @@ static void unlock_and_leave(struct readers *r)
 	}
 	pthread_cond_destroy(&r->done);
 	pthread_mutex_destroy(&r->lock);
+	close_fd(&r->done_fd);
 	probe_set_deinit(&r->set);
 	free(r->readings);
 	free(r);
@@ -94,6 +103,8 @@ static void *run_lane(void *argument)
 			read_probe(r, lane->probes.items[i]);
 		if (lane->awaited && --r->awaited_count == 0)
 			pthread_cond_signal(&r->done);
+		if (!r->awaited_count && r->done_fd >= 0)
+			eventfd_write(r->done_fd, 1);
 		lane->busy = lane->awaited = false;
 	}
 	unlock_and_leave(r);
@@ -149,6 +160,7 @@ struct readers *readers_create(const struct event_plan *plan, const char *sysroo
 	if (!r)
 		return NULL;
 	r->users = 1;
+	r->done_fd = -1;
 	pthread_mutex_init(&r->lock, NULL);
 	pthread_condattr_init(&monotonic);
 	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -180,6 +192,12 @@ void readers_destroy(struct readers *r)
 const struct probe_set *readers_probes(const struct readers *r)
 {
 	return &r->set;
+}
+
+int readers_open_done_fd(struct readers *r, struct error *err)
+{
+	r->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	return r->done_fd < 0 ? error_errno(err, errno, "cannot create an eventfd") : r->done_fd;
 }
 
 void readers_request(struct readers *r)
@@ -215,6 +233,8 @@ int64_t readers_take(struct readers *r, struct reading *ret)
 	pthread_mutex_lock(&r->lock);
 	memcpy(ret, r->readings, size);
 	memset(r->readings, 0, size);
+	if (r->done_fd >= 0)
+		eventfd_read(r->done_fd, &(eventfd_t){ 0 });
 
 	int64_t now_ns = clock_now_ns();
 

@@ -1,19 +1,23 @@
 /*
- * MSRs, PCI configuration space, MMIO and PMT. A poll asks the reading threads for a round and goes
- * on; the next poll writes what they read, which the watermark still allows. With --live it does
- * not, so the poll waits briefly and what comes later is dropped. What a round lacks is a gap.
+ * Records MSRs, PCI configuration space, MMIO and PMT. A read may be slow or never end, so other
+ * threads do the reading, in rounds.
+ *
+ * Each poll closes the previous round and opens the next, without waiting. Closing a round writes
+ * its readings, and a gap if any are missing. That gap begins where the round did, so an incomplete
+ * round holds back the watermark. With --live, the threads also wake the drain when they are done,
+ * so that the readings are written at once.
  */
+#include "record/registers/source.h"
+
 #include <errno.h>
 #include <fcntl.h>
 
 #include "record/registers/readers.h"
-#include "record/source.h"
 
 #define SOURCE_NAME GAP_SOURCE_REGISTERS
 /* How long the trial read may take to show an error, and the first and last rounds to finish. */
 #define TRIAL_WAIT_NS (500 * NS_PER_MS)
 #define EDGE_WAIT_NS (200 * NS_PER_MS)
-#define LIVE_WAIT_NS (50 * NS_PER_MS)
 
 struct registers {
 	const struct source_host *host;
@@ -21,7 +25,10 @@ struct registers {
 	size_t count;
 	uint32_t *series;	  /* for each probe */
 	struct reading *readings; /* likewise */
-	int64_t requested_ns;	  /* of the round that is still to be written, or 0 */
+	bool *arrived;		  /* likewise: it has been read in this round */
+	size_t missing;		  /* how many have not; 0 when no round is open */
+	int64_t opened_ns;	  /* when this round began */
+	int64_t taken_ns;	  /* every reading before this has been written */
 	bool told_of_delay;
 };
 
@@ -32,6 +39,7 @@ static void registers_destroy(void *source)
 	readers_destroy(s->readers);
 	free(s->series);
 	free(s->readings);
+	free(s->arrived);
 	free(s);
 }
 
@@ -66,9 +74,18 @@ static int open_registers(struct registers *s, struct error *err)
 	s->count = readers_probes(s->readers)->probes.count;
 	s->series = allocate(s->count, sizeof(*s->series), err);
 	s->readings = allocate(s->count, sizeof(*s->readings), err);
-	if (!s->series || !s->readings)
+	s->arrived = allocate(s->count, sizeof(*s->arrived), err);
+	if (!s->series || !s->readings || !s->arrived)
 		return -1;
+	/* Without a reader waiting at a pipe, the next poll is soon enough, and saves a wake-up. */
+	if (s->host->options->live) {
+		int fd = readers_open_done_fd(s->readers, err);
 
+		if (fd < 0 || source_add_descriptor(s->host, fd, NULL, err) < 0)
+			return -1;
+	}
+
+	/* A trial round, so that a register that cannot be read is an error before the run. */
 	readers_request(s->readers);
 	readers_wait(s->readers, TRIAL_WAIT_NS);
 	return readers_take_trouble(s->readers, READ_FAILED, err) ? -1 : 0;
@@ -97,97 +114,115 @@ static int registers_create(const struct source_host *host, void **ret, struct e
 	return 1;
 }
 
-static void put_gap(struct registers *s, int64_t to_ns, size_t missing, size_t first)
+static void put_gap(struct registers *s)
 {
+	size_t first = 0;
+
+	while (s->arrived[first])
+		first++;
+
 	const struct register_probe *probe = &readers_probes(s->readers)->probes.items[first];
 	char reason[REGISTER_MAX_NAME + 128];
 
 	snprintf(reason, sizeof(reason), "%s of %s was not read in time", probe->spec->name,
 		 probe->instance);
-	source_put(s->host, &(struct record){ RECORD_GAP, s->requested_ns,
-					      .gap = { bytes_of(SOURCE_NAME), UNKNOWN, to_ns,
-						       (int64_t)missing, bytes_of(reason) } });
+	source_put(s->host, &(struct record){ RECORD_GAP, s->opened_ns,
+					      .gap = { bytes_of(SOURCE_NAME), UNKNOWN, s->taken_ns,
+						       (int64_t)s->missing, bytes_of(reason) } });
 	if (!s->told_of_delay)
 		source_note(s->host, SOURCE_NAME, "%s; the gaps table lists every such poll",
 			    reason);
 	s->told_of_delay = true;
 }
 
-/* Writes the readings that have come in, and closes the round if one is open. */
+/* Writes the readings that have come in. */
 static void put_readings(struct registers *s)
 {
-	int64_t now_ns = readers_take(s->readers, s->readings);
-	size_t missing = 0, first = 0;
 	struct error trouble;
 
+	s->taken_ns = readers_take(s->readers, s->readings);
 	for (size_t i = 0; i < s->count; i++) {
 		const struct reading *reading = &s->readings[i];
 
-		if (reading->ts_ns)
-			source_put(s->host, &(struct record){ RECORD_REGISTER, reading->ts_ns,
-							      .reg = { s->series[i], reading->valid,
-								       reading->raw } });
-		else if (missing++ == 0)
-			first = i;
+		if (!reading->ts_ns)
+			continue;
+		source_put(s->host, &(struct record){ RECORD_REGISTER, reading->ts_ns,
+						      .reg = { s->series[i], reading->valid,
+							       reading->raw } });
+		if (s->missing && !s->arrived[i])
+			s->missing--;
+		s->arrived[i] = true;
 	}
-	if (missing && s->requested_ns)
-		put_gap(s, now_ns, missing, first);
-	s->requested_ns = 0;
-
 	if (readers_take_trouble(s->readers, READ_FAILED, &trouble))
 		source_note(s->host, SOURCE_NAME, "failed reads are NULL: %s", trouble.text);
 	if (readers_take_trouble(s->readers, READ_ASLEEP, &trouble))
 		source_note(s->host, SOURCE_NAME, "skipped reads are NULL: %s", trouble.text);
 }
 
-/* Drops the readings that are waiting: those of the trial, or those too late for --live. */
 static void open_round(struct registers *s)
 {
-	s->requested_ns = readers_take(s->readers, s->readings);
+	memset(s->arrived, 0, s->count * sizeof(*s->arrived));
+	s->missing = s->count;
+	s->opened_ns = s->taken_ns;
 	readers_request(s->readers);
 }
 
-static void run_round(struct registers *s, int64_t wait_ns)
+static void close_round(struct registers *s)
 {
-	open_round(s);
-	readers_wait(s->readers, wait_ns);
 	put_readings(s);
+	if (s->missing)
+		put_gap(s);
+	s->missing = 0;
+}
+
+/* The first and the last round are waited for, since totals are measured between them. */
+static void finish_round(struct registers *s)
+{
+	readers_wait(s->readers, EDGE_WAIT_NS);
+	close_round(s);
 }
 
 static int registers_start(void *source, struct error *err)
 {
+	struct registers *s = source;
+
 	(void)err;
-	run_round(source, EDGE_WAIT_NS);
+	s->taken_ns = readers_take(s->readers, s->readings); /* drops the trial's readings */
+	open_round(s);
+	finish_round(s);
 	return 0;
 }
 
 static int registers_poll(void *source, struct error *err)
 {
-	struct registers *s = source;
-	const struct options *options = s->host->options;
-
 	(void)err;
-	if (options->live) {
-		run_round(s, MIN(options->interval_ns / 4, LIVE_WAIT_NS));
-	} else {
-		put_readings(s);
-		s->requested_ns = clock_now_ns();
-		readers_request(s->readers);
-	}
+	close_round(source);
+	open_round(source);
 	return 0;
+}
+
+static int registers_drain(void *source, struct drain_result *ret, struct error *err)
+{
+	(void)ret;
+	(void)err;
+	put_readings(source);
+	return 0;
+}
+
+static int64_t registers_settled_ns(const void *source)
+{
+	const struct registers *s = source;
+
+	return s->missing ? s->opened_ns : s->taken_ns;
 }
 
 static int registers_stop(void *source, struct error *err)
 {
-	struct registers *s = source;
-
 	(void)err;
-	/* The last poll may have been a moment ago, and a busy thread would miss the last round. */
-	if (!s->host->options->live) {
-		readers_wait(s->readers, EDGE_WAIT_NS);
-		put_readings(s);
-	}
-	run_round(s, EDGE_WAIT_NS);
+	/* A thread that is still busy with the last poll's round would ignore the final one. */
+	finish_round(source);
+	open_round(source);
+	finish_round(source);
 	return 0;
 }
 
@@ -225,6 +260,8 @@ const struct source_type registers_source = {
 	.create = registers_create,
 	.start = registers_start,
 	.poll = registers_poll,
+	.drain = registers_drain,
+	.settled_ns = registers_settled_ns,
 	.stop = registers_stop,
 	.destroy = registers_destroy,
 	.check = registers_check,

@@ -1,4 +1,6 @@
 /* The sensors source: GPUs, their clients, and the processor's clocks and energy. */
+#include "record/sensors/source.h"
+
 #include "format/base/text.h"
 #include "record/sensors/clients.h"
 #include "record/sensors/cpu.h"

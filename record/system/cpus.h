@@ -8,7 +8,10 @@ typedef ARRAY(int) cpu_list;
 /* Appends the CPUs of a list such as "0-3,8". */
 int cpu_list_parse(struct bytes text, cpu_list *ret, struct error *err);
 int cpu_list_online(const char *sysroot, cpu_list *ret, struct error *err);
-/* For those who ask at every poll: a descriptor, or -1, and what its file says now. */
+/*
+ * For a caller that asks at every poll: the first opens the list of online CPUs and returns a
+ * descriptor or -1, and the second reads that list again.
+ */
 int cpu_list_open_online(const char *sysroot, struct error *err);
 bool cpu_list_reread(int fd, cpu_list *list);
 bool cpu_list_has(const cpu_list *list, int cpu);

@@ -48,7 +48,10 @@ bool process_set_is_stale(struct process_set *set)
 	if (size <= 0 || !proc_parse_last_pid((struct bytes){ text, (size_t)size }, &last_pid))
 		return true;
 
-	/* A thread has its id a moment before it shows in /proc, so each change earns two scans. */
+	/*
+	 * A thread gets its id a moment before it appears in /proc, so two scans follow each
+	 * change.
+	 */
 	bool was_settled = set->settled;
 
 	set->settled = last_pid == set->last_pid;
@@ -81,7 +84,7 @@ static int visit(struct process_set *set, pid_t pid, ino_t inode, struct error *
 			return -1;
 		*process = (struct process){ .pid = pid, .followed = set->all };
 		process->start_ticks = stat.start_ticks;
-		/* What was there before the roots were chosen is nobody's new child. */
+		/* A process from the first scan is older than the run, so it is no new child. */
 		process->parent = set->scans > 1 ? stat.parent : 0;
 	}
 	process->inode = inode;
@@ -131,7 +134,7 @@ static void follow_children(struct process_set *set)
 				process->followed = changed = true;
 		}
 	}
-	/* The parent's pid may come to mean another process. */
+	/* Parents are forgotten now, since their pids may be reused. */
 	map_for_each(&set->processes, process)
 		process->parent = 0;
 }

@@ -18,7 +18,7 @@ struct process {
 	int64_t start_ticks;
 	int64_t parent;
 	uint64_t scan;	/* the last one that saw it */
-	size_t threads; /* how many of them the caller knows; the caller's to keep */
+	size_t threads; /* for the caller's use: how many of its threads are known */
 };
 
 struct process_set {
@@ -32,7 +32,10 @@ struct process_set {
 	bool settled; /* last_pid was the same at the two latest checks */
 };
 
-/* Takes stock, following everything or nothing. Call process_set_deinit() after a failure too. */
+/*
+ * Makes the first scan. With @all every process is followed, and otherwise none is yet. Call
+ * process_set_deinit() after a failure too.
+ */
 int process_set_init(struct process_set *set, const char *sysroot, bool all, struct error *err);
 void process_set_deinit(struct process_set *set);
 

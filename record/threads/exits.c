@@ -1,34 +1,42 @@
 /*
- * Follows a command's threads through perf's side-band records, which need no privilege.
+ * Follows a command's threads through the records that perf writes when a thread is created, is
+ * renamed or exits. An ordinary user may have these.
  *
- * The kernel maps inherited events only CPU by CPU. On each, a task-clock with inherit_stat writes
- * a PERF_RECORD_READ as a thread exits, and their sum is the thread's time. Those records come
- * from whichever CPU the thread died on, so they share no ring with the forks and renames.
+ * The kernel gives a ring to an inherited event only if the event is bound to one CPU. So each CPU
+ * has a task-clock event with inherit_stat, which writes a PERF_RECORD_READ when a thread exits.
+ * The thread's CPU time is the sum of those records. They are all written by whichever CPU the
+ * thread died on, so they do not share a ring with the forks and renames: those have a second
+ * ring on each CPU.
+ *
+ * The rings are read at each poll, and the loop does not wait on their descriptors. The kernel
+ * wakes such a waiter whenever a thread exits, which would slow a program that starts many.
  */
 #include "record/threads/exits.h"
 
 #include <errno.h>
 #include <sched.h>
-#include <sys/mman.h>
 #include <time.h>
 
 #include "format/base/cursor.h"
 #include "format/base/map.h"
 #include "record/perf/perf.h"
+#include "record/perf/ring.h"
 #include "record/system/cpus.h"
 
-/* Both fit the 516 KiB for each CPU that an ordinary user may lock. */
+/* Together these fit the 516 KiB for each CPU that an ordinary user may lock. */
 #define EXIT_RING_BYTES (128 << 10)
 #define NAME_RING_BYTES (256 << 10)
 /* No record of ours is longer, even with the notice of a loss before it. */
 #define MAX_RECORD_BYTES 128
+/* No record that is decoded here has a shorter body. */
+#define MIN_BODY_BYTES 24
 
 struct ring {
 	int fd;
-	struct perf_event_mmap_page *page;
-	size_t mapped_size;
+	struct perf_ring records;
 };
 
+/* A decoded record. */
 struct change {
 	uint32_t type; /* PERF_RECORD_FORK, _COMM or _READ */
 	int64_t ts_ns;
@@ -37,14 +45,19 @@ struct change {
 	struct thread_exit thread;
 };
 
+/* A thread whose exit has not been reported yet. */
 struct living {
 	struct thread_exit thread;
-	size_t reads; /* CPUs whose share is in its time */
-	bool gone;    /* it had ended at the last drain, so no record of it is still to come */
+	size_t reads; /* how many CPUs' shares have been added to its time */
+	bool gone;    /* it had ended at the last read, so no record of it is still to come */
 };
 
 struct exit_watch {
-	/* Not inherited, so the kernel never trades the first thread's events for a child's. */
+	/*
+	 * When all of a task's events are inherited, the kernel may swap them with a child's at a
+	 * context switch. This event is not inherited, which keeps the first thread's events with
+	 * that thread.
+	 */
 	int anchor_fd;
 	size_t cpu_count;
 	ARRAY(struct ring) rings; /* exits first, so that no exit is read before its fork */
@@ -92,7 +105,6 @@ static int refused(struct error *err)
 static int add_ring(struct exit_watch *w, struct perf_event_attr *attr, pid_t command, int cpu,
 		    size_t size, struct error *err)
 {
-	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
 	struct ring *ring = ARRAY_PUSH(&w->rings, err);
 
 	if (!ring)
@@ -100,17 +112,7 @@ static int add_ring(struct exit_watch *w, struct perf_event_attr *attr, pid_t co
 	ring->fd = perf_open(attr, command, cpu, -1);
 	if (ring->fd < 0)
 		return refused(err);
-	ring->mapped_size = page_size + MAX(size, page_size);
-
-	void *page = mmap(NULL, ring->mapped_size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
-
-	if (page == MAP_FAILED) {
-		error_format(err, errno, "cannot map a buffer for thread exits");
-		return error_remedy(err,
-				    "raise ulimit -l or the sysctl kernel.perf_event_mlock_kb");
-	}
-	ring->page = page;
-	return 0;
+	return perf_ring_init(&ring->records, ring->fd, size, "thread exits", err);
 }
 
 static int open_events(struct exit_watch *w, pid_t command, const cpu_list *cpus, struct error *err)
@@ -153,8 +155,7 @@ void exit_watch_destroy(struct exit_watch *w)
 		return;
 	close_fd(&w->anchor_fd);
 	for (size_t i = 0; i < w->rings.count; i++) {
-		if (w->rings.items[i].page)
-			munmap(w->rings.items[i].page, w->rings.items[i].mapped_size);
+		perf_ring_deinit(&w->rings.items[i].records);
 		close_fd(&w->rings.items[i].fd);
 	}
 	map_deinit_free(&w->threads);
@@ -169,16 +170,17 @@ static uint64_t load_native(const char *from, size_t size)
 	return load_uint(from, size, BYTE_ORDER == BIG_ENDIAN);
 }
 
-/* perf_event_open(2) gives the layouts. Each has at least 24 bytes, and ends with the time. */
-static int add_change(struct exit_watch *w, struct perf_event_header header, const char *body,
-		      struct error *err)
+/* perf_event_open(2) gives the layouts. Each ends with the time. */
+static int add_change(struct exit_watch *w, const struct perf_record *record, struct error *err)
 {
-	size_t size = header.size - sizeof(header);
-	uint32_t type = header.type;
+	const char *body = record->body.data;
+	size_t size = record->body.size;
+	uint32_t type = record->type;
 
 	if (type == PERF_RECORD_LOST)
 		w->lost = true;
-	if (type != PERF_RECORD_FORK && type != PERF_RECORD_COMM && type != PERF_RECORD_READ)
+	if (size < MIN_BODY_BYTES ||
+	    (type != PERF_RECORD_FORK && type != PERF_RECORD_COMM && type != PERF_RECORD_READ))
 		return 0;
 
 	struct change *change = ARRAY_PUSH(&w->changes, err);
@@ -186,7 +188,7 @@ static int add_change(struct exit_watch *w, struct perf_event_header header, con
 	if (!change)
 		return -1;
 	change->type = type;
-	change->is_exec = type == PERF_RECORD_COMM && header.misc & PERF_RECORD_MISC_COMM_EXEC;
+	change->is_exec = type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
 	change->ts_ns = (int64_t)load_native(body + size - 8, 8);
 	change->thread.pid = (pid_t)load_native(body, 4);
 	change->thread.tid = (pid_t)load_native(body + (type == PERF_RECORD_FORK ? 8 : 4), 4);
@@ -199,42 +201,19 @@ static int add_change(struct exit_watch *w, struct perf_event_header header, con
 	return 0;
 }
 
-static void ring_copy(const struct perf_event_mmap_page *page, uint64_t position, void *to,
-		      size_t size)
+static int read_ring(struct exit_watch *w, struct perf_ring *ring, struct error *err)
 {
-	const char *data = (const char *)page + page->data_offset;
-	size_t offset = (size_t)(position % page->data_size);
-	size_t first = MIN(size, (size_t)page->data_size - offset);
+	struct perf_record record;
+	int found;
 
-	memcpy(to, data + offset, first);
-	memcpy((char *)to + first, data, size - first);
-}
-
-static int read_ring(struct exit_watch *w, struct perf_event_mmap_page *page, struct error *err)
-{
-	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
-	struct perf_event_header header;
-
-	/* The kernel reports a loss only with its next record, which may never come. */
-	if (head - page->data_tail + MAX_RECORD_BYTES > page->data_size)
+	if (perf_ring_begin(ring) < MAX_RECORD_BYTES)
 		w->lost = true;
-	for (uint64_t tail = page->data_tail; tail < head; tail += header.size) {
-		char body[64];
-
-		ring_copy(page, tail, &header, sizeof(header));
-		if (header.size < sizeof(header))
-			break;
-
-		size_t size = header.size - sizeof(header);
-
-		if (size < 24 || size > sizeof(body))
-			continue;
-		ring_copy(page, tail + sizeof(header), body, size);
-		if (add_change(w, header, body, err) < 0)
+	while ((found = perf_ring_next(ring, &record, err)) > 0) {
+		if (add_change(w, &record, err) < 0)
 			return -1;
 	}
-	__atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
-	return 0;
+	perf_ring_end(ring);
+	return found;
 }
 
 static int apply_read(struct exit_watch *w, struct living *living, const struct thread_exit *share,
@@ -253,7 +232,11 @@ static int apply_read(struct exit_watch *w, struct living *living, const struct 
 	return 0;
 }
 
-/* An exec waits for every other thread to exit, so one that is left over is the caller. */
+/*
+ * A thread that calls exec takes over the main thread's tid, after every other thread has exited.
+ * So if another tid of that process is still in the table, it is the one that the caller had
+ * before.
+ */
 static void follow_exec(struct exit_watch *w, struct thread_exit *leader)
 {
 	const struct living *living;
@@ -300,7 +283,10 @@ static int compare_changes(const void *left, const void *right)
 	return (a->ts_ns > b->ts_ns) - (a->ts_ns < b->ts_ns);
 }
 
-/* A thread whose last records were lost would otherwise be kept for good. */
+/*
+ * After a loss, removes the threads whose exit will never be reported. One call marks those that no
+ * longer exist, and the next removes them if their records have still not come.
+ */
 static int forget_gone(struct exit_watch *w, struct error *err)
 {
 	ARRAY(pid_t) gone = { 0 };
@@ -327,12 +313,12 @@ static int forget_gone(struct exit_watch *w, struct error *err)
 	return result;
 }
 
-int exit_watch_drain(struct exit_watch *w, struct exit_batch *ret, struct error *err)
+int exit_watch_read(struct exit_watch *w, struct exit_batch *ret, struct error *err)
 {
 	w->changes.count = w->exits.count = 0;
 	w->lost = false;
 	for (size_t i = 0; i < w->rings.count; i++)
-		if (read_ring(w, w->rings.items[i].page, err) < 0)
+		if (read_ring(w, &w->rings.items[i].records, err) < 0)
 			return -1;
 	if (w->changes.count)
 		qsort(w->changes.items, w->changes.count, sizeof(struct change), compare_changes);

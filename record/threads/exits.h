@@ -27,12 +27,12 @@ struct exit_batch {
 
 struct exit_watch;
 
-/* @command has one thread, which is the only one not reported. */
+/* @command must have a single thread so far. Every thread but that one is reported. */
 struct exit_watch *exit_watch_create(pid_t command, const char *sysroot, struct error *err);
 void exit_watch_destroy(struct exit_watch *w);
 
 /* The exits since the last call, which include every thread gone from /proc. Makes no syscall. */
-int exit_watch_drain(struct exit_watch *w, struct exit_batch *ret, struct error *err);
+int exit_watch_read(struct exit_watch *w, struct exit_batch *ret, struct error *err);
 
 /* A descriptor that counts @tid's CPU time from now on and outlives it, or -1 with errno set. */
 int exit_clock_open(pid_t tid);

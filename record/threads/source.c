@@ -3,6 +3,8 @@
  * matches the exit watch's reports to them. A thread is written from one entry only, so nothing is
  * counted twice.
  */
+#include "record/threads/source.h"
+
 #include <fcntl.h>
 
 #include "record/perf/perf.h"
@@ -11,7 +13,7 @@
 #include "record/threads/exits.h"
 #include "record/threads/thread.h"
 
-/* Left for other sources, and for files that are opened for one read. */
+/* This many descriptors are left for other sources, and for files that are opened briefly. */
 #define SPARE_DESCRIPTORS 32
 struct threads {
 	struct thread_sampler sampler;
@@ -21,7 +23,7 @@ struct threads {
 	tid_list tids;
 };
 
-/* A time on our clock as /proc gives start times, which include time suspended. */
+/* Converts a time on our clock to the form of /proc's start times, which count suspension too. */
 static int64_t ticks_since_boot(const struct threads *s, int64_t ts_ns)
 {
 	return (ts_ns + clock_read_ns(CLOCK_BOOTTIME) - clock_now_ns()) / s->sampler.tick_ns;
@@ -53,8 +55,9 @@ static int adopt(struct threads *s, pid_t pid, pid_t tid, struct error *err)
 }
 
 /*
- * A thread must run to start another, so while all of ours sleep, new ids are other people's. One
- * more poll looks, for what began during the last scan, and so does the final one.
+ * A thread must run to start another. So while all followed threads sleep, any new id belongs to
+ * some other process, and /proc need not be scanned. It is scanned for one more poll after they
+ * fall asleep, to find what began during the previous scan, and again at the final poll.
  */
 static bool may_have_new_threads(struct threads *s)
 {
@@ -93,7 +96,7 @@ static int find_new_threads(struct threads *s, struct error *err)
 	return 0;
 }
 
-/* Gives @exit to the thread that it is about, if that one is followed, and marks it as used. */
+/* If @exit is about a followed thread, stores it there and marks it as used by clearing its tid. */
 static void claim_exit(struct threads *s, struct thread_exit *exit)
 {
 	struct thread *t = map_get(&s->by_tid, (uint64_t)exit->former_tid);
@@ -102,7 +105,10 @@ static void claim_exit(struct threads *s, struct thread_exit *exit)
 		t = map_get(&s->by_tid, (uint64_t)exit->tid);
 	if (!t || t->totals.pid != exit->pid)
 		return;
-	/* A second exit is a later owner's of the tid, unless this entry has followed an exec. */
+	/*
+	 * A second exit with this tid belongs to a new thread that reused it, unless an exec moved
+	 * the tid.
+	 */
 	if (t->gone && t->exit_cpu_ns != UNKNOWN &&
 	    (!exit->former_tid || t->exit_poll == s->sampler.polls))
 		return;
@@ -139,7 +145,10 @@ static int put_unseen(struct threads *s, const struct exit_batch *batch, struct 
 	for (size_t i = 0; i < batch->count; i++) {
 		struct thread_exit *exit = &batch->exits[i];
 
-		/* One that lingers in /proc is followed there, or a later scan would repeat it. */
+		/*
+		 * A thread that is still in /proc is followed there, or a later scan would count it
+		 * again.
+		 */
 		if (exit->tid && adopt(s, exit->pid, exit->tid, err) < 0)
 			return -1;
 		claim_exit(s, exit);
@@ -185,7 +194,7 @@ static int threads_poll(void *source, struct error *err)
 	for (size_t i = 0; i < s->sampler.list.count; i++)
 		s->sampler.list.items[i]->gone =
 			!thread_sample(&s->sampler, s->sampler.list.items[i]);
-	if (s->exits && exit_watch_drain(s->exits, &batch, err) < 0)
+	if (s->exits && exit_watch_read(s->exits, &batch, err) < 0)
 		return -1;
 	if (batch.lost)
 		put_loss(s);
@@ -262,7 +271,7 @@ static int choose_processes(struct threads *s, struct error *err)
 	return 1;
 }
 
-/* Before Linux 5.14, booting with nodelayacct can leave the file there, with nothing but zeros. */
+/* Before Linux 5.14, booting with nodelayacct can leave schedstat in place but full of zeros. */
 static bool has_schedstat(const char *sysroot)
 {
 	struct proc_schedstat own;

@@ -1,14 +1,19 @@
-/* The source of tracepoints: an instance, its events, and a ring for each CPU. */
+/* Sets up a tracefs instance with the events to record, and drains its ring buffer on each CPU. */
+#include "record/trace/source.h"
+
 #include <dirent.h>
 #include <errno.h>
 
 #include "format/base/units.h"
-#include "record/loop.h"
 #include "record/trace/events.h"
 #include "record/trace/ring.h"
 #include "record/trace/top.h"
 
-/* An event is stamped before it can be read, and its CPU may stall in between. */
+#define DRAIN_PERIOD_NS (100 * NS_PER_MS)
+/*
+ * An event gets its time before it can be read, and its CPU may stall in between. So the trace
+ * counts as settled only up to this long before a drain.
+ */
 #define COMMIT_DELAY_NS (100 * NS_PER_MS)
 #define PID_NAMESPACE_NOTE                                                                    \
 	"in a pid namespace, traced ids are the host's, and threads older than the run have " \
@@ -19,7 +24,6 @@ struct trace {
 	struct trace_top top;
 	bool has_top;
 	ARRAY(struct trace_ring) rings;
-	int *fds;
 };
 
 static void trace_destroy(void *source)
@@ -35,10 +39,10 @@ static void trace_destroy(void *source)
 	trace_instance_deinit(&t->reader.instance);
 	free(t->reader.pages);
 	free(t->rings.items);
-	free(t->fds);
 	free(t);
 }
 
+/* When a traced module is unloaded, the kernel empties the buffers and counts no loss. */
 static int check_for_unload(struct trace_reader *reader, struct error *err)
 {
 	int emptied = trace_instance_was_emptied(&reader->instance, err);
@@ -69,7 +73,8 @@ static int trace_drain(void *source, struct drain_result *ret, struct error *err
 	int64_t started_ns = clock_now_ns();
 	int64_t read_ns = started_ns;
 
-	*ret = (struct drain_result){ 0 };
+	/* Before Linux 6.1 a single event makes a ring readable, which is no reason to wake up. */
+	ret->idle = true;
 	if (check_for_unload(reader, err) < 0)
 		return -1;
 	for (size_t i = 0; i < t->rings.count; i++) {
@@ -80,14 +85,20 @@ static int trace_drain(void *source, struct drain_result *ret, struct error *err
 			return -1;
 		read_ns = MIN(read_ns, ring->read_ns);
 		ret->more |= !pass.caught_up;
-		ret->busy |= pass.pages > MAX(busy_pages, 1);
+		ret->idle &= pass.pages <= MAX(busy_pages, 1);
 	}
 	if (trace_tasks_apply(reader->tasks, read_ns, err) < 0)
 		return -1;
 	reader->settled_ns = MAX(reader->settled_ns, MIN(read_ns, started_ns - COMMIT_DELAY_NS));
-	ret->settled_ns = reader->settled_ns;
 	trace_watch_apply(&reader->watch, reader->settled_ns);
 	return 0;
+}
+
+static int64_t trace_settled_ns(const void *source)
+{
+	const struct trace *t = source;
+
+	return t->reader.settled_ns;
 }
 
 static int add_ring(struct trace *t, const struct trace_instance *instance, const char *directory,
@@ -106,7 +117,7 @@ static int add_ring(struct trace *t, const struct trace_instance *instance, cons
 
 	if (opened == 0)
 		t->rings.count--;
-	return opened;
+	return opened > 0 ? source_add_descriptor(t->reader.host, ring->fd, NULL, err) : opened;
 }
 
 static int open_rings(struct trace *t, const struct trace_instance *instance, struct error *err)
@@ -126,17 +137,7 @@ static int open_rings(struct trace *t, const struct trace_instance *instance, st
 	return result;
 }
 
-static int join_loop(struct trace *t, struct error *err)
-{
-	t->fds = allocate(t->rings.count, sizeof(*t->fds), err);
-	if (!t->fds)
-		return -1;
-	for (size_t i = 0; i < t->rings.count; i++)
-		t->fds[i] = t->rings.items[i].fd;
-	return recorder_set_drain(t->reader.host->recorder,
-				  &(struct drain){ trace_drain, t, t->fds, t->rings.count }, err);
-}
-
+/* For --take-markers: has the kernel copy the top level's markers, or else reads that level too. */
 static int take_markers(struct trace *t, struct error *err)
 {
 	if (!t->reader.host->options->take_markers ||
@@ -171,7 +172,7 @@ static int set_up(struct trace *t, struct error *err)
 		return -1;
 	if (!trace_tasks_can_use_proc())
 		source_note(host, "trace", PID_NAMESPACE_NOTE);
-	return join_loop(t, err);
+	return 0;
 }
 
 static int trace_create(const struct source_host *host, void **ret, struct error *err)
@@ -205,7 +206,8 @@ static int trace_start(void *source, struct error *err)
 {
 	struct trace *t = source;
 
-	if (check_for_unload(&t->reader, err) < 0) /* learns what is enabled */
+	/* The first check only notes which events are enabled, for later ones to compare with. */
+	if (check_for_unload(&t->reader, err) < 0)
 		return -1;
 	t->reader.settled_ns = clock_now_ns();
 	if (t->has_top && trace_instance_write(&t->top.instance, "tracing_on", "1", err) < 0)
@@ -250,10 +252,12 @@ static void trace_check(const struct options *options, FILE *out)
 		fputs("  " PID_NAMESPACE_NOTE "\n", out);
 }
 
-/* It has no poll: the loop drains it instead. */
 const struct source_type trace_source = {
 	.create = trace_create,
 	.start = trace_start,
+	.drain = trace_drain,
+	.drain_period_ns = DRAIN_PERIOD_NS,
+	.settled_ns = trace_settled_ns,
 	.stop = trace_stop,
 	.refresh = trace_refresh,
 	.destroy = trace_destroy,

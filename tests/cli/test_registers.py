@@ -176,6 +176,17 @@ class Readings(Machine):
                     command=self.poke((f"{self.gpu}/config", word(10, 32), 0x40)))
         self.assertEqual(self.values(), {("gpu", GPU): [3]})
 
+    def test_live_readings_are_settled_before_the_next_poll(self):
+        self.record(GPU_CONFIG, command=("sleep", "0.7"), options=("-i", "200ms", "--live"))
+        records = self.records()
+        polls = [at for at, record in enumerate(records) if record["type"] == "poll"]
+        # The first and the last poll belong to the start and the stop, and the last but one may be cut short.
+        self.assertGreater(len(polls), 3)
+        for begin, end in zip(polls[1:-2], polls[2:-1]):
+            (reading,) = (record for record in records[begin:end] if record["type"] == "register")
+            self.assertGreater(max(record["ts_ns"] for record in records[begin:end] if record["type"] == "watermark"),
+                               reading["ts_ns"])
+
 
 class Trouble(Machine):
     def test_unreadable_register_stops_the_command_from_starting(self):
