@@ -24,6 +24,7 @@
 
 /* With a drain every 100 ms, this puts an event in the log within a second. */
 #define FLUSH_PERIOD_NS (800 * NS_PER_MS)
+#define MAX_LIVE_WAIT_NS (50 * NS_PER_MS)
 #define REFRESH_PERIOD_NS (60 * NS_PER_S)
 /* A poll that is this late is recorded as a gap. */
 #define LATE_POLL_NS NS_PER_S
@@ -367,23 +368,39 @@ int loop_drain(struct loop *loop, struct error *err)
 	return drain_sources(loop, true, read_clock(loop), err);
 }
 
+static int64_t settled_ns(const struct source *source)
+{
+	return source->type->settled_ns ? source->type->settled_ns(source->state) : NEVER;
+}
+
 static void advance_watermark(struct loop *loop)
 {
 	struct source_common *common = loop->host.common;
 	/* A reader releases only what is before the watermark, hence the extra nanosecond. */
 	int64_t ts_ns = loop->host.options->live ? read_clock(loop) + 1 : loop->polls_settled_ns;
 
-	for (size_t i = 0; i < loop->sources.count; i++) {
-		const struct source *source = loop->sources.items[i];
-		int64_t settled_ns =
-			source->type->settled_ns ? source->type->settled_ns(source->state) : NEVER;
-
-		ts_ns = MIN(ts_ns, settled_ns);
-	}
+	for (size_t i = 0; i < loop->sources.count; i++)
+		ts_ns = MIN(ts_ns, settled_ns(loop->sources.items[i]));
 	if (ts_ns <= common->watermark_ns)
 		return;
 	common->watermark_ns = ts_ns;
 	source_put(&loop->host, &(struct record){ .type = RECORD_WATERMARK, .ts_ns = ts_ns });
+}
+
+/*
+ * With --live, returns how long the flush may wait after the poll that began at @polled_ns. A
+ * source that is settled only up to a time within that poll is waiting for another thread's answer.
+ * If that comes soon, one flush serves for both, which keeps the log smaller.
+ */
+static int64_t live_wait_ns(const struct loop *loop, int64_t polled_ns)
+{
+	for (size_t i = 0; i < loop->sources.count; i++) {
+		int64_t ts_ns = settled_ns(loop->sources.items[i]);
+
+		if (ts_ns >= polled_ns && ts_ns != NEVER)
+			return MIN(loop->host.options->interval_ns / 4, MAX_LIVE_WAIT_NS);
+	}
+	return 0;
 }
 
 int loop_run_pass(struct loop *loop, bool everything, struct loop_pass *ret, struct error *err)
@@ -398,7 +415,9 @@ int loop_run_pass(struct loop *loop, bool everything, struct loop_pass *ret, str
 		return -1;
 	advance_watermark(loop);
 
-	if (loop->host.options->live && (ret->polled || totals->samples != samples_before))
+	if (loop->host.options->live && ret->polled)
+		loop->flush_due_ns = now_ns + live_wait_ns(loop, now_ns);
+	else if (loop->host.options->live && totals->samples != samples_before)
 		loop->flush_due_ns = now_ns;
 	ret->flush = now_ns >= loop->flush_due_ns;
 	if (ret->flush)

@@ -545,11 +545,27 @@ static void live_samples_are_settled_and_flushed_as_they_arrive(void **state)
 	rig.options.live = true;
 	add_late_source();
 	add_drained(70); /* which writes no samples */
-	write_at(230, 0);
+	write_at(210, 0);
+	write_at(340, 0);
 	start(100);
+	run_until(340);
+	assert_trail(rig.watermarks, "0@70 100@100 200@200 210@210 300@300 340@340 ");
+	/* After each poll, the flush waits a quarter of the interval for the late source. */
+	assert_trail(rig.flushes, "125 210 325 340 ");
+}
+
+static void a_live_poll_is_flushed_at_once_if_no_answer_is_awaited(void **state)
+{
+	struct source_type trace = { .drain = fake_drain,
+				     .drain_period_ns = 100 * NS_PER_MS,
+				     .settled_ns = fake_settled_ns };
+
+	rig.options.live = true;
+	add_polled();
+	add(trace)->on_drain = settle_100_ms_behind;
+	start(150);
 	run_until(300);
-	assert_trail(rig.watermarks, "0@70 100@100 200@200 230@230 300@300 ");
-	assert_trail(rig.flushes, "100 200 230 300 ");
+	assert_trail(rig.flushes, "150 300 ");
 }
 
 static void a_gap_begins_no_earlier_than_the_watermark(void **state)
@@ -665,6 +681,7 @@ int main(void)
 		TEST(the_watermark_waits_for_every_source_and_no_source_waits),
 		TEST(a_poll_may_write_back_to_the_previous_one),
 		TEST(live_samples_are_settled_and_flushed_as_they_arrive),
+		TEST(a_live_poll_is_flushed_at_once_if_no_answer_is_awaited),
 		TEST(a_gap_begins_no_earlier_than_the_watermark),
 		TEST(a_pass_over_everything_leaves_the_timers_alone),
 		TEST(a_pause_ignores_the_sources_but_not_the_owner),
