@@ -258,7 +258,7 @@ static void fuzz_policy(struct bytes data)
 	REQUIRE(policy.alpha > 0 && policy.alpha < 1 && isfinite(policy.threshold));
 	for (size_t i = 0; i < policy.gates.count; i++) {
 		pattern_matches(&policy.gates.items[i].pattern, "gpu.exec.p95", "gfx/game");
-		policy_criteria(&policy, &policy.gates.items[i], "gpu.exec.p95", "ns");
+		policy_criteria(&policy, &policy.gates.items[i], metric_catalogue_find("gpu.exec.p95"), "ns");
 	}
 	for (size_t i = 0; i < policy.budgets.count; i++)
 		REQUIRE(isfinite(policy.budgets.items[i].limit));
