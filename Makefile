@@ -10,16 +10,19 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 
 RECORD_PACKAGES := libtracefs libtraceevent libzstd jansson
 ANALYZE_PACKAGES := libtraceevent libzstd zlib sqlite3 jansson
+# Only its headers are used in the build; the analyzer loads it when a file needs it.
+ANALYZE_LOADED_PACKAGES := libarchive
 
 # Library headers count as system headers, so that our warnings stay ours.
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,\
-	$(shell $(PKG_CONFIG) --silence-errors --cflags libtracefs libtraceevent))
+	$(shell $(PKG_CONFIG) --silence-errors --cflags libtracefs libtraceevent) \
+	$(shell $(PKG_CONFIG) --silence-errors --cflags $(ANALYZE_LOADED_PACKAGES)))
 BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DFENCELINE_VERSION='"$(VERSION)"' \
 	-pthread -I. -I$(BUILD)/generated $(PACKAGE_CFLAGS)
 # libpfm4 is loaded on demand; docs/events.md says how to link it, or to go without.
 PFM_LIBS ?= -ldl
 RECORD_LIBS = $(shell $(PKG_CONFIG) --libs $(RECORD_PACKAGES)) $(PFM_LIBS) -pthread
-ANALYZE_LIBS = $(shell $(PKG_CONFIG) --libs $(ANALYZE_PACKAGES)) -lm -pthread
+ANALYZE_LIBS = $(shell $(PKG_CONFIG) --libs $(ANALYZE_PACKAGES)) -ldl -lm -pthread
 
 FORMAT_SOURCES := $(wildcard format/*/*.c format/*/*/*.c)
 RECORD_SOURCES := $(wildcard record/*.c record/*/*.c)
@@ -45,7 +48,7 @@ libraries:
 	@$(call require,$(RECORD_PACKAGES))
 
 analyzer-libraries:
-	@$(call require,$(ANALYZE_PACKAGES))
+	@$(call require,$(ANALYZE_PACKAGES) $(ANALYZE_LOADED_PACKAGES))
 
 $(BUILD)/fenceline-record: $(BUILD)/obj/record/main.o $(BUILD)/librecord.a $(BUILD)/libformat.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(RECORD_LIBS)

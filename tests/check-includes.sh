@@ -47,9 +47,9 @@ analyze/print/             ./rows/ ./db/
 analyze/runs/              format/log/ ./rows/ ./input/** ./model/ ./engine/ ./db/
 analyze/query/             ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
 analyze/report/**          ./rows/ ./db/ ./print/
-analyze/compare/           ./stats/ ./rows/ ./db/ ./print/ ./runs/
-analyze/export/**          format/log/ ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
-analyze/commands/          format/log/ ./rows/ ./input/** ./model/ ./engine/ ./db/ ./print/ ./runs/ ./query/ ./report/** ./compare/ ./export/**
+analyze/compare/           ./stats/ ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
+analyze/export/**          format/log/ ./rows/ ./input/** ./model/ ./engine/ ./db/ ./print/ ./runs/
+analyze/commands/          ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/ ./query/ ./report/** ./compare/ ./export/**
 analyze/main               ./commands/
 '
 

@@ -127,3 +127,14 @@ int output_cannot_write(const char *path, int errnum, struct error *err)
 		return error_remedy(err, "free some space, or name a place with more room");
 	return errnum == EPIPE ? -1 : error_remedy(err, "name a place that you may write to");
 }
+
+bool output_same_place(const char *a, const char *b)
+{
+	AUTO_FREE char *directory_a = directory_of(a);
+	AUTO_FREE char *directory_b = directory_of(b);
+	struct stat status_a, status_b;
+
+	return strcmp(basename(a), basename(b)) == 0 && directory_a && directory_b &&
+	       stat(directory_a, &status_a) == 0 && stat(directory_b, &status_b) == 0 &&
+	       status_a.st_dev == status_b.st_dev && status_a.st_ino == status_b.st_ino;
+}

@@ -30,3 +30,5 @@ int directory_create(const char *path, struct error *err);
 
 /* Sets the error for any output that failed with @errnum. Returns -1. */
 int output_cannot_write(const char *path, int errnum, struct error *err);
+/* Whether two outputs would be one file, which need not exist yet. */
+bool output_same_place(const char *a, const char *b);

@@ -4,11 +4,7 @@
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
-#include "analyze/db/database.h"
-#include "analyze/input/input.h"
-#include "format/base/file.h"
 #include "format/base/text.h"
 #include "format/base/units.h"
 
@@ -138,50 +134,15 @@ int command_parse_count(const struct command *command, const char *option, const
 	return 0;
 }
 
-int command_check_labels(const string_list *labels, struct error *err)
+int command_require_one(const struct command *command, const struct recordings *recordings,
+			struct error *err)
 {
-	for (size_t i = 0; i < labels->count; i++)
-		if (labels->items[i][0] == '=' || !strchr(labels->items[i], '='))
-			return error_set(err, "the label '%s' is not KEY=VALUE, as in branch=main",
-					 labels->items[i]);
-	return 0;
-}
+	const struct recording *items = recordings->list.items;
 
-int command_check_output(const char *output, const string_list *inputs, struct error *err)
-{
-	struct stat out, in;
-
-	if (!output || stat(output, &out) < 0 || !S_ISREG(out.st_mode))
+	if (recordings->list.count == 1)
 		return 0;
-	for (size_t i = 0; i < inputs->count; i++)
-		if (stat(inputs->items[i], &in) == 0 && in.st_dev == out.st_dev &&
-		    in.st_ino == out.st_ino)
-			return error_set(err,
-					 "%s is both an input and an output; name another output",
-					 output);
-	return 0;
-}
-
-int command_check_result(const char *output, const string_list *inputs, struct error *err)
-{
-	if (strcmp(output, "-") == 0)
-		return 0;
-	if (command_check_output(output, inputs, err) < 0)
-		return -1;
-	if (database_recognize(output))
-		return error_set(err, "%s is a database; name another output", output);
-	if (input_is_recording(output))
-		return error_set(err, "%s is a recording; name another output", output);
-	return 0;
-}
-
-bool command_same_place(const char *a, const char *b)
-{
-	AUTO_FREE char *directory_a = directory_of(a);
-	AUTO_FREE char *directory_b = directory_of(b);
-	struct stat status_a, status_b;
-
-	return strcmp(basename(a), basename(b)) == 0 && directory_a && directory_b &&
-	       stat(directory_a, &status_a) == 0 && stat(directory_b, &status_b) == 0 &&
-	       status_a.st_dev == status_b.st_dev && status_a.st_ino == status_b.st_ino;
+	return command_misuse(command, err,
+			      "%s takes one input, or the pieces of one recording, "
+			      "but %s does not continue %s",
+			      command->name, recording_name(&items[1]), recording_name(&items[0]));
 }

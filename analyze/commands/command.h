@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/model/run.h"
+#include "analyze/runs/recordings.h"
 
 /* How a command ended, if it did not fail. main() turns that into the exit status. */
 enum ending {
@@ -63,11 +64,6 @@ int command_settle_frames(struct frame_options *frames, struct error *err);
 /* A number of runs, the value of @option. Leaves @ret alone if @text is NULL. */
 int command_parse_count(const struct command *command, const char *option, const char *text,
 			int64_t *ret, struct error *err);
-/* Checks that each of @labels is KEY=VALUE. */
-int command_check_labels(const string_list *labels, struct error *err);
-/* Refuses an @output that is the same file as one of @inputs. */
-int command_check_output(const char *output, const string_list *inputs, struct error *err);
-/* Also refuses a recording or a database, which `--html *.fln` would otherwise replace. */
-int command_check_result(const char *output, const string_list *inputs, struct error *err);
-/* Whether two outputs would be one file, which need not exist yet. */
-bool command_same_place(const char *a, const char *b);
+/* Refuses @recordings unless they are one run, as report, verify and convert need. */
+int command_require_one(const struct command *command, const struct recordings *recordings,
+			struct error *err);

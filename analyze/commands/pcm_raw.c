@@ -1,16 +1,8 @@
-/* fenceline pcm-raw: takes pcm-raw's command line, and runs the recorder into its layouts. */
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/wait.h>
+/* fenceline pcm-raw: turns pcm-raw's command line into one for the recorder, and a layout. */
+#include <stdio.h>
 
-#include "analyze/base/launcher.h"
-#include "analyze/base/staged_file.h"
 #include "analyze/commands/command.h"
-#include "analyze/engine/analysis.h"
-#include "analyze/export/pcm/sink.h"
-#include "format/base/text.h"
+#include "analyze/export/pcm/live.h"
 #include "format/base/units.h"
 
 #define HELP                                                                                         \
@@ -34,27 +26,21 @@
 	"  sudo fenceline pcm-raw -el events.txt -ep perfmon -csv=out.csv -- ./benchmark\n"
 
 struct pcm_raw {
-	string_list recorder; /* its arguments */
-	struct pcm_layout layout;
+	struct pcm_live live;
 	char interval[32];
-	char **program;
-	const char *table_path;
-	const char *all_output_path;
-	uint64_t rounds_left; /* 0: no limit */
-	bool has_events, has_list, has_dir, has_pid, lists_events, silent, edp;
-	pid_t recorder_pid;
+	bool has_events, has_list, has_dir, has_pid, edp;
 };
 
 static void pcm_raw_deinit(struct pcm_raw *p)
 {
-	string_list_deinit(&p->recorder);
+	string_list_deinit(&p->live.recorder);
 }
 
 static int pass(struct pcm_raw *p, const char *option, const char *value, struct error *err)
 {
-	if (string_list_append(&p->recorder, option, err) < 0)
+	if (string_list_append(&p->live.recorder, option, err) < 0)
 		return -1;
-	return value ? string_list_append(&p->recorder, value, err) : 0;
+	return value ? string_list_append(&p->live.recorder, value, err) : 0;
 }
 
 static int set_delay(struct pcm_raw *p, const char *text, struct error *err)
@@ -78,7 +64,7 @@ static int set_cpus(struct pcm_raw *p, const char *list, struct error *err)
 {
 	uint64_t cpu;
 
-	p->layout.cpus = list;
+	p->live.layout.cpus = list;
 	for (struct bytes rest = bytes_of(list); rest.size;)
 		if (!units_parse_u64(bytes_split(&rest, ','), &cpu))
 			return error_set(err,
@@ -120,7 +106,7 @@ static int take_pair(struct pcm_raw *p, struct bytes flag, const char *value, st
 			return pass(p, pairs[i].recorder_option, value, err) < 0 ? -1 : 1;
 		if (!bytes_is(flag, "out"))
 			return set_cpus(p, value, err) < 0 ? -1 : 1;
-		p->all_output_path = value;
+		p->live.all_output_path = value;
 		return 1;
 	}
 	return 0;
@@ -132,10 +118,10 @@ static int take_flag(struct pcm_raw *p, const char *argument, struct bytes text,
 
 	p->edp |= bytes_is(text, "edp");
 	if (bytes_is(flag, "csv") || bytes_is(flag, "json")) {
-		p->layout.json = bytes_is(flag, "json");
-		p->table_path = value.size ? value.data : p->table_path;
+		p->live.layout.json = bytes_is(flag, "json");
+		p->live.table_path = value.size ? value.data : p->live.table_path;
 	} else if (bytes_is(flag, "i")) {
-		if (value.size && !units_parse_u64(value, &p->rounds_left))
+		if (value.size && !units_parse_u64(value, &p->live.rounds))
 			return command_misuse(&pcm_raw_command, err, "%s is not -i=NUMBER",
 					      argument);
 	} else if (bytes_is(text, "r") || bytes_is(text, "reset") ||
@@ -145,10 +131,10 @@ static int take_flag(struct pcm_raw *p, const char *argument, struct bytes text,
 			"%s would write to registers, which Fenceline never does; leave it out, as the kernel shares out the counters",
 			argument);
 	} else if (bytes_is(text, "?") || bytes_is(text, "list")) {
-		p->lists_events = true;
+		p->live.lists_events = true;
 	} else if (bytes_is(text, "silent")) {
-		p->silent = true;
-	} else if (!pcm_layout_set(&p->layout, text) && !bytes_is(text, "f") &&
+		p->live.silent = true;
+	} else if (!pcm_layout_set(&p->live.layout, text) && !bytes_is(text, "f") &&
 		   !bytes_is(text, "v")) {
 		return command_misuse(&pcm_raw_command, err, "there is no option %s", argument);
 	}
@@ -158,12 +144,12 @@ static int take_flag(struct pcm_raw *p, const char *argument, struct bytes text,
 /* Returns 1, 0 after printing the help or the version, or -1. */
 static int parse(struct pcm_raw *p, int argc, char **argv, struct error *err)
 {
-	for (int i = 1; i < argc && !p->program; i++) {
+	for (int i = 1; i < argc && !p->live.program; i++) {
 		struct bytes flag = bytes_of(argv[i]);
 		int status = 0;
 
 		if (bytes_is(flag, "--")) {
-			p->program = argv + i + 1;
+			p->live.program = argv + i + 1;
 		} else if (!bytes_consume(&flag, "--") && !bytes_consume(&flag, "-") &&
 			   !bytes_consume(&flag, "/")) {
 			status = set_delay(p, argv[i], err);
@@ -180,9 +166,9 @@ static int parse(struct pcm_raw *p, int argc, char **argv, struct error *err)
 			return -1;
 		i += status;
 	}
-	if (p->program && !*p->program)
+	if (p->live.program && !*p->live.program)
 		return command_misuse(&pcm_raw_command, err, "a program must follow --");
-	if (!p->has_events && !p->has_list && !p->lists_events)
+	if (!p->has_events && !p->has_list && !p->live.lists_events)
 		return command_misuse(&pcm_raw_command, err, "name an event with -e or -el");
 	return 1;
 }
@@ -191,77 +177,26 @@ static int finish_arguments(struct pcm_raw *p, struct error *err)
 {
 	if (!p->has_dir && access("mapfile.csv", R_OK) == 0 && pass(p, "--event-dir", ".", err) < 0)
 		return -1;
-	if (p->lists_events)
+	if (p->live.lists_events)
 		return pass(p, "--list", NULL, err) < 0 ? -1 : pass(p, NULL, NULL, err);
 
 	/*
 	 * A program without a delay gets one sample, for all of its run, unless groups must take
 	 * turns.
 	 */
-	const char *interval = *p->interval		    ? p->interval
-			       : p->edp			    ? "200ms"
-			       : p->program && !p->has_list ? "1000h"
-							    : "1s";
+	const char *interval = *p->interval			 ? p->interval
+			       : p->edp				 ? "200ms"
+			       : p->live.program && !p->has_list ? "1000h"
+								 : "1s";
 	if (pass(p, "--interval", interval, err) < 0 || pass(p, "--output", "-", err) < 0 ||
 	    pass(p, "--no-defaults", "--live", err) < 0 ||
 	    (!p->has_pid && pass(p, "--all", NULL, err) < 0) ||
-	    (p->program && pass(p, "--", NULL, err) < 0))
+	    (p->live.program && pass(p, "--", NULL, err) < 0))
 		return -1;
-	for (char **word = p->program; word && *word; word++)
+	for (char **word = p->live.program; word && *word; word++)
 		if (pass(p, *word, NULL, err) < 0)
 			return -1;
 	return pass(p, NULL, NULL, err);
-}
-
-static int redirect(const char *path, int first_fd, int last_fd, struct error *err)
-{
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-
-	for (int to = first_fd; to <= last_fd; to++)
-		if (fd < 0 || dup2(fd, to) < 0)
-			return output_cannot_write(path, errno, err);
-	return 0;
-}
-
-static bool round_done(void *context)
-{
-	struct pcm_raw *p = context;
-
-	if (!p->rounds_left || --p->rounds_left)
-		return true;
-	if (!p->program)
-		kill(p->recorder_pid, SIGTERM);
-	return false;
-}
-
-/* Prints the log that arrives on standard input. */
-static int print_samples(struct pcm_raw *p, struct error *err)
-{
-	struct pollfd log = { .fd = STDIN_FILENO, .events = POLLIN };
-	struct run_outcome outcome;
-
-	if (poll(&log, 1, -1) < 0 || !(log.revents & POLLIN))
-		return error_set(
-			err,
-			"nothing was recorded; act on the recorder's message, or try fenceline-record --check");
-	/* Only now, so that a mistake in an event does not cost an earlier table. */
-	if (p->table_path && redirect(p->table_path, STDOUT_FILENO, STDOUT_FILENO, err) < 0)
-		return -1;
-
-	AUTO(input_close_guard) struct input *input = input_open("-", err);
-	AUTO(pcm_sink_deinit) struct pcm_sink pcm;
-
-	pcm_sink_init(&pcm, p->layout, stdout);
-	pcm.round_done = round_done;
-	pcm.context = p;
-	if (!input ||
-	    analysis_run_input(input, &(struct run_options){ 0 }, &pcm.sink, &outcome, err) < 0)
-		return -1;
-	return outcome.damaged
-		       ? error_set(
-				 err,
-				 "the recorder ended early, so the last samples may be missing; run it again")
-		       : 0;
 }
 
 static int run_pcm_raw(int argc, char **argv, struct error *err)
@@ -271,30 +206,7 @@ static int run_pcm_raw(int argc, char **argv, struct error *err)
 
 	if (status <= 0)
 		return status;
-	if (finish_arguments(&p, err) < 0 ||
-	    (p.all_output_path &&
-	     redirect(p.all_output_path, STDOUT_FILENO, STDERR_FILENO, err) < 0) ||
-	    (p.silent && redirect("/dev/null", STDERR_FILENO, STDERR_FILENO, err) < 0))
-		return -1;
-	if (p.lists_events)
-		return recorder_exec((char **)p.recorder.items, err);
-	if (recorder_pipe_to_stdin((char **)p.recorder.items, &p.recorder_pid, err) < 0)
-		return -1;
-	signal(SIGINT,
-	       SIG_IGN); /* it ends the recorder, whose last sample is still to be printed */
-	status = print_samples(&p, err);
-	if (status < 0)
-		kill(p.recorder_pid, SIGTERM);
-	close(STDIN_FILENO);
-	int ending = 0;
-	waitpid(p.recorder_pid, &ending, 0);
-	if (status < 0 && p.program && WIFEXITED(ending) &&
-	    (WEXITSTATUS(ending) == 126 || WEXITSTATUS(ending) == 127))
-		return error_set(err, "nothing was counted, since %s could not be run",
-				 p.program[0]);
-	if (status == 0 && p.program && WIFEXITED(ending) && WEXITSTATUS(ending))
-		text_message("%s ended with exit status %d", p.program[0], WEXITSTATUS(ending));
-	return status;
+	return finish_arguments(&p, err) < 0 ? -1 : pcm_live_execute(&p.live, err);
 }
 
 const struct command pcm_raw_command = {

@@ -3,8 +3,8 @@
 
 #include "analyze/base/staged_file.h"
 #include "analyze/commands/command.h"
+#include "analyze/input/guard.h"
 #include "analyze/print/result.h"
-#include "analyze/runs/recordings.h"
 #include "analyze/runs/workspace.h"
 #include "format/base/text.h"
 #include "format/base/units.h"
@@ -40,7 +40,7 @@ static int open_page(struct staged_file *page, const char *path, const string_li
 	if (json && strcmp(path, "-") == 0)
 		return command_misuse(&report_command, err,
 				      "--json takes standard output; give --html a file");
-	if (command_check_result(path, inputs, err) < 0)
+	if (guard_output(path, inputs, err) < 0)
 		return -1;
 	return staged_file_init(page, path, err);
 }
@@ -48,7 +48,8 @@ static int open_page(struct staged_file *page, const char *path, const string_li
 static int run_report(int argc, char **argv, struct error *err)
 {
 	AUTO_LIST string_list inputs = { 0 };
-	AUTO_RECORDINGS recording_list recordings = { 0 };
+	AUTO_FILE_LIST struct file_list files = { 0 };
+	AUTO_RECORDINGS struct recordings recordings = { 0 };
 	struct run_options analysis = { 0 };
 	AUTO_STAGED_FILE struct staged_file page = { 0 };
 	const char *run = NULL, *html = NULL;
@@ -65,9 +66,13 @@ static int run_report(int argc, char **argv, struct error *err)
 
 	if (status <= 0)
 		return status;
+	if (!inputs.count)
+		return command_misuse(&report_command, err, "report takes one input");
 	if (command_settle_frames(&analysis.frames, err) < 0 ||
-	    recordings_init_one(&recordings, &report_command, &inputs, err) < 0 ||
-	    (html && open_page(&page, html, &inputs, json, err) < 0))
+	    file_list_init(&files, &inputs, false, err) < 0 ||
+	    (html && open_page(&page, html, &files.paths, json, err) < 0) ||
+	    recordings_init(&recordings, &files, err) < 0 ||
+	    command_require_one(&report_command, &recordings, err) < 0)
 		return -1;
 
 	table_set wanted = tables_up_to(html ? LEVEL_DETAIL : LEVEL_SUMMARY);

@@ -5,6 +5,7 @@
  * one bad night in a branch's history does not hold up every later build.
  */
 #include "analyze/compare/comparison.h"
+#include "analyze/runs/identity.h"
 
 static const char *const side_names[SIDE_COUNT] = { "base", "new" };
 
@@ -65,16 +66,6 @@ static void remove_run(struct comparison *c, enum side side, size_t index)
 	memmove(&runs[index], &runs[index + 1], (--c->runs[side].count - index) * sizeof(*runs));
 }
 
-/* Pieces of one recording share its circumstances, so they are no more samples than one is. */
-static bool is_among(const struct comparison *c, const struct compared_run *run, enum side side,
-		     size_t from)
-{
-	for (size_t i = from; i < c->runs[side].count; i++)
-		if (strcmp(run->uuid, c->runs[side].items[i].uuid) == 0)
-			return true;
-	return false;
-}
-
 static bool is_unusable(const struct comparison *c, const struct compared_run *run)
 {
 	return (run->loss && !c->policy->allowed[CONCERN_LOST_EVENTS]) ||
@@ -82,19 +73,22 @@ static bool is_unusable(const struct comparison *c, const struct compared_run *r
 }
 
 /*
- * Going from the newest, so that runs too old to be chosen are not spoken of. Older base runs make
- * up for unusable ones, but not without end.
+ * Goes from the newest run to the oldest, so that there are no warnings about runs that are too old
+ * to be chosen. Older base runs make up for unusable ones, up to as many again.
+ *
+ * Pieces of one recording share its circumstances, so together they are one sample. @chosen gets
+ * the recordings of this side; @on_new_side has those of the new side, and is empty for that side.
  */
 static int choose_runs(struct comparison *c, enum side side, const struct side_source *source,
-		       struct error *err)
+		       const struct ledger *on_new_side, struct ledger *chosen, struct error *err)
 {
 	size_t kept = 0, usable = 0;
 
 	for (size_t i = c->runs[side].count; i--;) {
 		const struct compared_run *run = &c->runs[side].items[i];
 		bool too_old = source->last && (usable == source->last || kept == 2 * source->last);
-		bool twice = !too_old && side == SIDE_BASE && is_among(c, run, SIDE_NEW, 0);
-		bool again = !too_old && !twice && is_among(c, run, side, i + 1);
+		bool twice = !too_old && ledger_has_recording(on_new_side, run->uuid);
+		bool again = !too_old && !twice && ledger_has_recording(chosen, run->uuid);
 
 		if (twice &&
 		    comparison_warn(c, CONCERN_SAME_RUN, !source->history, err,
@@ -111,6 +105,8 @@ static int choose_runs(struct comparison *c, enum side side, const struct side_s
 			remove_run(c, side, i);
 			continue;
 		}
+		if (ledger_add(chosen, run->uuid, NULL, run->run_id, run->name, err) < 0)
+			return -1;
 		kept++;
 		usable += side == SIDE_NEW || !is_unusable(c, run);
 	}
@@ -250,12 +246,15 @@ static int load_side(struct comparison *c, enum side side, const struct side_sou
 int comparison_load(struct comparison *c, const struct side_source sources[SIDE_COUNT],
 		    struct error *err)
 {
+	AUTO_LEDGER struct ledger new = { 0 };
+	AUTO_LEDGER struct ledger base = { 0 };
+
 	if (load_side(c, SIDE_NEW, &sources[SIDE_NEW], err) < 0 ||
 	    load_side(c, SIDE_BASE, &sources[SIDE_BASE], err) < 0)
 		return -1;
 	mark_failures(c);
-	if (choose_runs(c, SIDE_NEW, &sources[SIDE_NEW], err) < 0 ||
-	    choose_runs(c, SIDE_BASE, &sources[SIDE_BASE], err) < 0 ||
+	if (choose_runs(c, SIDE_NEW, &sources[SIDE_NEW], &(struct ledger){ 0 }, &new, err) < 0 ||
+	    choose_runs(c, SIDE_BASE, &sources[SIDE_BASE], &new, &base, err) < 0 ||
 	    check_flaws(c, SIDE_NEW, err) < 0 || check_flaws(c, SIDE_BASE, err) < 0)
 		return -1;
 	if (sources[SIDE_BASE].db && (check_machine(c, CONCERN_GPU, "GPU", err) < 0 ||

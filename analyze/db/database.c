@@ -7,9 +7,7 @@
 #include "analyze/db/database.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "analyze/base/embedded.h"
 #include "analyze/base/staged_file.h"
@@ -19,20 +17,6 @@
 #define BUSY_PAUSE_MS 20
 #define BUSY_NOTICE_MS 3000
 #define BUSY_TIMEOUT_MS (60 * 60 * 1000)
-
-bool database_recognize(const char *path)
-{
-	static const char magic[] = "SQLite format 3";
-	char start[sizeof(magic)];
-	struct stat status;
-
-	if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-		return false;
-
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	return fd >= 0 && file_read_fully(fd, start, sizeof(start)) == (ssize_t)sizeof(start) &&
-	       memcmp(start, magic, sizeof(magic)) == 0;
-}
 
 static int wait_for_lock(void *db, int attempts)
 {
@@ -77,7 +61,7 @@ static sqlite3 *connect(const char *path, int flags, struct error *err)
 		return NULL;
 	}
 	sqlite3_busy_handler(db, wait_for_lock, db);
-	/* The file may be a stranger's. */
+	/* The file is untrusted input. */
 	sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
 	/* Closing would move a write-ahead log that its owner left behind into the file. */

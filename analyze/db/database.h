@@ -20,9 +20,6 @@ enum database_access {
 	DATABASE_CREATE, /* the same, and the file need not exist */
 };
 
-/* Whether @path is a regular file that begins as SQLite files do. */
-bool database_recognize(const char *path);
-
 /* Waits for other writers. A NULL @schema is the one in schemas/. */
 sqlite3 *database_open(const char *path, enum database_access access,
 		       const struct database_schema *schema, struct error *err);

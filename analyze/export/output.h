@@ -1,12 +1,12 @@
 /*
- * The outputs of fenceline export. Each is a file in this directory and a line in EXPORT_OUTPUTS.
+ * The outputs of fenceline export. Each is a folder here and a line in EXPORT_OUTPUTS.
  * Every output goes through a step before any goes through the next, and only the last step may
  * change what a user can see. A step that an output does not need is NULL.
  */
 #pragma once
 
-#include "analyze/model/run.h"
 #include "analyze/rows/spool.h"
+#include "analyze/runs/identity.h"
 
 /* Outputs are filled and committed in this order, so the database numbers the runs for CSV. */
 #define EXPORT_OUTPUTS(X) \
@@ -17,8 +17,9 @@
 	X(pcm)
 
 struct export_run {
-	const char *name;
+	char *name; /* of its input */
 	struct run_outcome outcome;
+	struct run_identity identity;
 	off_t start; /* in the spool */
 	int64_t id;  /* counted from 1, unless a database has given it another */
 };
@@ -26,10 +27,11 @@ struct export_run {
 /* What all outputs share. */
 struct export_plan {
 	table_set wanted; /* by the user's choice of level */
+	const struct run_options *analysis;
 	const char *pcm_flags;
 	struct progress progress;
 	struct spool spool;
-	ARRAY(struct export_run) runs;
+	ARRAY(struct export_run) runs; /* no two of them share a job */
 };
 
 /* An output's own state begins with this, and is zeroed otherwise. */

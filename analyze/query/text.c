@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "analyze/base/embedded.h"
-#include "analyze/input/saved_text.h"
+#include "analyze/input/user_text.h"
 #include "format/base/text.h"
 
 struct parameter {
@@ -164,7 +164,7 @@ int query_text_load(const char *path, struct buffer *ret, struct error *err)
 {
 	AUTO_BUFFER struct buffer saved = { 0 };
 
-	if (saved_text_load(path, &saved, err) < 0)
+	if (user_text_load(path, &saved, err) < 0)
 		return error_remedy(err, "--file takes SQL, and inputs go without it");
 	if (normalize(buffer_bytes(&saved), ret, err) < 0)
 		return error_context(err, "%s", strcmp(path, "-") == 0 ? "standard input" : path);

@@ -11,14 +11,13 @@
 #include <sys/resource.h>
 #include <time.h>
 
-#include "analyze/db/database.h"
 #include "analyze/engine/analysis.h"
 #include "analyze/rows/spool.h"
 #include "format/base/text.h"
 
 #define AHEAD_PER_WORKER 2
-/* Its spools, an input, a later piece, and two layers of unwrapping. */
-#define DESCRIPTORS_PER_WORKER (AHEAD_PER_WORKER + 4)
+/* Its spools, an input, and what unpacking that may take: a store and one for each layer. */
+#define DESCRIPTORS_PER_WORKER (AHEAD_PER_WORKER + 7)
 /* A thread for which glibc cannot reserve an arena makes system calls for every allocation. */
 #define ADDRESS_SPACE_PER_THREAD (256 << 20)
 #define DESCRIPTORS_FOR_CALLER 64
@@ -38,6 +37,7 @@ struct task {
 	bool spooled;
 	struct spool spool;
 	struct run_outcome outcome;
+	struct run_identity identity;
 };
 
 struct batch {
@@ -70,6 +70,8 @@ static int next_record(void *context, struct record *ret, struct error *err)
 	int status = input_next(task->input, ret, err);
 	uint64_t size = input_position(task->input);
 
+	if (status > 0 && identity_observe(&task->identity, ret, err) < 0)
+		return -1;
 	if (size - task->reported_size < REPORT_SIZE)
 		return status;
 	report_position(task, size);
@@ -85,13 +87,17 @@ static int analyse(struct task *task, struct row_sink *sink, struct error *err)
 	struct record_source source = { next_record, task, input_run_id(task->input),
 					input_name(task->input) };
 
-	return analysis_run(source, task->batch->options, sink, &task->outcome, err);
+	if (analysis_run(source, task->batch->options, sink, &task->outcome, err) < 0)
+		return -1;
+	identity_finish(&task->identity, &task->outcome);
+	return 0;
 }
 
 static void release(struct task *task)
 {
 	input_close(take_pointer(&task->input));
 	free(take_pointer(&task->name));
+	identity_deinit(&task->identity);
 	spool_deinit(&task->spool);
 	task->spool = (struct spool){ 0 };
 }
@@ -166,29 +172,29 @@ static void start_workers(struct batch *b)
 	pthread_mutex_unlock(&b->lock);
 }
 
-struct batch *batch_create(const recording_list *recordings, table_set wanted,
+struct batch *batch_create(const struct recordings *recordings, table_set wanted,
 			   const struct run_options *options, struct progress *progress,
 			   struct error *err)
 {
-	AUTO_FREE struct task *tasks = allocate(recordings->count, sizeof(*tasks), err);
+	AUTO_FREE struct task *tasks = allocate(recordings->list.count, sizeof(*tasks), err);
 	struct batch *b = tasks ? allocate(1, sizeof(*b), err) : NULL;
 
 	if (!b)
 		return NULL;
-	for (size_t i = 0; i < recordings->count; i++) {
-		const struct recording *recording = &recordings->items[i];
+	for (size_t i = 0; i < recordings->list.count; i++) {
+		const struct recording *recording = &recordings->list.items[i];
 
 		tasks[i] = (struct task){ b, recording, .size = recording_size(recording) };
 		/* A worker that closed a database would release the caller's locks on it. */
-		tasks[i].for_workers = i && tasks[i].size != UNKNOWN &&
-				       !database_recognize(recording->paths.items[0]);
+		tasks[i].for_workers =
+			i && tasks[i].size != UNKNOWN && !recording_database(recording);
 	}
 	*b = (struct batch){
 		.wanted = wanted,
 		.options = options,
 		.progress = progress,
 		.tasks = take_pointer(&tasks),
-		.count = recordings->count,
+		.count = recordings->list.count,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.has_room = PTHREAD_COND_INITIALIZER,
 		.has_finished = PTHREAD_COND_INITIALIZER,
@@ -258,6 +264,11 @@ const char *batch_name(const struct batch *b)
 	const struct task *task = &b->tasks[b->current];
 
 	return task->spooled ? task->name : input_name(task->input);
+}
+
+const struct run_identity *batch_identity(const struct batch *b)
+{
+	return &b->tasks[b->current].identity;
 }
 
 int batch_analyse(struct batch *b, struct row_sink *sink, struct run_outcome *ret,

@@ -6,12 +6,13 @@
 
 #include "analyze/base/progress.h"
 #include "analyze/rows/rows.h"
+#include "analyze/runs/identity.h"
 #include "analyze/runs/recordings.h"
 
 struct batch;
 
 /* Borrows all it is given. No sink may want more than the @wanted tables and `runs`. */
-struct batch *batch_create(const recording_list *recordings, table_set wanted,
+struct batch *batch_create(const struct recordings *recordings, table_set wanted,
 			   const struct run_options *options, struct progress *progress,
 			   struct error *err);
 void batch_destroy(struct batch *batch);
@@ -30,3 +31,5 @@ const char *batch_name(const struct batch *batch);
 /* As analysis_run_input(), once for the open recording, with a warning if it is damaged. */
 int batch_analyse(struct batch *batch, struct row_sink *sink, struct run_outcome *ret,
 		  struct error *err);
+/* Of the open recording, once it has been analysed. */
+const struct run_identity *batch_identity(const struct batch *batch);

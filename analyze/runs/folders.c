@@ -7,40 +7,45 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "analyze/commands/command.h"
-#include "analyze/db/database.h"
-#include "analyze/input/input.h"
+#include "analyze/input/files.h"
 #include "format/base/text.h"
 
-/* A file that is named as a recording stays, so that one which does not open is an error. */
-static bool is_input(const char *path, const char *name, bool takes_databases)
+#define RECORDING_NAMES "*.@(fln|dat|txt|trace)?(.gz|.zst|.xz|.bz2|.zip)"
+
+static int add_path(struct file_list *list, const char *path, bool optional, struct error *err)
 {
-	struct stat status;
-	struct error ignored;
+	AUTO_FREE char *copy = strdup(path);
+	bool *flag = ARRAY_PUSH(&list->optional, err);
 
-	if (fnmatch("@(.*|*.old)", name, FNM_EXTMATCH) == 0 ||
-	    (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-		return false;
-	if (fnmatch("*.@(fln|dat|txt|trace)?(.gz|.zst|.zip)", name, FNM_EXTMATCH) == 0)
-		return true;
-	if (database_recognize(path))
-		return takes_databases;
-
-	AUTO(input_close_guard) struct input *input = input_open(path, &ignored);
-	struct record first;
-	if (input && input_next(input, &first, &ignored) >= 0)
-		return true;
-	text_message("%s is not a recording, and was left out", path);
-	return false;
+	if (!copy || !flag || string_list_append(&list->paths, copy, err) < 0)
+		return error_no_memory(err);
+	*flag = optional;
+	(void)take_pointer(&copy);
+	return 0;
 }
 
-/* Takes over @path, which is NULL without memory. */
-static int add_path(struct file_list *list, char *path, struct error *err)
+static int add_if_input(struct file_list *list, const char *path, struct error *err)
 {
-	if (path && string_list_append(&list->paths, path, err) == 0)
+	struct stat status;
+	struct file_type type;
+	struct error cause;
+
+	if (input_is_side_file(basename(path)) ||
+	    (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
 		return 0;
-	free(path);
-	return error_no_memory(err);
+	/* A file that is named as a recording stays, so that one which does not open is an error.
+	 */
+	if (fnmatch(RECORDING_NAMES, basename(path), FNM_EXTMATCH) == 0)
+		return add_path(list, path, false, err);
+	if (recognize_path(path, &type, &cause) < 0)
+		text_message("%s; it was left out", cause.text);
+	else if (type.kind == FILE_RECORDING || type.kind == FILE_WRAPPED)
+		return add_path(list, path, type.kind == FILE_WRAPPED, err);
+	else if (type.kind != FILE_DATABASE)
+		text_message("%s is not a recording, and was left out", path);
+	else if (list->takes_databases)
+		return add_path(list, path, false, err);
+	return 0;
 }
 
 static int add_entry(struct file_list *list, const char *folder, const char *name,
@@ -49,11 +54,7 @@ static int add_entry(struct file_list *list, const char *folder, const char *nam
 	AUTO_BUFFER struct buffer path = { 0 };
 
 	buffer_printf(&path, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
-	if (buffer_check(&path, err) < 0)
-		return -1;
-	return is_input(buffer_string(&path), name, list->takes_databases)
-		       ? add_path(list, strdup(buffer_string(&path)), err)
-		       : 0;
+	return buffer_check(&path, err) < 0 ? -1 : add_if_input(list, buffer_string(&path), err);
 }
 
 static int add_folder(struct file_list *list, const char *folder, struct error *err)
@@ -63,7 +64,7 @@ static int add_folder(struct file_list *list, const char *folder, struct error *
 	int count = scandir(folder, &entries, NULL, versionsort), status = 0;
 
 	if (count < 0)
-		return input_cannot_open(folder, errno, err);
+		return path_cannot_open(folder, errno, err);
 	for (int i = 0; i < count; i++) {
 		status = status < 0 ? -1 : add_entry(list, folder, entries[i]->d_name, err);
 		free(entries[i]);
@@ -84,9 +85,9 @@ int file_list_init(struct file_list *list, const string_list *operands, bool tak
 		const char *path = operands->items[i];
 		struct stat status;
 
-		if ((stat(path, &status) == 0 && S_ISDIR(status.st_mode)
+		if ((strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode)
 			     ? add_folder(list, path, err)
-			     : add_path(list, strdup(path), err)) < 0)
+			     : add_path(list, path, false, err)) < 0)
 			return -1;
 	}
 	return 0;
@@ -97,4 +98,5 @@ void file_list_deinit(struct file_list *list)
 	for (size_t i = 0; i < list->paths.count; i++)
 		free((char *)list->paths.items[i]);
 	string_list_deinit(&list->paths);
+	free(list->optional.items);
 }

@@ -1,14 +1,22 @@
-/* Operands that are folders, replaced by the recordings and databases in them. */
+/* A command's operands, with each folder replaced by the inputs in it. */
 #pragma once
 
-#include "analyze/model/run.h"
+#include "format/base/string_list.h"
 
 struct file_list {
 	string_list paths; /* owned */
+	/* For each path: it is a wrapped file in a folder, and may turn out to hold no recording.
+	 */
+	ARRAY(bool) optional;
 	bool takes_databases;
 };
 
-/* Leaves out hidden files, subfolders, the recorder's FILE.old and, saying so, what is no input. */
+/*
+ * From a folder, it leaves out subfolders, hidden files and the recorder's FILE.old. It also leaves
+ * out any other file that is not an input, with a message.
+ */
 int file_list_init(struct file_list *list, const string_list *operands, bool takes_databases,
 		   struct error *err);
 void file_list_deinit(struct file_list *list);
+
+#define AUTO_FILE_LIST AUTO(file_list_deinit)

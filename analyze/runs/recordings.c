@@ -1,201 +1,192 @@
 /*
- * Logs that share a run id are read through once, one at a time, to learn what each holds. Taken
- * from the earliest, each then continues a recording, repeats part of one, or begins another.
- * Sequence numbers tell the first. Times tell the second, since convert numbers blocks anew.
+ * Lists the files, and leaves the joining of logs to pieces.c.
+ *
+ * A wrapped file is unpacked here, since only that shows what it holds. If it holds one recording
+ * and there are other inputs, the copy is dropped and made again when its turn comes. A folder of
+ * a thousand compressed logs therefore needs temporary space for only a few at a time.
  */
 #include "analyze/runs/recordings.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-
-#include "analyze/commands/command.h"
+#include "analyze/input/unpack.h"
+#include "analyze/runs/pieces.h"
 #include "format/base/text.h"
 
-struct part {
-	const char *path;
-	size_t position; /* among the inputs; for a head, the lowest of its recording */
-	bool is_log;
-	struct log_extent extent;
-
-	struct part *next; /* the following piece */
-	struct part *tail; /* set only in the head of a recording */
+struct listing {
+	struct input_files *files;
+	piece_list pieces; /* one for each file */
+	bool has_several_paths;
 };
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
-static int compare_ids(const struct part *a, const struct part *b)
+static void listing_deinit(struct listing *l)
 {
-	return ORDER(a->is_log, b->is_log)
-		       ?: memcmp(&a->extent.run_id, &b->extent.run_id, sizeof(struct run_id));
+	piece_list_deinit(&l->pieces);
 }
 
-/* Of logs that begin together, the one that holds most comes first. */
-static int compare_parts(const void *left, const void *right)
+/* Adds a piece for each new file. A lone file is not opened, since there is nothing to join. */
+static int add_pieces(struct listing *l, struct error *err)
 {
-	const struct part *a = left, *b = right;
-	const struct log_extent *x = &a->extent, *y = &b->extent;
+	bool identify = l->has_several_paths || l->files->list.count > 1;
 
-	return compare_ids(a, b)
-		?: ORDER(x->from_ns, y->from_ns)
-		?: ORDER(x->first_sequence, y->first_sequence)
-		?: ORDER(y->to_ns, x->to_ns)
-		?: ORDER(x->damage, y->damage)
-		?: ORDER(a->position, b->position);
-}
-
-static bool continues(const struct log_extent *earlier, const struct log_extent *later)
-{
-	return !earlier->is_final && later->first_sequence > earlier->first_sequence &&
-	       later->next_sequence > earlier->next_sequence;
-}
-
-/* A log with its own beginning and end is no cut copy, so only its equal makes it a repeat. */
-static bool repeats(const struct part *head, const struct log_extent *later)
-{
-	if (later->is_final && !later->first_sequence)
-		return later->from_ns == head->extent.from_ns &&
-		       later->to_ns == head->tail->extent.to_ns;
-	return later->to_ns <= head->tail->extent.to_ns;
-}
-
-/* @parts[index] comes after those of its run that begin earlier. */
-static void place(struct part *parts, size_t index)
-{
-	struct part *part = &parts[index];
-
-	for (struct part *head = parts; head < part; head++) {
-		if (!head->tail)
-			continue;
-		if (continues(&head->tail->extent, &part->extent)) {
-			head->tail = head->tail->next = part;
-		} else if (repeats(head, &part->extent)) {
-			text_message("%s is the same run as %s, or part of it, and is left out",
-				     part->path, head->tail->path);
-		} else {
-			continue;
-		}
-		head->position = MIN(head->position, part->position);
-		return;
-	}
-	part->tail = part;
-}
-
-static int join_run(struct part *parts, size_t count, struct error *err)
-{
-	for (size_t i = 0; count > 1 && i < count; i++)
-		if (input_measure_log(parts[i].path, &parts[i].extent, err) < 0)
+	while (l->pieces.count < l->files->list.count)
+		if (piece_list_add(&l->pieces,
+				   identify ? &l->files->list.items[l->pieces.count] : NULL,
+				   err) < 0)
 			return -1;
-	qsort(parts, count, sizeof(*parts), compare_parts);
-	for (size_t i = 0; i < count; i++)
-		place(parts, i);
 	return 0;
 }
 
-static int list_recordings(recording_list *list, const struct part *parts, size_t count,
-			   struct error *err)
+static int add_file(struct listing *l, struct input_file file, struct error *err)
 {
-	AUTO_FREE const struct part **heads = allocate(count, sizeof(void *), err);
+	struct input_file *added = input_files_push(l->files, path_for_messages(file.path), err);
 
-	if (!heads)
+	if (!added) {
+		content_close(file.opened);
 		return -1;
-	for (size_t i = 0; i < count; i++)
-		if (parts[i].tail)
-			heads[parts[i].position] = &parts[i];
-	for (size_t i = 0; i < count; i++) {
-		if (!heads[i])
-			continue;
-
-		struct recording *recording = ARRAY_PUSH(list, err);
-		if (!recording)
-			return -1;
-		for (const struct part *part = heads[i]; part; part = part->next)
-			if (string_list_append(&recording->paths, part->path, err) < 0)
-				return -1;
 	}
+	file.name = added->name;
+	*added = file;
+	return add_pieces(l, err);
+}
+
+static void print_notes(const char *name, struct bytes notes)
+{
+	while (notes.size) {
+		struct bytes line = bytes_split(&notes, '\n');
+
+		text_message("%s: %.*s", name, BYTES_ARGS(line));
+	}
+}
+
+static int add_wrapped(struct listing *l, struct input_file outer, struct content *c, bool optional,
+		       struct error *err)
+{
+	const char *name = path_for_messages(outer.path);
+	struct input_files *files = l->files;
+	struct input_files_mark mark = input_files_mark(files);
+	AUTO_BUFFER struct buffer notes = { 0 };
+	int status = content_map(c, err) < 0
+			     ? -1
+			     : unpack(c->mapping, outer.type.wrapper, name, files, &notes, err);
+
+	/* A full disk says nothing about the file, and must not drop a recording. */
+	if (status < 0 && (!optional || err->errnum))
+		return error_context(err, "%s", name);
+	if (status < 0 || (optional && files->list.items[mark.count].type.kind != FILE_RECORDING)) {
+		text_message("%s was left out: %s", name,
+			     status < 0 ? err->text : "it is not a recording");
+		input_files_rewind(files, mark);
+		return 0;
+	}
+	print_notes(name, buffer_bytes(&notes));
+	if (add_pieces(l, err) < 0)
+		return -1;
+	if (!l->has_several_paths || files->list.count > mark.count + 1)
+		return 0;
+	/* Its piece stays, with the id that was read from the unpacked copy. */
+	input_files_rewind(files, mark);
+	return add_file(l, outer, err);
+}
+
+static int add_path(struct listing *l, const char *path, bool optional, struct error *err)
+{
+	struct input_file file = { .path = path, .size = path_regular_size(path) };
+
+	/* A pipe among other inputs is opened in its turn, as its writer may keep us waiting. */
+	if (file.size == UNKNOWN && l->has_several_paths) {
+		if (strcmp(path, "-") != 0 && access(path, R_OK) < 0)
+			return path_cannot_open(path, errno, err);
+		return add_file(l, file, err);
+	}
+
+	AUTO_CONTENT struct content *c = input_file_open(&file, err);
+
+	if (!c)
+		return -1;
+	if (recognize_content(c, &file.type, err) < 0)
+		return error_context(err, "%s", path_for_messages(path));
+	if (file.type.kind == FILE_WRAPPED)
+		return add_wrapped(l, file, c, optional, err);
+	if (file.size == UNKNOWN)
+		file.opened = take_pointer(&c);
+	return add_file(l, file, err);
+}
+
+static int add_recording(struct recordings *r, const struct piece *first, struct error *err)
+{
+	struct recording *recording = ARRAY_PUSH(&r->list, err);
+
+	for (const struct piece *piece = first; recording && piece; piece = piece->next) {
+		struct input_file **slot = ARRAY_PUSH(&recording->pieces, err);
+
+		if (!slot)
+			return -1;
+		*slot = &r->files.list.items[piece->file_index];
+	}
+	return recording ? 0 : -1;
+}
+
+int recordings_init(struct recordings *r, const struct file_list *paths, struct error *err)
+{
+	AUTO(listing_deinit)
+	struct listing l = { &r->files, .has_several_paths = paths->paths.count > 1 };
+
+	*r = (struct recordings){ 0 };
+	for (size_t i = 0; i < paths->paths.count; i++)
+		if (add_path(&l, paths->paths.items[i], paths->optional.items[i], err) < 0)
+			return -1;
+	if (!l.pieces.count)
+		return error_set(err, "none of the files is a recording; name one that is");
+
+	AUTO_FREE const struct piece **firsts = pieces_join(&l.pieces, r->files.list.items, err);
+
+	if (!firsts)
+		return -1;
+	for (size_t i = 0; i < l.pieces.count; i++)
+		if (firsts[i] && add_recording(r, firsts[i], err) < 0)
+			return -1;
 	return 0;
 }
 
-int recordings_init(recording_list *list, const string_list *paths, struct error *err)
+void recordings_deinit(struct recordings *r)
 {
-	size_t count = paths->count;
-	AUTO_FREE struct part *parts = allocate(count, sizeof(*parts), err);
-
-	*list = (recording_list){ 0 };
-	if (!parts)
-		return -1;
-	for (size_t i = 0; i < count; i++) {
-		const char *path = paths->items[i];
-
-		/* A mistyped name should not wait for the inputs before it. */
-		if (count > 1 && strcmp(path, "-") != 0 && access(path, R_OK) < 0)
-			return input_cannot_open(path, errno, err);
-		parts[i] = (struct part){ .path = path, .position = i };
-		parts[i].is_log = count > 1 && input_identify_log(path, &parts[i].extent.run_id);
-	}
-	qsort(parts, count, sizeof(*parts), compare_parts);
-	for (size_t from = 0, to; from < count; from = to) {
-		to = from + 1;
-		while (to < count && parts[to].is_log && compare_ids(&parts[from], &parts[to]) == 0)
-			to++;
-		if (join_run(parts + from, to - from, err) < 0)
-			return -1;
-	}
-	return list_recordings(list, parts, count, err);
+	for (size_t i = 0; i < r->list.count; i++)
+		free(r->list.items[i].pieces.items);
+	free(r->list.items);
+	input_files_deinit(&r->files);
 }
 
-void recordings_deinit(recording_list *list)
+const char *recording_database(const struct recording *recording)
 {
-	for (size_t i = 0; i < list->count; i++)
-		string_list_deinit(&list->items[i].paths);
-	free(list->items);
+	const struct input_file *file = recording->pieces.items[0];
+
+	return file->type.kind == FILE_DATABASE && file->size != UNKNOWN ? file->path : NULL;
 }
 
 int64_t recording_size(const struct recording *recording)
 {
 	int64_t size = 0;
 
-	for (size_t i = 0; i < recording->paths.count; i++) {
-		const char *path = recording->paths.items[i];
-		struct stat status;
-
-		if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-			return UNKNOWN;
-		size += status.st_size;
-	}
+	/* A pipe is never one of several pieces. */
+	for (size_t i = 0; i < recording->pieces.count; i++)
+		size += recording->pieces.items[i]->size;
 	return size;
 }
 
-void recordings_begin_progress(const recording_list *list, struct progress *progress,
+void recordings_begin_progress(const struct recordings *r, struct progress *progress,
 			       const char *activity)
 {
 	uint64_t total_size = 0;
 	bool known = true;
 
-	for (size_t i = 0; i < list->count; i++) {
-		int64_t size = recording_size(&list->items[i]);
+	for (size_t i = 0; i < r->list.count; i++) {
+		const char *path = r->list.items[i].pieces.items[0]->path;
+		int64_t size = recording_size(&r->list.items[i]);
 
 		known &= size != UNKNOWN;
 		total_size += (uint64_t)size;
 		/* A recorder at the other end, and its command, print to the same terminal. */
-		if (strcmp(list->items[i].paths.items[0], "-") == 0 &&
-		    lseek(STDIN_FILENO, 0, SEEK_CUR) < 0)
+		if (path && strcmp(path, "-") == 0 && lseek(STDIN_FILENO, 0, SEEK_CUR) < 0)
 			progress->enabled = false;
 	}
 	progress_begin(progress, activity, known ? total_size : 0);
-}
-
-int recordings_init_one(recording_list *list, const struct command *command,
-			const string_list *paths, struct error *err)
-{
-	if (!paths->count)
-		return command_misuse(command, err, "%s takes one input", command->name);
-	if (recordings_init(list, paths, err) < 0)
-		return -1;
-	if (list->count == 1)
-		return 0;
-	return command_misuse(command, err,
-			      "%s takes one input, or the pieces of one recording, "
-			      "but %s does not continue %s",
-			      command->name, list->items[1].paths.items[0],
-			      list->items[0].paths.items[0]);
 }

@@ -1,39 +1,45 @@
-/* Sorts a command's inputs into recordings, joining the pieces of each. */
+/* Turns a command's files into recordings: it unpacks archives, and joins pieces. */
 #pragma once
 
 #include "analyze/base/progress.h"
 #include "analyze/input/input.h"
-#include "analyze/model/run.h"
+#include "analyze/runs/folders.h"
 
-/* One input, or pieces in order. The paths are borrowed. */
+/* One file, or the pieces of a log in order. It may also be a database. */
 struct recording {
-	string_list paths;
+	ARRAY(struct input_file *) pieces;
 };
 
-typedef ARRAY(struct recording) recording_list;
+/* Zeroed, it is empty. */
+struct recordings {
+	ARRAY(struct recording) list;
+	struct input_files files;
+};
 
 /*
- * Recordings come in the order in which @paths first names them. A log that another one holds all
- * of is left out, with a message. Pipes, and whatever is not a log, each stand alone.
+ * Recordings come in the order in which @paths first names them, and borrow from @paths. A log
+ * that another one holds all of is left out, with a message. Pipes are not joined with anything.
  */
-int recordings_init(recording_list *list, const string_list *paths, struct error *err);
-void recordings_deinit(recording_list *list);
+int recordings_init(struct recordings *r, const struct file_list *paths, struct error *err);
+void recordings_deinit(struct recordings *r);
 
 #define AUTO_RECORDINGS AUTO(recordings_deinit)
 
 static inline struct input *recording_open(const struct recording *recording, struct error *err)
 {
-	return input_open_joined(recording->paths.items, recording->paths.count, err);
+	return input_open(recording->pieces.items, recording->pieces.count, err);
 }
 
-/* Of its files together; UNKNOWN unless all are regular. */
+/* Of its first file. */
+static inline const char *recording_name(const struct recording *recording)
+{
+	return recording->pieces.items[0]->name;
+}
+
+/* The path, if @recording is a database that SQLite can open; else NULL. */
+const char *recording_database(const struct recording *recording);
+/* Of its files together; UNKNOWN if it is a pipe. */
 int64_t recording_size(const struct recording *recording);
-/* Sets @progress to count the bytes of @list. */
-void recordings_begin_progress(const recording_list *list, struct progress *progress,
+/* Sets @progress to count the bytes of @r. */
+void recordings_begin_progress(const struct recordings *r, struct progress *progress,
 			       const char *activity);
-
-struct command;
-
-/* For a @command that takes one run: refuses @paths unless they are one recording. */
-int recordings_init_one(recording_list *list, const struct command *command,
-			const string_list *paths, struct error *err);

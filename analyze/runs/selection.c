@@ -1,6 +1,15 @@
 /* Turns a choice of runs into SQL. */
 #include "analyze/runs/selection.h"
 
+int labels_check(const string_list *labels, struct error *err)
+{
+	for (size_t i = 0; i < labels->count; i++)
+		if (labels->items[i][0] == '=' || !strchr(labels->items[i], '='))
+			return error_set(err, "the label '%s' is not KEY=VALUE, as in branch=main",
+					 labels->items[i]);
+	return 0;
+}
+
 static int check_ids(sqlite3 *db, const string_list *ids, struct error *err)
 {
 	for (size_t i = 0; i < ids->count; i++) {
@@ -51,8 +60,7 @@ static void append_conditions(sqlite3_str *sql, const struct run_selection *sele
 sqlite3_stmt *run_selection_prepare(sqlite3 *db, const struct run_selection *selection,
 				    struct error *err)
 {
-	if (command_check_labels(&selection->labels, err) < 0 ||
-	    check_ids(db, &selection->ids, err) < 0)
+	if (labels_check(&selection->labels, err) < 0 || check_ids(db, &selection->ids, err) < 0)
 		return NULL;
 
 	sqlite3_str *builder = sqlite3_str_new(db);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "analyze/commands/command.h"
 #include "analyze/db/sql.h"
+#include "format/base/string_list.h"
 
 /* A run must meet all three. All zero selects every run. */
 struct run_selection {
@@ -19,6 +19,9 @@ static inline void run_selection_deinit(struct run_selection *selection)
 	string_list_deinit(&selection->ids);
 	string_list_deinit(&selection->labels);
 }
+
+/* Checks that each of @labels is KEY=VALUE. */
+int labels_check(const string_list *labels, struct error *err);
 
 /* The statement has one column, run_id, oldest first. An id that no run has is an error. */
 sqlite3_stmt *run_selection_prepare(sqlite3 *db, const struct run_selection *selection,

@@ -3,7 +3,24 @@
 
 #include "analyze/db/sqlite_sink.h"
 #include "analyze/runs/batch.h"
+#include "analyze/runs/stored.h"
 #include "format/base/text.h"
+
+struct workspace {
+	sqlite3 *db;
+	table_set wanted;
+	struct ledger ledger;
+	struct buffer replaced; /* the ids of runs that later ones hold all of, for SQL's IN */
+	struct progress progress;
+};
+
+static void workspace_deinit(struct workspace *w)
+{
+	progress_erase(&w->progress);
+	sqlite3_close_v2(w->db);
+	ledger_deinit(&w->ledger);
+	buffer_deinit(&w->replaced);
+}
 
 static int warn_of_level(sqlite3 *db, const char *path, table_set missing, const char *levels,
 			 const char *how, struct error *err)
@@ -32,57 +49,83 @@ int workspace_warn_of_unstored(sqlite3 *db, const char *path, table_set wanted, 
 	return warn_of_level(db, path, events, "'summary', 'detail'", "without --events", err);
 }
 
-/* @ret is the run before @run_id that has @uuid and spans these times, or UNKNOWN. */
-static int find_earlier(sqlite3 *db, const char *uuid, int64_t first_ns, int64_t last_ns,
-			int64_t run_id, int64_t *ret, struct error *err)
+static void append_id(struct buffer *list, int64_t id)
 {
-	return sql_integer(sql_prepare(db, err,
-				       "SELECT run_id FROM runs WHERE uuid = %Q AND run_id < %lld"
-				       " AND coalesce(first_ns, -1) <= %lld"
-				       " AND coalesce(last_ns, -1) >= %lld",
-				       uuid, run_id, first_ns, last_ns),
-			   ret, err);
+	buffer_printf(list, "%s%lld", list->size ? "," : "", (long long)id);
 }
 
-static int add_input(sqlite3 *db, struct batch *batch, int64_t run_id, table_set wanted,
-		     struct progress *progress, struct error *err)
+/*
+ * Decides on a run that is about to get the number @id. Returns 1 if it counts, 0 if the run
+ * @ret_holder holds all of it, or -1.
+ */
+static int admit(struct workspace *w, const char *uuid, const struct run_identity *identity,
+		 int64_t id, const char *name, int64_t *ret_holder, struct error *err)
 {
-	AUTO(sqlite_sink_guard) struct row_sink *sink = sqlite_sink_create(db, run_id, wanted, err);
+	struct ledger_match match = ledger_match(&w->ledger, uuid, identity);
+
+	if (match.relation == RUN_OVERLAPS)
+		return ledger_refuse_overlap(name, match.entry, err);
+	if (match.relation == RUN_SAME || match.relation == RUN_PART) {
+		*ret_holder = match.entry->id;
+		return 0;
+	}
+	for (const struct ledger_entry *e = match.entry; e; e = e->also_replaced) {
+		progress_erase(&w->progress);
+		text_message("%s is part of %s, and is left out", e->name, name);
+		append_id(&w->replaced, e->id);
+	}
+	return ledger_add(&w->ledger, uuid, identity, id, name, err) < 0 ? -1 : 1;
+}
+
+static int add_input(struct workspace *w, struct batch *batch, int64_t run_id, struct error *err)
+{
+	AUTO(sqlite_sink_guard)
+	struct row_sink *sink = sqlite_sink_create(w->db, run_id, w->wanted, err);
 	struct run_outcome outcome;
-	int64_t earlier;
+	int64_t holder = UNKNOWN;
 
-	if (!sink || sql_run(db, err, "SAVEPOINT input") < 0 ||
-	    batch_analyse(batch, sink, &outcome, err) < 0 ||
-	    find_earlier(db, outcome.uuid, outcome.first_ns, outcome.last_ns, run_id, &earlier,
-			 err) < 0)
+	if (!sink || sql_run(w->db, err, "SAVEPOINT input") < 0 ||
+	    batch_analyse(batch, sink, &outcome, err) < 0)
 		return -1;
-	if (earlier == UNKNOWN)
-		return sql_run(db, err, "RELEASE input");
-	progress_erase(progress);
+
+	int counts = admit(w, outcome.uuid, batch_identity(batch), run_id, batch_name(batch),
+			   &holder, err);
+
+	if (counts)
+		return counts < 0 ? -1 : sql_run(w->db, err, "RELEASE input");
+	progress_erase(&w->progress);
 	text_message("%s is the same recording as run %lld, and is left out", batch_name(batch),
-		     (long long)earlier);
-	return sql_run(db, err, "ROLLBACK TO input; RELEASE input");
+		     (long long)holder);
+	return sql_run(w->db, err, "ROLLBACK TO input; RELEASE input");
 }
 
-/* Lists, for an SQL IN, the runs of @from that @db already holds. */
-static int find_repeats(sqlite3 *from, const char *path, sqlite3 *db, struct buffer *ret,
-			struct error *err)
+/* Decides on each run of @from, and lists in @ret, for SQL's IN, those that are left out. */
+static int admit_stored(struct workspace *w, sqlite3 *from, const char *path, int64_t id_offset,
+			struct buffer *ret, struct error *err)
 {
-	AUTO_STATEMENT sqlite3_stmt *runs = sql_prepare(
-		from, err,
-		"SELECT run_id, uuid, coalesce(first_ns, -1), coalesce(last_ns, -1) FROM runs");
+	AUTO_STATEMENT sqlite3_stmt *runs = stored_runs_prepare(from, NULL, err);
+	AUTO(stored_run_deinit) struct stored_run run = { 0 };
+	AUTO_BUFFER struct buffer name = { 0 };
 	int status = runs ? 1 : -1;
 	size_t count = 0;
 
-	while (status > 0 && (status = sql_step(runs, err)) > 0) {
-		int64_t earlier;
+	while (status > 0 && (status = stored_runs_next(runs, &run, err)) > 0) {
+		int64_t holder;
 
-		if (find_earlier(db, sql_text(runs, 1), sqlite3_column_int64(runs, 2),
-				 sqlite3_column_int64(runs, 3), INT64_MAX, &earlier, err) < 0)
+		name.size = 0;
+		buffer_printf(&name, "run %lld of %s", (long long)run.id, path);
+
+		/* The sum wraps only in a database that was made for that purpose. */
+		int64_t id = (int64_t)((uint64_t)run.id + (uint64_t)id_offset);
+		int counts =
+			admit(w, run.uuid, &run.identity, id, buffer_string(&name), &holder, err);
+
+		if (counts < 0)
 			return -1;
-		if (earlier != UNKNOWN)
-			buffer_printf(ret, "%s%lld", count++ ? "," : "",
-				      sqlite3_column_int64(runs, 0));
+		if (!counts) {
+			append_id(ret, run.id);
+			count++;
+		}
 	}
 	if (count)
 		text_message("%s: %zu of its runs came in an earlier input, and %s left out", path,
@@ -122,7 +165,7 @@ static int copy_table(sqlite3 *from, sqlite3 *to, const struct table *table, int
 	return status;
 }
 
-static int add_database(sqlite3 *db, const char *path, int64_t first_run_id, table_set wanted,
+static int add_database(struct workspace *w, const char *path, int64_t first_run_id,
 			struct error *err)
 {
 	AUTO_DATABASE sqlite3 *from = database_open_for_reading(path, err);
@@ -131,75 +174,51 @@ static int add_database(sqlite3 *db, const char *path, int64_t first_run_id, tab
 	if (!from)
 		return -1;
 	if (sql_run(from, err, "SAVEPOINT snapshot") < 0 ||
-	    find_repeats(from, path, db, &repeats, err) < 0 ||
-	    workspace_warn_of_unstored(from, path, wanted, err) < 0)
+	    admit_stored(w, from, path, first_run_id - 1, &repeats, err) < 0 ||
+	    workspace_warn_of_unstored(from, path, w->wanted, err) < 0)
 		return error_context(err, "%s", path);
 	for (enum table_id id = 0; id < TABLE_COUNT; id++)
-		if ((id == TABLE_RUNS || wanted & TABLE_BIT(id)) &&
-		    copy_table(from, db, &tables[id], first_run_id - 1, buffer_string(&repeats),
+		if ((id == TABLE_RUNS || w->wanted & TABLE_BIT(id)) &&
+		    copy_table(from, w->db, &tables[id], first_run_id - 1, buffer_string(&repeats),
 			       err) < 0)
 			return error_context(err, "%s", path);
 	return 0;
 }
 
-/* A pipe or a database cannot be measured beforehand, so a later input may outdo its run. */
-static int drop_outdone(sqlite3 *db, struct error *err)
-{
-	for (;;) {
-		int64_t run_id;
-
-		if (sql_integer(
-			    sql_prepare(db, err,
-					"SELECT a.run_id FROM runs AS a JOIN runs AS b USING (uuid)"
-					" WHERE b.first_ns <= a.first_ns AND b.last_ns >= a.last_ns"
-					" AND (b.first_ns < a.first_ns OR b.last_ns > a.last_ns)"),
-			    &run_id, err) < 0)
-			return -1;
-		if (run_id == UNKNOWN)
-			return 0;
-		text_message("run %lld is part of a longer one among the inputs, and is left out",
-			     (long long)run_id);
-		for (enum table_id id = 0; id < TABLE_COUNT; id++)
-			if (sql_run(db, err, "DELETE FROM %s WHERE run_id = %lld", tables[id].name,
-				    run_id) < 0)
-				return -1;
-	}
-}
-
-static int add_recordings(sqlite3 *db, const recording_list *recordings, table_set wanted,
+static int add_recordings(struct workspace *w, const struct recordings *recordings,
 			  const struct run_options *options, struct error *err)
 {
-	AUTO_PROGRESS struct progress progress;
+	AUTO_BATCH struct batch *batch =
+		batch_create(recordings, w->wanted, options, &w->progress, err);
 
-	progress_init(&progress);
-
-	AUTO_BATCH struct batch *batch = batch_create(recordings, wanted, options, &progress, err);
 	if (!batch)
 		return -1;
-	for (size_t i = 0; i < recordings->count; i++) {
-		const char *path = recordings->items[i].paths.items[0];
+	for (size_t i = 0; i < recordings->list.count; i++) {
+		const struct recording *recording = &recordings->list.items[i];
+		const char *database = recording_database(recording);
 		int64_t run_id;
 
-		if (database_next_run_id(db, &run_id, err) < 0)
+		if (database_next_run_id(w->db, &run_id, err) < 0)
 			return -1;
-		if (database_recognize(path)) {
-			progress_erase(&progress);
-			if (add_database(db, path, run_id, wanted, err) < 0)
+		if (database) {
+			progress_erase(&w->progress);
+			if (add_database(w, database, run_id, err) < 0)
 				return -1;
-			progress.done_size +=
-				(uint64_t)MAX(recording_size(&recordings->items[i]), 0);
-		} else if (batch_open(batch, i, err) < 0 ||
-			   add_input(db, batch, run_id, wanted, &progress, err) < 0) {
+			w->progress.done_size += (uint64_t)recording_size(recording);
+		} else if (batch_open(batch, i, err) < 0 || add_input(w, batch, run_id, err) < 0) {
 			return -1;
 		}
 	}
-	return 0;
+	if (buffer_check(&w->replaced, err) < 0)
+		return -1;
+	return w->replaced.size ? stored_runs_delete(w->db, buffer_string(&w->replaced), 0, err)
+				: 0;
 }
 
-/* A database's frames cannot be cut again. */
+/* A database keeps its frames as they were found at export. @path is NULL for other inputs. */
 static int warn_of_frames(const char *path, const struct frame_options *asked, struct error *err)
 {
-	if ((!asked->marker && !asked->budget) || !database_recognize(path))
+	if (!path || (!asked->marker && !asked->budget))
 		return 0;
 
 	AUTO_DATABASE sqlite3 *db = database_open_for_reading(path, err);
@@ -222,27 +241,31 @@ static int warn_of_frames(const char *path, const struct frame_options *asked, s
 	return 0;
 }
 
-sqlite3 *workspace_open_recordings(const recording_list *recordings, table_set wanted,
+sqlite3 *workspace_open_recordings(const struct recordings *recordings, table_set wanted,
 				   const struct run_options *options, struct error *err)
 {
-	for (size_t i = 0; i < recordings->count; i++)
-		if (warn_of_frames(recordings->items[i].paths.items[0], &options->frames, err) < 0)
-			return NULL;
-	if (recordings->count == 1 && database_recognize(recordings->items[0].paths.items[0]))
-		return database_open_for_reading(recordings->items[0].paths.items[0], err);
+	const struct recording *items = recordings->list.items;
 
-	AUTO_DATABASE sqlite3 *db = database_create_scratch(err);
-	if (!db || sql_run(db, err, "BEGIN") < 0 ||
-	    add_recordings(db, recordings, wanted, options, err) < 0 || drop_outdone(db, err) < 0 ||
-	    sql_run(db, err, "COMMIT") < 0)
+	for (size_t i = 0; i < recordings->list.count; i++)
+		if (warn_of_frames(recording_database(&items[i]), &options->frames, err) < 0)
+			return NULL;
+	if (recordings->list.count == 1 && recording_database(items))
+		return database_open_for_reading(recording_database(items), err);
+
+	AUTO(workspace_deinit)
+	struct workspace w = { database_create_scratch(err), .wanted = wanted };
+
+	progress_init(&w.progress);
+	if (!w.db || sql_run(w.db, err, "BEGIN") < 0 ||
+	    add_recordings(&w, recordings, options, err) < 0 || sql_run(w.db, err, "COMMIT") < 0)
 		return NULL;
-	return take_pointer(&db);
+	return take_pointer(&w.db);
 }
 
-sqlite3 *workspace_open(const string_list *inputs, table_set wanted,
+sqlite3 *workspace_open(const struct file_list *inputs, table_set wanted,
 			const struct run_options *options, struct error *err)
 {
-	AUTO_RECORDINGS recording_list recordings = { 0 };
+	AUTO_RECORDINGS struct recordings recordings = { 0 };
 
 	if (recordings_init(&recordings, inputs, err) < 0)
 		return NULL;

@@ -8,11 +8,11 @@
 /*
  * Only the @wanted tables are sure to be filled. A lone database is used as it is. Otherwise runs
  * are numbered in the order of @inputs, pieces are joined, and a run that another holds all of is
- * left out, with a warning.
+ * left out, with a message. Runs that overlap in part are an error.
  */
-sqlite3 *workspace_open(const string_list *inputs, table_set wanted,
+sqlite3 *workspace_open(const struct file_list *inputs, table_set wanted,
 			const struct run_options *options, struct error *err);
-sqlite3 *workspace_open_recordings(const recording_list *recordings, table_set wanted,
+sqlite3 *workspace_open_recordings(const struct recordings *recordings, table_set wanted,
 				   const struct run_options *options, struct error *err);
 
 /* Warns if runs in @db, which is the file @path, were stored without one of the @wanted tables. */

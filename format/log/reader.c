@@ -54,6 +54,7 @@ struct log_reader {
 	uint64_t unknown_records;
 	uint64_t unknown_blocks;
 	bool run_ended;
+	bool is_final; /* it was ended by a data block, not by the end of a piece */
 	bool finished;
 
 	/* What to yield before anything else: at most two gaps, the note and the ending. */
@@ -310,6 +311,7 @@ static bool next_timed(struct log_reader *r, struct record *ret)
 		if (cursor_left(&r->records))
 			range_add(&r->damage, r->block.range);
 		r->records.at = r->records.end;
+		r->is_final = true;
 		queue_end(r, ret);
 		return false;
 	}
@@ -511,24 +513,10 @@ struct run_id log_reader_run_id(const struct log_reader *r)
 	return r->scanner.run_id;
 }
 
-int log_reader_measure(struct log_reader *r, struct log_extent *ret, struct error *err)
+struct log_piece log_reader_piece(const struct log_reader *r)
 {
-	struct record record;
-	int status;
-
-	*ret = (struct log_extent){ .run_id = r->scanner.run_id,
-				    .first_sequence = r->first.sequence,
-				    .from_ns = r->first.horizon_ns };
-	while ((status = log_reader_next(r, &record, err)) > 0) {
-		if (record.type == RECORD_START || !ret->from_ns)
-			ret->from_ns = MAX(ret->from_ns, record.ts_ns);
-		ret->to_ns = MAX(ret->to_ns, record.ts_ns);
-		ret->damage +=
-			record.type == RECORD_GAP && bytes_is(record.gap.source, GAP_SOURCE_LOG);
-		ret->is_final |= record.type == RECORD_END && !r->finished;
-	}
-	ret->next_sequence = r->next_sequence;
-	return status;
+	return (struct log_piece){ r->first.sequence, r->next_sequence, r->first.horizon_ns,
+				   r->is_final };
 }
 
 bool log_recognize(struct bytes data)

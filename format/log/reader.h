@@ -26,19 +26,16 @@ struct run_id log_reader_run_id(const struct log_reader *r);
 /* Returns 1, 0 at the end, or -1. @ret is valid until the next call. */
 int log_reader_next(struct log_reader *r, struct record *ret, struct error *err);
 
-/* What part of its recording a log holds. */
-struct log_extent {
-	struct run_id run_id;
+/* Where a log lies among the pieces of its recording. */
+struct log_piece {
 	uint64_t first_sequence;
 	uint64_t next_sequence; /* of a piece that would continue it */
-	int64_t from_ns;
-	int64_t to_ns;
-	uint64_t damage; /* gaps of source GAP_SOURCE_LOG */
-	bool is_final;	 /* it has the run's end, not only a piece's */
+	int64_t horizon_ns;	/* the time of the latest record before it */
+	bool is_final;		/* it has the run's end, not only a piece's */
 };
 
-/* Uses up a new reader. */
-int log_reader_measure(struct log_reader *r, struct log_extent *ret, struct error *err);
+/* Valid once log_reader_next() has returned 0. */
+struct log_piece log_reader_piece(const struct log_reader *r);
 
 /* Whether a good block header lies anywhere in @data. */
 bool log_recognize(struct bytes data);

@@ -125,7 +125,7 @@ class Databases(Errors):
     def test_a_database_is_not_replaced_by_a_page_or_a_trace(self):
         before = self.database().read_bytes()
         for args in (("report", LOG, "--html"), ("export", LOG, "--perfetto"), ("export", LOG, "--pcm-raw")):
-            self.refuse(*args, "runs.db", saying="is a database; name another output")
+            self.refuse(*args, "runs.db", saying="is a SQLite database; name another output")
         self.assertEqual((self.dir / "runs.db").read_bytes(), before)
 
     def test_a_corrupt_database_suggests_recovery(self):

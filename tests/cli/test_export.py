@@ -39,14 +39,6 @@ class Repeats(ExportCase):
         self.assertIn("same run", self.export(log, log).stderr)
         self.assertEqual((self.count("runs"), self.count("register_samples")), (1, 3))
 
-    def test_pieces_of_one_recording_are_different_runs(self):
-        pieces = [sample_runs.write(self.dir, 1, start_ns=start_ns, readings=[0] * length)
-                  for start_ns, length in ((10, 2), (10, 3), (11, 2))]
-        self.export(*pieces[:2])
-        self.export(*pieces)
-        self.assertEqual(select(self.db, "SELECT run_id, first_ns, last_ns FROM runs"),
-                         [(1, 10, 12), (2, 10, 13), (3, 11, 13)])
-
     def test_csv_numbers_runs_as_the_database_does(self):
         logs = [sample_runs.write(self.dir, number) for number in range(3)]
         self.export(logs[0], logs[1])

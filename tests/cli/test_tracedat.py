@@ -118,7 +118,7 @@ class UnusableInputs(unittest.TestCase):
     def test_a_missing_file_and_a_directory(self):
         directory = support.temp_dir(self)
         self.assert_refused(directory / "absent", "No such file")
-        self.assert_refused(directory, "is a directory")
+        self.assert_refused(directory, "holds no recording")
 
     def test_each_foreign_file_is_named_for_what_it_is(self):
         path = support.temp_dir(self) / "input"

@@ -6,7 +6,7 @@
 
 #include "analyze/compare/policy.h"
 #include "analyze/engine/analysis.h"
-#include "analyze/input/unwrap.h"
+#include "analyze/input/unpack.h"
 #include "format/base/text.h"
 #include "format/ftrace/event_format.h"
 #include "format/ftrace/page.h"
@@ -229,22 +229,24 @@ static void fuzz_text(struct bytes data)
 	analyze_as(&text_input, data);
 }
 
-static bool begins_with_blank(struct bytes head)
-{
-	return bytes_consume(&head, " ");
-}
-
+/* Every layer, as for a file that a user names. What comes out must lie in the store. */
 static void fuzz_unwrap(struct bytes data)
 {
-	struct unwrapping unwrapping = { .is_input = begins_with_blank };
+	const struct wrapper *wrapper = wrapper_recognize(data);
+	AUTO(input_files_deinit) struct input_files files = { 0 };
+	AUTO_BUFFER struct buffer notes = { 0 };
 	struct error err;
 
-	if (!unwrap_recognize(data))
+	if (!wrapper ||
+	    unpack((struct mapping){ .file = data }, wrapper, "case", &files, &notes, &err) < 0)
 		return;
+	REQUIRE(files.list.count);
+	for (size_t i = 0; i < files.list.count; i++) {
+		const struct input_file *file = &files.list.items[i];
 
-	int content = unwrap(&unwrapping, data, &err);
-
-	close_fd(&content);
+		REQUIRE(file->type.kind != FILE_WRAPPED &&
+			file->stored.start + file->stored.size <= files.store_size);
+	}
 }
 
 static void fuzz_policy(struct bytes data)
@@ -258,7 +260,8 @@ static void fuzz_policy(struct bytes data)
 	REQUIRE(policy.alpha > 0 && policy.alpha < 1 && isfinite(policy.threshold));
 	for (size_t i = 0; i < policy.gates.count; i++) {
 		pattern_matches(&policy.gates.items[i].pattern, "gpu.exec.p95", "gfx/game");
-		policy_criteria(&policy, &policy.gates.items[i], metric_catalogue_find("gpu.exec.p95"), "ns");
+		policy_criteria(&policy, &policy.gates.items[i],
+				metric_catalogue_find("gpu.exec.p95"), "ns");
 	}
 	for (size_t i = 0; i < policy.budgets.count; i++)
 		REQUIRE(isfinite(policy.budgets.items[i].limit));

@@ -148,7 +148,7 @@ class FromArchive(Route):
         recorder, analyzer = (as_user("dpkg-deb", "--field", deb).stdout for deb in self.debs)
         self.assertRegex(recorder, r"(?s)Package: fenceline-record\n.*Depends: [^\n]*libtracefs.*Recommends: libpfm4")
         self.assertNotIn("sqlite", recorder)
-        self.assertRegex(analyzer, r"Depends: .*libsqlite3.*fenceline-record \(= ")
+        self.assertRegex(analyzer, r"Depends: .*libsqlite3.*libarchive13.*fenceline-record \(= ")
         self.assertIn("Maintainer: Local build <me@example.org>", analyzer)
         for deb in self.debs:
             owners = {line.split()[1] for line in as_user("dpkg-deb", "--contents", deb).stdout.splitlines()}

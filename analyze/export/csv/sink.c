@@ -1,6 +1,10 @@
 /* One CSV file for each table. */
 #include "analyze/export/csv/sink.h"
 
+#include <fcntl.h>
+
+#include "analyze/input/content.h"
+#include "analyze/input/guard.h"
 #include "analyze/print/csv.h"
 
 static int write_line(struct csv_sink *csv, enum table_id id, struct error *err)
@@ -30,6 +34,20 @@ static int csv_put(struct row_sink *sink, enum table_id id, const struct value *
 	return write_line(csv, id, err);
 }
 
+/*
+ * The guard would read all of a large table in search of trace text, and could find some in the
+ * text of a marker. So a table from an earlier export is known by its first column instead.
+ */
+static bool is_earlier_export(const char *path)
+{
+	static const char header[] = "run_id,";
+	char start[sizeof(header) - 1];
+	AUTO_CLOSE int fd = path_regular_size(path) > 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+
+	return fd >= 0 && file_read_fully(fd, start, sizeof(start)) == sizeof(start) &&
+	       memcmp(start, header, sizeof(start)) == 0;
+}
+
 int csv_sink_init(struct csv_sink *csv, const char *directory, table_set wanted, struct error *err)
 {
 	AUTO_BUFFER struct buffer path = { 0 };
@@ -45,6 +63,7 @@ int csv_sink_init(struct csv_sink *csv, const char *directory, table_set wanted,
 			continue;
 		csv_append_header(&csv->line, &tables[id]);
 		if (buffer_check(&path, err) < 0 ||
+		    (!is_earlier_export(path.data) && guard_recordings(path.data, err) < 0) ||
 		    staged_file_init(&csv->files[id], buffer_string(&path), err) < 0 ||
 		    write_line(csv, id, err) < 0)
 			return -1;

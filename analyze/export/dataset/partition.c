@@ -1,6 +1,7 @@
 /* Hive-partitioned, compressed CSV. docs/fleet.md specifies the layout. */
 #include "analyze/export/dataset/partition.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/random.h>
@@ -130,8 +131,6 @@ int partition_init(struct partition *p, const char *directory, int64_t run_id, s
 	buffer_printf(&p->path, "%s/run_id=%lld", directory, (long long)run_id);
 	if (buffer_check(&p->path, err) < 0)
 		return -1;
-	if (is_published(p))
-		return 0;
 	if (getrandom(&unique, sizeof(unique), 0) < 0)
 		return cannot_write(p, err);
 	buffer_printf(&p->staging_path, "%s/.fenceline-%016llx", directory, unique);
@@ -139,32 +138,74 @@ int partition_init(struct partition *p, const char *directory, int64_t run_id, s
 		p->staging_path.size = 0;
 		return cannot_write(p, err);
 	}
-	return create_files(p, err) < 0 ? -1 : 1;
+	return create_files(p, err);
+}
+
+/* A partition from another release may have other tables, so this goes by the listing. */
+static void remove_directory(const char *path)
+{
+	DIR *directory = opendir(path);
+
+	if (!directory)
+		return;
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		unlinkat(dirfd(directory), entry->d_name, 0);
+	closedir(directory);
+	rmdir(path);
 }
 
 void partition_deinit(struct partition *p)
 {
-	AUTO_BUFFER struct buffer path = { 0 };
-
-	if (p->staging_path.size) {
-		for (enum table_id id = 0; id < TABLE_COUNT; id++) {
-			if (p->files[id])
-				gzclose(p->files[id]);
-			unlink(staged_table(p, id, &path));
-		}
-		rmdir(buffer_string(&p->staging_path));
-	}
+	for (enum table_id id = 0; id < TABLE_COUNT; id++)
+		if (p->files[id])
+			gzclose(p->files[id]);
+	if (p->staging_path.size)
+		remove_directory(buffer_string(&p->staging_path));
 	buffer_deinit(&p->path);
 	buffer_deinit(&p->staging_path);
+	string_list_deinit(&p->replaced);
 	buffer_deinit(&p->line);
+}
+
+int partition_replace(struct partition *p, const char *path, struct error *err)
+{
+	return string_list_append(&p->replaced, path, err);
+}
+
+/* Where the replaced partition @index waits until the new one is published. */
+static const char *hidden_path(struct partition *p, size_t index, struct buffer *ret)
+{
+	ret->size = 0;
+	buffer_printf(ret, "%s-replaced-%zu", buffer_string(&p->staging_path), index);
+	return buffer_string(ret);
+}
+
+/* The old partitions are hidden first, so that no query counts their jobs twice. */
+static int swap_in(struct partition *p, struct error *err)
+{
+	AUTO_BUFFER struct buffer hidden = { 0 };
+
+	for (size_t i = 0; i < p->replaced.count; i++)
+		if (rename(p->replaced.items[i], hidden_path(p, i, &hidden)) < 0 && errno != ENOENT)
+			return output_cannot_write(p->replaced.items[i], errno, err);
+	if (rename(buffer_string(&p->staging_path), buffer_string(&p->path)) == 0)
+		return 1;
+	cannot_write(p, err);
+	return is_published(p) ? 0 : -1;
 }
 
 int partition_publish(struct partition *p, struct error *err)
 {
-	if (rename(buffer_string(&p->staging_path), buffer_string(&p->path)) < 0) {
-		cannot_write(p, err);
-		return is_published(p) ? 0 : -1;
+	AUTO_BUFFER struct buffer hidden = { 0 };
+	int status = swap_in(p, err);
+
+	for (size_t i = 0; i < p->replaced.count; i++) {
+		if (status < 0)
+			rename(hidden_path(p, i, &hidden), p->replaced.items[i]);
+		else
+			remove_directory(hidden_path(p, i, &hidden));
 	}
-	p->staging_path.size = 0;
-	return 1;
+	if (status > 0)
+		p->staging_path.size = 0;
+	return status;
 }

@@ -1,13 +1,18 @@
-/* export --sqlite: adds the runs that a database lacks. It is locked only while rows go in. */
-#include "analyze/export/output.h"
+/* export --sqlite: adds what a database lacks. It is locked only while rows go in. */
+#include <stdio.h>
+
 #include "analyze/db/database.h"
 #include "analyze/db/sqlite_sink.h"
+#include "analyze/export/inheritance.h"
+#include "analyze/export/output.h"
+#include "analyze/runs/stored.h"
 #include "format/base/text.h"
 
 struct sqlite_output {
 	struct export_output base;
 	sqlite3 *db;
 	bool changed;
+	struct buffer news; /* lines to print once the change has been committed */
 };
 
 static int prepare(struct export_output *out, struct error *err)
@@ -17,39 +22,94 @@ static int prepare(struct export_output *out, struct error *err)
 	return trial ? 0 : -1;
 }
 
-/* @ret is the number under which the database has @run, or UNKNOWN. */
-static int find_stored(sqlite3 *db, const struct run_outcome *run, int64_t *ret, struct error *err)
+/* Lists the stored runs of the recording @uuid. */
+static int read_stored(sqlite3 *db, const char *uuid, struct ledger *ret, struct error *err)
 {
-	return sql_integer(sql_prepare(db, err,
-				       "SELECT run_id FROM runs WHERE uuid = %Q"
-				       " AND coalesce(first_ns, %lld) = %lld"
-				       " AND coalesce(last_ns, %lld) = %lld",
-				       run->uuid, (long long)UNKNOWN, (long long)run->first_ns,
-				       (long long)UNKNOWN, (long long)run->last_ns),
-			   ret, err);
+	AUTO_STATEMENT sqlite3_stmt *runs = stored_runs_prepare(db, uuid, err);
+	AUTO(stored_run_deinit) struct stored_run run = { 0 };
+	int status = runs ? 1 : -1;
+
+	while (status > 0 && (status = stored_runs_next(runs, &run, err)) > 0) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "run %lld", (long long)run.id);
+		if (ledger_add(ret, uuid, &run.identity, run.id, name, err) < 0)
+			return -1;
+	}
+	return status;
+}
+
+/* Deletes the stored run @id, after saving what its successor inherits. */
+static int remove_run(sqlite3 *db, int64_t id, struct inheritance *heir, struct error *err)
+{
+	AUTO_STATEMENT sqlite3_stmt *row = sql_prepare(
+		db, err,
+		"SELECT name, key, value FROM runs LEFT JOIN run_labels USING (run_id) WHERE run_id = %lld",
+		id);
+	int status = row ? 1 : -1;
+	char ids[24];
+
+	while (status > 0 && (status = sql_step(row, err)) > 0)
+		if (inheritance_add_name(heir, sql_text(row, 0), err) < 0 ||
+		    inheritance_add_label(heir, sql_text(row, 1), sql_text(row, 2), err) < 0)
+			return -1;
+	snprintf(ids, sizeof(ids), "%lld", (long long)id);
+	return status < 0 ? -1 : stored_runs_delete(db, ids, 0, err);
+}
+
+/* Inserts @run in place of the runs listed in @replaced. It takes the number of the first. */
+static int insert_run(struct sqlite_output *s, struct export_run *run,
+		      const struct ledger_entry *replaced, struct error *err)
+{
+	struct export_plan *plan = s->base.plan;
+	AUTO(inheritance_deinit) struct inheritance heir = { 0 };
+
+	s->changed = true;
+	for (const struct ledger_entry *old = replaced; old; old = old->also_replaced) {
+		if (remove_run(s->db, old->id, &heir, err) < 0)
+			return -1;
+		buffer_printf(&s->news, "%s holds all of %s of %s, and replaces it as %s\n",
+			      run->name, old->name, s->base.path, replaced->name);
+	}
+	if (replaced)
+		run->id = replaced->id;
+	else if (database_next_run_id(s->db, &run->id, err) < 0)
+		return -1;
+
+	AUTO(sqlite_sink_guard)
+	struct row_sink *sink = sqlite_sink_create(s->db, run->id, plan->wanted, err);
+
+	if (!sink)
+		return -1;
+	return export_replay(plan, run,
+			     replaced ? inheritance_sink(&heir, plan->analysis, sink) : sink, err);
 }
 
 /* Gives @run its number in the database, whether it is added or found. */
 static int store_run(struct sqlite_output *s, struct export_run *run, struct error *err)
 {
-	struct export_plan *plan = s->base.plan;
+	AUTO_LEDGER struct ledger stored = { 0 };
 
-	if (find_stored(s->db, &run->outcome, &run->id, err) < 0)
+	if (read_stored(s->db, run->outcome.uuid, &stored, err) < 0)
 		return -1;
-	if (run->id != UNKNOWN) {
-		progress_erase(&plan->progress);
-		text_message(
-			"%s is already in %s as run %lld, and was left as it is; 'fenceline runs' can relabel or remove it",
-			run->name, s->base.path, (long long)run->id);
-		return 0;
+
+	struct ledger_match match = ledger_match(&stored, run->outcome.uuid, &run->identity);
+
+	if (match.relation == RUN_SEPARATE || match.relation == RUN_MORE)
+		return insert_run(s, run, match.entry, err);
+	if (match.relation == RUN_OVERLAPS) {
+		ledger_refuse_overlap(run->name, match.entry, err);
+		error_add_remedy(err, "or first remove it with 'fenceline runs DB %lld --remove'",
+				 (long long)match.entry->id);
+		return -1;
 	}
-	if (database_next_run_id(s->db, &run->id, err) < 0)
-		return -1;
-
-	AUTO(sqlite_sink_guard)
-	struct row_sink *sink = sqlite_sink_create(s->db, run->id, plan->wanted, err);
-	s->changed = true;
-	return sink ? export_replay(plan, run, sink, err) : -1;
+	run->id = match.entry->id;
+	progress_erase(&s->base.plan->progress);
+	text_message(
+		"%s is already in %s as %s%s, which was left as it is; 'fenceline runs' can relabel or remove it",
+		run->name, s->base.path, match.relation == RUN_PART ? "part of " : "",
+		match.entry->name);
+	return 0;
 }
 
 static int fill(struct export_output *out, struct error *err)
@@ -74,12 +134,20 @@ static int commit(struct export_output *out, struct error *err)
 	/* With nothing to add, not even a migration is kept. */
 	if (sql_run(s->db, err, s->changed ? "COMMIT" : "ROLLBACK") < 0)
 		return error_context(err, "%s", out->path);
+	for (struct bytes news = buffer_bytes(&s->news); news.size;) {
+		struct bytes line = bytes_split(&news, '\n');
+
+		text_message("%.*s", BYTES_ARGS(line));
+	}
 	return 0;
 }
 
 static void deinit(struct export_output *out)
 {
-	sqlite3_close_v2(((struct sqlite_output *)out)->db);
+	struct sqlite_output *s = (struct sqlite_output *)out;
+
+	sqlite3_close_v2(s->db);
+	buffer_deinit(&s->news);
 }
 
 const struct export_output_type export_to_sqlite = {

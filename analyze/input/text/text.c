@@ -4,7 +4,7 @@
  */
 #include "format/base/text.h"
 
-#include "analyze/input/input.h"
+#include "analyze/input/format.h"
 #include "analyze/input/text/survey.h"
 
 #define EVENTS_PER_WATERMARK 256
@@ -254,6 +254,8 @@ static void text_allow_trimming(void *reader)
 }
 
 const struct input_format text_input = {
+	.name = "trace text",
+	.may_warn = true,
 	.recognize = text_recognize,
 	.confirm = has_event_line,
 	.create = text_create,

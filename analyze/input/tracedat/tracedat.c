@@ -5,7 +5,7 @@
  * Pages pass through unchanged, unless the file's options shift or scale times. A page may hold
  * absolute times anywhere, so it is then taken apart into events.
  */
-#include "analyze/input/input.h"
+#include "analyze/input/format.h"
 #include "analyze/input/tracedat/metadata.h"
 #include "analyze/input/tracedat/survey.h"
 #include "format/base/map.h"
@@ -321,6 +321,7 @@ static void tracedat_allow_trimming(void *reader)
 }
 
 const struct input_format tracedat_input = {
+	.name = "a trace.dat",
 	.recognize = tracedat_recognize,
 	.create = tracedat_create,
 	.next = tracedat_next,

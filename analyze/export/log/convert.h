@@ -1,0 +1,7 @@
+/* Writes any recording as a log. What a damaged one has lost stays marked as a gap. */
+#pragma once
+
+#include "analyze/runs/recordings.h"
+
+/* Converts the first of @from. @path may be "-". */
+int convert_recording(const struct recordings *from, const char *path, struct error *err);
