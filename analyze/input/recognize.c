@@ -5,7 +5,7 @@
  */
 #include "analyze/input/recognize.h"
 
-/* This covers the magic of a tar archive, which lies furthest from the start. */
+/* The longest thing that must be seen whole is the first header of a tar archive. */
 #define MIN_HEAD_SIZE 512
 /* Of UTF-16 text that is decoded only to see what it is. */
 #define MAX_DECODED_SIZE (16 << 20)

@@ -22,7 +22,7 @@
 #define MAX_RATIO 200
 #define ALWAYS_ALLOWED_SIZE (UINT64_C(256) << 20)
 
-#define MAX_NAMES_SHOWN 8
+#define MAX_NAMES_SHOWN 4
 
 struct unpacking {
 	struct input_files *files;

@@ -166,6 +166,9 @@ class Wrapped(unittest.TestCase):
         self.assert_refused(encrypted, r"a \(encrypted")
         self.assert_refused(b"7z\xbc\xaf\x27\x1c" + LOG, "7-Zip archive.*unpack it first")
         self.assert_refused(gzipped(LOG)[:12], "gzip data is cut off")
+        self.assert_refused(lzma.compress(LOG)[:99], "xz data is cut off")
+        self.assert_refused(bz2.compress(LOG)[:99], "bzip2 data is cut off")
+        self.assert_refused(lzma.compress(b""), "^fenceline: [^:]* is empty")
 
     def test_a_bomb_stops_at_the_limit(self):
         self.assert_refused(gzipped(gzipped(bytes(1 << 20)) * 300), "more than 256 MiB")
@@ -255,6 +258,12 @@ class Archives(unittest.TestCase):
         self.assertEqual(support.fenceline(*command, input=tarred(self.logs(1)), text=False).stdout.split()[-1], b"2")
         result = support.fenceline(*command, input=tarred(self.logs(1, 2)), text=False, status=2)
         self.assertIn(b"holds several recordings", result.stderr)
+
+    def test_a_tar_archive_without_magic(self):
+        for name, data in self.PIECES.items():
+            self.save(name, data)
+        support.run(support.require_tool("tar"), "--format=v7", "-cf", "all.tar", *self.PIECES, cwd=self.dir)
+        self.assertEqual(rows("SELECT events, complete FROM runs", self.dir / "all.tar"), [(27, 1)])
 
     def test_links_are_passed_over_and_holes_are_filled(self):
         """GNU tar stores a second name as a link, and with --sparse it leaves out runs of zeros."""

@@ -145,7 +145,9 @@ static int decode_filter(int filter, struct decoder_source *source, struct decod
 	r.archive_read_support_format_empty(r.archive);
 	r.archive_read_support_format_raw(r.archive);
 
-	int status = open_source(&r) ? next_header(&r, &entry, &name) : ARCHIVE_FATAL;
+	/* If the first block cannot be decoded, the content passes for empty, with an error set. */
+	bool opened = open_source(&r) && !r.archive_errno(r.archive);
+	int status = opened ? next_header(&r, &entry, &name) : ARCHIVE_FATAL;
 
 	if (status != ARCHIVE_OK && status != ARCHIVE_EOF)
 		return classify_failure(&r, err);

@@ -7,6 +7,9 @@
 #include "format/log/block.h"
 
 #define PZSTD_HEADER_SIZE 12
+#define TAR_HEADER_SIZE 512
+#define TAR_CHECKSUM_OFFSET 148
+#define TAR_CHECKSUM_SIZE 8
 #define TAR_MAGIC_OFFSET 257
 
 /* @magic is a string literal, which may hold NULs. */
@@ -51,10 +54,25 @@ static bool is_zip(struct bytes head)
 	return HAS_MAGIC(head, 0, "PK\3\4") || HAS_MAGIC(head, 0, "PK\5\6");
 }
 
+/* The field is in octal, and counts as spaces in the sum of the header's bytes. */
+static bool has_tar_checksum(struct bytes head)
+{
+	char field[TAR_CHECKSUM_SIZE + 1] = "";
+	unsigned long sum = 0;
+
+	if (head.size < TAR_HEADER_SIZE)
+		return false;
+	memcpy(field, head.data + TAR_CHECKSUM_OFFSET, TAR_CHECKSUM_SIZE);
+	for (size_t i = 0; i < TAR_HEADER_SIZE; i++)
+		sum += i - TAR_CHECKSUM_OFFSET < TAR_CHECKSUM_SIZE ? ' ' : (uint8_t)head.data[i];
+	return sum == strtoul(field, NULL, 8) && memchr(head.data, 0, TAR_CHECKSUM_OFFSET);
+}
+
+/* The oldest tar format has no magic. A newer one has it even if its header is damaged. */
 static bool is_tar(struct bytes head)
 {
 	return HAS_MAGIC(head, TAR_MAGIC_OFFSET, "ustar\0") ||
-	       HAS_MAGIC(head, TAR_MAGIC_OFFSET, "ustar  \0");
+	       HAS_MAGIC(head, TAR_MAGIC_OFFSET, "ustar  \0") || has_tar_checksum(head);
 }
 
 #define REASONS(subject) "the " subject " is cut off", "the " subject " is damaged"
