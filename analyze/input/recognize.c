@@ -53,7 +53,7 @@ static struct file_type recognize_head(struct bytes head)
 	for (size_t i = 0; head.size && i < ARRAY_SIZE(formats); i++)
 		if (formats[i]->recognize(head))
 			return recording_in(formats[i]);
-	return (struct file_type){ FILE_OTHER };
+	return (struct file_type){ .kind = FILE_OTHER };
 }
 
 /* A live recorder may send less than MIN_HEAD_SIZE at first, and its reader must not wait. */
@@ -107,7 +107,7 @@ int recognize_content(struct content *c, struct file_type *ret, struct error *er
 static struct file_type confirm(struct file_type type, struct bytes file)
 {
 	if (type.format && type.format->confirm && !type.format->confirm(file))
-		return (struct file_type){ FILE_OTHER };
+		return (struct file_type){ .kind = FILE_OTHER };
 	return type;
 }
 
@@ -138,7 +138,7 @@ static int look_into_encoding(struct content *c, struct file_type *type, struct 
 
 int recognize_path(const char *path, struct file_type *ret, struct error *err)
 {
-	*ret = (struct file_type){ FILE_OTHER };
+	*ret = (struct file_type){ .kind = FILE_OTHER };
 	if (path_regular_size(path) <= 0)
 		return 0;
 
