@@ -155,6 +155,7 @@ def make(source: Path, events: int, stem: Path) -> LargeInput:
             for _ in range(copies):
                 file.write(pages.to_bytes(len(data), "little"))
                 pages += increase
+    log.unlink(missing_ok=True)  # convert does not replace the log of another capture
     support.fenceline("convert", dat, "-o", log)
     return LargeInput(dat, log, copies, copies * len(capture.times))
 
