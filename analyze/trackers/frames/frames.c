@@ -61,8 +61,8 @@ static int add_edge(struct frames *f, int64_t ts_ns, enum edge_kind kind,
 		    struct error *err)
 {
 	return sweep_add(&f->sweep,
-			 (struct moment){ ts_ns, .kind = kind, .detail = part, .subject = process,
-					  .name = culprit },
+			 (struct moment){ ts_ns, .kind = (uint16_t)kind, .detail = part,
+					  .subject = process, .name = culprit },
 			 err);
 }
 
