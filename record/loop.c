@@ -415,8 +415,9 @@ int loop_run_pass(struct loop *loop, bool everything, struct loop_pass *ret, str
 		return -1;
 	advance_watermark(loop);
 
+	/* Polls that run back to back must not put the flush off for ever, hence the minimum. */
 	if (loop->host.options->live && ret->polled)
-		loop->flush_due_ns = now_ns + live_wait_ns(loop, now_ns);
+		loop->flush_due_ns = MIN(loop->flush_due_ns, now_ns + live_wait_ns(loop, now_ns));
 	else if (loop->host.options->live && totals->samples != samples_before)
 		loop->flush_due_ns = now_ns;
 	ret->flush = now_ns >= loop->flush_due_ns;

@@ -568,6 +568,24 @@ static void a_live_poll_is_flushed_at_once_if_no_answer_is_awaited(void **state)
 	assert_trail(rig.flushes, "150 300 ");
 }
 
+static void ask_and_take_100_ms(struct fake *fake)
+{
+	fake->settled_ns = rig.now_ns;
+	rig.now_ns += 100 * NS_PER_MS;
+}
+
+static void live_polls_that_run_back_to_back_are_still_flushed(void **state)
+{
+	struct source_type slow = { .poll = fake_poll, .settled_ns = fake_settled_ns };
+
+	rig.options.live = true;
+	add(slow)->on_poll = ask_and_take_100_ms;
+	start(100);
+	run_until(500);
+	/* The polls begin at 100, 200, 300 and 400, and every second one finds a flush overdue. */
+	assert_trail(rig.flushes, "300 500 ");
+}
+
 static void a_gap_begins_no_earlier_than_the_watermark(void **state)
 {
 	struct fake *fake = add_polled();
@@ -682,6 +700,7 @@ int main(void)
 		TEST(a_poll_may_write_back_to_the_previous_one),
 		TEST(live_samples_are_settled_and_flushed_as_they_arrive),
 		TEST(a_live_poll_is_flushed_at_once_if_no_answer_is_awaited),
+		TEST(live_polls_that_run_back_to_back_are_still_flushed),
 		TEST(a_gap_begins_no_earlier_than_the_watermark),
 		TEST(a_pass_over_everything_leaves_the_timers_alone),
 		TEST(a_pause_ignores_the_sources_but_not_the_owner),
