@@ -141,6 +141,21 @@ int command_require_one(const struct command *command, const struct recordings *
 
 	if (recordings->list.count == 1)
 		return 0;
+	/* A folder's notes.txt is listed for its name alone, and is no second recording. */
+	for (size_t i = 0; i < 2; i++) {
+		const struct input_file *file = items[i].pieces.items[0];
+		struct file_type type;
+
+		if (!file->path || file->size == UNKNOWN)
+			continue;
+		if (recognize_path(file->path, &type, err) < 0)
+			return -1;
+		if (type.kind == FILE_OTHER)
+			return error_set(err,
+					 "%s is not a Fenceline log, a trace.dat or trace text; "
+					 "name the recording's files without it",
+					 file->name);
+	}
 	return command_misuse(command, err,
 			      "%s takes one input, or the pieces of one recording, "
 			      "but %s does not continue %s",

@@ -23,6 +23,8 @@
 #define ALWAYS_ALLOWED_SIZE (UINT64_C(256) << 20)
 
 #define MAX_NAMES_SHOWN 4
+/* With fewer bytes, a file may be a recording that was cut off before it could be recognised. */
+#define TELLING_SIZE 4096
 
 struct unpacking {
 	struct input_files *files;
@@ -174,9 +176,21 @@ static int finish(struct decoder_sink *sink, const char *name, enum decoded how,
 		leave_out(u, path, " (encrypted, or compressed in an unknown way)");
 		return 0;
 	}
-	if (take_output(layer, path, err) < 0)
+
+	size_t members = u->member_count;
+	/* If damage left nothing, an error about an empty file would name the wrong cause. */
+	bool is_lost = how != DECODED_WHOLE && !layer->output.size && !path;
+
+	if (!is_lost && take_output(layer, path, err) < 0)
 		return -1;
-	pass_on(u, wrapper_damage_of(layer->wrapper, how), first);
+
+	/* A compressed member that began as something else, such as dmesg.gz, held no recording. */
+	bool is_other_file = !name && path && how == DECODED_CUT &&
+			     layer->output.size >= TELLING_SIZE && u->member_count == members &&
+			     u->files->list.count == first;
+
+	if (!is_other_file)
+		pass_on(u, wrapper_damage_of(layer->wrapper, how), first);
 	return 0;
 }
 

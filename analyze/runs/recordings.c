@@ -57,6 +57,44 @@ static void print_notes(const char *name, struct bytes notes)
 	}
 }
 
+/* Of the unpacked files from index @first on, returns the one that came last in their archive. */
+static struct input_file *last_unpacked(struct input_files *files, size_t first)
+{
+	struct input_file *last = &files->list.items[first];
+
+	for (size_t i = first; i < files->list.count; i++)
+		if (files->list.items[i].stored.start > last->stored.start)
+			last = &files->list.items[i];
+	return last;
+}
+
+/*
+ * A cut can leave too little of an archive's last recording to open it, and that must not cost the
+ * recordings before it. Returns whether it was left out; the one before then bears the damage.
+ */
+static bool leave_out_remnant(struct input_files *files, size_t first)
+{
+	struct input_file *last = last_unpacked(files, first), remnant = *last;
+	struct input_file *end = &files->list.items[files->list.count - 1];
+	struct error cause = { 0 };
+
+	if (files->list.count - first < 2 || !last->damage.reason || last->damage.altered)
+		return false;
+
+	AUTO_INPUT struct input *input = input_open(&last, 1, &cause);
+
+	if (input || cause.errnum)
+		return false;
+	text_message("%s was left out: too little of it came before the cut", remnant.name);
+	memmove(last, last + 1, (size_t)(end - last) * sizeof(*last));
+	*end = remnant;
+	input_files_truncate(files, files->list.count - 1);
+	last = last_unpacked(files, first);
+	if (!last->damage.reason)
+		last->damage = remnant.damage;
+	return true;
+}
+
 static int add_wrapped(struct listing *l, struct input_file outer, struct content *c, bool optional,
 		       struct error *err)
 {
@@ -78,9 +116,13 @@ static int add_wrapped(struct listing *l, struct input_file outer, struct conten
 		return 0;
 	}
 	print_notes(name, buffer_bytes(&notes));
+
+	bool held_several =
+		leave_out_remnant(files, mark.count) || files->list.count > mark.count + 1;
+
 	if (add_pieces(l, err) < 0)
 		return -1;
-	if (!l->has_several_paths || files->list.count > mark.count + 1)
+	if (!l->has_several_paths || held_several)
 		return 0;
 	/* Its piece stays, with the id that was read from the unpacked copy. */
 	input_files_rewind(files, mark);

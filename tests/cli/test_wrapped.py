@@ -167,7 +167,7 @@ class Wrapped(unittest.TestCase):
         self.assert_refused(b"7z\xbc\xaf\x27\x1c" + LOG, "7-Zip archive.*unpack it first")
         self.assert_refused(gzipped(LOG)[:12], "gzip data is cut off")
         self.assert_refused(lzma.compress(LOG)[:99], "xz data is cut off")
-        self.assert_refused(bz2.compress(LOG)[:99], "bzip2 data is cut off")
+        self.assert_refused(bz2.compress(LOG)[:99], "bzip2 data is cut off, before any recording")
         self.assert_refused(lzma.compress(b""), "^fenceline: [^:]* is empty")
 
     def test_a_bomb_stops_at_the_limit(self):
@@ -245,6 +245,26 @@ class Archives(unittest.TestCase):
         result = support.fenceline("verify", self.save("a.tar", whole[:whole.index(b"game.3.fln")]), status=1)
         self.assertIn("damaged, 18 events", result.stdout)
         self.assertIn("tar archive is cut off, so recordings may be missing", result.stderr)
+
+    def test_a_cut_off_file_that_is_no_recording_does_not_damage_the_others(self):
+        dmesg = gzipped(b"".join(b"line %d\n" % n for n in range(9999)))[:-99]
+        path = self.save("a.tar.gz", gzipped(tarred({**self.PIECES, "dmesg.gz": dmesg})))
+        self.assertIn("whole, 27 events", support.fenceline("verify", path).stdout)
+        lost = {"game.1.fln": self.PIECES["game.1.fln"], "game.2.fln.gz": gzipped(self.PIECES["game.2.fln"])[:12]}
+        self.assertIn("damaged, 9 events", support.fenceline("verify", self.save("b", tarred(lost)), status=1).stdout)
+
+    def test_a_recording_that_a_cut_leaves_unreadable_does_not_cost_the_others(self):
+        capture = support.shared_data("scheduler/7.3-a-mixed.dat").read_bytes()
+        whole = tarred({"z.txt": TEXT.encode(), "a.dat": capture})
+        path = self.save("a.tar", whole[:-len(capture) // 2])
+        self.assertIn("a.tar/a.dat was left out", support.fenceline("verify", path, status=1).stderr)
+        for others in [], [sample_runs.write(self.dir, 1)]:
+            self.assertEqual(rows(self.RUNS, path, *others)[0], ("z.txt", 3 * 399, 1))
+
+    def test_a_note_among_pieces_is_not_called_a_second_recording(self):
+        for name, data in {**self.PIECES, "notes.txt": b"The game stutters in the second level.\n"}.items():
+            self.save(name, data)
+        self.assertRegex(support.fenceline("report", self.dir, status=2).stderr, "notes.txt.* not a Fenceline log")
 
     def test_more_files_and_archives_than_descriptors(self):
         for n in range(0, 40, 2):
