@@ -1,7 +1,8 @@
 /*
  * This is the only file that knows the names and fields of the kernel's tracepoints, apart from the
  * GPU catalogue. Fields are looked up once for each format. The input is untrusted, so a field may
- * be missing from a format or from a payload; it is then unknown.
+ * be missing from a format or from a payload. An id or a name is then unknown, and a thread that
+ * leaves its CPU without a state is not called runnable.
  */
 #include "analyze/model/decode.h"
 

@@ -54,6 +54,15 @@ class Late(unittest.TestCase):
         said = texts(t.save(self), *OPTIONS, kind="late_frames")
         self.assertEqual((len(said), said[-1]), (7, "Other causes or culprits made 3 more frames late."))
 
+    def test_a_cause_is_named_even_behind_six_rows_of_another(self):
+        t = game({3: "gpu"})
+        for n in range(6):
+            for us in 0, 25_000, 50_000:
+                t.marker(us + n, "frame", task=f"other{n}-{700 + n}")
+        said = texts(t.save(self), *OPTIONS, kind="late_frames")
+        self.assertEqual(len(said), 7)
+        self.assertIn("game had 1 late frame from its own GPU work", said[-1])
+
     def test_frames_are_called_on_time_only_against_a_budget(self):
         path = game({}).save(self)
         self.assertEqual(texts(path, *OPTIONS, kind="no_late_frames"), ["None of 30 frames was late."])

@@ -53,14 +53,26 @@ static void put_late_frames(struct finder *f, const json_t *late)
 	finder_put(f, TONE_BAD, &worst);
 }
 
+static bool is_first_of_its_cause(const json_t *rows, size_t index)
+{
+	const char *cause = report_text(json_array_get(rows, index), "cause");
+
+	for (size_t i = 0; cause && i < index; i++)
+		if (report_text_is(json_array_get(rows, i), "cause", cause))
+			return false;
+	return cause;
+}
+
+/* The rows with the most frames are worded, and then the first row of each cause that they omit. */
 static void find_late_frames(struct finder *f)
 {
+	const json_t *rows = finder_section(f, "late_frames");
 	int64_t others = 0;
 	json_t *late;
 	size_t i;
 
-	json_array_foreach(finder_section(f, "late_frames"), i, late) {
-		if (i < MAX_LATE_CAUSES)
+	json_array_foreach(rows, i, late) {
+		if (i < MAX_LATE_CAUSES || is_first_of_its_cause(rows, i))
 			put_late_frames(f, late);
 		else
 			others = MIN(others + report_integer(late, "frames"), RECORD_MAX_NS);
