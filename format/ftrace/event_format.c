@@ -131,6 +131,11 @@ static int copy_fields(struct event_format *format, const struct checked_format 
 		if (field->is_dynamic && field->size != 4 && field->size != 2)
 			return error_set(err, "field %s has an impossible size", field->name);
 		field->kind = classify(line, field);
+		if (field->kind != FIELD_INTEGER)
+			continue;
+		field->end = (uint64_t)field->offset + field->size;
+		field->spare_bits = (uint8_t)(64 - 8 * field->size);
+		field->ends_word = !big_endian && field->end >= 8;
 	}
 	return 0;
 }

@@ -30,6 +30,11 @@ struct event_field {
 	bool big_endian;
 	bool is_dynamic;  /* __data_loc or __rel_loc, of any type: it says where the bytes are */
 	bool is_relative; /* __rel_loc */
+
+	/* For an integer: where it ends, and how many bits a 64-bit word has to spare beside it. */
+	uint64_t end;
+	uint8_t spare_bits;
+	bool ends_word; /* it is the top of a little-endian word that lies inside the payload */
 };
 
 struct event_format {
@@ -53,21 +58,18 @@ const struct event_field *event_format_text(const struct event_format *format, c
 static inline bool event_field_integer(const struct event_field *field, struct bytes payload,
 				       uint64_t *ret)
 {
-	if (!field || (uint64_t)field->offset + field->size > payload.size)
+	if (!field || field->end > payload.size)
 		return false;
 
 	/* Taking the eight bytes that end with the field saves a branch on its size. */
-	uint32_t end = field->offset + field->size, spare_bits = 64 - 8 * field->size;
-	uint64_t value;
+	uint64_t word =
+		__builtin_expect(field->ends_word, 1)
+			? load_uint(payload.data + field->end - 8, 8, false)
+			: load_uint(payload.data + field->offset, field->size, field->big_endian)
+				  << field->spare_bits;
 
-	if (end < 8 || field->big_endian)
-		value = load_uint(payload.data + field->offset, field->size, field->big_endian);
-	else
-		value = load_uint(payload.data + end - 8, 8, false) >> spare_bits;
-
-	uint64_t sign = (uint64_t)field->is_signed << (63 - spare_bits);
-
-	*ret = (value ^ sign) - sign;
+	*ret = field->is_signed ? (uint64_t)((int64_t)word >> field->spare_bits)
+				: word >> field->spare_bits;
 	return true;
 }
 

@@ -22,11 +22,14 @@ int holders_add(struct holders *h, int64_t cpu, int64_t start_ns, int64_t tid, s
 
 	struct held_cpu *held = h->cpus[cpu];
 	struct held_slice *slice = &held->slices[held->count++ % HELD_SLICES];
-	*slice = (struct held_slice){ .start_ns = start_ns,
-				      .tid = tid,
-				      .name_size = MIN(name.size, sizeof(slice->name)) };
-	if (name.size)
-		memcpy(slice->name, name.data, slice->name_size);
+	slice->start_ns = start_ns;
+	slice->tid = tid;
+	slice->name_size = MIN(name.size, sizeof(slice->name));
+	/* The kernel's names fill the array, and a copy of a constant size needs no call. */
+	if (name.size >= sizeof(slice->name))
+		memcpy(slice->name, name.data, sizeof(slice->name));
+	else if (name.size)
+		memcpy(slice->name, name.data, name.size);
 	return 0;
 }
 
