@@ -183,7 +183,7 @@ static int cross_boundary(struct sweep *s, struct frame_process *process, unsign
 /* A vblank is a boundary for each process that has something new to show. */
 static int take_vblank(struct sweep *s, const struct moment *edge, struct error *err)
 {
-	unsigned series = (unsigned)edge->value % MAX_SERIES;
+	unsigned series = (unsigned)edge->value % MAX_SERIES, bit = 1U << series;
 
 	s->displays |= 1U << series;
 	s->vblanks[series]++;
@@ -193,7 +193,7 @@ static int take_vblank(struct sweep *s, const struct moment *edge, struct error 
 	for (size_t i = 0; i < s->unshown[series].count; i++) {
 		struct frame_process *process = s->unshown[series].items[i];
 
-		process->unshown &= ~(1U << series);
+		process->unshown &= ~bit;
 		if (cross_boundary(s, process, series, true, err) < 0)
 			return -1;
 	}
