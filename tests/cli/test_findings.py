@@ -60,8 +60,9 @@ class Late(unittest.TestCase):
             for us in 0, 25_000, 50_000:
                 t.marker(us + n, "frame", task=f"other{n}-{700 + n}")
         said = texts(t.save(self), *OPTIONS, kind="late_frames")
-        self.assertEqual(len(said), 7)
-        self.assertIn("game had 1 late frame from its own GPU work", said[-1])
+        self.assertEqual(len(said), 8)
+        self.assertIn("game had 1 late frame from its own GPU work", said[6])
+        self.assertIn("6 more frames", said[7], "six of the others' twelve late frames were worded")
 
     def test_frames_are_called_on_time_only_against_a_budget(self):
         path = game({}).save(self)
