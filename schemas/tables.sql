@@ -96,9 +96,12 @@ CREATE TABLE metrics ( -- One figure for each run, name and scope. Comparisons u
 	run_id INTEGER NOT NULL, -- The run
 	name TEXT NOT NULL, -- Such as gpu.exec.p95
 	scope TEXT NOT NULL, -- Empty, a timeline, a process name, or TIMELINE/PROCESS
-	value REAL, -- The figure, in the unit below
+	value REAL, -- The figure, in the unit below; NULL if everything was left out
 	unit TEXT, -- ns, count, ratio, or the unit of a counter
 	scope_kind TEXT NOT NULL, -- run, timeline, process or timeline/process
+	left_out INTEGER, -- Jobs or frames that value leaves out because their figure is in doubt; NULL if none
+	low REAL, -- The least that the figure can be with those counted; NULL if value is exact
+	high REAL, -- The most that it can be; NULL if value is exact
 	PRIMARY KEY (run_id, name, scope, scope_kind)
 ) WITHOUT ROWID;
 
@@ -116,7 +119,7 @@ CREATE TABLE gpu_jobs ( -- One row for each GPU job, finished or not.
 	thread TEXT, -- The thread's name
 	submit_ns INTEGER, -- When the job was submitted (ns)
 	run_ns INTEGER, -- When it was handed to the ring; after a reset, the last time (ns)
-	start_ns INTEGER, -- Estimated: the later of run_ns and the ring's previous done_ns (ns)
+	start_ns INTEGER, -- Estimated: run_ns, plus the time for which other jobs then had the engine (ns)
 	done_ns INTEGER, -- When its finished fence signalled (ns)
 	sw_queue_ns INTEGER, -- run_ns - submit_ns (ns)
 	hw_queue_ns INTEGER, -- start_ns - run_ns (ns)
@@ -124,16 +127,19 @@ CREATE TABLE gpu_jobs ( -- One row for each GPU job, finished or not.
 	latency_ns INTEGER, -- done_ns - submit_ns (ns)
 	status TEXT, -- complete, no_run, no_done or no_run_no_done
 	suspect INTEGER, -- 1 if a gap, or another doubt, could have changed the figures
-	suspect_reason TEXT, -- lost_events, before_window, out_of_order, late_end, cancelled, ambiguous_ring or clock
+	suspect_reason TEXT, -- lost_events, before_window, out_of_order, firmware_scheduled, late_end, cancelled, ambiguous_ring or clock
 	behind_job_id INTEGER, -- The job whose end started this one, if it had to wait
-	blocked_ns INTEGER, -- Of its two queue times less dependency_ns, how long other processes executed on the ring (ns)
-	blocked_by TEXT, -- The other process that executed for the longest of that time
+	blocked_ns INTEGER, -- Of its two queue times less dependency_ns, how long other processes executed on the engine; NULL if unknown (ns)
+	blocked_by TEXT, -- The other process that held the engine for the longest meanwhile
 	batched INTEGER, -- 1 if retired by the same interrupt as the job before, so exec_ns is too short
 	reruns INTEGER, -- How often it was handed to the ring again after a reset
 	submit_event TEXT, -- Whose event gave submit_ns: driver or scheduler
 	exec_measured INTEGER, -- 1 if the GPU measured exec_ns, and start_ns follows from that
 	dependency_ns INTEGER, -- Of sw_queue_ns, how long a job that it depends on was not ready (ns)
 	depends_on TEXT, -- The process of that job
+	engine TEXT, -- What the job competed for: its ring, or what firmware shares among queues like its own
+	client_id INTEGER, -- The DRM client that submitted it, as in sensor_samples.client; negative for amdgpu's own jobs
+	purpose TEXT, -- Set for the driver's own jobs, which are no process's work: move, page_tables and others
 	PRIMARY KEY (run_id, job_id)
 ) WITHOUT ROWID;
 
@@ -162,17 +168,19 @@ CREATE TABLE fence_waits ( -- Threads waiting for a fence, where those events we
 );
 
 -- level: summary
-CREATE TABLE gpu_blocking ( -- For each ring, how long one process's jobs waited while another's executed.
+CREATE TABLE gpu_blocking ( -- For each engine, how long one process's jobs waited while another's executed.
 	run_id INTEGER NOT NULL, -- The run
 	device TEXT, -- The GPU
-	timeline TEXT, -- The ring
+	timeline TEXT, -- The engine, as in gpu_jobs.engine
 	waiter_pid INTEGER, -- The process whose jobs waited
 	waiter TEXT, -- Its name; NULL for jobs without a submit event
 	holder_pid INTEGER, -- The process whose jobs executed meanwhile; it may be the waiter
 	holder TEXT, -- Its name, likewise
 	jobs INTEGER, -- Jobs that waited so in the hardware queue
 	hw_queue_ns INTEGER, -- Total over the jobs of such time in the hardware queue (ns)
-	sw_queue_ns INTEGER -- The same in the software queue once dependencies were ready, where it need not be the cause (ns)
+	sw_queue_ns INTEGER, -- The same in the software queue once dependencies were ready, where it need not be the cause (ns)
+	in_doubt INTEGER, -- 1 if the two shared the engine in an unknown way, so that those times are estimates
+	shared_ns INTEGER -- Total time for which they shared it so, which is the most that the waiter can have lost by it (ns)
 );
 
 -- level: detail
@@ -285,7 +293,8 @@ CREATE TABLE vblanks ( -- Vertical blanks of each display.
 	run_id INTEGER NOT NULL, -- The run
 	ts_ns INTEGER, -- When the kernel handled it (ns)
 	crtc INTEGER, -- The display controller
-	seq INTEGER -- Its count of vblanks
+	seq INTEGER, -- Its count of vblanks
+	scanout_ns INTEGER -- When scan-out began, by the event's time field, on CLOCK_MONOTONIC (ns)
 );
 
 -- level: detail

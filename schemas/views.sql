@@ -10,8 +10,8 @@ SELECT
 	run_id, -- The run
 	scope_kind, -- run, timeline, process or timeline/process
 	scope, -- As in metrics
-	CAST(max(iif(name = 'gpu.jobs', value, NULL)) AS INTEGER) AS jobs, -- Complete jobs that are not suspect
-	max(iif(name = 'gpu.busy', value, NULL)) AS busy, -- Share of the window spent executing, 0 to 1
+	CAST(max(iif(name = 'gpu.jobs', value, NULL)) AS INTEGER) AS jobs, -- Jobs that executed and ended
+	max(iif(name = 'gpu.busy', value, NULL)) AS busy, -- Share of the window with a job on an engine, 0 to 1
 	CAST(max(iif(name = 'gpu.time', value, NULL)) AS INTEGER) AS exec_ns, -- Total execution time (ns)
 	CAST(max(iif(name = 'gpu.latency.p50', value, NULL)) AS INTEGER) AS latency_p50_ns, -- Median latency (ns)
 	CAST(max(iif(name = 'gpu.latency.p95', value, NULL)) AS INTEGER) AS latency_p95_ns, -- 95th percentile (ns)
@@ -28,6 +28,8 @@ SELECT
 	holder, -- Its name
 	sum(jobs) AS jobs, -- Jobs that waited so in a hardware queue
 	sum(hw_queue_ns) AS hw_queue_ns, -- Total of such time in hardware queues (ns)
-	sum(sw_queue_ns) AS sw_queue_ns -- The same in software queues, where it need not be the cause (ns)
+	sum(sw_queue_ns) AS sw_queue_ns, -- The same in software queues, where it need not be the cause (ns)
+	max(in_doubt) AS in_doubt, -- 1 if the two shared an engine in an unknown way, so that those times are estimates
+	sum(shared_ns) AS shared_ns -- Total time for which they shared one so (ns)
 FROM gpu_blocking WHERE waiter IS NOT holder OR waiter_pid IS NOT holder_pid
 GROUP BY run_id, waiter_pid, waiter, holder_pid, holder;

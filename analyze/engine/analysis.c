@@ -29,6 +29,7 @@ struct analysis {
 	size_t format_count;
 	size_t id_end; /* above every id in use */
 	uint64_t unknown_events;
+	int64_t next_tick_ns;
 };
 
 static void tracker_destroy(struct tracker tracker)
@@ -122,16 +123,29 @@ static inline int deliver_event(struct analysis *a, const struct merge_item *ite
 	return 0;
 }
 
+static int tick(struct analysis *a, int64_t now_ns, struct error *err)
+{
+	a->next_tick_ns = add_known(now_ns, TICK_NS);
+	for (const struct tracker *t = a->trackers; t < a->trackers + a->tracker_count; t++)
+		if (t->type->tick && t->type->tick(t->state, now_ns, err) < 0)
+			return -1;
+	return 0;
+}
+
 static int deliver_ready(struct analysis *a, struct error *err)
 {
 	const struct merge_item *items;
 	int count;
 
-	while ((count = merge_next(a->merge, &items, err)) > 0)
-		for (const struct merge_item *item = items; item < items + count; item++)
+	while ((count = merge_next(a->merge, &items, err)) > 0) {
+		for (const struct merge_item *item = items; item < items + count; item++) {
+			if (item->ts_ns >= a->next_tick_ns && tick(a, item->ts_ns, err) < 0)
+				return -1;
 			if ((item->record ? deliver_record(a, item->record, err)
 					  : deliver_event(a, item, err)) < 0)
 				return -1;
+		}
+	}
 	return count;
 }
 

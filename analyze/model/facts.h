@@ -65,14 +65,19 @@ struct vblank_fact {
 /* A GPU job, with the meanings of the columns of gpu_jobs. */
 struct job_fact {
 	int64_t id;
-	const char *device, *timeline;
+	const char *device, *timeline, *engine;
+	const char *purpose;
 	struct fence fence;
 	struct identity owner;
 	int64_t submit_ns, run_ns, start_ns, done_ns;
 	int64_t blocked_ns, dependency_ns;
 	const char *blocked_by, *depends_on;
 	int64_t reruns;
-	bool suspect;
+	/* For how long it shared its engine with `blocked_by` in an unknown way; else 0. */
+	int64_t shared_ns;
+	bool is_off_gpu;     /* it executed on an NPU or on the CPU */
+	bool suspect;	     /* events may be missing, or its measured times may be wrong */
+	bool start_in_doubt; /* only the split between waiting and executing may be wrong */
 };
 
 struct facts {

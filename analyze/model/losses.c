@@ -8,6 +8,7 @@
 void losses_deinit(struct losses *l)
 {
 	free(l->spans.items);
+	free(l->earlier_ns.items);
 }
 
 int losses_add(struct losses *l, int64_t from_ns, int64_t to_ns, bool damage, struct error *err)
@@ -30,14 +31,18 @@ int losses_add(struct losses *l, int64_t from_ns, int64_t to_ns, bool damage, st
 			err, "it has more than the limit of %d gaps; record with a larger buffer",
 			MAX_SPANS);
 
-	struct span *span = ARRAY_PUSH(&l->spans, err);
+	size_t count = l->earlier_ns.count = l->spans.count;
+	int64_t *earlier_ns = ARRAY_PUSH(&l->earlier_ns, err);
+	struct span *span = earlier_ns ? ARRAY_PUSH(&l->spans, err) : NULL;
 	if (!span)
 		return -1;
 	*span = added;
+	*earlier_ns = count ? earlier_ns[-1] + (span[-1].to_ns - span[-1].from_ns) : 0;
 	return 0;
 }
 
-int64_t losses_last_end(const struct losses *l, int64_t ts_ns)
+/* How many gaps begin at or before @ts_ns. */
+static size_t count_begun(const struct losses *l, int64_t ts_ns)
 {
 	size_t low = 0, high = l->spans.count;
 
@@ -49,18 +54,31 @@ int64_t losses_last_end(const struct losses *l, int64_t ts_ns)
 		else
 			high = middle;
 	}
-	return low ? l->spans.items[low - 1].to_ns : UNKNOWN;
+	return low;
+}
+
+int64_t losses_last_end(const struct losses *l, int64_t ts_ns)
+{
+	size_t count = count_begun(l, ts_ns);
+
+	return count ? l->spans.items[count - 1].to_ns : UNKNOWN;
+}
+
+static int64_t lost_before(const struct losses *l, int64_t ts_ns)
+{
+	size_t count = count_begun(l, ts_ns);
+
+	if (!count)
+		return 0;
+
+	const struct span *last = &l->spans.items[count - 1];
+	return l->earlier_ns.items[count - 1] + (MIN(last->to_ns, ts_ns) - last->from_ns);
 }
 
 int64_t losses_window_ns(const struct losses *l, int64_t last_ns)
 {
-	int64_t window_ns = MAX(last_ns - l->window_from_ns, 0);
-
-	for (size_t i = 0; i < l->spans.count; i++) {
-		const struct span *span = &l->spans.items[i];
-
-		window_ns -=
-			MAX(MIN(span->to_ns, last_ns) - MAX(span->from_ns, l->window_from_ns), 0);
-	}
-	return window_ns;
+	if (last_ns <= l->window_from_ns)
+		return 0;
+	return last_ns - l->window_from_ns -
+	       (lost_before(l, last_ns) - lost_before(l, l->window_from_ns));
 }

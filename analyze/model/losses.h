@@ -9,9 +9,10 @@ struct span {
 };
 
 struct losses {
-	int64_t window_from_ns;	  /* before this, not every CPU was recorded */
-	ARRAY(struct span) spans; /* in order, and apart */
-	int64_t damaged_until_ns; /* end of the latest gap that lost samples too; 0 if none */
+	int64_t window_from_ns;	   /* before this, not every CPU was recorded */
+	ARRAY(struct span) spans;  /* in order, and apart */
+	ARRAY(int64_t) earlier_ns; /* for each span, the length of all before it */
+	int64_t damaged_until_ns;  /* end of the latest gap that lost samples too; 0 if none */
 };
 
 void losses_deinit(struct losses *l);

@@ -206,14 +206,15 @@ int run_note(struct run *run, struct error *err, const char *source, const char 
 		       .text = value_text(text));
 }
 
-int run_metric(struct run *run, const char *name, struct scope scope, double value,
-	       const char *unit, struct error *err)
+int run_bounded_metric(struct run *run, const char *name, struct scope scope, struct bounded figure,
+		       const char *unit, struct error *err)
 {
 	static const char *const kinds[2][2] = { { "run", "process" },
 						 { "timeline", "timeline/process" } };
 	AUTO_BUFFER struct buffer text = { 0 };
+	bool exact = !figure.left_out && figure.low >= figure.high;
 
-	if (!__builtin_isfinite(value))
+	if (!__builtin_isfinite(exact ? figure.value : figure.high))
 		return 0;
 	buffer_printf(&text, "%s%s%s", scope.timeline ? scope.timeline : "",
 		      scope.timeline && scope.process ? "/" : "",
@@ -221,29 +222,54 @@ int run_metric(struct run *run, const char *name, struct scope scope, double val
 	if (buffer_check(&text, err) < 0)
 		return -1;
 	return ROW_PUT(run->sink, err, metrics, .name = value_text(name),
-		       .scope = value_text(buffer_string(&text)), .value = value_real(value),
+		       .scope = value_text(buffer_string(&text)), .value = value_real(figure.value),
 		       .unit = value_text(unit),
 		       .scope_kind =
-			       value_text(kinds[scope.timeline != NULL][scope.process != NULL]));
+			       value_text(kinds[scope.timeline != NULL][scope.process != NULL]),
+		       .left_out = figure.left_out ? value_integer(figure.left_out) : VALUE_NONE,
+		       .low = exact ? VALUE_NONE : value_real(figure.low),
+		       .high = exact ? VALUE_NONE : value_real(figure.high));
+}
+
+int run_metric(struct run *run, const char *name, struct scope scope, double value,
+	       const char *unit, struct error *err)
+{
+	return run_bounded_metric(run, name, scope, (struct bounded){ value, value, value, 0 },
+				  unit, err);
+}
+
+static const char *const statistics[] = { "mean", "p50", "p95", "p99", "max" };
+
+/* @index is a position in `statistics`. */
+static double statistic_of(const struct distribution_summary *summary, size_t index)
+{
+	const int64_t ranks[] = { summary->p50, summary->p95, summary->p99, summary->max };
+
+	if (!summary->count)
+		return __builtin_nan("");
+	return index ? (double)ranks[index - 1] : summary->sum / (double)summary->count;
+}
+
+int run_bounded_distribution_metrics(struct run *run, const char *name, struct scope scope,
+				     const struct bounded_summary *summary, struct error *err)
+{
+	for (size_t i = 0; summary->high.count && i < ARRAY_SIZE(statistics); i++) {
+		const struct bounded figure = { statistic_of(&summary->sure, i),
+						statistic_of(&summary->low, i),
+						statistic_of(&summary->high, i),
+						summary->high.count - summary->sure.count };
+		char metric[64];
+
+		snprintf(metric, sizeof(metric), "%s.%s", name, statistics[i]);
+		if (run_bounded_metric(run, metric, scope, figure, "ns", err) < 0)
+			return -1;
+	}
+	return 0;
 }
 
 int run_distribution_metrics(struct run *run, const char *name, struct scope scope,
 			     const struct distribution_summary *summary, struct error *err)
 {
-	static const char *const suffixes[] = { "mean", "p50", "p95", "p99", "max" };
-
-	if (!summary->count)
-		return 0;
-
-	const double values[] = { summary->sum / (double)summary->count, (double)summary->p50,
-				  (double)summary->p95, (double)summary->p99,
-				  (double)summary->max };
-	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
-		char metric[64];
-
-		snprintf(metric, sizeof(metric), "%s.%s", name, suffixes[i]);
-		if (run_metric(run, metric, scope, values[i], "ns", err) < 0)
-			return -1;
-	}
-	return 0;
+	return run_bounded_distribution_metrics(
+		run, name, scope, &(struct bounded_summary){ *summary, *summary, *summary }, err);
 }

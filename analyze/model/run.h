@@ -5,6 +5,7 @@
 #include "analyze/model/facts.h"
 #include "analyze/model/losses.h"
 #include "analyze/model/reorder.h"
+#include "analyze/rows/notes.h"
 #include "analyze/rows/rows.h"
 #include "analyze/stats/distribution.h"
 #include "format/base/map.h"
@@ -99,9 +100,29 @@ struct scope {
 int run_metric(struct run *run, const char *name, struct scope scope, double value,
 	       const char *unit, struct error *err);
 
+/* A figure that is not certain, because `left_out` jobs or frames have no sure value. */
+struct bounded {
+	double value; /* without those; NAN if that leaves nothing */
+	double low, high;
+	int64_t left_out;
+};
+
+/* The same as run_metric(), with the bounds. */
+int run_bounded_metric(struct run *run, const char *name, struct scope scope, struct bounded figure,
+		       const char *unit, struct error *err);
+
 /* Puts NAME.mean, .p50, .p95, .p99 and .max, in nanoseconds, unless there were no values. */
 int run_distribution_metrics(struct run *run, const char *name, struct scope scope,
 			     const struct distribution_summary *summary, struct error *err);
+
+/* The sure values alone, and together with the least and the most that the others can be. */
+struct bounded_summary {
+	struct distribution_summary sure, low, high;
+};
+
+/* The same as run_distribution_metrics(), with the bounds. */
+int run_bounded_distribution_metrics(struct run *run, const char *name, struct scope scope,
+				     const struct bounded_summary *summary, struct error *err);
 
 /* Adds without overflow, which only hostile input reaches. UNKNOWN counts as nothing. */
 static inline int64_t add_known(int64_t a, int64_t b)

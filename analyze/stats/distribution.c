@@ -10,6 +10,8 @@
 #define CHUNK_BYTES (CHUNK_VALUES * sizeof(int64_t))
 #define DIGIT_BITS 11
 #define RANK_COUNT 3
+/* So few values are sorted instead, which is quicker than clearing the counts. */
+#define SORTED_VALUES 256
 
 void distribution_pool_init(struct distribution_pool *pool, size_t memory_bytes)
 {
@@ -134,12 +136,40 @@ static void fix_digit(struct search *s, int bits)
 	memset(s->counts, 0, sizeof(s->counts));
 }
 
+/* The position, from 0, of the value that is the percentile @r among @count sorted values. */
+static int64_t position_of(size_t r, int64_t count)
+{
+	static const int64_t percents[RANK_COUNT] = { 50, 95, 99 };
+
+	return (count * percents[r] + 99) / 100 - 1;
+}
+
+static int compare_values(const void *a, const void *b)
+{
+	int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
+
+	return (x > y) - (x < y);
+}
+
+static void rank_by_sorting(const struct distribution *const *parts, size_t count,
+			    struct distribution_summary *summary)
+{
+	int64_t values[SORTED_VALUES];
+	size_t used = 0;
+
+	for (size_t i = 0; i < count; i++)
+		for (size_t j = 0; j < parts[i]->recent.count; j++)
+			values[used++] = parts[i]->recent.items[j];
+	qsort(values, used, sizeof(*values), compare_values);
+	summary->p50 = values[position_of(0, summary->count)];
+	summary->p95 = values[position_of(1, summary->count)];
+	summary->p99 = values[position_of(2, summary->count)];
+}
+
 int distribution_summarize(const struct distribution *const *parts, size_t count,
 			   const struct distribution_pool *pool, struct distribution_summary *ret,
 			   struct error *err)
 {
-	static const int64_t percents[RANK_COUNT] = { 50, 95, 99 };
-
 	*ret = (struct distribution_summary){ 0 };
 	for (size_t i = 0; i < count; i++) {
 		ret->count += parts[i]->count;
@@ -148,12 +178,16 @@ int distribution_summarize(const struct distribution *const *parts, size_t count
 	}
 	if (!ret->count)
 		return 0;
+	if (ret->count <= SORTED_VALUES) {
+		rank_by_sorting(parts, count, ret);
+		return 0;
+	}
 
 	AUTO_FREE struct search *searches = allocate(RANK_COUNT, sizeof(*searches), err);
 	if (!searches)
 		return -1;
 	for (size_t r = 0; r < RANK_COUNT; r++)
-		searches[r].skip = (ret->count * percents[r] + 99) / 100 - 1;
+		searches[r].skip = position_of(r, ret->count);
 
 	/* The short digit comes last, so that the first pass rules out most values. */
 	for (struct digit digit = { 64 - __builtin_clzll((uint64_t)ret->max | 1), 0 };

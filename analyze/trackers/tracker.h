@@ -7,6 +7,8 @@
 
 #include "analyze/model/run.h"
 
+#define TICK_NS (10 * NS_PER_MS)
+
 struct tracker_type {
 	size_t size; /* of its state, which starts zeroed */
 	/* Subscribes. Returns 1; 0 if nobody wants what it would work out; or -1. */
@@ -14,6 +16,8 @@ struct tracker_type {
 
 	/* The rest are optional. This one gets every record that is not trace data. */
 	int (*record)(void *tracker, const struct record *record, struct error *err);
+	/* Called about every TICK_NS of the run's time, once all before @now_ns was published. */
+	int (*tick)(void *tracker, int64_t now_ns, struct error *err);
 	int (*finish)(void *tracker, struct error *err);
 	/* Called whatever init() returned. */
 	void (*deinit)(void *tracker);

@@ -22,16 +22,32 @@ const struct gpu_rule *gpu_catalogue_rule(struct bytes name)
 	return NULL;
 }
 
+static bool is_number(struct bytes text)
+{
+	size_t digits = 0;
+
+	while (digits < text.size && text.data[digits] >= '0' && text.data[digits] <= '9')
+		digits++;
+	return digits && digits == text.size;
+}
+
+/* At the end of @pattern, '*' stands for anything, and '#' for a decimal number. */
+static bool name_fits(const char *pattern, struct bytes name)
+{
+	size_t same = 0;
+
+	while (same < name.size && pattern[same] && pattern[same] == name.data[same])
+		same++;
+	if (pattern[same] == '#')
+		return is_number((struct bytes){ name.data + same, name.size - same });
+	return pattern[same] == '*' || (same == name.size && !pattern[same]);
+}
+
 const struct text_form *text_form_find(const struct text_form *forms, struct bytes name)
 {
-	for (const struct text_form *form = forms; form && form->name; form++) {
-		size_t same = 0;
-
-		while (same < name.size && form->name[same] && form->name[same] == name.data[same])
-			same++;
-		if (form->name[same] == '*' || (same == name.size && !form->name[same]))
+	for (const struct text_form *form = forms; form && form->name; form++)
+		if (name_fits(form->name, name))
 			return form;
-	}
 	return NULL;
 }
 
@@ -42,6 +58,18 @@ const struct text_form *gpu_catalogue_text_form(struct bytes name)
 	for (size_t i = ARRAY_SIZE(drivers); !form && i--;)
 		form = text_form_find(drivers[i]->text_forms, name);
 	return form;
+}
+
+struct gpu_queue gpu_catalogue_queue(struct bytes name, struct bytes device)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
+		for (const struct named_queue *q = drivers[i]->queues; q && q->name; q++)
+			if (name_fits(q->name, name))
+				return q->queue;
+
+	/* A device tree names a device ADDRESS.KIND. NPU drivers name their queues after it. */
+	bool is_npu = device.size > 4 && memcmp(device.data + device.size - 4, ".npu", 4) == 0;
+	return (struct gpu_queue){ .is_off_gpu = is_npu };
 }
 
 void gpu_catalogue_choose(struct gpu_survey *survey, bool dependencies)

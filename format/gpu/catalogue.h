@@ -15,6 +15,9 @@ const struct text_form *text_form_find(const struct text_form *forms, struct byt
 /* The same among the forms of all GPU events. */
 const struct text_form *gpu_catalogue_text_form(struct bytes name);
 
+/* What the scheduler's queue @name is. @device may be empty. */
+struct gpu_queue gpu_catalogue_queue(struct bytes name, struct bytes device);
+
 /* Marks the events of @survey that are to be recorded, in place of any earlier choice. */
 void gpu_catalogue_choose(struct gpu_survey *survey, bool dependencies);
 /* Appends the tracefs filter for a chosen event to @ret. Most events have none. */

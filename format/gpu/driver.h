@@ -9,6 +9,7 @@
 #pragma once
 
 #include "format/gpu/event.h"
+#include "format/gpu/queue.h"
 #include "format/gpu/survey.h"
 
 /* What a field of a tracepoint can stand for. */
@@ -61,6 +62,8 @@ struct text_form {
 struct gpu_driver {
 	const struct gpu_rule *rules;
 	const struct text_form *text_forms;
+	/* Those of its scheduler's queues that are not plain rings. */
+	const struct named_queue *queues;
 	/* Recognises the driver's fences by the `driver` field of the dma_fence events. */
 	enum fence_owner (*own_fence)(struct bytes driver);
 	/* Chooses the fewest events that give complete jobs, since each one costs the workload. */

@@ -52,6 +52,16 @@ static const struct text_form text_forms[] = {
 };
 /* clang-format on */
 
+/* Drivers that give one name to many queues, which run side by side. amdxdna drives an NPU. */
+static const struct named_queue queues[] = {
+	{ "nouveau_sched", { .engine = "nouveau_sched" } },
+	{ "pvr-queue", { .engine = "pvr-queue" } },
+	{ "asahi_sched", { .engine = "asahi_sched" } },
+	{ "amdxdna_js", { .engine = "amdxdna_js", .is_off_gpu = true } },
+	{ "v3d_cpu", { .is_off_gpu = true } },
+	{ 0 },
+};
+
 static enum fence_owner own_fence(struct bytes driver)
 {
 	return bytes_is(driver, "drm_sched") || bytes_is(driver, "amd_sched") ? FENCE_OF_SCHEDULER
@@ -88,6 +98,7 @@ static void choose(struct gpu_survey *s)
 const struct gpu_driver gpu_scheduler = {
 	.rules = rules,
 	.text_forms = text_forms,
+	.queues = queues,
 	.own_fence = own_fence,
 	.choose = choose,
 };

@@ -115,7 +115,10 @@ CREATE OR REPLACE TEMPORARY VIEW metrics AS SELECT run_id, * EXCLUDE (run_id) FR
 		'scope': 'VARCHAR',
 		'value': 'DOUBLE',
 		'unit': 'VARCHAR',
-		'scope_kind': 'VARCHAR'
+		'scope_kind': 'VARCHAR',
+		'left_out': 'BIGINT',
+		'low': 'DOUBLE',
+		'high': 'DOUBLE'
 	}
 );
 
@@ -152,7 +155,10 @@ CREATE OR REPLACE TEMPORARY VIEW gpu_jobs AS SELECT run_id, * EXCLUDE (run_id) F
 		'submit_event': 'VARCHAR',
 		'exec_measured': 'BIGINT',
 		'dependency_ns': 'BIGINT',
-		'depends_on': 'VARCHAR'
+		'depends_on': 'VARCHAR',
+		'engine': 'VARCHAR',
+		'client_id': 'BIGINT',
+		'purpose': 'VARCHAR'
 	}
 );
 
@@ -199,7 +205,9 @@ CREATE OR REPLACE TEMPORARY VIEW gpu_blocking AS SELECT run_id, * EXCLUDE (run_i
 		'holder': 'VARCHAR',
 		'jobs': 'BIGINT',
 		'hw_queue_ns': 'BIGINT',
-		'sw_queue_ns': 'BIGINT'
+		'sw_queue_ns': 'BIGINT',
+		'in_doubt': 'BIGINT',
+		'shared_ns': 'BIGINT'
 	}
 );
 
@@ -339,7 +347,8 @@ CREATE OR REPLACE TEMPORARY VIEW vblanks AS SELECT run_id, * EXCLUDE (run_id) FR
 	columns = {
 		'ts_ns': 'BIGINT',
 		'crtc': 'BIGINT',
-		'seq': 'BIGINT'
+		'seq': 'BIGINT',
+		'scanout_ns': 'BIGINT'
 	}
 );
 

@@ -106,6 +106,9 @@ CREATE OR REPLACE TEMPORARY VIEW metrics (
 	`value` DOUBLE,
 	`unit` STRING,
 	`scope_kind` STRING,
+	`left_out` BIGINT,
+	`low` DOUBLE,
+	`high` DOUBLE,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'metrics.csv.gz', header 'true', enforceSchema 'false',
@@ -142,6 +145,9 @@ CREATE OR REPLACE TEMPORARY VIEW gpu_jobs (
 	`exec_measured` BIGINT,
 	`dependency_ns` BIGINT,
 	`depends_on` STRING,
+	`engine` STRING,
+	`client_id` BIGINT,
+	`purpose` STRING,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'gpu_jobs.csv.gz', header 'true', enforceSchema 'false',
@@ -186,6 +192,8 @@ CREATE OR REPLACE TEMPORARY VIEW gpu_blocking (
 	`jobs` BIGINT,
 	`hw_queue_ns` BIGINT,
 	`sw_queue_ns` BIGINT,
+	`in_doubt` BIGINT,
+	`shared_ns` BIGINT,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'gpu_blocking.csv.gz', header 'true', enforceSchema 'false',
@@ -317,6 +325,7 @@ CREATE OR REPLACE TEMPORARY VIEW vblanks (
 	`ts_ns` BIGINT,
 	`crtc` BIGINT,
 	`seq` BIGINT,
+	`scanout_ns` BIGINT,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'vblanks.csv.gz', header 'true', enforceSchema 'false',

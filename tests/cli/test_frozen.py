@@ -24,8 +24,8 @@ def records_of(*logs):
 
 
 def recordings(version):
-    return [[log] for log in sorted(version.glob("*.fln")) if not log.name.startswith("piece")] + [
-        sorted(version.glob("piece*.fln"))]
+    pieces = sorted(version.glob("piece*.fln"))
+    return [[log] for log in sorted(version.glob("*.fln")) if log not in pieces] + ([pieces] if pieces else [])
 
 
 class Programs(unittest.TestCase):
@@ -144,6 +144,17 @@ class StoredData(unittest.TestCase):
                     self.assertEqual(Counter(tuple(row.values()) for row in found),
                                      Counter(tuple(row.values()) for row in rows))
 
+    def test_a_migrated_database_has_the_columns_of_a_new_one(self):
+        def columns(path):
+            with closing(sqlite3.connect(path)) as db:
+                return db.execute("SELECT m.name, c.* FROM sqlite_master m, pragma_table_info(m.name) c ORDER BY 1, 2").fetchall()
+
+        directory = support.temp_dir(self)
+        shutil.copy(V1 / "runs.db", directory / "old.db")
+        for name in "old.db", "new.db":
+            support.fenceline("export", support.FIXTURES / "simulated-gpu.fln", "--sqlite", directory / name)
+        self.assertEqual(columns(directory / "old.db"), columns(directory / "new.db"))
+
     def test_a_changed_schema_has_a_new_version(self):
         def schema(db):
             objects = db.execute("SELECT name, sql FROM sqlite_master WHERE sql NOT NULL")
@@ -155,5 +166,5 @@ class StoredData(unittest.TestCase):
         for folder in VERSIONS:
             with closing(sqlite3.connect(f"file:{folder / 'runs.db'}?immutable=1", uri=True)) as db:
                 released.update([schema(db)])
-        self.assertIn(version, released, "run 'make fixtures'")
+        self.assertIn(version, released, "run 'make fixtures' or 'make fixture-database'")
         self.assertEqual(current, released[version], "write a migration: see schemas/migrations/README.md")

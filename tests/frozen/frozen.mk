@@ -1,6 +1,6 @@
 # What keeps the promises of docs/compatibility.md. Included by tests/tests.mk.
 
-.PHONY: pin fixtures
+.PHONY: pin fixtures fixture-database
 
 FROZEN = FENCELINE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -m frozen
 
@@ -9,3 +9,6 @@ pin: all
 
 fixtures: all $(VM_PROGRAMS)
 	@$(FROZEN).make_fixtures $(or $(NAME),$(error name the new folder, as in NAME=v2))
+
+fixture-database: all
+	@$(FROZEN).make_database $(or $(NAME),$(error name the folder, as in NAME=v2))

@@ -6,6 +6,7 @@ import unittest
 from pathlib import Path
 
 import support
+from frozen import make_database
 from support import logfile
 from vm import gpu, kernels
 
@@ -45,8 +46,7 @@ def main(name: str) -> None:
     finally:
         owner.doCleanups()
     write_hardware_log(directory / "plain.fln")
-    for run in ("packed.fln", "--events", "--frame-marker", "^frame "), ("plain.fln",), ("dump.fln", "--metrics-only"):
-        support.fenceline("export", *run, "--sqlite", "runs.db", cwd=directory)
+    make_database.main(name)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 /*
  * A long span can reach back over any number of short ones. To bound memory, old neighbours are
  * joined in pairs. The total stays exact unless a span begins inside a joined stretch, thousands of
- * spans back; that stretch is then taken to be evenly busy.
+ * spans back; that stretch is then taken to be evenly busy, and the error is bounded.
  */
 #include "analyze/trackers/jobs/busy.h"
 
@@ -39,6 +39,7 @@ static void absorb(struct busy *b, struct span *span)
 			double cut = (double)(last->span.to_ns - span->from_ns) / (double)length_ns;
 			int64_t cut_ns = (int64_t)(cut * (double)last->busy_ns);
 
+			b->error_ns += MIN(last->busy_ns, length_ns - last->busy_ns);
 			last->span.to_ns = span->from_ns;
 			last->busy_ns -= cut_ns;
 			b->total_ns -= cut_ns;

@@ -12,6 +12,7 @@ struct stretch {
 struct busy {
 	ARRAY(struct stretch) stretches; /* in order, and apart */
 	int64_t total_ns;
+	int64_t error_ns; /* the most by which that can be off, either way */
 };
 
 void busy_deinit(struct busy *b);

@@ -14,6 +14,7 @@
 void in_flight_init(struct in_flight *s, struct run *run)
 {
 	*s = (struct in_flight){ .run = run, .next_id = 1 };
+	list_init(&s->all);
 	list_init(&s->open);
 	list_init(&s->finished);
 }
@@ -110,6 +111,7 @@ void in_flight_release(struct in_flight *s, struct job *job)
 	if (job->driver_id.known && map_get(&s->by_driver_id, job->driver_id.value) == job)
 		map_remove(&s->by_driver_id, job->driver_id.value);
 	list_remove(&job->link);
+	list_remove(&job->age);
 	list_remove(&job->running);
 	if (job->holder)
 		*job->holder = NULL;
@@ -146,6 +148,7 @@ struct job *in_flight_add(struct in_flight *s, struct error *err)
 		.measured_ns = UNKNOWN,
 		.dependency_ns = UNKNOWN,
 	};
+	list_insert(&s->all, &job->age);
 	list_insert(&s->open, &job->link);
 	s->job_count++;
 	return job;
@@ -156,6 +159,7 @@ int in_flight_learn(struct in_flight *s, struct job *job, const struct gpu_event
 {
 	if (event->is_request && event->role == ROLE_RUN) /* a virtual engine picks one only now */
 		job->clues.timeline = event->ring.timeline;
+	job->is_request |= event->is_request;
 	ring_clues_add(&job->clues, &event->ring);
 	if (event->driver_id.known) {
 		job->driver_id = event->driver_id;
@@ -212,6 +216,11 @@ struct job *in_flight_settled(struct in_flight *s, int64_t now_ns)
 	if (open && s->job_count > CROWDED_JOBS && job_begin_ns(open) < now_ns - ABANDON_NS)
 		return open;
 	return now_ns == INT64_MAX ? open : NULL;
+}
+
+int64_t in_flight_oldest_ns(const struct in_flight *s)
+{
+	return s->all.next != &s->all ? job_begin_ns(job_of(s->all.next, age)) : INT64_MAX;
 }
 
 struct job *in_flight_find(struct in_flight *s, const struct gpu_event *event)

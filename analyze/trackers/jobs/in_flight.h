@@ -8,6 +8,7 @@
 
 struct in_flight {
 	struct run *run;
+	struct link all;      /* in order of first event */
 	struct link open;     /* in order of first event */
 	struct link finished; /* in order of end */
 	struct map by_fence;
@@ -49,6 +50,10 @@ void in_flight_forget_address(struct in_flight *s, const struct job *job);
  */
 struct job *in_flight_settled(struct in_flight *s, int64_t now_ns);
 void in_flight_release(struct in_flight *s, struct job *job);
+
+/* When the oldest job in the store began, or INT64_MAX. No job that is to come reaches further
+ * back. */
+int64_t in_flight_oldest_ns(const struct in_flight *s);
 
 /* Points @slot at @job. A job is in one slot at most, so that releasing it can clear that. */
 void job_hold(struct job **slot, struct job *job);

@@ -4,8 +4,9 @@
  *
  *   matcher.c   joins the events into jobs, which in_flight.c keeps until they have ended
  *   waits.c     ties dependencies, and threads' waits, to jobs
- *   rings.c     finds each job's ring and device
- *   timing.c    works out its start, whom it waited for, and whether to trust that
+ *   rings.c     finds each job's ring, engine and device
+ *   timing.c    works out its start, and whether to trust that
+ *   blame.c     works out whom it waited for, from what history.c remembers of its engine
  *   tally.c     adds jobs up into metrics
  *
  * Names are interned, so they compare by address; NULL is unknown.
@@ -19,17 +20,20 @@ static inline bool names_conflict(const char *a, const char *b)
 	return a && b && a != b;
 }
 
-/* Why a job's figures cannot be trusted. The highest wins. */
+/* Why some of a job's figures cannot be trusted. The highest one is given as the reason. */
 enum doubt {
-	DOUBT_NONE,
-	DOUBT_BEFORE_WINDOW,
-	DOUBT_OUT_OF_ORDER,
-	DOUBT_LATE_END,
-	DOUBT_AMBIGUOUS_RING,
-	DOUBT_LOST_EVENTS,
-	DOUBT_CLOCK,
-	DOUBT_CANCELLED,
+	DOUBT_BEFORE_WINDOW = 1 << 0,
+	DOUBT_FIRMWARE = 1 << 1,
+	DOUBT_OUT_OF_ORDER = 1 << 2,
+	DOUBT_LATE_END = 1 << 3,
+	DOUBT_AMBIGUOUS_RING = 1 << 4,
+	DOUBT_LOST_EVENTS = 1 << 5,
+	DOUBT_CLOCK = 1 << 6,
+	DOUBT_CANCELLED = 1 << 7,
 };
+
+/* The job shared its engine in an unknown way. All its events are there. */
+#define DOUBTS_OF_SHARING (DOUBT_FIRMWARE | DOUBT_OUT_OF_ORDER)
 
 struct link {
 	struct link *prev;
@@ -38,7 +42,8 @@ struct link {
 
 struct job {
 	struct link link;    /* in the store's open or finished list */
-	struct link running; /* in its timeline's list, in order of run */
+	struct link age;     /* among all jobs in the store, in order of first event */
+	struct link running; /* among those of its engine's name, in order of run */
 	int64_t id;
 	struct fence fence;
 	struct optional_id address;
@@ -52,7 +57,10 @@ struct job {
 	int64_t measured_ns;
 	int64_t reruns;
 	ARRAY(struct fence) dependencies;
-	enum doubt doubt;
+	struct optional_id client_id;
+	const char *purpose;
+	bool is_request;
+	unsigned doubts;
 
 	/* For matcher.c and in_flight.c. */
 	struct job *same_key; /* next job with this fence key, on another timeline */
@@ -66,14 +74,21 @@ struct job {
 	bool cancel_is_sure;	/* then that alone shows it was cancelled */
 	bool unknown_job_ended; /* an unknown job ended while this one was on the ring */
 
-	/* From rings.c and timing.c. */
+	/* From rings.c, timing.c and blame.c. */
+	struct timeline *timeline;
 	struct ring *ring;
 	const char *device;
 	int64_t start_ns;
 	int64_t behind_job_id;
 	int64_t blocked_ns;
 	const char *blocked_by;
+	int64_t shared_ns; /* with blocked_by, in an unknown way */
 	bool batched;
+	bool killed;	/* it ended in its queue */
+	bool under_way; /* it was on its ring when the run ended, and nothing shows that it had left
+			 */
+	int64_t holds_from_ns; /* if so, since when it may have been executing; else 0 */
+	bool holds_alone;      /* and it surely was */
 
 	/* From waits.c. */
 	int64_t dependency_ns;
@@ -97,9 +112,9 @@ static inline bool job_is_complete(const struct job *job)
 	return job_time(job->run_ns) != UNKNOWN && job_time(job->done_ns) != UNKNOWN;
 }
 
-static inline void job_doubt(struct job *job, enum doubt doubt)
+static inline void job_doubt(struct job *job, unsigned doubts)
 {
-	job->doubt = MAX(job->doubt, doubt);
+	job->doubts |= doubts;
 }
 
 /* Circular lists with a head. A link that is in no list is zeroed. */

@@ -5,8 +5,9 @@
 #include "analyze/trackers/jobs/waits.h"
 #include "analyze/trackers/tracker.h"
 
-/* Jobs are published in order of their end, and few have lived longer than this. */
-#define LONGEST_JOB_NS NS_PER_S
+/* Other trackers too learn of things late, such as a wait for a CPU, but seldom by more than this.
+ */
+#define REORDER_SLACK_NS NS_PER_S
 
 struct jobs {
 	struct run *run;
@@ -15,9 +16,10 @@ struct jobs {
 	struct matcher matcher;
 	struct waits waits;
 	struct timing timing;
+	struct blame blame;
 	struct tally tally;
 	bool lacks_pids;
-	bool has_requests, has_request_runs; /* of i915 */
+	bool has_requests; /* of i915 */
 };
 
 static void jobs_deinit(void *tracker)
@@ -27,7 +29,7 @@ static void jobs_deinit(void *tracker)
 	in_flight_deinit(&j->in_flight);
 	matcher_deinit(&j->matcher);
 	waits_deinit(&j->waits);
-	timing_deinit(&j->timing);
+	blame_deinit(&j->blame);
 	tally_deinit(&j->tally);
 	rings_deinit(&j->rings);
 }
@@ -47,19 +49,25 @@ static const char *submit_event_of(const struct job *job)
 	return job->submit_ns[BY_SCHEDULER] != UNKNOWN ? "scheduler" : NULL;
 }
 
-static int put_job(struct jobs *j, const struct job *job, const int64_t stages_ns[STAGE_COUNT],
-		   struct error *err)
+static const char *reason_of(const struct job *job)
 {
-	static const char *const reasons[] = {
-		[DOUBT_BEFORE_WINDOW] = "before_window",
-		[DOUBT_OUT_OF_ORDER] = "out_of_order",
-		[DOUBT_AMBIGUOUS_RING] = "ambiguous_ring",
-		[DOUBT_LOST_EVENTS] = "lost_events",
-		[DOUBT_LATE_END] = "late_end",
-		[DOUBT_CLOCK] = "clock",
-		[DOUBT_CANCELLED] = "cancelled",
-	};
+	/* In the order of enum doubt. */
+	static const char *const reasons[] = { "before_window",	 "firmware_scheduled",
+					       "out_of_order",	 "late_end",
+					       "ambiguous_ring", "lost_events",
+					       "clock",		 "cancelled" };
 
+	return job->doubts ? reasons[31 - __builtin_clz(job->doubts)] : NULL;
+}
+
+static const char *engine_of(const struct job *job)
+{
+	return job->timeline->of_engine->name;
+}
+
+static int put_job(struct jobs *j, const struct job *job,
+		   const struct stage_time times[STAGE_COUNT], struct error *err)
+{
 	return ROW_PUT(
 		j->run->sink, err, gpu_jobs, .job_id = value_integer(job->id),
 		.device = value_text(job->device), .timeline = value_text(job->clues.timeline),
@@ -71,13 +79,12 @@ static int put_job(struct jobs *j, const struct job *job, const int64_t stages_n
 		.run_ns = value_known(job_time(job->run_ns)),
 		.start_ns = value_known(job->start_ns),
 		.done_ns = value_known(job_time(job->done_ns)),
-		.sw_queue_ns = value_known(stages_ns[STAGE_SW_QUEUE]),
-		.hw_queue_ns = value_known(stages_ns[STAGE_HW_QUEUE]),
-		.exec_ns = value_known(stages_ns[STAGE_EXEC]),
-		.latency_ns = value_known(stages_ns[STAGE_LATENCY]),
-		.status = value_text(status_of(job)),
-		.suspect = value_integer(job->doubt != DOUBT_NONE),
-		.suspect_reason = value_text(reasons[job->doubt]),
+		.sw_queue_ns = value_known(times[STAGE_SW_QUEUE].value_ns),
+		.hw_queue_ns = value_known(times[STAGE_HW_QUEUE].value_ns),
+		.exec_ns = value_known(times[STAGE_EXEC].value_ns),
+		.latency_ns = value_known(times[STAGE_LATENCY].value_ns),
+		.status = value_text(status_of(job)), .suspect = value_integer(job->doubts != 0),
+		.suspect_reason = value_text(reason_of(job)),
 		.behind_job_id = value_known(job->behind_job_id),
 		.blocked_ns = value_known(job->blocked_ns),
 		.blocked_by = value_text(job->blocked_by), .batched = value_integer(job->batched),
@@ -85,15 +92,20 @@ static int put_job(struct jobs *j, const struct job *job, const int64_t stages_n
 		.submit_event = value_text(submit_event_of(job)),
 		.exec_measured = value_integer(job->measured_ns != UNKNOWN),
 		.dependency_ns = value_known(job->dependency_ns),
-		.depends_on = value_text(job->depends_on));
+		.depends_on = value_text(job->depends_on), .engine = value_text(engine_of(job)),
+		.client_id = job->client_id.known ? value_integer((int64_t)job->client_id.value)
+						  : VALUE_NONE,
+		.purpose = value_text(job->purpose));
 }
 
-static int publish(struct run *run, const struct job *job, struct error *err)
+static int publish(struct jobs *j, const struct job *job, struct error *err)
 {
 	const struct job_fact fact = {
 		.id = job->id,
 		.device = job->device,
 		.timeline = job->clues.timeline,
+		.engine = engine_of(job),
+		.purpose = job->purpose,
 		.fence = job->fence,
 		.owner = job->owner,
 		.submit_ns = job_time(job->submit_ns),
@@ -105,12 +117,17 @@ static int publish(struct run *run, const struct job *job, struct error *err)
 		.blocked_by = job->blocked_by,
 		.depends_on = job->depends_on,
 		.reruns = job->reruns,
-		.suspect = job->doubt != DOUBT_NONE,
+		.shared_ns = job->shared_ns,
+		.is_off_gpu = job->timeline->queue.is_off_gpu,
+		.suspect = job->doubts & ~(unsigned)DOUBTS_OF_SHARING,
+		.start_in_doubt = job->doubts & DOUBTS_OF_SHARING,
 	};
 
-	if (PUBLISH(&run->facts.jobs, &fact, err) < 0)
+	if (PUBLISH(&j->run->facts.jobs, &fact, err) < 0)
 		return -1;
-	return reorder_advance(&run->reorder, fact.done_ns - LONGEST_JOB_NS, err);
+	return reorder_advance(
+		&j->run->reorder,
+		MIN(fact.done_ns - REORDER_SLACK_NS, in_flight_oldest_ns(&j->in_flight)), err);
 }
 
 static int close_job(struct jobs *j, struct job *job, struct error *err)
@@ -124,23 +141,19 @@ static int close_job(struct jobs *j, struct job *job, struct error *err)
 		j->lacks_pids |= job->owner.pid == UNKNOWN && job->owner.process;
 	}
 	if (waits_close_job(&j->waits, job, err) < 0 || timing_take(&j->timing, job, err) < 0 ||
-	    publish(j->run, job, err) < 0)
+	    publish(j, job, err) < 0)
 		return -1;
 
-	int64_t submit_ns = job_time(job->submit_ns), run_ns = job_time(job->run_ns);
-	int64_t done_ns = job_time(job->done_ns);
-	const int64_t stages_ns[STAGE_COUNT] = {
-		[STAGE_SW_QUEUE] = elapsed(submit_ns, run_ns),
-		[STAGE_HW_QUEUE] = elapsed(run_ns, job->start_ns),
-		[STAGE_EXEC] = job->measured_ns != UNKNOWN ? job->measured_ns
-							   : elapsed(job->start_ns, done_ns),
-		[STAGE_LATENCY] = elapsed(submit_ns, done_ns),
-	};
-	return tally_add(&j->tally, job, stages_ns, err) < 0 ? -1 : put_job(j, job, stages_ns, err);
+	struct stages stages;
+	stages_of(job, &j->run->losses, j->run->outcome.last_ns, &stages);
+	return tally_add(&j->tally, job, &stages, err) < 0 ? -1
+							   : put_job(j, job, stages.times, err);
 }
 
-static int close_settled(struct jobs *j, int64_t now_ns, struct error *err)
+static int close_settled(void *tracker, int64_t now_ns, struct error *err)
 {
+	struct jobs *j = tracker;
+
 	for (struct job *job; (job = in_flight_settled(&j->in_flight, now_ns));) {
 		if (close_job(j, job, err) < 0)
 			return -1;
@@ -153,10 +166,10 @@ static int on_gpu_event(void *tracker, const struct gpu_event *event, struct err
 {
 	struct jobs *j = tracker;
 
+	timing_observe(&j->timing, event);
 	if (event->role == ROLE_PREEMPT)
 		return 0;
 	j->has_requests |= event->is_request;
-	j->has_request_runs |= event->is_request && event->role == ROLE_RUN;
 	if (close_settled(j, event->ts_ns, err) < 0)
 		return -1;
 	if (event->role > ROLE_FENCE_INIT)
@@ -173,7 +186,11 @@ static int jobs_init(void *tracker, struct run *run, struct error *err)
 		.rings = { .run = run },
 		.matcher = { .run = run, .rings = &j->rings, .in_flight = &j->in_flight },
 		.waits = { .run = run, .in_flight = &j->in_flight },
-		.timing = { .run = run, .rings = &j->rings },
+		.timing = { .run = run,
+			    .rings = &j->rings,
+			    .blame = &j->blame,
+			    .in_flight = &j->in_flight },
+		.blame = { .run = run },
 	};
 	in_flight_init(&j->in_flight, run);
 	tally_init(&j->tally, run);
@@ -185,9 +202,9 @@ static int jobs_finish(void *tracker, struct error *err)
 	struct jobs *j = tracker;
 
 	if (close_settled(j, INT64_MAX, err) < 0 || waits_finish(&j->waits, err) < 0 ||
-	    timing_finish(&j->timing, err) < 0)
+	    blame_finish(&j->blame, err) < 0)
 		return -1;
-	if (j->has_requests && !j->has_request_runs &&
+	if (j->has_requests && !j->timing.has_runs[true] &&
 	    run_note(
 		    j->run, err, "jobs",
 		    "i915 tells when a job runs only with CONFIG_DRM_I915_LOW_LEVEL_TRACEPOINTS; gpu_jobs still has who submitted what") <
@@ -204,6 +221,7 @@ static int jobs_finish(void *tracker, struct error *err)
 const struct tracker_type jobs_tracker = {
 	.size = sizeof(struct jobs),
 	.init = jobs_init,
+	.tick = close_settled,
 	.finish = jobs_finish,
 	.deinit = jobs_deinit,
 };

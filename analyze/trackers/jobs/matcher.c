@@ -175,12 +175,7 @@ static int on_run(struct matcher *m, struct thread_context *thread, const struct
 	job_hold(&thread->ran, job);
 	if (in_flight_learn(m->in_flight, job, event, err) < 0)
 		return -1;
-
-	struct timeline *timeline = rings_timeline(m->rings, job->clues.timeline, err);
-	if (!timeline)
-		return -1;
-	list_insert(&timeline->running, &job->running);
-	return 0;
+	return rings_add_running(m->rings, job, err);
 }
 
 /* The first done event of @job: notes what was going on around it. */

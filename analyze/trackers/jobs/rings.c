@@ -8,6 +8,8 @@
 
 #include <stdio.h>
 
+#include "format/gpu/catalogue.h"
+
 #define MAX_RINGS 4096
 #define DEVICE_CONTEXTS 160	     /* amdgpu reserves up to about 150 for each GPU */
 #define DEVICE_RINGS DEVICE_CONTEXTS /* one context each */
@@ -17,7 +19,7 @@ void rings_deinit(struct rings *rings)
 {
 	for (size_t i = 0; i < rings->all.count; i++) {
 		if (rings->all.items[i])
-			free(rings->all.items[i]->history.items);
+			history_deinit(&rings->all.items[i]->own_engine.history);
 		free(rings->all.items[i]);
 	}
 	free(rings->all.items);
@@ -37,14 +39,65 @@ void ring_clues_add(struct ring_clues *clues, const struct ring_clues *more)
 		clues->hw_context = more->hw_context;
 }
 
+static struct timeline *obtain_timeline(struct rings *rings, uint64_t key, const char *name,
+					struct error *err)
+{
+	struct timeline *timeline = map_obtain(&rings->timelines, key, sizeof(*timeline), err);
+
+	if (timeline && !timeline->running.next) {
+		timeline->name = name;
+		list_init(&timeline->running);
+	}
+	return timeline;
+}
+
 struct timeline *rings_timeline(struct rings *rings, const char *name, struct error *err)
 {
-	struct timeline *timeline =
-		map_obtain(&rings->timelines, (uintptr_t)name, sizeof(*timeline), err);
+	return obtain_timeline(rings, (uintptr_t)name, name, err);
+}
 
-	if (timeline && !timeline->running.next)
-		list_init(&timeline->running);
-	return timeline;
+/* Looks up what the timeline's name stands for. i915's requests name real engines. */
+static int describe(struct rings *rings, struct timeline *timeline, const struct job *job,
+		    struct error *err)
+{
+	if (timeline->name && !job->is_request)
+		timeline->queue = gpu_catalogue_queue(bytes_of(timeline->name),
+						      bytes_of(job->clues.device ?: ""));
+	if (!timeline->queue.engine) {
+		timeline->of_engine = timeline;
+		return 0;
+	}
+
+	const char *name = run_intern(rings->run, bytes_of(timeline->queue.engine), err);
+	timeline->of_engine = name ? rings_timeline(rings, name, err) : NULL;
+	return timeline->of_engine ? 0 : -1;
+}
+
+/* xe's queue rcs1 and i915's engine rcs1 can be on one machine, so requests have their own keys. */
+static int attach_timeline(struct rings *rings, struct job *job, struct error *err)
+{
+	const char *name = job->clues.timeline;
+
+	if (job->timeline && job->timeline->name == name)
+		return 0;
+	job->timeline = obtain_timeline(rings, (uintptr_t)name + job->is_request, name, err);
+	if (!job->timeline)
+		return -1;
+	return job->timeline->of_engine ? 0 : describe(rings, job->timeline, job, err);
+}
+
+/* The timeline whose rings the job can be on. */
+static struct timeline *ring_timeline(const struct job *job)
+{
+	return job->timeline->queue.is_per_client ? job->timeline->of_engine : job->timeline;
+}
+
+int rings_add_running(struct rings *rings, struct job *job, struct error *err)
+{
+	if (attach_timeline(rings, job, err) < 0)
+		return -1;
+	list_insert(&job->timeline->of_engine->running, &job->running);
+	return 0;
 }
 
 /* By the best kind of clue that both have: 1 the same ring, -1 another, 0 no telling. */
@@ -62,13 +115,11 @@ static int compare_clues(const struct ring_clues *a, const struct ring_clues *b)
 /* Also tells whether any ring could be the job's. */
 static struct ring *find(const struct rings *rings, const struct job *job, bool *ret_possible)
 {
-	const struct timeline *timeline =
-		map_get(&rings->timelines, (uintptr_t)job->clues.timeline);
 	struct ring *candidate = NULL, *on_device = NULL;
 	size_t candidates = 0;
 
 	*ret_possible = true;
-	for (struct ring *ring = timeline ? timeline->rings : NULL; ring; ring = ring->sibling) {
+	for (struct ring *ring = ring_timeline(job)->rings; ring; ring = ring->sibling) {
 		int likeness = compare_clues(&ring->clues, &job->clues);
 
 		if (likeness > 0)
@@ -88,14 +139,17 @@ static struct ring *find(const struct rings *rings, const struct job *job, bool 
 	return candidates == 1 ? candidate : on_device;
 }
 
-struct ring *rings_find(const struct rings *rings, const struct job *job)
+bool rings_is_on(const struct rings *rings, const struct job *job, const struct engine *engine)
 {
 	bool possible;
+	const struct ring *ring = job->ring ? job->ring : find(rings, job, &possible);
 
-	return job->ring ? job->ring : find(rings, job, &possible);
+	if (ring && ring->engine)
+		return ring->engine == engine;
+	return job->timeline->queue.engine && !names_conflict(job->clues.device, engine->device);
 }
 
-static struct ring *create_ring(struct rings *rings, const char *name, struct error *err)
+static struct ring *create_ring(struct rings *rings, struct timeline *timeline, struct error *err)
 {
 	if (rings->all.count >= MAX_RINGS) {
 		error_set(err, "it names more than the limit of %d GPU rings; record a shorter run",
@@ -103,11 +157,11 @@ static struct ring *create_ring(struct rings *rings, const char *name, struct er
 		return NULL;
 	}
 
-	struct timeline *timeline = rings_timeline(rings, name, err);
-	struct ring **slot = timeline ? ARRAY_PUSH(&rings->all, err) : NULL;
+	struct ring **slot = ARRAY_PUSH(&rings->all, err);
 	if (!slot || !(*slot = allocate(1, sizeof(**slot), err)))
 		return NULL;
 	**slot = (struct ring){ .index = (uint32_t)rings->all.count,
+				.clues.timeline = timeline->name,
 				.timeline = timeline,
 				.sibling = timeline->rings };
 	timeline->rings = *slot;
@@ -118,8 +172,10 @@ static int resolve(struct rings *rings, struct job *job, struct error *err)
 {
 	bool possible;
 
+	if (attach_timeline(rings, job, err) < 0)
+		return -1;
 	job->ring = find(rings, job, &possible);
-	if (!possible && !(job->ring = create_ring(rings, job->clues.timeline, err)))
+	if (!possible && !(job->ring = create_ring(rings, ring_timeline(job), err)))
 		return -1;
 	if (!job->ring)
 		return 0;
@@ -133,7 +189,7 @@ int rings_introduce(struct rings *rings, struct job *job, struct error *err)
 		return 0;
 	if (resolve(rings, job, err) < 0)
 		return -1;
-	if (!job->ring || !job->fence.known)
+	if (!job->ring || !job->fence.known || job->clues.device)
 		return 0;
 	return map_put(&rings->by_context, job->fence.context, job->ring, err);
 }
@@ -211,10 +267,33 @@ static int guess_device(struct rings *rings, struct ring *ring, struct error *er
 	return ring->device ? 0 : -1;
 }
 
+/* Rings of one device whose queues name one engine share it. */
+static void attach_engine(struct ring *ring, const struct timeline *timeline)
+{
+	struct timeline *named = timeline->of_engine;
+
+	for (struct engine *engine = named->shared_engines; engine; engine = engine->sibling)
+		if (engine->device == ring->device)
+			ring->engine = engine;
+	if (ring->engine)
+		return;
+	ring->engine = &ring->own_engine;
+	*ring->engine = (struct engine){ .index = ring->index,
+					 .name = named->name,
+					 .running = &named->running };
+	if (timeline->queue.engine) {
+		ring->engine->sibling = named->shared_engines;
+		named->shared_engines = ring->engine;
+	}
+}
+
 int rings_place(struct rings *rings, struct job *job, struct error *err)
 {
 	if (!job->ring && resolve(rings, job, err) < 0)
 		return -1;
+
+	if (!job->purpose)
+		job->purpose = job->timeline->queue.purpose;
 
 	struct ring *ring = job->ring;
 	if (!ring)
@@ -224,6 +303,8 @@ int rings_place(struct rings *rings, struct job *job, struct error *err)
 	if (!ring->device && (ring->clues.address.known || ring->clues.hw_context.known) &&
 	    guess_device(rings, ring, err) < 0)
 		return -1;
-	job->device = ring->device;
+	if (!ring->engine)
+		attach_engine(ring, job->timeline);
+	job->device = ring->engine->device = ring->device;
 	return 0;
 }

@@ -1,7 +1,7 @@
 /*
- * The gpu.* metrics. All but gpu.incomplete, gpu.suspect and gpu.stuck come from the complete jobs
- * that are not suspect. Rings work side by side, so busy time is the union of executions and not
- * their sum.
+ * The gpu.* metrics. Each time comes from the jobs for which that stage is sure, and the others
+ * give it bounds. Rings work side by side, so busy time is a union of spans and not their sum. Work
+ * that is not the GPU's counts only for its ring, and the driver's own jobs count for no process.
  */
 #include "analyze/trackers/jobs/tally.h"
 
@@ -19,17 +19,22 @@ struct group_key {
 	bool any_process;
 };
 
+/* The values of one stage. For each job in doubt, `low` and `high` have one value each. */
+struct stage_values {
+	struct distribution sure, low, high;
+};
+
 /* A scope. Only those for a ring and a process hold values; the wider ones list those. */
 struct group {
 	struct group_key key;
-	struct group *wider[3];
+	struct group *wider[3]; /* those that it counts for; the others are NULL */
 	ARRAY(const struct group *) parts;
-	struct distribution stages[STAGE_COUNT];
+	struct stage_values *stages; /* STAGE_COUNT of them */
 	struct busy busy;
-	int64_t complete;
+	int64_t jobs;
 	int64_t incomplete;
 	int64_t suspect;
-	int64_t open_run_ns; /* of the first job that was run and did not end; see is_open() */
+	int64_t stuck_ns;
 };
 
 void tally_init(struct tally *t, struct run *run)
@@ -43,8 +48,12 @@ void tally_deinit(struct tally *t)
 	struct group *group;
 
 	map_for_each(&t->groups, group) {
-		for (size_t i = 0; i < STAGE_COUNT; i++)
-			distribution_deinit(&group->stages[i]);
+		for (size_t i = 0; group->stages && i < STAGE_COUNT; i++) {
+			distribution_deinit(&group->stages[i].sure);
+			distribution_deinit(&group->stages[i].low);
+			distribution_deinit(&group->stages[i].high);
+		}
+		free(group->stages);
 		busy_deinit(&group->busy);
 		free(group->parts.items);
 	}
@@ -77,8 +86,9 @@ static int add_part(struct group *group, const struct group *part, struct error 
 
 static struct group *obtain_leaf(struct tally *t, const struct job *job, struct error *err)
 {
-	struct group *leaf = obtain_group(
-		t, (struct group_key){ .ring = job->ring, .process = job->owner.process }, err);
+	const char *process = job->purpose ? NULL : job->owner.process;
+	struct group *leaf =
+		obtain_group(t, (struct group_key){ .ring = job->ring, .process = process }, err);
 
 	if (!leaf || leaf->parts.count)
 		return leaf;
@@ -89,9 +99,12 @@ static struct group *obtain_leaf(struct tally *t, const struct job *job, struct 
 			MAX_GROUPS);
 		return NULL;
 	}
-	if (add_part(leaf, leaf, err) < 0)
+	leaf->stages = allocate(STAGE_COUNT, sizeof(*leaf->stages), err);
+	if (!leaf->stages || add_part(leaf, leaf, err) < 0)
 		return NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(leaf->wider); i++) {
+
+	size_t count = job->timeline->queue.is_off_gpu ? 1 : ARRAY_SIZE(leaf->wider);
+	for (size_t i = 0; i < count; i++) {
 		struct group_key wanted = { .any_ring = i != 0, .any_process = i != 1 };
 
 		wanted.ring = wanted.any_ring ? NULL : leaf->key.ring;
@@ -103,48 +116,98 @@ static struct group *obtain_leaf(struct tally *t, const struct job *job, struct 
 	return leaf;
 }
 
-/* Whether no job that was run after @run_ns has finished on the leaf's ring. */
-static bool is_open(const struct group *leaf, int64_t run_ns)
+static int add_time(struct tally *t, struct stage_values *values, const struct stage_time *time,
+		    bool finished, struct error *err)
 {
-	return leaf->key.ring && run_ns > MAX(leaf->key.ring->last_run_ns, 0);
+	if (time->is_sure)
+		return distribution_add(&values->sure, &t->pool, time->value_ns, err);
+	/* Most runs end with a job under way, which matters only if it is already the worst. */
+	if (!finished && time->high_ns <= MAX(values->sure.max, values->high.max))
+		return 0;
+	if (distribution_add(&values->low, &t->pool, time->low_ns, err) < 0)
+		return -1;
+	return distribution_add(&values->high, &t->pool, time->high_ns, err);
 }
 
-static int64_t stuck_time(const struct tally *t, const struct group *leaf)
+/* Busy time is kept on a clock that stands still outside the window and in gaps. */
+static int add_busy(struct tally *t, struct group *leaf, struct span held, struct error *err)
 {
-	int64_t open_ns = t->run->outcome.last_ns - leaf->open_run_ns;
+	struct span span = { losses_window_ns(&t->run->losses, held.from_ns),
+			     losses_window_ns(&t->run->losses, held.to_ns) };
 
-	return is_open(leaf, leaf->open_run_ns) && open_ns > STUCK_NS ? open_ns : 0;
+	if (span.to_ns <= span.from_ns)
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(leaf->wider) && leaf->wider[i]; i++)
+		if (busy_add(&leaf->wider[i]->busy, span, err) < 0)
+			return -1;
+	return busy_add(&leaf->busy, span, err);
 }
 
-int tally_add(struct tally *t, const struct job *job, const int64_t stages_ns[STAGE_COUNT],
+int tally_add(struct tally *t, const struct job *job, const struct stages *stages,
 	      struct error *err)
 {
 	struct group *leaf = obtain_leaf(t, job, err);
 
 	if (!leaf)
 		return -1;
-	if (!job_is_complete(job) || job->doubt != DOUBT_NONE) {
-		int64_t run_ns = job_time(job->run_ns);
+	leaf->jobs += stages->counts;
+	leaf->incomplete += !job_is_complete(job);
+	leaf->suspect += job_is_complete(job) && job->doubts;
 
-		if (job->doubt == DOUBT_NONE && is_open(leaf, run_ns) &&
-		    (!is_open(leaf, leaf->open_run_ns) || run_ns < leaf->open_run_ns))
-			leaf->open_run_ns = run_ns;
-		leaf->incomplete += !job_is_complete(job);
-		leaf->suspect += job_is_complete(job);
-		return 0;
-	}
-	leaf->complete++;
+	int64_t open_ns = job->under_way ? t->run->outcome.last_ns - job_time(job->run_ns) : 0;
+	if (open_ns > STUCK_NS)
+		leaf->stuck_ns = MAX(leaf->stuck_ns, open_ns);
 	for (size_t i = 0; i < STAGE_COUNT; i++)
-		if (distribution_add(&leaf->stages[i], &t->pool, stages_ns[i], err) < 0)
+		if (add_time(t, &leaf->stages[i], &stages->times[i], job->finished, err) < 0)
 			return -1;
+	return add_busy(t, leaf, stages->held, err);
+}
 
-	struct span span = { job->start_ns, job_time(job->done_ns) };
-	if (span.to_ns <= span.from_ns)
+static int summarize(struct tally *t, const struct group *group, enum stage stage,
+		     struct bounded_summary *ret, struct error *err)
+{
+	size_t count = group->parts.count;
+	AUTO_FREE const struct distribution **parts = allocate(3 * count, sizeof(void *), err);
+	int64_t doubtful = 0;
+
+	if (!parts)
+		return -1;
+	/* With the sure values in the middle, each summary is of a stretch of this list. */
+	for (size_t i = 0; i < count; i++) {
+		const struct stage_values *values = &group->parts.items[i]->stages[stage];
+
+		parts[i] = &values->low;
+		parts[count + i] = &values->sure;
+		parts[2 * count + i] = &values->high;
+		doubtful += values->high.count;
+	}
+	if (distribution_summarize(parts + count, count, &t->pool, &ret->sure, err) < 0)
+		return -1;
+	ret->low = ret->high = ret->sure;
+	if (!doubtful)
 		return 0;
-	for (size_t i = 0; i < ARRAY_SIZE(leaf->wider); i++)
-		if (busy_add(&leaf->wider[i]->busy, span, err) < 0)
-			return -1;
-	return busy_add(&leaf->busy, span, err);
+	if (distribution_summarize(parts, 2 * count, &t->pool, &ret->low, err) < 0)
+		return -1;
+	return distribution_summarize(parts + count, 2 * count, &t->pool, &ret->high, err);
+}
+
+static int put_totals(struct tally *t, const struct group *group, struct scope scope,
+		      const struct bounded_summary *exec, struct error *err)
+{
+	const struct bounded time = { exec->sure.count ? exec->sure.sum : __builtin_nan(""),
+				      exec->low.sum, exec->high.sum,
+				      exec->high.count - exec->sure.count };
+	double busy = (double)group->busy.total_ns / (double)t->window_ns;
+	double error = (double)group->busy.error_ns / (double)t->window_ns;
+
+	if (exec->high.count && run_bounded_metric(t->run, "gpu.time", scope, time, "ns", err) < 0)
+		return -1;
+	if (!exec->high.count && !group->busy.total_ns)
+		return 0;
+	return run_bounded_metric(
+		t->run, "gpu.busy", scope,
+		(struct bounded){ busy, MAX(busy - error, 0), MIN(busy + error, 1), 0 }, "ratio",
+		err);
 }
 
 static int put_stage(struct tally *t, const struct group *group, struct scope scope,
@@ -152,23 +215,12 @@ static int put_stage(struct tally *t, const struct group *group, struct scope sc
 {
 	static const char *const names[STAGE_COUNT] = { "gpu.sw_queue", "gpu.hw_queue", "gpu.exec",
 							"gpu.latency" };
-	AUTO_FREE const struct distribution **parts =
-		allocate(group->parts.count, sizeof(void *), err);
-	struct distribution_summary summary;
+	struct bounded_summary summary;
 
-	if (!parts)
+	if (summarize(t, group, stage, &summary, err) < 0 ||
+	    run_bounded_distribution_metrics(t->run, names[stage], scope, &summary, err) < 0)
 		return -1;
-	for (size_t i = 0; i < group->parts.count; i++)
-		parts[i] = &group->parts.items[i]->stages[stage];
-	if (distribution_summarize(parts, group->parts.count, &t->pool, &summary, err) < 0 ||
-	    run_distribution_metrics(t->run, names[stage], scope, &summary, err) < 0)
-		return -1;
-	if (stage != STAGE_EXEC || !summary.count)
-		return 0;
-	if (run_metric(t->run, "gpu.time", scope, summary.sum, "ns", err) < 0)
-		return -1;
-	return run_metric(t->run, "gpu.busy", scope,
-			  (double)group->busy.total_ns / (double)t->window_ns, "ratio", err);
+	return stage == STAGE_EXEC ? put_totals(t, group, scope, &summary, err) : 0;
 }
 
 static int put_group(struct tally *t, const struct group *group, struct error *err)
@@ -189,15 +241,15 @@ static int put_group(struct tally *t, const struct group *group, struct error *e
 		scope.timeline = buffer_string(&name);
 	}
 
-	double complete = 0, incomplete = 0, suspect = 0;
+	double jobs = 0, incomplete = 0, suspect = 0;
 	int64_t stuck_ns = 0;
 	for (size_t i = 0; i < group->parts.count; i++) {
-		complete += (double)group->parts.items[i]->complete;
+		jobs += (double)group->parts.items[i]->jobs;
 		incomplete += (double)group->parts.items[i]->incomplete;
 		suspect += (double)group->parts.items[i]->suspect;
-		stuck_ns = MAX(stuck_ns, stuck_time(t, group->parts.items[i]));
+		stuck_ns = MAX(stuck_ns, group->parts.items[i]->stuck_ns);
 	}
-	if (run_metric(t->run, "gpu.jobs", scope, complete, "count", err) < 0 ||
+	if (run_metric(t->run, "gpu.jobs", scope, jobs, "count", err) < 0 ||
 	    run_metric(t->run, "gpu.incomplete", scope, incomplete, "count", err) < 0 ||
 	    run_metric(t->run, "gpu.suspect", scope, suspect, "count", err) < 0)
 		return -1;

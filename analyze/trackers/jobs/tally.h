@@ -3,14 +3,7 @@
 
 #include "analyze/stats/distribution.h"
 #include "analyze/trackers/jobs/rings.h"
-
-enum stage {
-	STAGE_SW_QUEUE,
-	STAGE_HW_QUEUE,
-	STAGE_EXEC,
-	STAGE_LATENCY,
-	STAGE_COUNT,
-};
+#include "analyze/trackers/jobs/stages.h"
 
 struct tally {
 	struct run *run;
@@ -23,6 +16,6 @@ void tally_init(struct tally *t, struct run *run);
 void tally_deinit(struct tally *t);
 
 /* Finished jobs must come in the order of their end. */
-int tally_add(struct tally *t, const struct job *job, const int64_t stages_ns[STAGE_COUNT],
+int tally_add(struct tally *t, const struct job *job, const struct stages *stages,
 	      struct error *err);
 int tally_finish(struct tally *t, struct error *err);

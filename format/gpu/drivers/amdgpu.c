@@ -30,6 +30,13 @@ static const struct text_form text_forms[] = {
 	{ 0 },
 };
 
+/* On GFX 9 these two are software rings, and the second preempts the first on one hardware ring. */
+static const struct named_queue queues[] = {
+	{ "gfx_low", { .engine = "gfx" } },
+	{ "gfx_high", { .engine = "gfx" } },
+	{ 0 },
+};
+
 static enum fence_owner own_fence(struct bytes driver)
 {
 	return bytes_is(driver, "amdgpu") ? FENCE_OF_RING : FENCE_OF_OTHER;
@@ -55,6 +62,7 @@ static void choose(struct gpu_survey *s)
 const struct gpu_driver gpu_driver_amdgpu = {
 	.rules = rules,
 	.text_forms = text_forms,
+	.queues = queues,
 	.own_fence = own_fence,
 	.choose = choose,
 };

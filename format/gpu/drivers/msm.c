@@ -41,6 +41,13 @@ static const struct text_form text_forms[] = {
 	{ 0 },
 };
 
+/* Binds are done by the CPU, in one queue for each address space. */
+static const struct named_queue queues[] = {
+	{ "msm-vm-bind",
+	  { .engine = "msm-vm-bind", .is_off_gpu = true, .purpose = "page_tables" } },
+	{ 0 },
+};
+
 static void choose(struct gpu_survey *s)
 {
 	gpu_survey_choose(s, "msm_gpu_submit msm_gpu_submit_flush msm_gpu_submit_retired");
@@ -51,5 +58,6 @@ static void choose(struct gpu_survey *s)
 const struct gpu_driver gpu_driver_msm = {
 	.rules = rules,
 	.text_forms = text_forms,
+	.queues = queues,
 	.choose = choose,
 };

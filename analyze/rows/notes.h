@@ -1,0 +1,7 @@
+/* Sources in the table `notes` that mean more than a remark. Reports and gates look for these. */
+#pragma once
+
+/* One of the analyzer's own limits changed a result, so no gate on the run may pass. */
+#define NOTE_LIMIT "limit"
+/* GPU events occurred in a form that was not understood, so jobs may be missing. */
+#define NOTE_GPU_EVENTS "gpu_events"

@@ -1,0 +1,193 @@
+/*
+ * Shares out a job's wait among those who executed on its engine meanwhile, from when it could have
+ * run. For example, in ms:
+ *
+ *   job       submit  run  start  done
+ *   encoder        0    1      1     9
+ *   game           2    3      9    11
+ *
+ * The game could have run from 2 ms on, and the encoder executed from then until 9 ms, so it was
+ * blocked by the encoder for 7 ms.
+ *
+ * Where firmware shares the engine, a job that ends later may have taken time slices too. Nothing
+ * shows how many, so its process is named, and the time that the two shared is given as a bound.
+ */
+#include "analyze/trackers/jobs/blame.h"
+
+/* The driver's own jobs are not the work of the process that caused them. */
+#define DRIVER_NAME "(driver)"
+
+struct blocking {
+	struct blocking *next; /* in order of first appearance, so that rows have a fixed order */
+	const struct engine *engine;
+	const struct owner *waiter;
+	const struct owner *holder;
+	int64_t jobs;
+	int64_t hw_queue_ns;
+	int64_t sw_queue_ns;
+	int64_t shared_ns;
+
+	/* The job being looked at, and what it has added so far. */
+	int64_t job_id;
+	int64_t job_shared_ns;
+	bool job_is_counted;
+};
+
+/* One job's wait, as it is being shared out. */
+struct inquiry {
+	struct job *job;
+	const struct owner *waiter;
+	int64_t blocked_ns;
+	int64_t longest_ns;
+};
+
+/* What one holder has to do with a job's wait. */
+struct share {
+	int64_t sw_queue_ns, hw_queue_ns, shared_ns;
+};
+
+void blame_deinit(struct blame *b)
+{
+	map_deinit_free(&b->owners);
+	map_deinit_free(&b->blockings);
+}
+
+static const struct owner *owner_of(struct blame *b, const struct job *job, struct error *err)
+{
+	struct owner wanted = { job->owner.pid, job->owner.process };
+
+	if (job->purpose)
+		wanted = (struct owner){ UNKNOWN, DRIVER_NAME };
+
+	uint64_t key = hash_u64((uintptr_t)wanted.name) + (uint64_t)wanted.pid;
+	struct owner *owner = map_obtain(&b->owners, key, sizeof(*owner), err);
+	if (owner)
+		*owner = wanted;
+	return owner;
+}
+
+static struct blocking *obtain_blocking(struct blame *b, const struct engine *engine,
+					const struct owner *waiter, const struct owner *holder,
+					struct error *err)
+{
+	uint64_t key = hash_u64(hash_u64((uintptr_t)waiter) ^ (uintptr_t)holder) + engine->index;
+	struct blocking *pair = map_obtain(&b->blockings, key, sizeof(*pair), err);
+
+	if (pair && !pair->engine) {
+		*pair = (struct blocking){ .engine = engine, .waiter = waiter, .holder = holder };
+		*(b->last_blocking ? &b->last_blocking->next : &b->first_blocking) = pair;
+		b->last_blocking = pair;
+	}
+	return pair;
+}
+
+static int add_share(struct blame *b, struct inquiry *q, const struct owner *holder,
+		     struct share share, struct error *err)
+{
+	struct job *job = q->job;
+	struct blocking *pair = obtain_blocking(b, job->ring->engine, q->waiter, holder, err);
+
+	if (!pair)
+		return -1;
+	if (pair->job_id != job->id) {
+		pair->job_id = job->id;
+		pair->job_shared_ns = 0;
+		pair->job_is_counted = false;
+	}
+	if (!pair->job_is_counted && (share.hw_queue_ns || share.shared_ns)) {
+		pair->job_is_counted = true;
+		pair->jobs++;
+	}
+
+	/* A holder's jobs may overlap each other, and cannot take more than all of the time. */
+	int64_t left_ns = job_time(job->done_ns) - job_time(job->run_ns) - pair->job_shared_ns;
+	pair->job_shared_ns += MIN(share.shared_ns, left_ns);
+	pair->shared_ns = add_known(pair->shared_ns, MIN(share.shared_ns, left_ns));
+	pair->sw_queue_ns = add_known(pair->sw_queue_ns, share.sw_queue_ns);
+	pair->hw_queue_ns = add_known(pair->hw_queue_ns, share.hw_queue_ns);
+	if (holder == q->waiter)
+		return 0;
+
+	int64_t held_ns = share.sw_queue_ns + MAX(share.hw_queue_ns, pair->job_shared_ns);
+	q->blocked_ns = add_known(q->blocked_ns, share.sw_queue_ns + share.hw_queue_ns);
+	if (held_ns > q->longest_ns) {
+		q->longest_ns = held_ns;
+		job->blocked_by = holder->name;
+		job->shared_ns = pair->job_shared_ns;
+	}
+	return 0;
+}
+
+static int share_out(struct blame *b, struct inquiry *q, int64_t begin_ns,
+		     const struct rivals *rivals, struct error *err)
+{
+	const struct job *job = q->job;
+	int64_t run_ns = job_time(job->run_ns), done_ns = job_time(job->done_ns);
+	bool is_shared = job->doubts & DOUBTS_OF_SHARING;
+
+	history_for_each(&job->ring->engine->history, holder, begin_ns) {
+		struct span on_engine = { run_ns, is_shared ? done_ns : job->start_ns };
+		struct share share = { holder_time_ns(holder, (struct span){ begin_ns, run_ns }),
+				       holder_time_ns(holder, on_engine), 0 };
+
+		if (is_shared)
+			share.shared_ns = MAX(holder_end_ns(holder) - run_ns, 0);
+		if (add_share(b, q, holder->owner, share, err) < 0)
+			return -1;
+	}
+	for (size_t i = 0; i < rivals->count; i++) {
+		const struct owner *holder = owner_of(b, rivals->jobs[i], err);
+		int64_t from_ns = MAX(run_ns, job_time(rivals->jobs[i]->run_ns));
+
+		if (!holder ||
+		    add_share(b, q, holder,
+			      (struct share){ .shared_ns = MAX(done_ns - from_ns, 0) }, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int blame_take(struct blame *b, struct job *job, const struct rivals *rivals,
+	       int64_t needed_from_ns, struct error *err)
+{
+	struct history *history = &job->ring->engine->history;
+	int64_t begin_ns = job_begin_ns(job) + MAX(job->dependency_ns, 0);
+	struct inquiry q = { .job = job, .waiter = owner_of(b, job, err) };
+
+	if (!q.waiter || share_out(b, &q, begin_ns, rivals, err) < 0)
+		return -1;
+	if (begin_ns < history->forgotten_ns)
+		b->cut_short++;
+	else if (job_time(job->submit_ns) != UNKNOWN && (q.blocked_ns || !job->shared_ns))
+		job->blocked_ns = q.blocked_ns;
+	/* Whoever held the engine may have been the job's own process, if that is not known. */
+	if (begin_ns < history->forgotten_ns || (!q.waiter->name && q.waiter->pid == UNKNOWN))
+		job->blocked_by = NULL;
+	return history_add(history, q.waiter,
+			   (struct span){ job->start_ns, job_time(job->done_ns) }, needed_from_ns,
+			   err);
+}
+
+int blame_finish(struct blame *b, struct error *err)
+{
+	for (const struct blocking *pair = b->first_blocking; pair; pair = pair->next)
+		if (ROW_PUT(b->run->sink, err, gpu_blocking,
+			    .device = value_text(pair->engine->device),
+			    .timeline = value_text(pair->engine->name),
+			    .waiter_pid = value_known(pair->waiter->pid),
+			    .waiter = value_text(pair->waiter->name),
+			    .holder_pid = value_known(pair->holder->pid),
+			    .holder = value_text(pair->holder->name),
+			    .jobs = value_integer(pair->jobs),
+			    .hw_queue_ns = value_integer(pair->hw_queue_ns),
+			    .sw_queue_ns = value_integer(pair->sw_queue_ns),
+			    .in_doubt = value_integer(pair->shared_ns > 0),
+			    .shared_ns = value_integer(pair->shared_ns)) < 0)
+			return -1;
+	if (!b->cut_short)
+		return 0;
+	return run_note(
+		b->run, err, NOTE_LIMIT,
+		"%lld GPU jobs waited while too many others executed to remember them all, so their blocked_ns is NULL and gpu_blocking is too low",
+		(long long)b->cut_short);
+}

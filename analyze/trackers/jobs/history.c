@@ -1,0 +1,144 @@
+/*
+ * Each owner's executions carry a running total, so its time within any span is the difference of
+ * two lookups, however many jobs lie between. Executions are kept for as long as a job that began
+ * before them is in flight, up to a limit.
+ */
+#include "analyze/trackers/jobs/history.h"
+
+#define MIN_TRIMMED 256
+#define MAX_KEPT 65536
+
+static void holder_destroy(struct holder *holder)
+{
+	free(holder->executions.items);
+	free(holder);
+}
+
+void history_deinit(struct history *h)
+{
+	struct holder *holder;
+
+	map_for_each(&h->by_owner, holder)
+		holder_destroy(holder);
+	map_deinit(&h->by_owner);
+}
+
+/* How many of @holder's executions had ended by @ts_ns. Most questions are about the last few. */
+static size_t count_ended(const struct holder *holder, int64_t ts_ns)
+{
+	const struct execution *items = holder->executions.items;
+	size_t high = holder->executions.count, step = 1;
+
+	for (; step <= high && items[high - step].span.to_ns > ts_ns; step *= 2)
+		high -= step;
+
+	size_t low = step <= high ? high - step + 1 : 0;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (items[middle].span.to_ns <= ts_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static int64_t total_until(const struct holder *holder, int64_t ts_ns)
+{
+	size_t at = MIN(count_ended(holder, ts_ns), holder->executions.count - 1);
+	const struct execution *e = &holder->executions.items[at];
+
+	return e->earlier_ns + MAX(MIN(ts_ns, e->span.to_ns) - e->span.from_ns, 0);
+}
+
+int64_t holder_time_ns(const struct holder *holder, struct span span)
+{
+	if (span.to_ns <= span.from_ns)
+		return 0;
+	return total_until(holder, span.to_ns) - total_until(holder, span.from_ns);
+}
+
+static void unlink_holder(struct history *h, struct holder *holder)
+{
+	if (holder->older)
+		holder->older->newer = holder->newer;
+	if (holder->newer)
+		holder->newer->older = holder->older;
+	else if (h->newest == holder)
+		h->newest = holder->older;
+	holder->newer = holder->older = NULL;
+}
+
+static void drop_until(struct history *h, int64_t ts_ns)
+{
+	for (struct holder *holder = h->newest, *older; holder; holder = older) {
+		size_t dropped = count_ended(holder, ts_ns);
+
+		older = holder->older;
+		h->count -= dropped;
+		holder->executions.count -= dropped;
+		memmove(holder->executions.items, holder->executions.items + dropped,
+			holder->executions.count * sizeof(struct execution));
+		if (holder->executions.count)
+			continue;
+		unlink_holder(h, holder);
+		map_remove(&h->by_owner, (uintptr_t)holder->owner);
+		holder_destroy(holder);
+	}
+}
+
+static void trim(struct history *h, int64_t needed_from_ns, int64_t now_ns)
+{
+	int64_t until_ns = MAX(MIN(needed_from_ns, now_ns), h->forgotten_ns);
+
+	drop_until(h, until_ns);
+	while (h->count > MAX_KEPT && until_ns < now_ns) {
+		until_ns += (now_ns - until_ns) / 8 + 1;
+		h->forgotten_ns = until_ns;
+		drop_until(h, until_ns);
+	}
+	h->kept_count = h->count;
+}
+
+static int append(struct history *h, struct holder *holder, struct span span, struct error *err)
+{
+	int64_t earlier_ns = 0;
+
+	if (holder->executions.count) {
+		struct execution *last = &holder->executions.items[holder->executions.count - 1];
+
+		if (span.from_ns <= last->span.to_ns) {
+			last->span.to_ns = MAX(last->span.to_ns, span.to_ns);
+			return 0;
+		}
+		earlier_ns = last->earlier_ns + (last->span.to_ns - last->span.from_ns);
+	}
+
+	struct execution *added = ARRAY_PUSH(&holder->executions, err);
+	if (!added)
+		return -1;
+	*added = (struct execution){ span, earlier_ns };
+	h->count++;
+	return 0;
+}
+
+int history_add(struct history *h, const struct owner *owner, struct span span,
+		int64_t needed_from_ns, struct error *err)
+{
+	if (h->count >= MAX(2 * h->kept_count, MIN_TRIMMED))
+		trim(h, needed_from_ns, span.to_ns);
+	if (h->newest && h->newest->owner == owner)
+		return append(h, h->newest, span, err);
+
+	struct holder *holder = map_obtain(&h->by_owner, (uintptr_t)owner, sizeof(*holder), err);
+	if (!holder || append(h, holder, span, err) < 0)
+		return -1;
+	unlink_holder(h, holder);
+	holder->owner = owner;
+	holder->older = h->newest;
+	if (h->newest)
+		h->newest->newer = holder;
+	h->newest = holder;
+	return 0;
+}
