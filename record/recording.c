@@ -191,12 +191,19 @@ static int run(struct recording *r, struct error *err)
 	}
 }
 
+static void put_stop(const struct recording *r)
+{
+	run_info_put(&r->host, INFO_STOPPED_BY,
+		     bytes_of(r->stop.signal ? signals_name(r->stop.signal) : "--duration"));
+}
+
 /* Tells the command to end if it has not, and stores its totals. Returns the exit status. */
 static int finish_command(struct recording *r, int64_t ts_ns)
 {
 	struct record record = { .type = RECORD_USAGE, .ts_ns = ts_ns };
 	bool running = !command_has_ended(&r->command);
 	bool timed_out = running && !r->stop.signal;
+	int signal = timed_out ? SIGTERM : r->stop.signal;
 
 	if (running)
 		command_signal(&r->command,
@@ -205,8 +212,12 @@ static int finish_command(struct recording *r, int64_t ts_ns)
 		source_note(&r->host, "command",
 			    "%s did not end, and is left running; end it with kill -9 %d",
 			    r->command.program, r->command.pid);
-		return timed_out ? 0 : 128 + r->stop.signal;
+		put_stop(r);
+		return timed_out ? 0 : 128 + signal;
 	}
+	/* Any other status is the command's own, such as that of a crash on its way out. */
+	if (signal && (record.usage.exit_status == 0 || record.usage.exit_status == 128 + signal))
+		put_stop(r);
 	source_put(&r->host, &record);
 	/* It is no failure of the command that we ended it when the duration was over. */
 	if (timed_out && record.usage.exit_status == 128 + SIGTERM)

@@ -7,7 +7,7 @@
 
 #include "record/system/machine.h"
 
-static void put_info(const struct source_host *host, const char *key, struct bytes value)
+void run_info_put(const struct source_host *host, const char *key, struct bytes value)
 {
 	struct record record = { .type = RECORD_INFO, .pair = { bytes_of(key), value } };
 
@@ -15,12 +15,12 @@ static void put_info(const struct source_host *host, const char *key, struct byt
 		source_put(host, &record);
 }
 
-static void put_number(const struct source_host *host, const char *key, int64_t value)
+void run_info_put_number(const struct source_host *host, const char *key, int64_t value)
 {
 	char text[24];
 
 	snprintf(text, sizeof(text), "%" PRId64, value);
-	put_info(host, key, bytes_of(text));
+	run_info_put(host, key, bytes_of(text));
 }
 
 static void put_cpu_model(const struct source_host *host)
@@ -38,7 +38,7 @@ static void put_cpu_model(const struct source_host *host)
 			      BYTES_ARGS(part));
 		model = buffer_bytes(&arm);
 	}
-	put_info(host, "cpu_model", model);
+	run_info_put(host, "cpu_model", model);
 }
 
 static void describe_gpu(const char *directory, struct buffer *list)
@@ -79,7 +79,7 @@ static void put_list(const struct source_host *host, const char *key, const char
 		return;
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		describe(found.gl_pathv[i], &list);
-	put_info(host, key, buffer_bytes(&list));
+	run_info_put(host, key, buffer_bytes(&list));
 }
 
 /* Quotes @word if a shell would need that. */
@@ -112,7 +112,7 @@ static void put_command(const struct source_host *host)
 			buffer_printf(&line, " ");
 		append_word(&line, *word);
 	}
-	put_info(host, "command", buffer_bytes(&line));
+	run_info_put(host, "command", buffer_bytes(&line));
 }
 
 static void put_times(const struct source_host *host)
@@ -124,10 +124,10 @@ static void put_times(const struct source_host *host)
 	char text[32];
 
 	if (gmtime_r(&seconds, &utc) && strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ", &utc))
-		put_info(host, "started_at", bytes_of(text));
-	put_info(host, "clock", bytes_of("mono"));
-	put_number(host, "realtime_offset_ns", realtime_ns - monotonic_ns);
-	put_number(host, "interval_ns", host->options->interval_ns);
+		run_info_put(host, "started_at", bytes_of(text));
+	run_info_put(host, "clock", bytes_of("mono"));
+	run_info_put_number(host, "realtime_offset_ns", realtime_ns - monotonic_ns);
+	run_info_put_number(host, "interval_ns", host->options->interval_ns);
 }
 
 static void put_machine(const struct source_host *host)
@@ -136,12 +136,12 @@ static void put_machine(const struct source_host *host)
 	struct file_head head;
 
 	if (uname(&names) == 0) {
-		put_info(host, "host", bytes_of(names.nodename));
-		put_info(host, "kernel", bytes_of(names.release));
-		put_info(host, "architecture", bytes_of(names.machine));
+		run_info_put(host, "host", bytes_of(names.nodename));
+		run_info_put(host, "kernel", bytes_of(names.release));
+		run_info_put(host, "architecture", bytes_of(names.machine));
 	}
 	put_cpu_model(host);
-	put_info(host, "online_cpus",
+	run_info_put(host, "online_cpus",
 		 machine_read(host->options->sysroot, "sys/devices/system/cpu/online", &head));
 	put_list(host, "governor", "/sys/devices/system/cpu/cpufreq/policy*", describe_governor);
 	put_list(host, "gpu", MACHINE_GPUS, describe_gpu);
@@ -151,8 +151,8 @@ void run_info_write(const struct source_host *host)
 {
 	const struct options *options = host->options;
 
-	put_info(host, "name", bytes_of(options->name));
-	put_info(host, "recorder", bytes_of("fenceline-record " FENCELINE_VERSION));
+	run_info_put(host, "name", bytes_of(options->name));
+	run_info_put(host, "recorder", bytes_of("fenceline-record " FENCELINE_VERSION));
 	put_command(host);
 	put_times(host);
 	put_machine(host);

@@ -22,7 +22,7 @@ struct compared_run {
 	char *started_at;	      /* NULL if unknown */
 	char *machine[CONCERN_COUNT]; /* GPU, kernel, CPU, governor, frame rule; NULL if unknown */
 	char *loss;		      /* what is missing inside its window, or NULL */
-	char *exit_status;	      /* COMMAND's, or NULL */
+	char *exit_status;	      /* COMMAND's, or what stopped it on purpose; or NULL */
 	bool failed;
 	bool has_command;
 };

@@ -21,7 +21,8 @@ static const char run_sql[] =
 	"  WHEN covered_from_ns > window_from_ns THEN 'lost events inside its window'"
 	"  ELSE (SELECT 'lost samples of ' || source FROM gaps WHERE run_id = runs.run_id"
 	"   AND source NOT IN ('trace', 'start') AND lost IS NOT 0) END,"
-	" (SELECT value FROM run_info WHERE run_id = runs.run_id AND key = 'exit_status'),"
+	" (SELECT value FROM run_info WHERE run_id = runs.run_id"
+	"  AND key IN ('stopped_by', 'exit_status') ORDER BY key DESC),"
 	" command IS NOT NULL FROM runs WHERE run_id = %lld";
 
 static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t run_id,
@@ -118,6 +119,11 @@ static bool ended_with(const struct compared_run *run, const char *status)
 	return bytes_is(bytes_of(run->exit_status), status);
 }
 
+static bool was_stopped(const struct compared_run *run)
+{
+	return run->exit_status && !strchr("0123456789", run->exit_status[0]);
+}
+
 /* SIGINT and SIGTERM are how a command is stopped on purpose, unless it can end by itself. */
 static void mark_failures(struct comparison *c)
 {
@@ -129,7 +135,8 @@ static void mark_failures(struct comparison *c)
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		for (size_t i = 0; i < c->runs[side].count; i++) {
 			struct compared_run *run = &c->runs[side].items[i];
-			bool stopped = ended_with(run, "130") || ended_with(run, "143");
+			bool stopped = was_stopped(run) || ended_with(run, "130") ||
+				       ended_with(run, "143");
 
 			run->failed =
 				run->exit_status && !ended_with(run, "0") && (can_end || !stopped);
@@ -154,7 +161,9 @@ static int check_flaws(struct comparison *c, enum side side, struct error *err)
 			return -1;
 		if (run->failed &&
 		    comparison_warn(c, CONCERN_FAILED_COMMAND, !leave_out, err,
-				    "%s run %s has a command that ended with status %s%s",
+				    was_stopped(run)
+					    ? "%s run %s was stopped by %s, while others ran to their end%s"
+					    : "%s run %s has a command that ended with status %s%s",
 				    side_names[side], run->name, run->exit_status, fate) < 0)
 			return -1;
 		if (leave_out)

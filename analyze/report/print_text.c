@@ -90,8 +90,13 @@ static void describe_run(struct summary *s, const json_t *report)
 	end_line(s, "Machine");
 
 	add_part(s, "", report_text(run, "command"), "");
-	add_part(s, "exit status ", report_text(json_object_get(report, "info"), "exit_status"),
-		 "");
+
+	const json_t *info = json_object_get(report, "info");
+
+	if (report_text(info, "stopped_by"))
+		add_part(s, "stopped by ", report_text(info, "stopped_by"), "");
+	else
+		add_part(s, "exit status ", report_text(info, "exit_status"), "");
 	end_line(s, "Command");
 
 	add_time(s, report_integer(run, "last_ns") - report_integer(run, "first_ns"), "");

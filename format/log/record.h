@@ -62,6 +62,13 @@ struct record_pair {
 
 /* The log begins this long, in decimal nanoseconds, after its recording did. */
 #define INFO_SKIPPED_NS "skipped_ns"
+/*
+ * The command was stopped on purpose, so its exit status is no failure. The value is "--duration",
+ * or the signal that the recorder received, such as "SIGINT".
+ */
+#define INFO_STOPPED_BY "stopped_by"
+/* The command's end was seen late: it ran for between this many nanoseconds and `wall_ns`. */
+#define INFO_WALL_MIN_NS "wall_min_ns"
 
 /* One CPU's ring buffer in one tracing instance. */
 struct record_stream {

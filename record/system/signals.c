@@ -69,3 +69,17 @@ struct stop_request signals_take(const struct signals *signals)
 	}
 	return request;
 }
+
+const char *signals_name(int signal)
+{
+	switch (signal) {
+	case SIGHUP:
+		return "SIGHUP";
+	case SIGINT:
+		return "SIGINT";
+	case SIGQUIT:
+		return "SIGQUIT";
+	default:
+		return "SIGTERM";
+	}
+}

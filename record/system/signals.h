@@ -24,3 +24,5 @@ int signals_init(struct signals *signals, struct error *err);
 void signals_restore(const struct signals *signals);
 /* Takes every waiting signal, SIGCHLD included, and returns the last that asks us to stop. */
 struct stop_request signals_take(const struct signals *signals);
+/* The name of a signal that asks us to stop, such as "SIGINT". */
+const char *signals_name(int signal);

@@ -167,7 +167,8 @@ static void find_exit_status(struct finder *f)
 {
 	const char *status = report_text(finder_section(f, "info"), "exit_status");
 
-	if (!status || strcmp(status, "0") == 0)
+	if (!status || strcmp(status, "0") == 0 ||
+	    report_text(finder_section(f, "info"), "stopped_by"))
 		return;
 	finder_say(f, "The command exited with status %s.", report_clip(status).text);
 	finder_put(f, TONE_BAD, NULL);
