@@ -6,6 +6,7 @@
  */
 #include "analyze/model/decode.h"
 
+#include "format/base/units.h"
 #include "format/gpu/catalogue.h"
 
 #define MAX_FIELDS 6
@@ -81,6 +82,9 @@ static int decode_switch(const struct decoder *d, const struct event_fact *event
 		.next_name = read_padded(d->fields[NEXT_NAME], event->payload),
 	};
 
+	if (run_suggest_name(d->run, fact.prev_tid, fact.prev_name, err) < 0 ||
+	    run_suggest_name(d->run, fact.next_tid, fact.next_name, err) < 0)
+		return -1;
 	return PUBLISH(&d->run->facts.switches, &fact, err);
 }
 
@@ -88,7 +92,22 @@ static int decode_wakeup(const struct decoder *d, const struct event_fact *event
 {
 	const struct wakeup_fact fact = { event->ts_ns, read_id(d->fields[0], event->payload) };
 
+	if (run_suggest_name(d->run, fact.tid, read_padded(d->fields[1], event->payload), err) < 0)
+		return -1;
 	return PUBLISH(&d->run->facts.wakeups, &fact, err);
+}
+
+/* The marker with which atrace begins a span, B|PID|NAME, names the writer's own process. */
+static int publish_marker(struct run *run, const struct marker_fact *marker, struct error *err)
+{
+	struct bytes rest = marker->text;
+	const char *bar = bytes_consume(&rest, "B|") ? memchr(rest.data, '|', rest.size) : NULL;
+	uint64_t pid;
+
+	if (bar && units_parse_u64((struct bytes){ rest.data, (size_t)(bar - rest.data) }, &pid) &&
+	    pid <= INT32_MAX && run_suggest_process(run, marker->tid, (int64_t)pid, err) < 0)
+		return -1;
+	return PUBLISH(&run->facts.markers, marker, err);
 }
 
 static int decode_marker(const struct decoder *d, const struct event_fact *event, struct error *err)
@@ -98,14 +117,21 @@ static int decode_marker(const struct decoder *d, const struct event_fact *event
 	if (!event_field_bytes(d->fields[0], event->payload, &fact.text))
 		return 0;
 	fact.text.size -= fact.text.size && fact.text.data[fact.text.size - 1] == '\n';
-	return PUBLISH(&d->run->facts.markers, &fact, err);
+	return publish_marker(d->run, &fact, err);
 }
 
 static int decode_vblank(const struct decoder *d, const struct event_fact *event, struct error *err)
 {
-	const struct vblank_fact fact = { event->ts_ns, read_id(d->fields[0], event->payload),
-					  read_id(d->fields[1], event->payload) };
+	struct vblank_fact fact = { event->ts_ns, read_id(d->fields[0], event->payload),
+				    read_id(d->fields[1], event->payload), .scanout_ns = UNKNOWN };
+	uint64_t time;
 
+	/* The kernel gives a time of 0 while it has no valid one. */
+	if (event_field_integer(d->fields[2], event->payload, &time) && time &&
+	    time <= RECORD_MAX_NS)
+		fact.scanout_ns = (int64_t)time;
+	if (displays_take(&d->run->displays, &fact, err) < 0)
+		return -1;
 	return PUBLISH(&d->run->facts.vblanks, &fact, err);
 }
 
@@ -130,27 +156,19 @@ static int decode_gpu_event(const struct decoder *d, const struct event_fact *ev
 static const struct known_event {
 	const char *name;
 	decode_function *decode;
-	size_t subscriber_count;	/* the offset of that count in struct facts */
 	const char *fields[MAX_FIELDS]; /* integers, or text after a '$' */
 } known_events[] = {
 	{ "sched_switch",
 	  decode_switch,
-	  offsetof(struct facts, switches.count),
 	  { "prev_pid", "next_pid", "prev_state", "$prev_state", "$prev_comm", "$next_comm" } },
-	{ "sched_waking", decode_wakeup, offsetof(struct facts, wakeups.count), { "pid" } },
-	{ "sched_wakeup", decode_wakeup, offsetof(struct facts, wakeups.count), { "pid" } },
-	{ "print", decode_marker, offsetof(struct facts, markers.count), { "$buf" } },
-	{ "drm_vblank_event",
-	  decode_vblank,
-	  offsetof(struct facts, vblanks.count),
-	  { "crtc", "seq" } },
+	{ "sched_waking", decode_wakeup, { "pid", "$comm" } },
+	{ "sched_wakeup", decode_wakeup, { "pid", "$comm" } },
+	{ "print", decode_marker, { "$buf" } },
+	{ "drm_vblank_event", decode_vblank, { "crtc", "seq", "time" } },
 };
 
 static void bind_known(struct decoder *d, const struct known_event *known)
 {
-	if (!*(const size_t *)(const void *)((const char *)&d->run->facts +
-					     known->subscriber_count))
-		return;
 	d->decode = known->decode;
 	for (size_t i = 0; i < MAX_FIELDS && known->fields[i]; i++)
 		d->fields[i] = known->fields[i][0] == '$'
@@ -234,7 +252,7 @@ int decode_record(struct run *run, const struct record *record, struct error *er
 		const struct marker_fact fact = { record->ts_ns, record->marker.tid,
 						  record->marker.text };
 
-		return PUBLISH(&run->facts.markers, &fact, err);
+		return publish_marker(run, &fact, err);
 	}
 	if (record->type == RECORD_SWITCH) {
 		const struct switch_fact fact = { .ts_ns = record->ts_ns,

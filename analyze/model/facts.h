@@ -2,9 +2,9 @@
  * Facts: what happened in a run, in the same form whatever input it came from.
  *
  * Each kind has a channel. decode.c publishes the facts that inputs hold, once each and in time
- * order, and trackers publish what they derive from those. A kind that nobody subscribes to is not
- * even decoded. Text of type `const char *` is interned, so it lasts as long as the run and
- * compares by address; NULL is unknown. Text of type `struct bytes` is borrowed.
+ * order, and trackers publish what they derive from those. A kind that nobody subscribes to is
+ * decoded only to identify threads. Text of type `const char *` is interned, so it lasts as long as
+ * the run and compares by address; NULL is unknown. Text of type `struct bytes` is borrowed.
  */
 #pragma once
 
@@ -17,7 +17,8 @@
 struct identity {
 	int64_t pid;
 	int64_t tid;
-	const char *process; /* the thread's name where the process is unknown */
+	const char
+		*process; /* the thread's name where the process is unknown; else maybe "pid N" */
 	const char *thread;
 };
 
@@ -57,9 +58,16 @@ struct marker_fact {
 };
 
 struct vblank_fact {
-	int64_t ts_ns;
-	int64_t crtc;
+	int64_t ts_ns; /* when the kernel handled it, which can be milliseconds late */
+	int64_t crtc;  /* an index within a card that the event does not name */
 	int64_t seq;
+	int64_t scanout_ns; /* the event's time stamp, on CLOCK_MONOTONIC */
+
+	/* From displays.c. Any but the first may be UNKNOWN. */
+	int64_t at_ns;	   /* scanout_ns where that is on the run's clock, or else ts_ns */
+	int64_t display;   /* numbers the run's displays from 0 */
+	int64_t steps;	   /* of seq since the display's last event; 0 if it repeats that one */
+	int64_t period_ns; /* the time since that event, if it was of the vblank before */
 };
 
 /* A GPU job, with the meanings of the columns of gpu_jobs. */

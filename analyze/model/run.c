@@ -8,13 +8,6 @@
 
 #define MAX_STRINGS (1 << 22)
 #define MAX_STRINGS_MIB 256
-/* A name is repeated in every row, so a long one would multiply the size of an export. */
-#define MAX_NAME_SIZE 4096
-
-struct task {
-	int64_t pid;
-	const char *name;
-};
 
 void run_init(struct run *run, struct run_id id, const char *input_name,
 	      const struct run_options *options, struct row_sink *sink)
@@ -31,6 +24,7 @@ void run_init(struct run *run, struct run_id id, const char *input_name,
 void run_deinit(struct run *run)
 {
 	losses_deinit(&run->losses);
+	displays_deinit(&run->displays);
 	facts_deinit(&run->facts);
 	reorder_deinit(&run->reorder);
 	map_deinit_free(&run->strings);
@@ -103,18 +97,6 @@ int run_intern_optional(struct run *run, struct bytes text, const char **ret, st
 	return *ret ? 0 : -1;
 }
 
-static int observe_task(struct run *run, const struct record_task *record, struct error *err)
-{
-	bool known = map_get(&run->tasks, (uint64_t)record->tid);
-	struct task *task = map_obtain(&run->tasks, (uint64_t)record->tid, sizeof(*task), err);
-
-	if (!task)
-		return -1;
-	if (!known || record->pid != UNKNOWN)
-		task->pid = record->pid;
-	return record->name.size ? run_intern_optional(run, record->name, &task->name, err) : 0;
-}
-
 static int observe_gap(struct run *run, const struct record *record, struct error *err)
 {
 	const struct record_gap *gap = &record->gap;
@@ -150,9 +132,15 @@ int run_observe(struct run *run, const struct record *record, struct error *err)
 			MAX_NAME_SIZE);
 	switch (record->type) {
 	case RECORD_TASK:
-		return observe_task(run, &record->task, err);
+		return run_observe_task(run, &record->task, err);
 	case RECORD_GAP:
 		return observe_gap(run, record, err);
+	case RECORD_INFO:
+		/* The clock `boot` is the same until the machine is first suspended. */
+		if (bytes_is(record->pair.key, "clock") && record->pair.value.size)
+			run->displays.clock_differs = !bytes_is(record->pair.value, "mono") &&
+						      !bytes_is(record->pair.value, "boot");
+		break;
 	case RECORD_START:
 		run->losses.window_from_ns = MAX(run->losses.window_from_ns, record->ts_ns);
 		break;
@@ -162,19 +150,6 @@ int run_observe(struct run *run, const struct record *record, struct error *err)
 	if (record->ts_ns > 0)
 		run_extend(run, record->ts_ns);
 	return 0;
-}
-
-struct identity run_identify(const struct run *run, int64_t tid)
-{
-	const struct task *task = map_get(&run->tasks, (uint64_t)tid);
-
-	if (!task)
-		return (struct identity){ .pid = UNKNOWN, .tid = tid };
-	if (task->pid == UNKNOWN)
-		return (struct identity){ UNKNOWN, tid, task->name, task->name };
-
-	const struct task *leader = map_get(&run->tasks, (uint64_t)task->pid);
-	return (struct identity){ task->pid, tid, leader ? leader->name : NULL, task->name };
 }
 
 struct event_count *run_event_count(struct run *run, const char *name, struct error *err)

@@ -2,6 +2,7 @@
  * sink. */
 #pragma once
 
+#include "analyze/model/displays.h"
 #include "analyze/model/facts.h"
 #include "analyze/model/losses.h"
 #include "analyze/model/reorder.h"
@@ -12,6 +13,11 @@
 #include "format/base/string_list.h"
 #include "format/log/block.h"
 #include "format/log/record.h"
+
+/* A name is repeated in every row, so a long one would multiply the size of an export. */
+#define MAX_NAME_SIZE 4096
+#define KERNEL_NAME_SIZE 16
+#define SEEN_NAMES 1024
 
 struct frame_options {
 	const char *marker; /* an extended regular expression; NULL to go by vblanks */
@@ -38,18 +44,26 @@ struct event_count {
 	int64_t count;
 };
 
+/* A thread's name as an event last gave it. */
+struct seen_name {
+	int64_t tid;
+	char padded[KERNEL_NAME_SIZE];
+};
+
 struct run {
 	const struct run_options *options;
 	const char *input_name;
 	struct row_sink *sink;
 	struct run_outcome outcome;
 	struct losses losses;
+	struct displays displays;
 	struct facts facts;
 	struct reorder reorder;
 	struct map strings;
 	size_t strings_size;
 	struct bytes recent_names[64]; /* interned; see run_intern_optional() */
 	struct map tasks;
+	struct seen_name seen_names[SEEN_NAMES]; /* by tid; spares most events the map */
 	struct map event_counts;
 };
 
@@ -80,8 +94,28 @@ const char *run_intern(struct run *run, struct bytes text, struct error *err);
 /* The same, but empty text gives NULL in @ret. */
 int run_intern_optional(struct run *run, struct bytes text, const char **ret, struct error *err);
 
-/* As of the latest record. */
+/* As of the latest record. A process that is known only by its id is called "pid N". */
 struct identity run_identify(const struct run *run, int64_t tid);
+int run_observe_task(struct run *run, const struct record_task *record, struct error *err);
+/* @pid is a process, so that run_identify() gives it a name even if no input does. */
+int run_observe_process(struct run *run, int64_t pid, struct error *err);
+/* Thread @tid says that it belongs to @pid. That counts only if its process is unknown. */
+int run_suggest_process(struct run *run, int64_t tid, int64_t pid, struct error *err);
+/* The slow path of run_suggest_name(). */
+int run_suggest_new_name(struct run *run, int64_t tid, struct bytes padded, struct error *err);
+
+/* An event calls thread @tid @padded. That counts only if no task record names it. */
+static inline int run_suggest_name(struct run *run, int64_t tid, struct bytes padded,
+				   struct error *err)
+{
+	const struct seen_name *seen = &run->seen_names[(uint64_t)tid % SEEN_NAMES];
+
+	if (!tid || (seen->tid == tid && padded.size == KERNEL_NAME_SIZE &&
+		     memcmp(seen->padded, padded.data, KERNEL_NAME_SIZE) == 0))
+		return 0;
+	return run_suggest_new_name(run, tid, padded, err);
+}
+
 /* The counter for events called @name, which starts at 0. */
 struct event_count *run_event_count(struct run *run, const char *name, struct error *err);
 

@@ -6,7 +6,8 @@ static int on_vblank(void *context, const struct vblank_fact *vblank, struct err
 	const struct run *run = context;
 
 	return ROW_PUT(run->sink, err, vblanks, .ts_ns = value_integer(vblank->ts_ns),
-		       .crtc = value_known(vblank->crtc), .seq = value_known(vblank->seq));
+		       .crtc = value_known(vblank->crtc), .seq = value_known(vblank->seq),
+		       .scanout_ns = value_known(vblank->scanout_ns));
 }
 
 static int vblanks_init(void *tracker, struct run *run, struct error *err)

@@ -85,9 +85,10 @@ static void the_example_in_the_header(void **state)
 	assert_memory_equal(s.frames.items[0].parts_ns, expected, sizeof(expected));
 	assert_string_equal(s.frames.items[0].culprits[PART_GPU_CONTENTION], "encoder");
 	assert_false(s.frames.items[0].unsure);
+	assert_false(sweep_missed_edge(&s.frames.items[0]));
 }
 
-static void an_edge_that_comes_late_leaves_the_frame_unsure(void **state)
+static void an_edge_that_comes_late_marks_the_frame(void **state)
 {
 	AUTO(scene_deinit) struct scene s;
 
@@ -98,7 +99,7 @@ static void an_edge_that_comes_late_leaves_the_frame_unsure(void **state)
 	add_part(&s, PART_QUEUE, 4, 12, NULL);
 	add(&s, 16, EDGE_MARKER, 0, NULL);
 	flush(&s);
-	assert_true(s.frames.items[0].unsure);
+	assert_true(sweep_missed_edge(&s.frames.items[0]));
 }
 
 /* The reference looks at each nanosecond by itself. */
@@ -139,7 +140,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_example_in_the_header),
-		cmocka_unit_test(an_edge_that_comes_late_leaves_the_frame_unsure),
+		cmocka_unit_test(an_edge_that_comes_late_marks_the_frame),
 		cmocka_unit_test(overlapping_jobs_count_once_and_the_parts_add_up),
 	};
 

@@ -4,6 +4,8 @@
 #include <errno.h>
 
 #include "analyze/base/temporary.h"
+#include "analyze/trackers/frames/sweep.h"
+#include "analyze/trackers/frames/totals.h"
 #include "format/base/file.h"
 
 #define MEMORY_BYTES (4 << 20)
@@ -14,44 +16,11 @@
 #define MAX_PERIODS_PER_FRAME 3
 #define MIN_VBLANK_FRAMES 10
 
-enum cause {
-	CAUSE_CPU,
-	CAUSE_CPU_CONTENTION,
-	CAUSE_GPU,
-	CAUSE_GPU_CONTENTION,
-	CAUSE_DEPENDENCY,
-	CAUSE_UNKNOWN,
-	CAUSE_COUNT,
-};
-
-static const struct {
-	const char *name;
-	enum part blamed; /* whose culprit it has; PART_GPU never has one */
-} causes[CAUSE_COUNT] = {
-	[CAUSE_CPU] = { "cpu", PART_GPU },
-	[CAUSE_CPU_CONTENTION] = { "cpu_contention", PART_CPU_WAITING },
-	[CAUSE_GPU] = { "gpu", PART_GPU },
-	[CAUSE_GPU_CONTENTION] = { "gpu_contention", PART_GPU_CONTENTION },
-	[CAUSE_DEPENDENCY] = { "dependency", PART_DEPENDENCY },
-	[CAUSE_UNKNOWN] = { "unknown", PART_GPU },
-};
-
 /* What is usual of a frame: the time of each cause, and these. */
 enum {
 	USUAL_DURATION = CAUSE_COUNT,
 	USUAL_CLOCK,
 	USUAL_COUNT,
-};
-
-/* Of the frames that are not suspect. */
-struct totals {
-	struct distribution durations;
-	struct distribution_summary summary;
-	int64_t late;
-	double causes_ns[CAUSE_COUNT];
-	bool has_executions, has_sched; /* in some frame, so that such causes can be measured */
-	int64_t slower_count;		/* than the 99th percentile */
-	double slower_ns;
 };
 
 /* The processes of one name. */
@@ -75,9 +44,10 @@ struct late_frames {
 struct judgement {
 	struct diagnosis *v;
 	bool by_marker;
-	unsigned series;
+	unsigned series; /* a bit for each that is in use */
 	int64_t crtc, refresh_ns, budget_ns;
 	int64_t suspect_frames;
+	int64_t disordered_frames;
 	int64_t frame_id;
 	struct totals totals;
 	struct map late; /* of struct late_frames */
@@ -96,7 +66,7 @@ void diagnosis_deinit(struct diagnosis *v)
 	map_for_each(&v->groups, group) {
 		for (size_t i = 0; i < USUAL_COUNT; i++)
 			distribution_deinit(&group->on_time[i]);
-		distribution_deinit(&group->totals.durations);
+		totals_deinit(&group->totals);
 	}
 	map_deinit_free(&v->groups);
 	for (size_t i = 0; i < v->display_count; i++)
@@ -140,8 +110,9 @@ typedef int frame_visitor(struct judgement *j, struct group *group, struct frame
 
 static int visit(struct judgement *j, frame_visitor *visitor, struct frame frame, struct error *err)
 {
-	if (frame.series != j->series)
+	if (!(j->series >> frame.series & 1))
 		return 0;
+	frame.unsure |= sweep_missed_edge(&frame);
 
 	struct group *group = map_obtain(&j->v->groups, hash_bytes(bytes_of(frame.process), 0),
 					 sizeof(*group), err);
@@ -171,6 +142,8 @@ static int count_frame(struct judgement *j, struct group *group, struct frame *f
 {
 	(void)j, (void)err;
 	group->process = frame->process;
+	if (frame->is_pause)
+		return 0;
 	group->has_jobs |= frame->parts_ns[PART_GPU] || frame->parts_ns[PART_QUEUE];
 	group->frames++;
 	group->total_ns += (double)frame->duration_ns;
@@ -217,18 +190,12 @@ static int measure_frame(struct judgement *j, struct group *group, struct frame 
 	struct totals *both[] = { &group->totals, &j->totals };
 	int64_t values[USUAL_COUNT];
 
-	if (frame->suspect || !draws_frames(j, group))
+	if (frame->suspect || frame->is_pause || !draws_frames(j, group))
 		return 0;
 	settle_parts(group, frame, values);
-	for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
-		both[i]->late += is_late(j, frame);
-		both[i]->has_executions |= frame->parts_ns[PART_GPU] && !frame->unsure;
-		both[i]->has_sched |= frame->has_sched;
-		for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-			both[i]->causes_ns[cause] += (double)values[cause];
-		if (distribution_add(&both[i]->durations, &j->v->pool, frame->duration_ns, err) < 0)
+	for (size_t i = 0; i < ARRAY_SIZE(both); i++)
+		if (totals_add(both[i], &j->v->pool, frame, values, is_late(j, frame), err) < 0)
 			return -1;
-	}
 	for (size_t i = 0; i < USUAL_COUNT && !is_late(j, frame) && !frame->unsure; i++)
 		if (distribution_add(&group->on_time[i], &j->v->pool, values[i], err) < 0)
 			return -1;
@@ -254,10 +221,10 @@ static int find_usual(struct judgement *j, struct error *err)
 			group->usual[i] = summary.count ? summary.p50 : 0;
 			group->high[i] = summary.count ? summary.p95 : 0;
 		}
-		if (summarize(j->v, &group->totals.durations, &group->totals.summary, err) < 0)
+		if (totals_summarize(&group->totals, &j->v->pool, err) < 0)
 			return -1;
 	}
-	return summarize(j->v, &j->totals.durations, &j->totals.summary, err);
+	return totals_summarize(&j->totals, &j->v->pool, err);
 }
 
 /*
@@ -306,6 +273,37 @@ static enum cause find_cause(const struct judgement *j, const struct group *grou
 	return explains_delay(j, group, most, values) ? most : CAUSE_UNKNOWN;
 }
 
+struct verdict {
+	enum cause cause;
+	const char *culprit;
+};
+
+static struct verdict judge(const struct judgement *j, const struct group *group,
+			    const struct frame *frame, const int64_t values[USUAL_COUNT])
+{
+	enum cause cause = find_cause(j, group, frame, values);
+	int64_t other[USUAL_COUNT];
+
+	switch (cause) {
+	case CAUSE_CPU_CONTENTION:
+		return (struct verdict){ cause, frame->culprits[PART_CPU_WAITING] };
+	case CAUSE_GPU_CONTENTION:
+		return (struct verdict){ cause, frame->culprits[PART_GPU_CONTENTION] };
+	case CAUSE_DEPENDENCY:
+		return (struct verdict){ cause, frame->culprits[PART_DEPENDENCY] };
+	case CAUSE_GPU:
+		/* It must still be the cause if another process took all that it can have taken. */
+		memcpy(other, values, sizeof(other));
+		other[CAUSE_GPU] -= frame->shared_ns;
+		other[CAUSE_GPU_CONTENTION] += frame->shared_ns;
+		if (find_cause(j, group, frame, other) != CAUSE_GPU)
+			return (struct verdict){ CAUSE_UNKNOWN, frame->culprits[PART_GPU] };
+		return (struct verdict){ cause, NULL };
+	default:
+		return (struct verdict){ cause, NULL };
+	}
+}
+
 static int add_late(struct judgement *j, const struct frame *frame, enum cause cause,
 		    const char *culprit, bool clock_dropped, struct error *err)
 {
@@ -326,12 +324,15 @@ static int add_late(struct judgement *j, const struct frame *frame, enum cause c
 	return 0;
 }
 
-static void add_if_slower(struct totals *totals, int64_t duration_ns)
+/* What began before the window is no part of the run's figures, so it is not missing from them. */
+static int rank_or_leave_out(struct judgement *j, struct totals *totals, const struct frame *frame,
+			     struct error *err)
 {
-	if (duration_ns <= totals->summary.p99)
-		return;
-	totals->slower_count++;
-	totals->slower_ns += (double)duration_ns;
+	if (!frame->suspect && !frame->is_pause)
+		totals_rank(totals, frame);
+	else if (frame->start_ns >= j->v->run->losses.window_from_ns)
+		return totals_leave_out(totals, &j->v->pool, frame, j->budget_ns, err);
+	return 0;
 }
 
 static struct value value_if(bool known, int64_t value)
@@ -348,22 +349,24 @@ static int put_frame(struct judgement *j, struct group *group, struct frame *fra
 	if (!draws_frames(j, group))
 		return 0;
 	settle_parts(group, frame, values);
-	if (!frame->suspect) {
-		add_if_slower(&group->totals, frame->duration_ns);
-		add_if_slower(&j->totals, frame->duration_ns);
-	}
+	if (rank_or_leave_out(j, &group->totals, frame, err) < 0 ||
+	    rank_or_leave_out(j, &j->totals, frame, err) < 0)
+		return -1;
+	if (frame->is_pause)
+		return 0;
 
 	bool late = is_late(j, frame), split = !frame->suspect && !frame->unsure;
 	bool sched = split && frame->has_sched, gpu = split && group->has_jobs;
-	enum cause cause = late && split ? find_cause(j, group, frame, values) : CAUSE_UNKNOWN;
-	const char *culprit = frame->culprits[causes[cause].blamed];
+	struct verdict verdict = late && split ? judge(j, group, frame, values)
+					       : (struct verdict){ CAUSE_UNKNOWN, NULL };
 	double drop = frame->gpu_clock_hz == UNKNOWN || !usual_hz
 			      ? 0
 			      : 1 - (double)frame->gpu_clock_hz / (double)usual_hz;
 
 	j->frame_id++;
 	j->suspect_frames += frame->suspect;
-	if (late && add_late(j, frame, cause, culprit, drop >= CLOCK_DROP, err) < 0)
+	j->disordered_frames += !frame->suspect && sweep_missed_edge(frame);
+	if (late && add_late(j, frame, verdict.cause, verdict.culprit, drop >= CLOCK_DROP, err) < 0)
 		return -1;
 	return ROW_PUT(
 		j->v->run->sink, err, frames, .frame_id = value_integer(j->frame_id),
@@ -372,8 +375,8 @@ static int put_frame(struct judgement *j, struct group *group, struct frame *fra
 		.duration_ns = value_integer(frame->duration_ns),
 		.budget_ns = value_known(j->budget_ns),
 		.late = value_if(!frame->suspect && j->budget_ns != UNKNOWN, late),
-		.cause = value_text(late ? causes[cause].name : NULL),
-		.culprit = value_text(culprit), .suspect = value_integer(frame->suspect),
+		.cause = value_text(late ? frame_cause_name(verdict.cause) : NULL),
+		.culprit = value_text(verdict.culprit), .suspect = value_integer(frame->suspect),
 		.cpu_ns = value_if(gpu || sched, values[CAUSE_CPU] + parts[PART_CPU_WAITING]),
 		.cpu_running_ns = value_if(sched, parts[PART_CPU_RUNNING]),
 		.cpu_waiting_ns = value_if(sched, parts[PART_CPU_WAITING]),
@@ -388,52 +391,10 @@ static int put_frame(struct judgement *j, struct group *group, struct frame *fra
 		.gpu_clock_drop = drop >= CLOCK_DROP ? value_real(drop) : VALUE_NONE);
 }
 
-/* Whether the events that show @cause were recorded, so that no time for it means that it had none.
- */
-static bool is_measured(const struct run *run, const struct totals *totals, enum cause cause)
-{
-	switch (cause) {
-	case CAUSE_CPU:
-		return totals->has_executions || totals->has_sched;
-	case CAUSE_CPU_CONTENTION:
-		return totals->has_sched;
-	case CAUSE_DEPENDENCY:
-		return totals->has_executions && run->facts.has_dependencies;
-	default:
-		return totals->has_executions;
-	}
-}
-
 static int put_metrics(const struct judgement *j, const struct totals *totals, struct scope scope,
 		       struct error *err)
 {
-	struct run *run = j->v->run;
-	const struct distribution_summary *summary = &totals->summary;
-	double count = (double)summary->count;
-
-	if (!summary->count)
-		return 0;
-
-	int64_t slowest = (summary->count + 99) / 100;
-	double slowest_ns =
-		totals->slower_ns + (double)(slowest - totals->slower_count) * (double)summary->p99;
-	if (run_distribution_metrics(run, "frame.time", scope, summary, err) < 0 ||
-	    run_metric(run, "frame.count", scope, count, "count", err) < 0 ||
-	    run_metric(run, "frame.fps", scope, count * 1e9 / summary->sum, "fps", err) < 0 ||
-	    run_metric(run, "frame.fps.low1", scope, (double)slowest * 1e9 / slowest_ns, "fps",
-		       err) < 0 ||
-	    (j->budget_ns != UNKNOWN &&
-	     run_metric(run, "frame.late", scope, (double)totals->late, "count", err) < 0))
-		return -1;
-	for (enum cause cause = 0; cause < CAUSE_UNKNOWN; cause++) {
-		char name[64];
-
-		snprintf(name, sizeof(name), "frame.%s.mean", causes[cause].name);
-		if ((totals->causes_ns[cause] > 0 || is_measured(run, totals, cause)) &&
-		    run_metric(run, name, scope, totals->causes_ns[cause] / count, "ns", err) < 0)
-			return -1;
-	}
-	return 0;
+	return totals_put(totals, &j->v->pool, j->v->run, scope, j->budget_ns != UNKNOWN, err);
 }
 
 static int put_summaries(const struct judgement *j, struct error *err)
@@ -444,6 +405,12 @@ static int put_summaries(const struct judgement *j, struct error *err)
 	const struct group *group;
 	const char *marker;
 
+	if (j->disordered_frames &&
+	    run_note(
+		    run, err, NOTE_LIMIT,
+		    "%lld frames have no parts and no cause, because a job or a wait in them lasted through too many other events",
+		    (long long)j->disordered_frames) < 0)
+		return -1;
 	map_for_each(&j->v->groups, group)
 		if (group->process &&
 		    put_metrics(j, &group->totals, (struct scope){ .process = group->process },
@@ -451,7 +418,7 @@ static int put_summaries(const struct judgement *j, struct error *err)
 			return -1;
 	map_for_each(&j->late, late)
 		if (ROW_PUT(run->sink, err, frame_causes, .process = value_text(late->process),
-			    .cause = value_text(causes[late->cause].name),
+			    .cause = value_text(frame_cause_name(late->cause)),
 			    .culprit = value_text(late->culprit),
 			    .frames = value_integer(late->frames),
 			    .clock_drops = value_integer(late->clock_drops),
@@ -473,6 +440,27 @@ static int put_summaries(const struct judgement *j, struct error *err)
 									   : NULL));
 }
 
+/*
+ * When a display's count leaps, as it can when its mode is set, the rest looks like another
+ * display. So the series of the same CRTC that never ran beside @chosen or each other go with it.
+ */
+static unsigned series_of(const struct diagnosis *v, const struct display_series *chosen)
+{
+	unsigned series = 1U << (chosen - v->displays);
+
+	for (size_t i = 0; i < v->display_count; i++) {
+		const struct display_series *other = &v->displays[i];
+		bool apart = other->crtc == chosen->crtc;
+
+		for (size_t k = 0; k < v->display_count; k++)
+			apart &= !(series >> k & 1) ||
+				 other->seen.to_ns < v->displays[k].seen.from_ns ||
+				 other->seen.from_ns > v->displays[k].seen.to_ns;
+		series |= (unsigned)apart << i;
+	}
+	return series;
+}
+
 /* The display in use is the one with the most vblanks. */
 static int choose_rule(struct judgement *j, struct error *err)
 {
@@ -485,19 +473,24 @@ static int choose_rule(struct judgement *j, struct error *err)
 	if (summarize(v, &display->periods, &periods, err) < 0)
 		return -1;
 	j->by_marker = v->run->options->frames.marker;
-	j->series = j->by_marker ? 0 : (unsigned)(display - v->displays);
+	j->series = j->by_marker ? 1 : series_of(v, display);
 	j->crtc = periods.count ? display->crtc : UNKNOWN;
 	j->refresh_ns = periods.count ? periods.p50 : UNKNOWN;
 	j->budget_ns = v->run->options->frames.budget_ns;
 	if (!j->budget_ns)
 		j->budget_ns =
 			periods.count ? periods.p50 + periods.p50 / 100 * JITTER_PERCENT : UNKNOWN;
-	return 0;
+	if (v->ignored_vblanks <= display->vblanks ||
+	    (j->by_marker && v->run->options->frames.budget_ns))
+		return 0;
+	return run_note(v->run, err, NOTE_LIMIT,
+			"frames follow only the first %d displays, and later ones had more vblanks",
+			MAX_SERIES);
 }
 
 static void judgement_deinit(struct judgement *j)
 {
-	distribution_deinit(&j->totals.durations);
+	totals_deinit(&j->totals);
 	map_deinit_free(&j->late);
 }
 

@@ -11,6 +11,7 @@
 struct display_series {
 	int64_t crtc;
 	int64_t vblanks;
+	struct span seen; /* from its first vblank to its last */
 	struct distribution periods;
 };
 
@@ -19,6 +20,7 @@ struct diagnosis {
 	struct distribution_pool pool;
 	struct display_series displays[MAX_SERIES];
 	size_t display_count;
+	int64_t ignored_vblanks;    /* of the displays after the first MAX_SERIES */
 	ARRAY(struct frame) frames; /* the latest; the rest are in the file */
 	FILE *file;
 	struct map groups;

@@ -1,4 +1,6 @@
 /* The frame tracker: turns what it sees into the edges that sweep.c follows. */
+#include <sys/queue.h>
+
 #include "analyze/trackers/frames/diagnosis.h"
 #include "analyze/trackers/frames/holders.h"
 #include "analyze/trackers/frames/sweep.h"
@@ -11,13 +13,9 @@
 struct watched {
 	struct frame_process *process;
 	bool running;
-	int64_t ready_ns;  /* since when it has waited for a CPU, or UNKNOWN */
-	int64_t ready_cpu; /* the one it was preempted on, or UNKNOWN */
-};
-
-struct last_vblank {
-	int64_t ts_ns;
-	int64_t seq;
+	int64_t ready_ns;	   /* since when it has waited for a CPU, or UNKNOWN */
+	int64_t ready_cpu;	   /* the one it was preempted on, or UNKNOWN */
+	TAILQ_ENTRY(watched) link; /* while it waits */
 };
 
 struct frames {
@@ -27,9 +25,10 @@ struct frames {
 	struct buffer text;
 	struct sweep sweep;
 	struct diagnosis diagnosis;
-	struct last_vblank vblanks[MAX_SERIES];
 	struct holders holders;
 	struct map watched;
+	TAILQ_HEAD(, watched) waiting; /* for a CPU, in order of ready_ns */
+	int64_t cut_waits;
 	bool may_be_watched[WATCH_FILTER_SIZE]; /* by tid; spares most context switches the map */
 	const char *clock_device;
 	bool several_clocks;
@@ -44,13 +43,30 @@ static struct watched *find_watched(const struct frames *f, int64_t tid)
 	return watched && watched->process->tid == tid ? watched : NULL;
 }
 
+/* A wait's edges are added when it ends, so later ones are held back until then. */
+static void set_ready(struct frames *f, struct watched *watched, int64_t ready_ns)
+{
+	if (watched->ready_ns != UNKNOWN)
+		TAILQ_REMOVE(&f->waiting, watched, link);
+	watched->ready_ns = ready_ns;
+	if (ready_ns != UNKNOWN)
+		TAILQ_INSERT_TAIL(&f->waiting, watched, link);
+	f->run->reorder.held_ns = TAILQ_EMPTY(&f->waiting) ? 0 : TAILQ_FIRST(&f->waiting)->ready_ns;
+}
+
 static struct watched *watch(struct frames *f, struct frame_process *process, int64_t tid,
 			     struct error *err)
 {
 	struct watched *watched = map_obtain(&f->watched, (uint64_t)tid, sizeof(*watched), err);
+	struct watched *before = process->tid == tid ? NULL : find_watched(f, process->tid);
 
-	if (watched)
-		*watched = (struct watched){ .process = process, .ready_ns = UNKNOWN };
+	if (!watched)
+		return NULL;
+	if (before)
+		set_ready(f, before, UNKNOWN);
+	if (watched->process)
+		set_ready(f, watched, UNKNOWN);
+	*watched = (struct watched){ .process = process, .ready_ns = UNKNOWN };
 	f->may_be_watched[tid % WATCH_FILTER_SIZE] = true;
 	process->tid = tid;
 	return watched;
@@ -83,6 +99,29 @@ static int add_part(struct frames *f, struct frame_process *process, enum part p
 	return add_edge(f, span.to_ns, EDGE_LEAVE, process, part, culprit, err);
 }
 
+static int add_sharing(struct frames *f, struct frame_process *process, const struct job_fact *job,
+		       struct error *err)
+{
+	/* Nothing shows when the other process had its turns. Their length is what matters. */
+	const int64_t from_ns[SHARING_COUNT] = {
+		[SHARING_ON_ENGINE] = MAX(job->run_ns, job->submit_ns),
+		[SHARING_EXECUTING] = job->start_ns,
+		[SHARING_CONTESTED] = MAX(job->start_ns, job->done_ns - job->shared_ns),
+	};
+
+	for (uint32_t i = 0; i < SHARING_COUNT; i++) {
+		struct moment begin = { from_ns[i], .kind = EDGE_SHARE_BEGIN, .detail = i,
+					.subject = process, .name = job->blocked_by };
+		struct moment end = { job->done_ns, .kind = EDGE_SHARE_END, .detail = i,
+				      .subject = process };
+
+		if (begin.ts_ns >= 0 && begin.ts_ns < end.ts_ns &&
+		    (sweep_add(&f->sweep, begin, err) < 0 || sweep_add(&f->sweep, end, err) < 0))
+			return -1;
+	}
+	return 0;
+}
+
 static int add_job(struct frames *f, struct frame_process *process, const struct job_fact *job,
 		   struct error *err)
 {
@@ -99,7 +138,8 @@ static int add_job(struct frames *f, struct frame_process *process, const struct
 	if (add_part(f, process, PART_QUEUE, NULL, life, err) < 0 ||
 	    add_part(f, process, PART_DEPENDENCY, awaited, (struct span){ life.from_ns, ready_ns },
 		     err) < 0 ||
-	    add_part(f, process, PART_GPU_CONTENTION, job->blocked_by, blocked, err) < 0)
+	    add_part(f, process, PART_GPU_CONTENTION, job->blocked_by, blocked, err) < 0 ||
+	    (job->shared_ns > 0 && add_sharing(f, process, job, err) < 0))
 		return -1;
 	return add_part(f, process, PART_GPU, NULL, (struct span){ job->start_ns, job->done_ns },
 			err);
@@ -123,8 +163,11 @@ static int on_job(void *tracker, const struct job_fact *job, struct error *err)
 {
 	struct frames *f = tracker;
 
-	if (job->owner.tid <= 0 || job->submit_ns == UNKNOWN || job->done_ns == UNKNOWN ||
-	    (!f->by_marker && !f->diagnosis.display_count))
+	/* Neither the driver's own jobs nor those of an NPU are the process's GPU work. */
+	if (job->purpose || job->is_off_gpu)
+		return 0;
+	if ((job->owner.tid <= 0 && job->owner.pid <= 0) || job->submit_ns == UNKNOWN ||
+	    job->done_ns == UNKNOWN || (!f->by_marker && !f->diagnosis.display_count))
 		return 0;
 
 	struct frame_process *process = sweep_obtain_process(&f->sweep, job->owner, err);
@@ -161,49 +204,43 @@ static int on_vblank(void *tracker, const struct vblank_fact *event, struct erro
 {
 	struct frames *f = tracker;
 	struct diagnosis *v = &f->diagnosis;
-	int64_t crtc = event->crtc, seq = event->seq;
-	size_t series = 0;
 
-	while (series < v->display_count && v->displays[series].crtc != crtc)
-		series++;
-	if (series == MAX_SERIES)
+	if (event->steps == 0)
 		return 0;
-	v->display_count = MAX(v->display_count, series + 1);
+	if (event->display == UNKNOWN || event->display >= MAX_SERIES) {
+		v->ignored_vblanks++;
+		return 0;
+	}
 
-	/* The kernel turns the interrupt off while nobody waits for it. */
+	uint32_t series = (uint32_t)event->display;
 	struct display_series *display = &v->displays[series];
-	struct last_vblank last = f->vblanks[series];
-	bool follows =
-		display->vblanks++ && (uint32_t)(seq - last.seq) == 1 && event->ts_ns > last.ts_ns;
 
-	display->crtc = crtc;
-	f->vblanks[series] = (struct last_vblank){ event->ts_ns, seq };
-	if (follows &&
-	    distribution_add(&display->periods, &v->pool, event->ts_ns - last.ts_ns, err) < 0)
+	v->display_count = MAX(v->display_count, (size_t)series + 1);
+	display->crtc = event->crtc;
+	display->seen = (struct span){ display->vblanks++ ? display->seen.from_ns : event->ts_ns,
+				       event->ts_ns };
+	if (distribution_add(&display->periods, &v->pool, event->period_ns, err) < 0)
 		return -1;
 	if (f->by_marker)
 		return 0;
-	return sweep_add(&f->sweep,
-			 (struct moment){ event->ts_ns,
-					  .kind = follows ? EDGE_VBLANK : EDGE_VBLANK_AFTER_PAUSE,
-					  .value = (int64_t)series },
-			 err);
+
+	/* The kernel turns the interrupt off while nobody waits for it. */
+	struct moment vblank = { event->at_ns, .detail = series,
+				 .kind = event->period_ns != UNKNOWN ? EDGE_VBLANK
+								     : EDGE_VBLANK_AFTER_PAUSE };
+	struct moment interrupt = { event->ts_ns, .kind = EDGE_INTERRUPT, .detail = series };
+
+	return sweep_add(&f->sweep, vblank, err) < 0 ? -1 : sweep_add(&f->sweep, interrupt, err);
 }
 
-/* Whose slice it was, if that was another process than @watched's. */
-static int name_holder(struct frames *f, const struct watched *watched,
-		       const struct held_slice *slice, const char **ret, struct error *err)
+/* The process of thread @tid, if that is another than @watched's. */
+static const char *name_holder(const struct frames *f, const struct watched *watched, int64_t tid)
 {
-	struct identity holder = run_identify(f->run, slice->tid);
+	struct identity holder = run_identify(f->run, tid);
 
-	*ret = NULL;
-	if (holder.tid <= 0 || (holder.pid != UNKNOWN && holder.pid == watched->process->pid))
-		return 0;
-	*ret = holder.process;
-	return *ret ? 0
-		    : run_intern_optional(
-			      f->run, bytes_unpad((struct bytes){ slice->name, slice->name_size }),
-			      ret, err);
+	if (tid <= 0 || (holder.pid != UNKNOWN && holder.pid == watched->process->pid))
+		return NULL;
+	return holder.process;
 }
 
 /*
@@ -213,19 +250,22 @@ static int name_holder(struct frames *f, const struct watched *watched,
 static int add_cpu_wait(struct frames *f, const struct watched *watched,
 			const struct switch_fact *event, struct error *err)
 {
-	const struct held_slice *slices[HELD_SLICES];
 	int64_t ready_ns = watched->ready_ns;
 	int64_t cpu = watched->ready_cpu != UNKNOWN ? watched->ready_cpu : event->cpu;
-	size_t count = holders_since(&f->holders, cpu, ready_ns, slices);
-	const char *holder;
+	struct held_slices slices = holders_since(&f->holders, cpu, ready_ns);
 
-	if ((!count || slices[count - 1]->start_ns > ready_ns) &&
+	/* The holders that are remembered may be bystanders, so none is named. */
+	if (slices.is_cut) {
+		f->cut_waits++;
+		slices.count = 0;
+	}
+	if ((!slices.count || slices.items[0].start_ns > ready_ns) &&
 	    add_thread_edge(f, watched, ready_ns, PART_CPU_WAITING, NULL, err) < 0)
 		return -1;
-	while (count-- && slices[count]->start_ns < event->ts_ns)
-		if (name_holder(f, watched, slices[count], &holder, err) < 0 ||
-		    add_thread_edge(f, watched, MAX(slices[count]->start_ns, ready_ns),
-				    PART_CPU_WAITING, holder, err) < 0)
+	for (size_t i = 0; i < slices.count && slices.items[i].start_ns < event->ts_ns; i++)
+		if (add_thread_edge(f, watched, MAX(slices.items[i].start_ns, ready_ns),
+				    PART_CPU_WAITING, name_holder(f, watched, slices.items[i].tid),
+				    err) < 0)
 			return -1;
 	return 0;
 }
@@ -239,12 +279,15 @@ static int on_switch(void *tracker, const struct switch_fact *event, struct erro
 	f->sweep.has_sched = true;
 	if (!f->watched.count)
 		return 0;
-	if (holders_add(&f->holders, event->cpu, event->ts_ns, event->next_tid, event->next_name,
-			err) < 0)
+	if (holders_add(
+		    &f->holders, event->cpu, (struct held_slice){ event->ts_ns, event->next_tid },
+		    TAILQ_EMPTY(&f->waiting) ? event->ts_ns : TAILQ_FIRST(&f->waiting)->ready_ns,
+		    err) < 0)
 		return -1;
 	if (leaving) {
 		leaving->running = false;
-		leaving->ready_ns = event->prev_state == THREAD_RUNNABLE ? event->ts_ns : UNKNOWN;
+		set_ready(f, leaving,
+			  event->prev_state == THREAD_RUNNABLE ? event->ts_ns : UNKNOWN);
 		leaving->ready_cpu = event->cpu;
 		if (add_thread_edge(f, leaving, event->ts_ns, PART_CPU_ASLEEP, NULL, err) < 0)
 			return -1;
@@ -256,7 +299,7 @@ static int on_switch(void *tracker, const struct switch_fact *event, struct erro
 	if (coming->ready_ns != UNKNOWN && add_cpu_wait(f, coming, event, err) < 0)
 		return -1;
 	coming->running = true;
-	coming->ready_ns = UNKNOWN;
+	set_ready(f, coming, UNKNOWN);
 	return add_thread_edge(f, coming, event->ts_ns, PART_CPU_RUNNING, NULL, err);
 }
 
@@ -266,7 +309,7 @@ static int on_wakeup(void *tracker, const struct wakeup_fact *event, struct erro
 
 	(void)err;
 	if (woken && !woken->running && woken->ready_ns == UNKNOWN) {
-		woken->ready_ns = event->ts_ns;
+		set_ready(tracker, woken, event->ts_ns);
 		woken->ready_cpu = UNKNOWN;
 	}
 	return 0;
@@ -297,7 +340,21 @@ static int frames_finish(void *tracker, struct error *err)
 {
 	struct frames *f = tracker;
 
-	return reorder_flush(&f->run->reorder, err) < 0 ? -1 : diagnosis_finish(&f->diagnosis, err);
+	if (reorder_flush(&f->run->reorder, err) < 0)
+		return -1;
+	if (f->cut_waits &&
+	    run_note(
+		    f->run, err, NOTE_LIMIT,
+		    "%lld waits for a CPU lasted through more than %d context switches, so frames name no culprit for them",
+		    (long long)f->cut_waits, MAX_HELD_SLICES / 2) < 0)
+		return -1;
+	if (f->sweep.late_boundaries &&
+	    run_note(
+		    f->run, err, NOTE_LIMIT,
+		    "%lld boundaries of frames came too late to be put in order, so the frames around them have wrong durations",
+		    (long long)f->sweep.late_boundaries) < 0)
+		return -1;
+	return diagnosis_finish(&f->diagnosis, err);
 }
 
 static void frames_deinit(void *tracker)
@@ -320,6 +377,7 @@ static int frames_init(void *tracker, struct run *run, struct error *err)
 	struct frames *f = tracker;
 
 	f->run = run;
+	TAILQ_INIT(&f->waiting);
 	diagnosis_init(&f->diagnosis, run);
 	if (!run_wants(run, TABLE_BIT(TABLE_FRAMES) | TABLE_BIT(TABLE_FRAME_RULES) |
 				    TABLE_BIT(TABLE_FRAME_CAUSES) | TABLE_BIT(TABLE_METRICS)))

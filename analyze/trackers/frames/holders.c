@@ -1,9 +1,12 @@
-/* Keeps a ring of slices for each CPU. */
+/* Keeps an array of slices for each CPU, and drops those that are not needed when it is full. */
 #include "analyze/trackers/frames/holders.h"
 
+#define FIRST_CAPACITY 128
+
 struct held_cpu {
-	size_t count;
-	struct held_slice slices[HELD_SLICES];
+	size_t count, capacity;
+	int64_t forgotten_ns; /* slices before this were dropped although they were needed */
+	struct held_slice slices[];
 };
 
 void holders_deinit(struct holders *h)
@@ -12,37 +15,70 @@ void holders_deinit(struct holders *h)
 		free(h->cpus[i]);
 }
 
-int holders_add(struct holders *h, int64_t cpu, int64_t start_ns, int64_t tid, struct bytes name,
+/* The index of the slice that was under way at @ts_ns, or else of the oldest. */
+static size_t find_slice(const struct held_cpu *held, int64_t ts_ns)
+{
+	size_t i = held->count - 1;
+
+	while (i && held->slices[i].start_ns > ts_ns)
+		i--;
+	return i;
+}
+
+static int resize(struct held_cpu **held, size_t capacity, struct error *err)
+{
+	struct held_cpu *resized =
+		realloc(*held, sizeof(*resized) + capacity * sizeof(struct held_slice));
+
+	if (!resized)
+		return error_no_memory(err);
+	if (!*held)
+		*resized = (struct held_cpu){ 0 };
+	resized->capacity = capacity;
+	*held = resized;
+	return 0;
+}
+
+static int make_room(struct held_cpu **place, int64_t needed_ns, struct error *err)
+{
+	struct held_cpu *held = *place;
+
+	if (!held)
+		return resize(place, FIRST_CAPACITY, err);
+
+	size_t dropped = find_slice(held, needed_ns);
+	if (dropped < held->count / 2) {
+		if (held->capacity < MAX_HELD_SLICES)
+			return resize(place, 2 * held->capacity, err);
+		dropped = held->count / 2;
+		held->forgotten_ns = held->slices[dropped].start_ns;
+	}
+	held->count -= dropped;
+	memmove(held->slices, held->slices + dropped, held->count * sizeof(*held->slices));
+	return 0;
+}
+
+int holders_add(struct holders *h, int64_t cpu, struct held_slice slice, int64_t needed_ns,
 		struct error *err)
 {
 	if (cpu < 0 || cpu >= MAX_HELD_CPUS)
 		return 0;
-	if (!h->cpus[cpu] && !(h->cpus[cpu] = allocate(1, sizeof(struct held_cpu), err)))
-		return -1;
 
-	struct held_cpu *held = h->cpus[cpu];
-	struct held_slice *slice = &held->slices[held->count++ % HELD_SLICES];
-	slice->start_ns = start_ns;
-	slice->tid = tid;
-	slice->name_size = MIN(name.size, sizeof(slice->name));
-	/* The kernel's names fill the array, and a copy of a constant size needs no call. */
-	if (name.size >= sizeof(slice->name))
-		memcpy(slice->name, name.data, sizeof(slice->name));
-	else if (name.size)
-		memcpy(slice->name, name.data, name.size);
+	struct held_cpu **held = &h->cpus[cpu];
+	if ((!*held || (*held)->count == (*held)->capacity) && make_room(held, needed_ns, err) < 0)
+		return -1;
+	(*held)->slices[(*held)->count++] = slice;
 	return 0;
 }
 
-size_t holders_since(const struct holders *h, int64_t cpu, int64_t from_ns,
-		     const struct held_slice *ret[HELD_SLICES])
+struct held_slices holders_since(const struct holders *h, int64_t cpu, int64_t from_ns)
 {
 	const struct held_cpu *held = cpu >= 0 && cpu < MAX_HELD_CPUS ? h->cpus[cpu] : NULL;
-	size_t count = 0;
 
-	while (held && count < MIN(held->count, HELD_SLICES)) {
-		ret[count] = &held->slices[(held->count - 1 - count) % HELD_SLICES];
-		if (ret[count++]->start_ns <= from_ns)
-			break;
-	}
-	return count;
+	if (!held)
+		return (struct held_slices){ 0 };
+
+	size_t first = find_slice(held, from_ns);
+	return (struct held_slices){ held->slices + first, held->count - first,
+				     from_ns < held->forgotten_ns };
 }

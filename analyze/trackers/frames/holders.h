@@ -6,15 +6,21 @@
 
 #include "analyze/model/run.h"
 
-#define HELD_SLICES 64
+/* Linux supports no more. */
 #define MAX_HELD_CPUS 8192
+/* A CPU that has had this many slices during one wait forgets the older half. */
+#define MAX_HELD_SLICES 16384
 
 /* Ends where the next begins. */
 struct held_slice {
 	int64_t start_ns;
 	int64_t tid;
-	size_t name_size;
-	char name[16]; /* the thread's, for when its process is not known */
+};
+
+struct held_slices {
+	const struct held_slice *items; /* oldest first; valid until the next addition */
+	size_t count;
+	bool is_cut; /* earlier ones were forgotten */
 };
 
 struct holders {
@@ -22,12 +28,8 @@ struct holders {
 };
 
 void holders_deinit(struct holders *h);
-/* Thread @tid has got @cpu. */
-int holders_add(struct holders *h, int64_t cpu, int64_t start_ns, int64_t tid, struct bytes name,
+/* @slice begins on @cpu. Nobody will ask about the time before @needed_ns. */
+int holders_add(struct holders *h, int64_t cpu, struct held_slice slice, int64_t needed_ns,
 		struct error *err);
-/*
- * Stores the slices of @cpu from @from_ns on, newest first, as far back as they are remembered,
- * and returns their number. They are valid until the next addition.
- */
-size_t holders_since(const struct holders *h, int64_t cpu, int64_t from_ns,
-		     const struct held_slice *ret[HELD_SLICES]);
+/* The slices of @cpu from @from_ns on. */
+struct held_slices holders_since(const struct holders *h, int64_t cpu, int64_t from_ns);

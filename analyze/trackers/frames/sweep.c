@@ -10,9 +10,15 @@ void sweep_deinit(struct sweep *s)
 {
 	struct frame_process *process;
 
-	map_for_each(&s->processes, process)
-		for (size_t i = 0; i < MAX_SERIES; i++)
+	map_for_each(&s->processes, process) {
+		for (size_t i = 0; i < process->series_end; i++) {
+			if (process->open[i])
+				map_deinit_free(&process->open[i]->blames);
 			free(process->open[i]);
+		}
+		free(process->missed.items);
+	}
+	free(s->clocks.items);
 	map_deinit_free(&s->processes);
 	for (size_t i = 0; i < MAX_SERIES; i++)
 		free(s->unshown[i].items);
@@ -22,9 +28,16 @@ struct frame_process *sweep_obtain_process(struct sweep *s, struct identity who,
 {
 	/* Without process ids, each thread stands for a process. */
 	uint64_t key = who.pid != UNKNOWN ? (uint64_t)who.pid : ~(uint64_t)who.tid;
-	struct frame_process *process = map_obtain(&s->processes, key, sizeof(*process), err);
+	struct frame_process *process = map_get(&s->processes, key);
 
-	if (!process)
+	/* A marker can reveal the process of a thread that already has frames. */
+	if (!process && (process = map_get(&s->processes, ~(uint64_t)who.tid))) {
+		if (map_put(&s->processes, key, process, err) < 0)
+			return NULL;
+		map_remove(&s->processes, ~(uint64_t)who.tid);
+		process->pid = who.pid;
+	}
+	if (!process && !(process = map_obtain(&s->processes, key, sizeof(*process), err)))
 		return NULL;
 	if (!process->thread_part)
 		*process = (struct frame_process){ .pid = who.pid,
@@ -34,18 +47,21 @@ struct frame_process *sweep_obtain_process(struct sweep *s, struct identity who,
 	return process;
 }
 
-/*
- * The table holds four process names. When it is full, the name with the least time is replaced, so
- * a process that has most of the time stays in it.
- */
-static void add_blame(struct blame blames[4], const char *name, int64_t ns)
+/* A part's culprit is the process with the most of its time. */
+static int add_blame(struct open_frame *open, enum part part, const char *name, int64_t ns,
+		     struct error *err)
 {
-	struct blame *place = blames;
+	int64_t *total_ns = map_obtain(&open->blames, (uint64_t)(uintptr_t)name * PART_COUNT + part,
+				       sizeof(*total_ns), err);
 
-	for (struct blame *b = blames; b < blames + 4 && place->name != name; b++)
-		if (b->name == name || b->ns < place->ns)
-			place = b;
-	*place = (struct blame){ name, (place->name == name ? place->ns : 0) + ns };
+	if (!total_ns)
+		return -1;
+	*total_ns += ns;
+	if (*total_ns > open->most_blamed_ns[part]) {
+		open->most_blamed_ns[part] = *total_ns;
+		open->frame.culprits[part] = name;
+	}
+	return 0;
 }
 
 static void follow_sleeps(struct open_frame *open, enum part part, int64_t ns, int64_t until_ns)
@@ -64,18 +80,26 @@ static void follow_sleeps(struct open_frame *open, enum part part, int64_t ns, i
 	}
 }
 
-static void spend(struct frame_process *process, int64_t until_ns)
+static int spend(struct frame_process *process, int64_t until_ns, struct error *err)
 {
 	int64_t ns = until_ns - process->now_ns;
 	enum part part = 0;
 
 	process->now_ns = until_ns;
 	if (!ns)
-		return;
+		return 0;
 	while (part < JOB_PARTS && !process->jobs[part])
 		part++;
 	if (part == JOB_PARTS)
 		part = process->thread_part;
+
+	/* There is no doubt while another job of the process surely executes. */
+	const int64_t *sharing = process->sharing;
+	bool doubtful = sharing[SHARING_ON_ENGINE] && part < JOB_PARTS &&
+			process->jobs[PART_GPU] == sharing[SHARING_EXECUTING];
+	bool contested = doubtful && sharing[SHARING_CONTESTED];
+	bool blamed = contested || (part < BLAMED_PARTS && part != PART_GPU && part != PART_QUEUE);
+
 	for (unsigned i = 0; i < process->series_end; i++) {
 		struct open_frame *open = process->open[i];
 
@@ -83,9 +107,14 @@ static void spend(struct frame_process *process, int64_t until_ns)
 			continue;
 		(part < JOB_PARTS ? open->frame.parts_ns : open->unsubmitted_ns)[part] += ns;
 		follow_sleeps(open, part, ns, until_ns);
-		if (part < BLAMED_PARTS && part != PART_GPU && part != PART_QUEUE)
-			add_blame(open->blames[part], process->culprits[part], ns);
+		if (doubtful)
+			open->frame.doubtful_ns[part] += ns;
+		if (contested)
+			open->frame.shared_ns += ns;
+		if (blamed && add_blame(open, part, process->culprits[part], ns, err) < 0)
+			return -1;
 	}
+	return 0;
 }
 
 static void submit(const struct sweep *s, struct open_frame *open)
@@ -93,8 +122,8 @@ static void submit(const struct sweep *s, struct open_frame *open)
 	unsigned series = open->frame.series;
 
 	/* A thread that missed a vblank and slept until the next was waiting for the display. */
-	if (s->vblanks[series] &&
-	    llabs(open->woke_ns - s->last_vblank_ns[series]) < VBLANK_WAKE_NS) {
+	if (s->last_interrupt_ns[series] &&
+	    llabs(open->woke_ns - s->last_interrupt_ns[series]) < VBLANK_WAKE_NS) {
 		open->unsubmitted_ns[PART_CPU_ASLEEP] -= open->longest_sleep_ns;
 		open->frame.parts_ns[PART_IDLE] += open->longest_sleep_ns;
 	}
@@ -103,23 +132,37 @@ static void submit(const struct sweep *s, struct open_frame *open)
 		open->unsubmitted_ns[part] = 0;
 	}
 	open->awake_waiting_ns = open->sleep_ns = open->longest_sleep_ns = 0;
-	open->submitted = true;
+	open->frame.submissions++;
 }
 
 /* The lowest reading during the frame, or else the last before it. */
 static int64_t clock_since(const struct sweep *s, int64_t from_ns)
 {
-	int64_t hz = UNKNOWN;
+	const struct clock_reading *readings = s->clocks.items;
+	size_t low = 0, high = s->clocks.count;
 
-	for (size_t i = 1; i <= MIN(s->clock_count, ARRAY_SIZE(s->clocks)); i++) {
-		struct clock_reading reading =
-			s->clocks[(s->clock_count - i) % ARRAY_SIZE(s->clocks)];
+	if (!high--)
+		return UNKNOWN;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
 
-		if (reading.ts_ns < from_ns && i > 1)
-			break;
-		hz = i == 1 ? reading.hz : MIN(hz, reading.hz);
+		if (readings[middle].ts_ns < from_ns)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	return hz;
+	return readings[low].hz;
+}
+
+static int take_clock(struct sweep *s, int64_t hz, struct error *err)
+{
+	while (s->clocks.count && s->clocks.items[s->clocks.count - 1].hz >= hz)
+		s->clocks.count--;
+
+	struct clock_reading *reading = ARRAY_PUSH(&s->clocks, err);
+	if (reading)
+		*reading = (struct clock_reading){ s->now_ns, hz };
+	return reading ? 0 : -1;
 }
 
 static int close_frame(struct sweep *s, const struct frame_process *process,
@@ -128,7 +171,7 @@ static int close_frame(struct sweep *s, const struct frame_process *process,
 	struct frame *frame = &open->frame;
 	int64_t busy_ns = 0;
 
-	if (!open->submitted && !at_vblank)
+	if (!frame->submissions && !at_vblank)
 		submit(s, open);
 	/*
 	 * After the last job and the last sleep, a wait for a CPU holds up the next marker. Running
@@ -142,22 +185,16 @@ static int close_frame(struct sweep *s, const struct frame_process *process,
 		frame->parts_ns[PART_IDLE] += open->unsubmitted_ns[part];
 	for (enum part part = 0; part < JOB_PARTS; part++)
 		busy_ns += frame->parts_ns[part];
-	for (enum part part = 0; part < BLAMED_PARTS; part++) {
-		const struct blame *blames = open->blames[part], *most = blames;
-
-		for (size_t i = 1; i < ARRAY_SIZE(open->blames[part]); i++)
-			most = blames[i].ns > most->ns ? &blames[i] : most;
-		frame->culprits[part] = most->name;
-	}
+	frame->owner = process;
+	frame->pid = process->pid;
 	frame->process = process->name;
 	frame->duration_ns = s->now_ns - frame->start_ns;
 	frame->vblanks = s->vblanks[frame->series] - open->first_vblank;
 	frame->suspect = losses_possible(&s->run->losses, frame->start_ns, s->now_ns);
 	frame->has_sched = s->has_sched;
 	frame->gpu_clock_hz = clock_since(s, frame->start_ns);
-	if (at_vblank && (frame->start_ns < s->paused_ns[frame->series] ||
-			  frame->duration_ns - busy_ns > PAUSE_NS))
-		return 0;
+	frame->is_pause = at_vblank && (frame->start_ns < s->paused_ns[frame->series] ||
+					frame->duration_ns - busy_ns > PAUSE_NS);
 	return s->put(s->context, frame, err);
 }
 
@@ -169,13 +206,14 @@ static int cross_boundary(struct sweep *s, struct frame_process *process, unsign
 	if (!*open && !(*open = allocate(1, sizeof(**open), err)))
 		return -1;
 	process->series_end = MAX(process->series_end, series + 1);
-	spend(process, s->now_ns);
-	if ((*open)->is_open && close_frame(s, process, *open, at_vblank, err) < 0)
+	if (spend(process, s->now_ns, err) < 0 ||
+	    ((*open)->is_open && close_frame(s, process, *open, at_vblank, err) < 0))
 		return -1;
+	map_deinit_free(&(*open)->blames);
 	**open = (struct open_frame){
 		.is_open = true,
 		.first_vblank = s->vblanks[series],
-		.frame = { .pid = process->pid, .series = series, .start_ns = s->now_ns },
+		.frame = { .series = series, .start_ns = s->now_ns },
 	};
 	return 0;
 }
@@ -183,11 +221,10 @@ static int cross_boundary(struct sweep *s, struct frame_process *process, unsign
 /* A vblank is a boundary for each process that has something new to show. */
 static int take_vblank(struct sweep *s, const struct moment *edge, struct error *err)
 {
-	unsigned series = (unsigned)edge->value % MAX_SERIES, bit = 1U << series;
+	unsigned series = edge->detail % MAX_SERIES, bit = 1U << series;
 
 	s->displays |= 1U << series;
 	s->vblanks[series]++;
-	s->last_vblank_ns[series] = s->now_ns;
 	if (edge->kind == EDGE_VBLANK_AFTER_PAUSE)
 		s->paused_ns[series] = s->now_ns;
 	for (size_t i = 0; i < s->unshown[series].count; i++) {
@@ -214,27 +251,79 @@ static int await_vblanks(struct sweep *s, struct frame_process *process, struct 
 	return 0;
 }
 
-static int take_change(struct sweep *s, const struct moment *edge, bool is_late, struct error *err)
+static int add_missed(struct frame_process *process, struct span span, struct error *err)
+{
+	while (process->missed.count &&
+	       process->missed.items[process->missed.count - 1].to_ns >= span.from_ns) {
+		process->missed.count--;
+		span.from_ns =
+			MIN(span.from_ns, process->missed.items[process->missed.count].from_ns);
+	}
+
+	struct span *slot = ARRAY_PUSH(&process->missed, err);
+	if (slot)
+		*slot = span;
+	return slot ? 0 : -1;
+}
+
+bool sweep_missed_edge(const struct frame *frame)
+{
+	const struct span *spans = frame->owner->missed.items;
+	size_t count = frame->owner->missed.count, low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (spans[middle].to_ns < frame->start_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < count && spans[low].from_ns < frame->start_ns + frame->duration_ns;
+}
+
+static int take_change(struct sweep *s, const struct moment *edge, struct error *err)
 {
 	struct frame_process *process = edge->subject;
 	enum part part = edge->detail;
 	bool submits = edge->kind == EDGE_ENTER && part == PART_QUEUE;
-	bool doubts = is_late || edge->kind == EDGE_DOUBT;
+	bool doubts = edge->kind == EDGE_DOUBT;
 
-	spend(process, s->now_ns);
+	if (spend(process, s->now_ns, err) < 0 ||
+	    (edge->ts_ns < s->now_ns &&
+	     add_missed(process, (struct span){ edge->ts_ns, s->now_ns }, err) < 0))
+		return -1;
 	for (unsigned i = 0; (submits || doubts) && i < process->series_end; i++) {
 		if (process->open[i] && submits)
 			submit(s, process->open[i]);
 		if (process->open[i] && doubts)
 			process->open[i]->frame.unsure = true;
 	}
-	if (edge->kind == EDGE_THREAD)
+	switch (edge->kind) {
+	case EDGE_THREAD:
 		process->thread_part = part;
-	else if (edge->kind != EDGE_DOUBT)
-		process->jobs[part] += edge->kind == EDGE_ENTER ? 1 : -1;
-	if (edge->kind != EDGE_LEAVE && part < BLAMED_PARTS)
-		process->culprits[part] = edge->name;
-	return edge->kind == EDGE_LEAVE && part == PART_QUEUE ? await_vblanks(s, process, err) : 0;
+		if (part == PART_CPU_WAITING)
+			process->culprits[part] = edge->name;
+		return 0;
+	case EDGE_ENTER:
+		process->jobs[part]++;
+		if (part != PART_GPU)
+			process->culprits[part] = edge->name;
+		return 0;
+	case EDGE_LEAVE:
+		process->jobs[part]--;
+		return part == PART_QUEUE ? await_vblanks(s, process, err) : 0;
+	case EDGE_SHARE_BEGIN:
+		process->sharing[edge->detail]++;
+		if (edge->detail == SHARING_CONTESTED)
+			process->culprits[PART_GPU] = edge->name;
+		return 0;
+	case EDGE_SHARE_END:
+		process->sharing[edge->detail]--;
+		return 0;
+	default:
+		return 0;
+	}
 }
 
 static int take_edge(void *sweep, const struct moment *edge, int64_t now_ns, struct error *err)
@@ -244,16 +333,19 @@ static int take_edge(void *sweep, const struct moment *edge, int64_t now_ns, str
 	s->now_ns = now_ns;
 	switch (edge->kind) {
 	case EDGE_MARKER:
+		s->late_boundaries += edge->ts_ns < now_ns;
 		return cross_boundary(s, edge->subject, 0, false, err);
 	case EDGE_VBLANK:
 	case EDGE_VBLANK_AFTER_PAUSE:
+		s->late_boundaries += edge->ts_ns < now_ns;
 		return take_vblank(s, edge, err);
-	case EDGE_CLOCK:
-		s->clocks[s->clock_count++ % ARRAY_SIZE(s->clocks)] =
-			(struct clock_reading){ edge->ts_ns, edge->value };
+	case EDGE_INTERRUPT:
+		s->last_interrupt_ns[edge->detail % MAX_SERIES] = edge->ts_ns;
 		return 0;
+	case EDGE_CLOCK:
+		return take_clock(s, edge->value, err);
 	default:
-		return take_change(s, edge, edge->ts_ns < now_ns, err);
+		return take_change(s, edge, err);
 	}
 }
 

@@ -10,7 +10,8 @@
  *   16  marker                       no submission followed 12 to 16, so that is PART_IDLE
  *
  * A job's times are known only after it has ended, so edges pass through the model's reordering
- * stage. An edge that comes late all the same leaves the open frame without a cause.
+ * stage. An edge that comes late all the same is applied late, and the process keeps the stretch
+ * between the two times. The frames that it touches have no parts and no cause.
  */
 #pragma once
 
@@ -20,30 +21,36 @@
 enum edge_kind {
 	EDGE_ENTER, /* a job enters a part; PART_QUEUE stands for its whole life */
 	EDGE_LEAVE,
+	EDGE_SHARE_BEGIN, /* these two have an enum sharing in place of the part */
+	EDGE_SHARE_END,
 	EDGE_DOUBT,  /* a suspect job begins or ends */
 	EDGE_THREAD, /* the process's thread is now in this part */
 	EDGE_MARKER,
-	/* These have a value in place of a process: the display's series, or the clock in Hz. */
+	/* These have no process. Their detail is the display's series. */
 	EDGE_VBLANK,
 	EDGE_VBLANK_AFTER_PAUSE, /* the vblanks before it were not all seen */
-	EDGE_CLOCK,
+	EDGE_INTERRUPT,		 /* the kernel handles a vblank, and wakes those who wait for it */
+	EDGE_CLOCK,		 /* its value is in Hz */
 };
 
-struct blame {
-	const char *name;
-	int64_t ns;
+/* The stretches of a job that shared its engine with another process in an unknown way. */
+enum sharing {
+	SHARING_ON_ENGINE, /* from its run to its end */
+	SHARING_EXECUTING, /* the part of that in which it executed, by the estimate */
+	SHARING_CONTESTED, /* as much of that as the other process may have taken */
+	SHARING_COUNT,
 };
 
 struct open_frame {
 	bool is_open;
-	bool submitted;
 	int64_t first_vblank; /* by the count in struct sweep */
 	struct frame frame;
 	int64_t unsubmitted_ns[PART_COUNT]; /* CPU parts, until a submission follows them */
 	int64_t awake_waiting_ns; /* of their wait for a CPU, that since the thread last slept */
 	int64_t sleep_ns;	  /* of the sleep that is under way */
 	int64_t longest_sleep_ns, woke_ns; /* since the last submission, and its end */
-	struct blame blames[BLAMED_PARTS][4];
+	struct map blames;		   /* of int64_t: a culprit's time in a part */
+	int64_t most_blamed_ns[BLAMED_PARTS];
 };
 
 struct frame_process {
@@ -54,11 +61,13 @@ struct frame_process {
 	/* As of now_ns. */
 	int64_t now_ns;
 	int64_t jobs[JOB_PARTS];
+	int64_t sharing[SHARING_COUNT];
 	enum part thread_part;
 	const char *culprits[BLAMED_PARTS];
 	unsigned unshown; /* a bit for each display: a job has ended since its last vblank */
 	struct open_frame *open[MAX_SERIES];
-	unsigned series_end; /* above every one in use */
+	unsigned series_end;	   /* above every one in use */
+	ARRAY(struct span) missed; /* from late edges to when they came; in order, and apart */
 };
 
 struct clock_reading {
@@ -80,10 +89,10 @@ struct sweep {
 	unsigned displays; /* a bit for each that has had a vblank */
 	ARRAY(struct frame_process *) unshown[MAX_SERIES];
 	int64_t vblanks[MAX_SERIES];
-	int64_t last_vblank_ns[MAX_SERIES];
+	int64_t last_interrupt_ns[MAX_SERIES];
 	int64_t paused_ns[MAX_SERIES];
-	struct clock_reading clocks[64];
-	size_t clock_count;
+	ARRAY(struct clock_reading) clocks; /* those that are lower than every later one */
+	int64_t late_boundaries;
 };
 
 /* @put gets each frame as it ends. */
@@ -92,6 +101,9 @@ int sweep_init(struct sweep *s, struct run *run, frame_handler *put, void *conte
 void sweep_deinit(struct sweep *s);
 
 struct frame_process *sweep_obtain_process(struct sweep *s, struct identity who, struct error *err);
+
+/* Whether an edge from within @frame, or from before it, came too late for it. */
+bool sweep_missed_edge(const struct frame *frame);
 
 /* Edges may be added in any order. */
 static inline int sweep_add(struct sweep *s, struct moment edge, struct error *err)
