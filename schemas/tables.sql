@@ -100,7 +100,7 @@ CREATE TABLE metrics ( -- One figure for each run, name and scope. Comparisons u
 	unit TEXT, -- ns, count, ratio, or the unit of a counter
 	scope_kind TEXT NOT NULL, -- run, timeline, process or timeline/process
 	left_out INTEGER, -- Jobs or frames that value leaves out because their figure is in doubt; NULL if none
-	low REAL, -- The least that the figure can be with those counted; NULL if value is exact
+	low REAL, -- The least that the figure can be with those counted; NULL if value is exact, or release 0.1 stored the run
 	high REAL, -- The most that it can be; NULL if value is exact
 	PRIMARY KEY (run_id, name, scope, scope_kind)
 ) WITHOUT ROWID;

@@ -12,11 +12,14 @@ SELECT
 	scope, -- As in metrics
 	CAST(max(iif(name = 'gpu.jobs', value, NULL)) AS INTEGER) AS jobs, -- Jobs that executed and ended
 	max(iif(name = 'gpu.busy', value, NULL)) AS busy, -- Share of the window with a job on an engine, 0 to 1
-	CAST(max(iif(name = 'gpu.time', value, NULL)) AS INTEGER) AS exec_ns, -- Total execution time (ns)
+	CAST(max(iif(name = 'gpu.time', value, NULL)) AS INTEGER) AS exec_ns, -- Total execution time of the jobs for which it is sure (ns)
 	CAST(max(iif(name = 'gpu.latency.p50', value, NULL)) AS INTEGER) AS latency_p50_ns, -- Median latency (ns)
 	CAST(max(iif(name = 'gpu.latency.p95', value, NULL)) AS INTEGER) AS latency_p95_ns, -- 95th percentile (ns)
 	CAST(max(iif(name = 'gpu.latency.p99', value, NULL)) AS INTEGER) AS latency_p99_ns, -- 99th percentile (ns)
-	CAST(max(iif(name = 'gpu.latency.max', value, NULL)) AS INTEGER) AS latency_max_ns -- Longest latency (ns)
+	CAST(max(iif(name = 'gpu.latency.max', value, NULL)) AS INTEGER) AS latency_max_ns, -- Longest latency (ns)
+	max(iif(name = 'gpu.time', left_out, NULL)) AS exec_left_out, -- Jobs that exec_ns leaves out; NULL if none
+	CAST(max(iif(name = 'gpu.time', low, NULL)) AS INTEGER) AS exec_low_ns, -- The least that it can be with those (ns)
+	CAST(max(iif(name = 'gpu.time', high, NULL)) AS INTEGER) AS exec_high_ns -- The most that it can be (ns)
 FROM metrics WHERE name GLOB 'gpu.*' GROUP BY run_id, scope_kind, scope;
 
 CREATE VIEW gpu_contention AS -- For each pair of processes, how long one waited while the other executed.

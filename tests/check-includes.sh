@@ -46,9 +46,9 @@ analyze/db/                ./rows/ <sqlite3.h>
 analyze/print/             ./rows/ ./db/
 analyze/runs/              format/log/ ./rows/ ./input/** ./model/ ./engine/ ./db/
 analyze/query/             ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
-analyze/report/**          ./rows/ ./db/ ./print/
+analyze/report/**          format/gpu/** ./rows/ ./db/ ./print/
 analyze/compare/           ./stats/ ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
-analyze/export/**          format/log/ ./rows/ ./input/** ./model/ ./engine/ ./db/ ./print/ ./runs/
+analyze/export/**          format/log/ format/gpu/** ./rows/ ./input/** ./model/ ./engine/ ./db/ ./print/ ./runs/
 analyze/commands/          ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/ ./query/ ./report/** ./compare/ ./export/**
 analyze/main               ./commands/
 '

@@ -15,6 +15,8 @@ void compared_run_deinit(struct compared_run *run)
 		free(run->machine[i]);
 	free(run->loss);
 	free(run->exit_status);
+	free(run->limit_note);
+	free(run->gpu_events_note);
 }
 
 static void metric_destroy(struct metric *metric)
@@ -25,8 +27,12 @@ static void metric_destroy(struct metric *metric)
 	free(metric->scope);
 	free(metric->scope_kind);
 	free(metric->unit);
-	for (enum side side = 0; side < SIDE_COUNT; side++)
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		free(metric->samples[side].values);
+		free(metric->lows[side].values);
+		free(metric->highs[side].values);
+		free(metric->left_out[side].values);
+	}
 	free(metric);
 }
 
@@ -68,6 +74,16 @@ const struct metric *comparison_metric(const struct comparison *c, const char *n
 	return find_metric(c, name, scope, scope_kind, &key);
 }
 
+static int init_sample(struct sample *sample, size_t runs, struct error *err)
+{
+	sample->values = allocate(runs, sizeof(double), err);
+	if (!sample->values)
+		return -1;
+	while (sample->count < runs)
+		sample->values[sample->count++] = NAN;
+	return 0;
+}
+
 struct metric *comparison_obtain_metric(struct comparison *c, const char *name, const char *scope,
 					const char *scope_kind, const char *unit, struct error *err)
 {
@@ -92,15 +108,22 @@ struct metric *comparison_obtain_metric(struct comparison *c, const char *name, 
 		return NULL;
 	}
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		struct sample *sample = &metric->samples[side];
+		size_t runs = c->runs[side].count;
 
-		sample->values = allocate(c->runs[side].count, sizeof(double), err);
-		if (!sample->values)
+		if (init_sample(&metric->samples[side], runs, err) < 0 ||
+		    init_sample(&metric->lows[side], runs, err) < 0 ||
+		    init_sample(&metric->highs[side], runs, err) < 0 ||
+		    init_sample(&metric->left_out[side], runs, err) < 0)
 			return NULL;
-		while (sample->count < c->runs[side].count)
-			sample->values[sample->count++] = NAN;
 	}
 	return map_put(&c->metrics_by_key, key, metric, err) < 0 ? NULL : metric;
+}
+
+bool metric_is_exact(const struct metric *metric, enum side side, size_t run)
+{
+	double value = metric->samples[side].values[run], low = metric->lows[side].values[run];
+
+	return isnan(low) || (low == value && metric->highs[side].values[run] == value);
 }
 
 int comparison_warn(struct comparison *c, enum concern concern, bool serious, struct error *err,

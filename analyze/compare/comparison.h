@@ -23,6 +23,8 @@ struct compared_run {
 	char *machine[CONCERN_COUNT]; /* GPU, kernel, CPU, governor, frame rule; NULL if unknown */
 	char *loss;		      /* what is missing inside its window, or NULL */
 	char *exit_status;	      /* COMMAND's, or what stopped it on purpose; or NULL */
+	char *limit_note;	      /* how one of the analyzer's limits changed it, or NULL */
+	char *gpu_events_note;	      /* which GPU events were not understood, or NULL */
 	bool failed;
 	bool has_command;
 };
@@ -34,6 +36,14 @@ struct metric {
 	char *unit;
 	const struct metric_info *info;
 	struct sample samples[SIDE_COUNT]; /* a value for each of the side's runs */
+	/*
+	 * The least and the most that each can be. They equal a value that is exact, and are NAN
+	 * only where the run lacks the metric, whereas the value is also NAN if everything was left
+	 * out.
+	 */
+	struct sample lows[SIDE_COUNT], highs[SIDE_COUNT];
+	struct sample left_out[SIDE_COUNT]; /* jobs or frames; 0 or NAN if there are none */
+	bool has_estimated_bounds;	    /* some run stored only how many it left out */
 };
 
 /* The part that holds most of a change. */
@@ -48,21 +58,37 @@ enum role {
 	ROLE_INFORMATION,
 };
 
+/* How the jobs or frames that were left out decided a gate. */
+enum gate_doubt {
+	DOUBT_DECIDED_NOTHING,
+	DOUBT_WORSE_AT_BEST,
+	DOUBT_BOUNDS_DISAGREE,
+	DOUBT_NO_BOUNDS,
+	DOUBT_GREW,
+	DOUBT_WORSE_BOUND,
+	DOUBT_NO_VALUE,
+};
+
 struct finding {
 	enum role role;
 	const struct metric *metric;
 	enum outcome outcome;
-	bool missing; /* too many runs lack the metric for it to pass */
+	bool missing;	  /* too many runs lack the metric for it to pass */
+	const char *flaw; /* what is wrong with a run, if that keeps it from passing */
 
 	struct criteria criteria; /* not for a budget */
 	struct test test;
 	double detectable;
 	size_t runs_needed;
 	struct attribution process, stage;
+	enum gate_doubt doubt;
+	double left_out_share[SIDE_COUNT];
 
 	const struct budget *budget;
 	double median;
-	size_t runs_over;
+	double median_low, median_high;
+	size_t runs_over;     /* they break it even at their better bound */
+	size_t runs_in_doubt; /* they break it only at their worse one */
 };
 
 struct warning {
@@ -104,6 +130,8 @@ const struct metric *comparison_metric(const struct comparison *c, const char *n
 struct metric *comparison_obtain_metric(struct comparison *c, const char *name, const char *scope,
 					const char *scope_kind, const char *unit,
 					struct error *err);
+/* Also true if the run lacks the metric. */
+bool metric_is_exact(const struct metric *metric, enum side side, size_t run);
 /* It blocks a pass if @serious, and the policy does not allow it. */
 int comparison_warn(struct comparison *c, enum concern concern, bool serious, struct error *err,
 		    const char *format, ...) PRINTF_LIKE(5, 6);

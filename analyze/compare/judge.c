@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analyze/compare/comparison.h"
+#include "analyze/compare/doubt.h"
 
 /* With no gate given, these are judged where they were recorded. */
 static bool is_default_gate(const struct comparison *c, const struct metric *metric)
@@ -26,7 +27,7 @@ static int check_presence(struct comparison *c, struct finding *finding, struct 
 
 	for (enum side side = finding->role == ROLE_BUDGET; side < SIDE_COUNT; side++) {
 		size_t runs = metric->samples[side].count;
-		size_t present = sample_present(metric->samples[side]);
+		size_t present = sample_present(metric->lows[side]);
 		bool serious = side == SIDE_NEW || present < MIN_BASE_RUNS;
 
 		if (present == runs)
@@ -44,7 +45,7 @@ static int check_presence(struct comparison *c, struct finding *finding, struct 
 /* With nothing to judge by, a metric that may be missing is neither a pass nor a failure. */
 static bool is_excused(const struct comparison *c, const struct finding *finding)
 {
-	const struct sample *samples = finding->metric->samples;
+	const struct sample *samples = finding->metric->lows;
 
 	return c->policy->allowed[CONCERN_MISSING] &&
 	       (!sample_present(samples[SIDE_NEW]) ||
@@ -72,6 +73,22 @@ static int add_test(struct comparison *c, const struct metric *metric, struct er
 	return 0;
 }
 
+/*
+ * A default gate is judged where it was recorded. If no run has a sure value, and the bounds show
+ * no change, the driver only did not tell, just as one that has no run events.
+ */
+static int drop_if_never_sure(struct comparison *c, struct finding *finding, struct error *err)
+{
+	if (c->policy->gates.count || finding->doubt != DOUBT_NO_VALUE || finding->missing)
+		return 0;
+	finding->role = ROLE_INFORMATION;
+	finding->outcome = OUTCOME_PASS;
+	return comparison_warn(
+		c, CONCERN_MISSING, false, err,
+		"%s was not judged, since it is in doubt for every job; its upper bound is no worse",
+		finding->metric->name);
+}
+
 static int decide_tests(struct comparison *c, struct error *err)
 {
 	AUTO_FREE struct test **family = allocate(c->findings.count, sizeof(struct test *), err);
@@ -95,8 +112,12 @@ static int decide_tests(struct comparison *c, struct error *err)
 		if (finding->role != ROLE_GATE)
 			continue;
 		finding->outcome = finding->test.outcome;
+		if (doubt_judge_gate(c, finding, count, err) < 0 ||
+		    drop_if_never_sure(c, finding, err) < 0)
+			return -1;
 		finding->detectable = test_detectable(&finding->test, count, alpha);
-		if (finding->outcome == OUTCOME_INCONCLUSIVE && !finding->missing)
+		if (finding->outcome == OUTCOME_INCONCLUSIVE && !finding->missing &&
+		    !finding->doubt)
 			finding->runs_needed = test_runs_needed(&finding->test, count, alpha);
 		if (finding->test.worsening > finding->test.threshold)
 			comparison_attribute(c, finding);
@@ -125,31 +146,44 @@ static int check_unit(const struct budget *budget, const struct metric *metric, 
 			 metric->name, metric->unit, is_time ? "250us or 4ms" : "100 or 0.5");
 }
 
-/* It holds if every run is within it, and is broken if most are not. */
+/* @scratch has room for all of @sample. */
+static double median_of(struct sample sample, double *scratch)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < sample.count; i++)
+		if (!isnan(sample.values[i]))
+			scratch[count++] = sample.values[i];
+	qsort(scratch, count, sizeof(*scratch), by_value);
+	return count ? (scratch[(count - 1) / 2] + scratch[count / 2]) / 2 : (double)NAN;
+}
+
+/* It holds if every run is surely within it, and is broken if most are surely not. */
 static int add_budget(struct comparison *c, const struct budget *budget,
 		      const struct metric *metric, struct error *err)
 {
-	struct sample sample = metric->samples[SIDE_NEW];
-	AUTO_FREE double *sorted = allocate(sample.count, sizeof(*sorted), err);
-	struct finding *finding = sorted ? ARRAY_PUSH(&c->findings, err) : NULL;
-	size_t count = 0;
+	struct sample lows = metric->lows[SIDE_NEW], highs = metric->highs[SIDE_NEW];
+	AUTO_FREE double *scratch = allocate(lows.count, sizeof(*scratch), err);
+	struct finding *finding = scratch ? ARRAY_PUSH(&c->findings, err) : NULL;
 
 	if (!finding || check_unit(budget, metric, err) < 0)
 		return -1;
 	*finding = (struct finding){ .role = ROLE_BUDGET, .metric = metric, .budget = budget };
-	for (size_t i = 0; i < sample.count; i++) {
-		double value = sample.values[i];
+	for (size_t i = 0; i < lows.count; i++) {
+		double low = lows.values[i], high = highs.values[i];
 
-		finding->runs_over +=
-			budget->at_least ? value < budget->limit : value > budget->limit;
-		if (!isnan(value))
-			sorted[count++] = value;
+		if (budget->at_least ? high < budget->limit : low > budget->limit)
+			finding->runs_over++;
+		else if (budget->at_least ? low < budget->limit : high > budget->limit)
+			finding->runs_in_doubt++;
 	}
-	qsort(sorted, count, sizeof(*sorted), by_value);
-	finding->median = count ? (sorted[(count - 1) / 2] + sorted[count / 2]) / 2 : NAN;
-	if (finding->runs_over)
-		finding->outcome =
-			2 * finding->runs_over > count ? OUTCOME_REGRESSED : OUTCOME_INCONCLUSIVE;
+	finding->median = median_of(metric->samples[SIDE_NEW], scratch);
+	finding->median_low = median_of(lows, scratch);
+	finding->median_high = median_of(highs, scratch);
+	if (2 * finding->runs_over > sample_present(lows))
+		finding->outcome = OUTCOME_REGRESSED;
+	else if (finding->runs_over || finding->runs_in_doubt)
+		finding->outcome = OUTCOME_INCONCLUSIVE;
 	if (check_presence(c, finding, err) < 0)
 		return -1;
 	if (is_excused(c, finding))
@@ -260,13 +294,38 @@ static int add_implied_zeros(struct comparison *c, struct error *err)
 	return 0;
 }
 
+static bool needs_gpu_events(const struct metric *metric)
+{
+	return strncmp(metric->name, "gpu.", 4) == 0 || strncmp(metric->name, "frame.", 6) == 0;
+}
+
+/* What a run's notes say that rules out a pass for @finding, or NULL. */
+static const char *flaw_of(const struct comparison *c, const struct finding *finding)
+{
+	for (enum side side = finding->role == ROLE_BUDGET; side < SIDE_COUNT; side++) {
+		for (size_t i = 0; i < c->runs[side].count; i++) {
+			const struct compared_run *run = &c->runs[side].items[i];
+
+			if (run->limit_note && !c->policy->allowed[CONCERN_LIMIT])
+				return "A run reached a limit of the analyzer";
+			if (run->gpu_events_note && !c->policy->allowed[CONCERN_GPU_EVENTS] &&
+			    needs_gpu_events(finding->metric))
+				return "A run has GPU events that were not understood";
+		}
+	}
+	return NULL;
+}
+
 int comparison_judge(struct comparison *c, struct error *err)
 {
 	size_t judged = 0;
 	bool judges_frames = false;
+	/* The default gates would have included those of any jobs that were missed. */
+	bool judges_gpu = c->has_base && !c->policy->gates.count;
 
 	if (add_implied_zeros(c, err) < 0)
 		return -1;
+	doubt_fill_bounds(c);
 	if (c->metrics.count)
 		qsort(c->metrics.items, c->metrics.count, sizeof(struct metric *), by_name);
 	if ((c->has_base && judge_gates(c, err) < 0) || judge_budgets(c, err) < 0)
@@ -274,7 +333,11 @@ int comparison_judge(struct comparison *c, struct error *err)
 	for (size_t i = 0; i < c->findings.count; i++) {
 		struct finding *finding = &c->findings.items[i];
 
-		if (finding->missing)
+		if (finding->role != ROLE_INFORMATION) {
+			finding->flaw = flaw_of(c, finding);
+			judges_gpu |= needs_gpu_events(finding->metric);
+		}
+		if (finding->missing || finding->flaw)
 			finding->outcome = MAX(finding->outcome, OUTCOME_INCONCLUSIVE);
 		c->outcome = MAX(c->outcome, finding->outcome);
 		judged += finding->role != ROLE_INFORMATION;
@@ -292,6 +355,7 @@ int comparison_judge(struct comparison *c, struct error *err)
 		struct warning *warning = &c->warnings.items[i];
 
 		warning->blocking &= warning->concern != CONCERN_FRAME_RULE || judges_frames;
+		warning->blocking &= warning->concern != CONCERN_GPU_EVENTS || judges_gpu;
 		if (warning->blocking)
 			c->outcome = MAX(c->outcome, OUTCOME_INCONCLUSIVE);
 	}

@@ -32,6 +32,16 @@ void phrase_amount(struct buffer *out, double value, const char *unit)
 	buffer_printf(out, "%s%s", plain ? "" : " ", plain ? "" : unit);
 }
 
+void phrase_range(struct buffer *out, double low, double high, const char *unit)
+{
+	buffer_printf(out, "%s", isinf(high) ? "at least " : "");
+	phrase_amount(out, low, unit);
+	if (!isfinite(high) || low == high)
+		return;
+	buffer_printf(out, " to ");
+	phrase_amount(out, high, unit);
+}
+
 void phrase_subject(struct buffer *out, const struct finding *finding)
 {
 	const struct metric *metric = finding->metric;
@@ -87,7 +97,7 @@ void phrase_absences(struct buffer *out, const struct finding *finding)
 	/* A budget does not look at the base. */
 	for (enum side side = finding->role == ROLE_BUDGET ? SIDE_NEW : SIDE_BASE;
 	     side < SIDE_COUNT; side++) {
-		struct sample sample = finding->metric->samples[side];
+		struct sample sample = finding->metric->lows[side];
 		size_t absent = sample.count - sample_present(sample);
 
 		if (!absent)
@@ -100,14 +110,47 @@ void phrase_absences(struct buffer *out, const struct finding *finding)
 		buffer_printf(out, ".");
 }
 
+static const char *things_of(const struct finding *finding)
+{
+	return strncmp(finding->metric->name, "frame.", 6) == 0 ? "frames" : "jobs";
+}
+
 static void explain_budget(struct buffer *out, const struct finding *finding)
 {
-	size_t runs = sample_present(finding->metric->samples[SIDE_NEW]);
+	size_t runs = sample_present(finding->metric->lows[SIDE_NEW]);
 
 	buffer_printf(out, "%zu of %zu runs broke the budget; the median is ", finding->runs_over,
 		      runs);
-	phrase_amount(out, finding->median, finding->metric->unit);
+	phrase_range(out, finding->median_low, finding->median_high, finding->metric->unit);
 	buffer_printf(out, ".");
+	if (finding->runs_in_doubt)
+		buffer_printf(out, " In %zu run%s, the %s that were left out could break it.",
+			      finding->runs_in_doubt, finding->runs_in_doubt == 1 ? "" : "s",
+			      things_of(finding));
+}
+
+static void explain_doubt(struct buffer *out, const struct finding *finding)
+{
+	static const char *const reasons[] = {
+		[DOUBT_DECIDED_NOTHING] = "",
+		[DOUBT_WORSE_AT_BEST] = " With them, it is worse even at best.",
+		[DOUBT_BOUNDS_DISAGREE] =
+			" Its bounds did not both get worse, so the change may only be in which were left out.",
+		[DOUBT_NO_BOUNDS] =
+			" A run does not say how long those took, so they could hide a regression.",
+		[DOUBT_GREW] = " That share grew, so they could hide a regression.",
+		[DOUBT_WORSE_BOUND] =
+			" With them, its worse bound is not within the tolerance, so they could hide a regression.",
+		[DOUBT_NO_VALUE] =
+			" Too few runs have a sure value; gate on gpu.latency, which is measured.",
+	};
+	const double *share = finding->left_out_share;
+
+	if (finding->doubt || share[SIDE_BASE] > 0 || share[SIDE_NEW] > 0)
+		buffer_printf(out,
+			      "%sIt leaves out %.3g%% of the base's %s and %.3g%% of the new.%s",
+			      isnan(finding->test.p) ? "" : " ", 100 * share[SIDE_BASE],
+			      things_of(finding), 100 * share[SIDE_NEW], reasons[finding->doubt]);
 }
 
 static void explain_place(struct buffer *out, const char *kind, struct attribution part)
@@ -122,18 +165,19 @@ void phrase_explanation(struct buffer *out, const struct comparison *c,
 			const struct finding *finding)
 {
 	const struct test *test = &finding->test;
+	size_t base_runs = sample_present(finding->metric->lows[SIDE_BASE]);
 
-	if (!sample_present(finding->metric->samples[SIDE_NEW])) {
+	if (!sample_present(finding->metric->lows[SIDE_NEW])) {
 		buffer_printf(out, "No new run has it.");
 		return;
 	}
 	if (finding->role == ROLE_BUDGET) {
 		explain_budget(out, finding);
-	} else if (isnan(test->p)) {
+	} else if (base_runs < MIN_BASE_RUNS) {
 		buffer_printf(out, "The base has it in %zu run%s, and at least %d are needed.",
-			      test->base_count, test->base_count == 1 ? "" : "s", MIN_BASE_RUNS);
+			      base_runs, base_runs == 1 ? "" : "s", MIN_BASE_RUNS);
 		return;
-	} else {
+	} else if (!isnan(test->p)) {
 		phrase_change(out, finding, test->worsening);
 		buffer_printf(out, " (");
 		phrase_confidence(out, c);
@@ -143,12 +187,16 @@ void phrase_explanation(struct buffer *out, const struct comparison *c,
 		explain_place(out, "process", finding->process);
 		explain_place(out, "stage", finding->stage);
 	}
-	if (finding->missing) {
+	explain_doubt(out, finding);
+	if (finding->flaw) {
+		buffer_printf(out, " %s, so it cannot pass.", finding->flaw);
+	} else if (finding->missing) {
 		buffer_printf(out, " ");
 		phrase_absences(out, finding);
 	} else if (finding->runs_needed) {
 		buffer_printf(out, " About %zu runs a side would settle it.", finding->runs_needed);
-	} else if (finding->role == ROLE_GATE && finding->outcome == OUTCOME_INCONCLUSIVE) {
+	} else if (finding->role == ROLE_GATE && finding->outcome == OUTCOME_INCONCLUSIVE &&
+		   !finding->doubt) {
 		buffer_printf(
 			out,
 			" Even %d runs a side would not settle it: widen the tolerance, or quieten the machine.",
@@ -158,12 +206,21 @@ void phrase_explanation(struct buffer *out, const struct comparison *c,
 
 void phrase_values(struct buffer *out, const struct finding *finding, enum side side)
 {
-	struct sample sample = finding->metric->samples[side];
+	const struct metric *metric = finding->metric;
+	struct sample sample = metric->samples[side];
 
 	buffer_printf(out, "%s:", side_name(side));
 	for (size_t i = 0; i < sample.count; i++) {
 		buffer_printf(out, i ? ", " : " ");
-		phrase_amount(out, sample.values[i], finding->metric->unit);
+		phrase_amount(out, sample.values[i], metric->unit);
+		if (metric_is_exact(metric, side, i))
+			continue;
+		buffer_printf(out, " (");
+		phrase_range(out, metric->lows[side].values[i], metric->highs[side].values[i],
+			     metric->unit);
+		if (metric->left_out[side].values[i] > 0)
+			buffer_printf(out, " with %.0f left out", metric->left_out[side].values[i]);
+		buffer_printf(out, ")");
 	}
 }
 

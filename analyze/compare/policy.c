@@ -20,6 +20,8 @@ const char *const concern_names[CONCERN_COUNT] = {
 	[CONCERN_CPU] = "cpu",
 	[CONCERN_GOVERNOR] = "governor",
 	[CONCERN_FRAME_RULE] = "frame-rule",
+	[CONCERN_LIMIT] = "limit",
+	[CONCERN_GPU_EVENTS] = "gpu-events",
 };
 
 void policy_init(struct policy *policy)
@@ -199,7 +201,7 @@ static int allow(struct policy *policy, struct bytes list, struct error *err)
 		if (concern == CONCERN_COUNT)
 			return error_set(
 				err,
-				"'%.*s' cannot be allowed; choose from lost-events, missing, same-run, failed-command, gpu, kernel, cpu, governor and frame-rule",
+				"'%.*s' cannot be allowed; choose from lost-events, missing, same-run, failed-command, gpu, kernel, cpu, governor, frame-rule, limit and gpu-events",
 				BYTES_ARGS(name));
 		policy->allowed[concern] = true;
 	} while (list.size);

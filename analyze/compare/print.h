@@ -23,6 +23,8 @@ const char *outcome_name(enum outcome outcome);
 
 /* Each appends text that is not yet escaped for any format. */
 void phrase_amount(struct buffer *out, double value, const char *unit);
+/* "LOW to HIGH"; one amount if they are equal, and "at least LOW" if @high is infinite. */
+void phrase_range(struct buffer *out, double low, double high, const char *unit);
 void phrase_subject(struct buffer *out, const struct finding *finding); /* METRIC@SCOPE */
 /* From the base, as a percentage; as an amount where the base is zero. */
 void phrase_change(struct buffer *out, const struct finding *finding, double worsening);

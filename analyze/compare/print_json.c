@@ -49,6 +49,26 @@ static json_t *values_json(struct sample sample)
 	return array;
 }
 
+/* For each run, null if its value is exact. */
+static json_t *bounds_json(const struct metric *metric, enum side side)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < metric->samples[side].count; i++) {
+		double left_out = fmax(metric->left_out[side].values[i], 0);
+
+		array = appended(array,
+				 metric_is_exact(metric, side, i)
+					 ? json_null()
+					 : json_pack("{so so so}", "low",
+						     json_of_number(metric->lows[side].values[i]),
+						     "high",
+						     json_of_number(metric->highs[side].values[i]),
+						     "left_out", json_of_number(left_out)));
+	}
+	return array;
+}
+
 static json_t *runs_json(const struct comparison *c, enum side side)
 {
 	json_t *array = json_array();
@@ -76,14 +96,15 @@ static json_t *test_json(const struct finding *finding)
 	const struct test *test = &finding->test;
 	double margin = test->higher_is_better ? -test->margin : test->margin;
 
-	return json_pack("{ss ss so so so so so so so}", "better",
+	return json_pack("{ss ss so so so so so so so so}", "better",
 			 test->higher_is_better ? "higher" : "lower", "scale",
 			 test->differences ? "difference" : "ratio", "base",
 			 json_of_number(test->base), "new", json_of_number(test->new), "change",
 			 fraction_at(test, test->worsening), "change_low",
 			 fraction_at(test, test->worsening - margin), "change_high",
 			 fraction_at(test, test->worsening + margin), "p", json_of_number(test->p),
-			 "base_values", values_json(finding->metric->samples[SIDE_BASE]));
+			 "base_values", values_json(finding->metric->samples[SIDE_BASE]),
+			 "base_bounds", bounds_json(finding->metric, SIDE_BASE));
 }
 
 static json_t *attribution_json(struct attribution part)
@@ -95,22 +116,25 @@ static json_t *attribution_json(struct attribution part)
 
 static json_t *gate_json(const struct finding *finding)
 {
-	return json_pack(
-		"{so so so so so so so}", "threshold", json_of_number(finding->criteria.threshold),
-		"tolerance", json_of_number(finding->criteria.tolerance), "adjusted_p",
-		json_of_number(finding->test.adjusted_p), "detectable_change",
-		fraction_at(&finding->test, finding->detectable), "runs_needed",
-		finding->runs_needed ? json_integer((json_int_t)finding->runs_needed) : json_null(),
-		"process", attribution_json(finding->process), "stage",
-		attribution_json(finding->stage));
+	return json_pack("{so so so so so so so sb}", "threshold",
+			 json_of_number(finding->criteria.threshold), "tolerance",
+			 json_of_number(finding->criteria.tolerance), "adjusted_p",
+			 json_of_number(finding->test.adjusted_p), "detectable_change",
+			 fraction_at(&finding->test, finding->detectable), "runs_needed",
+			 finding->runs_needed ? json_integer((json_int_t)finding->runs_needed)
+					      : json_null(),
+			 "process", attribution_json(finding->process), "stage",
+			 attribution_json(finding->stage), "in_doubt",
+			 finding->doubt && finding->outcome == OUTCOME_INCONCLUSIVE);
 }
 
 static json_t *budget_json(const struct finding *finding)
 {
 	return json_pack(
-		"{ss so so sI}", "operator", finding->budget->at_least ? ">=" : "<=", "limit",
+		"{ss so so sI sI}", "operator", finding->budget->at_least ? ">=" : "<=", "limit",
 		json_of_number(finding->budget->limit), "median", json_of_number(finding->median),
-		"runs_over", (json_int_t)finding->runs_over);
+		"runs_over", (json_int_t)finding->runs_over, "runs_in_doubt",
+		(json_int_t)finding->runs_in_doubt);
 }
 
 static json_t *finding_json(const struct comparison *c, const struct finding *finding)
@@ -118,9 +142,10 @@ static json_t *finding_json(const struct comparison *c, const struct finding *fi
 	AUTO_BUFFER struct buffer explanation = { 0 };
 	const struct metric *metric = finding->metric;
 	json_t *object = json_pack(
-		"{so so so so so}", "metric", json_of_text(metric->name), "scope",
+		"{so so so so so so}", "metric", json_of_text(metric->name), "scope",
 		json_of_text(metric->scope), "scope_kind", json_of_text(metric->scope_kind), "unit",
-		json_of_text(metric->unit), "new_values", values_json(metric->samples[SIDE_NEW]));
+		json_of_text(metric->unit), "new_values", values_json(metric->samples[SIDE_NEW]),
+		"new_bounds", bounds_json(metric, SIDE_NEW));
 
 	object = merged(object,
 			finding->role == ROLE_BUDGET ? budget_json(finding) : test_json(finding));

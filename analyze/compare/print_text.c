@@ -75,11 +75,12 @@ static void phrase_cell(struct buffer *out, const struct finding *finding, enum 
 		phrase_subject(out, finding);
 	else if (column == COLUMN_OUTCOME)
 		buffer_printf(out, "%s", outcome_name(finding->outcome));
+	else if (column == COLUMN_NEW && finding->role == ROLE_BUDGET)
+		phrase_range(out, finding->median_low, finding->median_high, unit);
 	else if (column == COLUMN_NEW)
-		phrase_amount(out, finding->role == ROLE_BUDGET ? finding->median : test->new,
-			      unit);
+		phrase_amount(out, test->new, unit);
 	else if (column == COLUMN_RUNS && finding->role == ROLE_BUDGET)
-		buffer_printf(out, "%zu", sample_present(finding->metric->samples[SIDE_NEW]));
+		buffer_printf(out, "%zu", sample_present(finding->metric->lows[SIDE_NEW]));
 	else if (finding->role == ROLE_BUDGET)
 		return;
 	else if (column == COLUMN_BASE)
@@ -151,16 +152,23 @@ static int print_findings(struct printer *p, bool information, struct error *err
 static void print_explanations(struct printer *p)
 {
 	const struct comparison *c = p->c;
+	size_t shown = 0;
 
-	for (size_t i = 0; i < c->findings.count && c->findings.items[i].outcome != OUTCOME_PASS;
-	     i++) {
+	for (size_t i = 0; i < c->findings.count; i++) {
 		const struct finding *finding = &c->findings.items[i];
+		const double *share = finding->left_out_share;
 
-		fputs(i && p->markdown ? "" : "\n", p->out);
+		/* A gate that passed without some of its jobs says so. */
+		if (finding->role == ROLE_INFORMATION ||
+		    (finding->outcome == OUTCOME_PASS && !(share[SIDE_BASE] + share[SIDE_NEW] > 0)))
+			continue;
+		fputs(shown++ && p->markdown ? "" : "\n", p->out);
 		phrase_subject(&p->phrase, finding);
 		put_phrase(p, p->markdown ? "- **" : "", p->markdown ? "**: " : ": ");
 		phrase_explanation(&p->phrase, c, finding);
 		put_phrase(p, "", "\n");
+		if (finding->outcome == OUTCOME_PASS)
+			continue;
 		for (enum side side = finding->role == ROLE_BUDGET; side < SIDE_COUNT; side++) {
 			phrase_values(&p->phrase, finding, side);
 			put_phrase(p, p->markdown ? "  - " : "  ", "\n");

@@ -4,7 +4,10 @@
  * A flawed new run blocks a pass. A flawed base run is left out while enough others remain, so that
  * one bad night in a branch's history does not hold up every later build.
  */
+#include <math.h>
+
 #include "analyze/compare/comparison.h"
+#include "analyze/rows/notes.h"
 #include "analyze/runs/identity.h"
 
 static const char *const side_names[SIDE_COUNT] = { "base", "new" };
@@ -23,6 +26,8 @@ static const char run_sql[] =
 	"   AND source NOT IN ('trace', 'start') AND lost IS NOT 0) END,"
 	" (SELECT value FROM run_info WHERE run_id = runs.run_id"
 	"  AND key IN ('stopped_by', 'exit_status') ORDER BY key DESC),"
+	" (SELECT text FROM notes WHERE run_id = runs.run_id AND source = '" NOTE_LIMIT "'),"
+	" (SELECT text FROM notes WHERE run_id = runs.run_id AND source = '" NOTE_GPU_EVENTS "'),"
 	" command IS NOT NULL FROM runs WHERE run_id = %lld";
 
 static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t run_id,
@@ -44,7 +49,9 @@ static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t ru
 			   &run->machine[CONCERN_GOVERNOR],
 			   &run->machine[CONCERN_FRAME_RULE],
 			   &run->loss,
-			   &run->exit_status };
+			   &run->exit_status,
+			   &run->limit_note,
+			   &run->gpu_events_note };
 	for (int i = 0; i < (int)ARRAY_SIZE(texts); i++) {
 		bool optional = texts[i] != &run->name && texts[i] != &run->uuid;
 
@@ -70,6 +77,8 @@ static void remove_run(struct comparison *c, enum side side, size_t index)
 static bool is_unusable(const struct comparison *c, const struct compared_run *run)
 {
 	return (run->loss && !c->policy->allowed[CONCERN_LOST_EVENTS]) ||
+	       (run->limit_note && !c->policy->allowed[CONCERN_LIMIT]) ||
+	       (run->gpu_events_note && !c->policy->allowed[CONCERN_GPU_EVENTS]) ||
 	       (run->failed && !c->policy->allowed[CONCERN_FAILED_COMMAND]);
 }
 
@@ -148,8 +157,11 @@ static int check_flaws(struct comparison *c, enum side side, struct error *err)
 {
 	size_t sound = 0;
 
-	for (size_t i = 0; i < c->runs[side].count; i++)
-		sound += !c->runs[side].items[i].loss && !c->runs[side].items[i].failed;
+	for (size_t i = 0; i < c->runs[side].count; i++) {
+		const struct compared_run *run = &c->runs[side].items[i];
+
+		sound += !run->loss && !run->failed && !run->limit_note && !run->gpu_events_note;
+	}
 	for (size_t i = 0; i < c->runs[side].count;) {
 		const struct compared_run *run = &c->runs[side].items[i];
 		bool leave_out = side == SIDE_BASE && sound >= MIN_BASE_RUNS && is_unusable(c, run);
@@ -160,11 +172,22 @@ static int check_flaws(struct comparison *c, enum side side, struct error *err)
 				    side_names[side], run->name, run->loss, fate) < 0)
 			return -1;
 		if (run->failed &&
-		    comparison_warn(c, CONCERN_FAILED_COMMAND, !leave_out, err,
-				    was_stopped(run)
-					    ? "%s run %s was stopped by %s, while others ran to their end%s"
-					    : "%s run %s has a command that ended with status %s%s",
-				    side_names[side], run->name, run->exit_status, fate) < 0)
+		    comparison_warn(
+			    c, CONCERN_FAILED_COMMAND, !leave_out, err,
+			    was_stopped(run)
+				    ? "%s run %s was stopped by %s, while others ran to their end%s"
+				    : "%s run %s has a command that ended with status %s%s",
+			    side_names[side], run->name, run->exit_status, fate) < 0)
+			return -1;
+		if (run->limit_note &&
+		    comparison_warn(c, CONCERN_LIMIT, !leave_out, err,
+				    "%s run %s reached a limit of the analyzer (%s)%s",
+				    side_names[side], run->name, run->limit_note, fate) < 0)
+			return -1;
+		if (run->gpu_events_note &&
+		    comparison_warn(c, CONCERN_GPU_EVENTS, !leave_out, err,
+				    "%s run %s has GPU events that were not understood (%s)%s",
+				    side_names[side], run->name, run->gpu_events_note, fate) < 0)
 			return -1;
 		if (leave_out)
 			remove_run(c, side, i);
@@ -213,12 +236,18 @@ static const char *text_or_empty(sqlite3_stmt *row, int column)
 	return sql_is_null(row, column) ? "" : sql_text(row, column);
 }
 
+static double number_or_nan(sqlite3_stmt *row, int column)
+{
+	return sql_is_null(row, column) ? (double)NAN : sqlite3_column_double(row, column);
+}
+
 static int load_metrics(struct comparison *c, enum side side, sqlite3 *db, size_t index,
 			struct error *err)
 {
 	AUTO_STATEMENT sqlite3_stmt *row = sql_prepare(
 		db, err,
-		"SELECT name, scope, scope_kind, unit, value FROM metrics WHERE run_id = %lld AND abs(value) < 1e150",
+		"SELECT name, scope, scope_kind, unit, value, left_out, low, high FROM metrics"
+		" WHERE run_id = %lld AND abs(coalesce(value, low + high)) < 1e150",
 		c->runs[side].items[index].run_id);
 	int status = row ? 1 : -1;
 
@@ -229,7 +258,12 @@ static int load_metrics(struct comparison *c, enum side side, sqlite3 *db, size_
 
 		if (!metric)
 			return -1;
-		metric->samples[side].values[index] = sqlite3_column_double(row, 4);
+		metric->samples[side].values[index] = number_or_nan(row, 4);
+		metric->left_out[side].values[index] = number_or_nan(row, 5);
+		if (sql_is_null(row, 6) || sql_is_null(row, 7))
+			continue;
+		metric->lows[side].values[index] = number_or_nan(row, 6);
+		metric->highs[side].values[index] = number_or_nan(row, 7);
 	}
 	return status;
 }

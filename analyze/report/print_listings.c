@@ -23,6 +23,21 @@ struct field {
 	enum style style;
 };
 
+/* The figures that may be in doubt, and the keys that say so. */
+static const struct doubt {
+	const char *key;
+	const char *low, *high;
+	const char *flag; /* it is in doubt although it has no bounds */
+} doubts[] = {
+	{ "latency_p50_ns", "latency_p50_low_ns", "latency_p50_high_ns", "latency_left_out" },
+	{ "latency_p95_ns", "latency_p95_low_ns", "latency_p95_high_ns", "latency_left_out" },
+	{ "latency_p99_ns", "latency_p99_low_ns", "latency_p99_high_ns", "latency_left_out" },
+	{ "latency_max_ns", "latency_max_low_ns", "latency_max_high_ns", "latency_left_out" },
+	{ "exec_ns", "exec_low_ns", "exec_high_ns", NULL },
+	{ "share", "share_low", "share_high", "exec_left_out" },
+	{ "waited_ns", NULL, NULL, "waited_in_doubt" },
+};
+
 struct listing {
 	const char *key;
 	size_t max_rows;
@@ -88,6 +103,42 @@ static void append_number(struct buffer *out, double number, enum style style)
 		buffer_printf(out, style == STYLE_ID ? "%.0f" : "%.6g", number);
 }
 
+/* Bounds that read the same are shown once. */
+static void append_range(struct buffer *out, double low, double high, enum style style)
+{
+	AUTO_BUFFER struct buffer from = { 0 };
+	AUTO_BUFFER struct buffer to = { 0 };
+
+	append_number(&from, low, style);
+	append_number(&to, high, style);
+	out->failed |= from.failed || to.failed;
+	buffer_printf(out, "%s%s", isnan(high) ? "at least " : "", buffer_string(&from));
+	if (!isnan(high) && !bytes_equal(buffer_bytes(&from), buffer_bytes(&to)))
+		buffer_printf(out, " to %s", buffer_string(&to));
+}
+
+static void append_figure(struct buffer *out, const json_t *row, const struct field *field)
+{
+	double number = report_number(row, field->key);
+
+	for (const struct doubt *d = doubts; d < doubts + ARRAY_SIZE(doubts); d++) {
+		if (strcmp(d->key, field->key) != 0)
+			continue;
+		if (d->low && !isnan(report_number(row, d->low))) {
+			append_range(out, report_number(row, d->low), report_number(row, d->high),
+				     field->style);
+			return;
+		}
+		if (!d->flag || report_integer(row, d->flag) <= 0)
+			break;
+		if (!isnan(number))
+			append_number(out, number, field->style);
+		buffer_printf(out, isnan(number) ? "in doubt" : " (in doubt)");
+		return;
+	}
+	append_number(out, number, field->style);
+}
+
 static void append_field(struct buffer *out, const json_t *row, const struct field *field)
 {
 	const char *text = report_text(row, field->style == STYLE_AMOUNT ? "unit" : field->key);
@@ -96,7 +147,7 @@ static void append_field(struct buffer *out, const json_t *row, const struct fie
 	if (field->style == STYLE_TEXT) {
 		buffer_printf(out, "%s", text ? text : "-");
 	} else if (field->style != STYLE_AMOUNT) {
-		append_number(out, number, field->style);
+		append_figure(out, row, field);
 	} else if (!text || strcmp(text, "ns") == 0) {
 		append_number(out, number, text ? STYLE_TIME : STYLE_COUNT);
 	} else {

@@ -4,6 +4,8 @@
 #include "analyze/base/embedded.h"
 #include "analyze/print/result.h"
 #include "analyze/report/findings/findings.h"
+#include "analyze/rows/notes.h"
+#include "format/gpu/catalogue.h"
 
 #define REPORT_VERSION 1
 
@@ -24,7 +26,9 @@ static const struct section sections[] = {
 	{ "triggers", SHAPE_ROWS, NULL },
 	{ "labels", SHAPE_PAIRS, "SELECT key, value FROM run_labels WHERE run_id = ?1" },
 	{ "info", SHAPE_PAIRS, "SELECT key, value FROM run_info WHERE run_id = ?1" },
-	{ "notes", SHAPE_ROWS, "SELECT source, text FROM notes WHERE run_id = ?1" },
+	{ "notes", SHAPE_ROWS,
+	  "SELECT source, text FROM notes WHERE run_id = ?1 ORDER BY source IS NOT '" NOTE_GPU_EVENTS
+	  "', rowid" },
 	{ "gaps", SHAPE_ROWS, NULL },
 	{ "event_counts", SHAPE_PAIRS,
 	  "SELECT name AS key, count AS value FROM event_counts WHERE run_id = ?1 ORDER BY 2 DESC, 1" },
@@ -42,7 +46,7 @@ static const struct section sections[] = {
 	{ "totals", SHAPE_PAIRS,
 	  "SELECT name AS key, value FROM metrics WHERE run_id = ?1 AND scope_kind = 'run'" },
 	{ "metrics", SHAPE_ROWS,
-	  "SELECT name, scope, scope_kind, value, unit FROM metrics WHERE run_id = ?1" },
+	  "SELECT name, scope, scope_kind, value, unit, left_out, low, high FROM metrics WHERE run_id = ?1" },
 };
 
 static json_t *reshape(json_t *rows, enum shape shape)
@@ -87,8 +91,24 @@ static int add_section(json_t *report, const struct section *section, sqlite3 *d
 		       : 0;
 }
 
+/* The SQL function is_off_gpu(timeline, device): whether an NPU or the CPU executes its jobs. */
+static void is_off_gpu(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+	struct bytes timeline = bytes_of((const char *)sqlite3_value_text(arguments[0]));
+	struct bytes device = bytes_of((const char *)sqlite3_value_text(arguments[1]));
+
+	(void)count;
+	sqlite3_result_int(context, gpu_catalogue_queue(timeline, device).is_off_gpu);
+}
+
 json_t *report_build(sqlite3 *db, int64_t run_id, struct error *err)
 {
+	if (sqlite3_create_function(db, "is_off_gpu", 2, SQLITE_UTF8, NULL, is_off_gpu, NULL,
+				    NULL) != SQLITE_OK) {
+		sql_error(db, err);
+		return NULL;
+	}
+
 	json_auto_t *report = json_pack("{si}", "version", REPORT_VERSION);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)

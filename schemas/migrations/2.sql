@@ -4,6 +4,13 @@ ALTER TABLE metrics ADD COLUMN left_out /* Jobs or frames that value leaves out 
 ALTER TABLE metrics ADD COLUMN low /* The least that the figure can be with those counted */ REAL;
 ALTER TABLE metrics ADD COLUMN high /* The most that it can be */ REAL;
 
+-- Release 0.1 left suspect and incomplete jobs out of every figure, and stored no bounds.
+UPDATE metrics SET left_out = (
+	SELECT nullif(CAST(total(value) AS INTEGER), 0) FROM metrics AS m
+	WHERE m.run_id = metrics.run_id AND m.name IN ('gpu.incomplete', 'gpu.suspect')
+		AND m.scope = metrics.scope AND m.scope_kind = metrics.scope_kind
+) WHERE name GLOB 'gpu.*' AND name NOT IN ('gpu.incomplete', 'gpu.suspect', 'gpu.stuck');
+
 ALTER TABLE gpu_jobs ADD COLUMN engine /* What the job competed for */ TEXT;
 ALTER TABLE gpu_jobs ADD COLUMN client_id /* The DRM client that submitted it */ INTEGER;
 ALTER TABLE gpu_jobs ADD COLUMN purpose /* Set for the driver's own jobs */ TEXT;

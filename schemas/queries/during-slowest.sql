@@ -2,17 +2,19 @@
 -- param by=latency|exec|sw_queue|hw_queue: The time that ranks the jobs, and that is looked at
 -- param limit=3: Jobs for each run
 -- param process=: Only this process's jobs
--- empty: no complete job that is not suspect has counters or clocks beside it; see "fenceline report"
+-- empty: no finished job for which that time is sure has counters or clocks beside it; see "fenceline report"
 --
 -- A counter's rate comes from the intervals that overlap the job, each weighted by its overlap, and
 -- is added up over CPUs and boxes. A clock is the mean of the readings during the job, or else the
 -- nearest one. resolution_ns is the longest of those intervals, or how far off that reading is.
 WITH timed AS (
-	SELECT run_id, job_id, process,
+	SELECT run_id, job_id, iif(purpose IS NULL, process, '(driver)') AS process,
 		CASE :by WHEN 'exec' THEN start_ns WHEN 'hw_queue' THEN run_ns ELSE submit_ns END AS from_ns,
 		CASE :by WHEN 'sw_queue' THEN run_ns WHEN 'hw_queue' THEN start_ns ELSE done_ns END AS to_ns
 	FROM gpu_jobs
-	WHERE status = 'complete' AND NOT suspect AND (:process = '' OR process = :process)
+	WHERE (NOT suspect OR (:by IN ('latency', 'sw_queue')
+			AND suspect_reason IN ('firmware_scheduled', 'out_of_order', 'ambiguous_ring')))
+		AND done_ns IS NOT NULL AND (:process = '' OR (process = :process AND purpose IS NULL))
 ), slow AS (
 	SELECT * FROM (
 		SELECT *, row_number() OVER (PARTITION BY run_id ORDER BY to_ns - from_ns DESC, job_id) AS place

@@ -2,21 +2,25 @@
 -- param by=latency|exec|sw_queue|hw_queue: The time that ranks them
 -- param limit=10: Jobs for each run
 -- param process=: Only this process's jobs
--- empty: no complete job that is not suspect fits; without submit events, try --param by=exec
+-- empty: no finished job for which that time is sure fits; without submit events, try --param by=exec
 --
--- Suspect jobs are left out, since a lost event can make a job look slow.
+-- A job is left out if the time that ranks it is in doubt, since a lost event can make it look slow.
+-- Doubt about its start leaves its latency measured, but not the split into hw_queue_ns and exec_ns.
 WITH timed AS (
 	SELECT *, CASE :by WHEN 'latency' THEN latency_ns WHEN 'exec' THEN exec_ns
 		WHEN 'sw_queue' THEN sw_queue_ns ELSE hw_queue_ns END AS time_ns
 	FROM gpu_jobs
-	WHERE status = 'complete' AND NOT suspect AND (:process = '' OR process = :process)
+	WHERE (NOT suspect OR (:by IN ('latency', 'sw_queue')
+			AND suspect_reason IN ('firmware_scheduled', 'out_of_order', 'ambiguous_ring')))
+		AND done_ns IS NOT NULL AND (:process = '' OR (process = :process AND purpose IS NULL))
 ), ranked AS (
 	SELECT run_id, job_id,
 		row_number() OVER (PARTITION BY run_id ORDER BY time_ns DESC, job_id) AS place
 	FROM timed WHERE time_ns IS NOT NULL
 )
-SELECT run_id, name AS run, job_id, timeline, process, start_ns, latency_ns, sw_queue_ns,
-	hw_queue_ns, exec_ns, blocked_by, blocked_ns
+SELECT run_id, name AS run, job_id, timeline,
+	iif(purpose IS NULL, process, '(driver)') AS process, start_ns, latency_ns, sw_queue_ns,
+	hw_queue_ns, exec_ns, blocked_by, blocked_ns, suspect_reason
 FROM ranked JOIN gpu_jobs USING (run_id, job_id) JOIN runs USING (run_id)
 WHERE place <= :limit
 ORDER BY run_id, place;

@@ -6,9 +6,10 @@
 -- empty: no run fits; "SELECT DISTINCT name, scope FROM metrics" lists the metrics and scopes
 --
 -- Each run costs look-ups by primary key only. A run without the metric has a NULL value.
+-- Where the value leaves jobs out, low and high are what it can be with them.
 -- As in `fenceline runs`, a run without a start time follows every run that was added before it.
 SELECT r.run_id, r.name AS run, r.started_at, l.value AS label, m.value, m.unit, m.scope_kind,
-	r.complete
+	r.complete, m.left_out, m.low, m.high
 FROM (
 	SELECT run_id, name, started_at, complete,
 		coalesce(started_at, max(started_at) OVER (ORDER BY run_id)) AS date

@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+#include "format/gpu/catalogue.h"
+
 /* Formats into @buffer. The text lasts until the buffer's next use. */
 #define FORMAT(buffer, ...) \
 	((buffer)->size = 0, buffer_printf(buffer, __VA_ARGS__), buffer_string(buffer))
@@ -85,14 +87,22 @@ static void put_stretch(struct perfetto_sink *p, struct perfetto_track *track,
 	perfetto_slice(&p->writer, track, event, MAX(known(duration_ns), 0));
 }
 
+/* Some drivers name a queue for each client, so tracks and names go by the engine. */
+static const char *engine_name(const union gpu_jobs_row *job)
+{
+	return value_text_or(job->engine, value_text_or(job->timeline, "unknown ring"));
+}
+
 /* The ring is named in full, since older viewers show no parents. */
 static struct perfetto_track *stage_track(struct perfetto_sink *p, const union gpu_jobs_row *job,
 					  const char *stage)
 {
+	const char *device = value_text_or(job->device, "");
+	struct gpu_queue queue =
+		gpu_catalogue_queue(bytes_of(value_text_or(job->timeline, "")), bytes_of(device));
 	struct perfetto_track *ring =
-		top_track(p, TRACK_NAME(p, "GPU %s%s%s", value_text_or(job->device, ""),
-					job->device.kind ? " " : "",
-					value_text_or(job->timeline, "unknown ring")));
+		top_track(p, TRACK_NAME(p, "%s %s%s%s", queue.is_off_gpu ? "Off the GPU," : "GPU",
+					device, job->device.kind ? " " : "", engine_name(job)));
 
 	buffer_printf(&p->track_name, ": %s", stage);
 	return perfetto_track(&p->writer, ring, buffer_string(&p->track_name));
@@ -119,6 +129,9 @@ static const char *job_name(struct perfetto_sink *p, const union gpu_jobs_row *j
 	const char *status = value_text_or(job->status, "complete");
 	bool suspect = known(job->suspect) > 0;
 
+	if (job->purpose.kind == VALUE_TEXT)
+		return EVENT_NAME(p, "(driver) %s%s", job->purpose.text,
+				  suspect ? " (suspect)" : "");
 	if (strcmp(status, "complete") != 0)
 		return EVENT_NAME(p, "%s (%s%s)", process, status, suspect ? ", suspect" : "");
 	return suspect ? EVENT_NAME(p, "%s (suspect)", process) : process;
@@ -138,8 +151,7 @@ static void put_job(struct perfetto_sink *p, struct perfetto_event event)
 		struct perfetto_event submit = event;
 
 		submit.category = "gpu.submit";
-		submit.name =
-			EVENT_NAME(p, "submit to %s", value_text_or(job->timeline, "unknown ring"));
+		submit.name = EVENT_NAME(p, "submit to %s", engine_name(job));
 		submit.ts_ns = submit_ns;
 		submit.columns = JOB_IDS | COLUMN_BIT(gpu_jobs, thread);
 		submit.flow_out = flow;

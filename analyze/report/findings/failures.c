@@ -141,7 +141,6 @@ static void put_stuck_job(struct finder *f, const json_t *stuck)
 	finder_say(f, "A job of %s was on %s for the last %s of the run, and no end was seen.",
 		   finder_process(stuck, "process").text, ring_name(stuck).text,
 		   units_time(subject.duration_ns).text);
-	finder_say(f, " No figure counts that time.");
 	finder_put(f, TONE_BAD, &subject);
 }
 

@@ -48,6 +48,17 @@ json_t *finder_section(const struct finder *f, const char *key)
 	return json_object_get(f->report, key);
 }
 
+const char *finder_note(const struct finder *f, const char *source)
+{
+	json_t *note;
+	size_t i;
+
+	json_array_foreach(finder_section(f, "notes"), i, note)
+		if (report_text_is(note, "source", source))
+			return report_text(note, "text");
+	return NULL;
+}
+
 int64_t finder_offset_ns(const struct finder *f, const json_t *row, const char *key)
 {
 	return report_integer(row, key) - MAX(report_integer(f->run, "first_ns"), 0);

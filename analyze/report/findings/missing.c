@@ -1,6 +1,9 @@
 /* What the run lacks, and what its figures leave out. */
 #include "analyze/report/findings/finder.h"
 #include "analyze/report/findings/findings.h"
+#include "analyze/rows/notes.h"
+
+#define MAX_LIMITS 3
 
 /* A gap of this source is no loss: it is the time before a CPU's first event. */
 static bool is_late_start(const json_t *gap)
@@ -83,8 +86,10 @@ static void find_incomplete_jobs(struct finder *f)
 
 static void find_suspect_jobs(struct finder *f)
 {
-	put_left_out(f, "gpu.suspect", "complete job is suspect, and left out of the figures",
-		     "complete jobs are suspect, and left out of the figures");
+	put_left_out(
+		f, "gpu.suspect",
+		"complete job is suspect, and left out of the figures that are in doubt for it",
+		"complete jobs are suspect, and left out of the figures that are in doubt for them");
 }
 
 static void find_suspect_frames(struct finder *f)
@@ -96,22 +101,45 @@ static void find_suspect_frames(struct finder *f)
 /* A recorder that could not trace at all leaves a note that says why. */
 static void find_no_trace(struct finder *f)
 {
+	if (report_integer(f->run, "events") > 0 || !finder_note(f, "trace"))
+		return;
+	finder_say(f, "GPU jobs and all other trace events are missing; see the note.");
+	finder_put(f, TONE_DOUBT, NULL);
+}
+
+static void find_unknown_gpu_events(struct finder *f)
+{
+	if (!finder_note(f, NOTE_GPU_EVENTS))
+		return;
+	finder_say(f, "Some GPU events were not understood, so jobs may be missing; see the note.");
+	finder_put(f, TONE_DOUBT, NULL);
+}
+
+static void find_limits(struct finder *f)
+{
+	int64_t count = 0;
 	json_t *note;
 	size_t i;
 
-	if (report_integer(f->run, "events") > 0)
-		return;
 	json_array_foreach(finder_section(f, "notes"), i, note) {
-		if (!report_text_is(note, "source", "trace"))
+		const char *text = report_text(note, "text");
+
+		if (!report_text_is(note, "source", NOTE_LIMIT) || count++ >= MAX_LIMITS)
 			continue;
-		finder_say(f, "GPU jobs and all other trace events are missing; see the note.");
+		finder_say(f, "A limit of the analyzer was reached: %s.", text ? text : "unknown");
 		finder_put(f, TONE_DOUBT, NULL);
-		return;
 	}
+	if (count <= MAX_LIMITS)
+		return;
+	finder_say(f, "%s reached too.",
+		   finder_count(count - MAX_LIMITS, "more limit was", "more limits were").text);
+	finder_put(f, TONE_DOUBT, NULL);
 }
 
 const struct finding_kind missing_findings[] = {
 	{ "no_trace", TOPIC_MISSING, find_no_trace },
+	{ "unknown_gpu_events", TOPIC_MISSING, find_unknown_gpu_events },
+	{ "limit", TOPIC_MISSING, find_limits },
 	{ "late_start", TOPIC_MISSING, find_late_start },
 	{ "gaps", TOPIC_MISSING, find_gaps },
 	{ "incomplete_jobs", TOPIC_MISSING, find_incomplete_jobs },

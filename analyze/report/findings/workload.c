@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analyze/report/findings/finder.h"
+#include "analyze/rows/notes.h"
 
 #define MAX_WAITS 3
 #define MAX_EVENT_NAMES 4
@@ -17,22 +18,38 @@ static bool has_jobs(const struct finder *f)
 	       report_integer(f->totals, "gpu.suspect") > 0;
 }
 
+/* Whether another process than the first may have had the most execution time. */
+static bool is_lead_in_doubt(const json_t *processes)
+{
+	double least = report_number(json_array_get(processes, 0), "share_low");
+
+	for (size_t i = 1; i < json_array_size(processes); i++)
+		if (report_number(json_array_get(processes, i), "share_high") > least)
+			return true;
+	return false;
+}
+
 static void find_gpu_holder(struct finder *f)
 {
 	const json_t *most = json_array_get(finder_section(f, "processes"), 0);
 	double share = report_number(most, "share"), busy = report_number(f->totals, "gpu.busy");
 	int64_t window_ns = report_integer(f->run, "window_ns");
+	double low = report_number(most, "share_low"), high = report_number(most, "share_high");
+	bool in_doubt = is_lead_in_doubt(finder_section(f, "processes"));
 
-	if (isnan(share))
+	if (isnan(share) && isnan(low))
 		return;
-	finder_say(f, "%s held the GPU most: %.1f%% of execution, in %s.",
-		   finder_process(most, "process").text, 100 * share,
+	finder_say(f, "%s %s the GPU most: %.1f%%", finder_process(most, "process").text,
+		   in_doubt ? "may have held" : "held", 100 * (isnan(low) ? share : low));
+	if (round(1000 * high) > round(1000 * low))
+		finder_say(f, " to %.1f%%", 100 * high);
+	finder_say(f, " of execution, in %s.",
 		   finder_count(report_integer(most, "jobs"), "job", "jobs").text);
 	/* With several GPUs, gpu.busy is the time in which any of them was busy. */
 	if (!isnan(busy) && window_ns != UNKNOWN)
 		finder_say(f, " Jobs executed in %.1f%% of the %s covered.", 100 * busy,
 			   units_time(window_ns).text);
-	finder_put(f, TONE_PLAIN, NULL);
+	finder_put(f, in_doubt ? TONE_DOUBT : TONE_PLAIN, NULL);
 }
 
 static void put_wait(struct finder *f, const json_t *wait)
@@ -41,17 +58,26 @@ static void put_wait(struct finder *f, const json_t *wait)
 				   .process = report_text(wait, "waiter"),
 				   .blocked_by = report_text(wait, "holder") };
 	int64_t jobs = report_integer(wait, "jobs"), holders = report_integer(wait, "holders");
+	int64_t waited_ns = report_integer(wait, "hw_queue_ns");
+	bool in_doubt = report_integer(wait, "in_doubt") > 0;
 
-	finder_say(f, "%s of %s waited behind ",
+	finder_say(f, "%s of %s %swaited behind ",
 		   jobs == UNKNOWN ? "Jobs" : finder_count(jobs, "job", "jobs").text,
-		   finder_process(wait, "waiter").text);
+		   finder_process(wait, "waiter").text, in_doubt ? "may have " : "");
 	if (holders > 1)
 		finder_say(f, "%s named ", finder_count(holders, "process", "processes").text);
 	else if (report_text_is(wait, "waiter", longest.blocked_by))
 		finder_say(f, "another ");
-	finder_say(f, "%s, for %s in all.", finder_process(wait, "holder").text,
-		   units_time(report_integer(wait, "hw_queue_ns")).text);
-	finder_put(f, TONE_PLAIN, &longest);
+	finder_say(f, "%s", finder_process(wait, "holder").text);
+	if (!in_doubt || waited_ns > 0)
+		finder_say(f, ", for %s%s in all", in_doubt ? "an estimated " : "",
+			   units_time(waited_ns).text);
+	finder_say(f, ".");
+	if (in_doubt)
+		finder_say(f,
+			   " They shared an engine for %s, and which of them executed is in doubt.",
+			   units_time(report_integer(wait, "shared_ns")).text);
+	finder_put(f, in_doubt ? TONE_DOUBT : TONE_PLAIN, &longest);
 }
 
 static void find_gpu_waits(struct finder *f)
@@ -68,6 +94,8 @@ static void find_no_gpu_jobs(struct finder *f)
 		return;
 	if (report_integer(f->totals, "gpu.suspect") > 0)
 		finder_say(f, "Every complete GPU job is suspect, so there are no GPU times.");
+	else if (finder_note(f, NOTE_GPU_EVENTS))
+		finder_say(f, "No %sGPU job was recognised.", has_jobs(f) ? "complete " : "");
 	else
 		finder_say(f, "The run has no %sGPU jobs.", has_jobs(f) ? "complete " : "");
 	finder_put(f, TONE_PLAIN, NULL);

@@ -4,6 +4,7 @@
 /** @typedef {"base" | "new"} Side */
 /** @typedef {"pass" | "inconclusive" | "regressed"} Verdict */
 /** @typedef {{name: string, uuid: string, started_at: ?string, gpu: ?string, kernel: ?string}} Run */
+/** @typedef {{low: number, high: ?number, left_out: number}} Bounds What a value can be with the jobs it leaves out. */
 
 /**
  * A gate, a budget or information. There is one value for each run, null where it lacks the metric.
@@ -11,6 +12,8 @@
  * @property {string} unit
  * @property {(?number)[]} [base_values]
  * @property {(?number)[]} new_values
+ * @property {(?Bounds)[]} [base_bounds]
+ * @property {(?Bounds)[]} new_bounds
  * @property {?number} [base]
  * @property {?number} [new]
  * @property {?number} [median]

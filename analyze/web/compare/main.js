@@ -110,11 +110,14 @@ function showComparison() {
     ? ` The band is the ${confidence} interval of the change. A sure change beyond the threshold is a regression;` +
       " a pass needs the band within the tolerance."
     : "";
+  const bounds = findings.some((finding) => [...finding.base_bounds ?? [], ...finding.new_bounds].some(Boolean))
+    ? " A level line is what a run's value can be with the jobs that it leaves out."
+    : "";
   showPage(element("div", { id: "comparison" },
     verdictBanner(),
     warningList(),
     findingSection("judged", "Gates and budgets",
-      `A dot is a run, and a bar the mean (geometric, if every value is above 0) or, for a budget, the median.${band}`,
+      `A dot is a run, and a bar the mean (geometric, if every value is above 0) or, for a budget, the median.${band}${bounds}`,
       findings.filter(({ list }) => list !== "information")),
     findingSection("information", "Other metrics",
       `Largest change first, with its ${confidence} interval. These decide nothing: chance alone moves some of many metrics.`,

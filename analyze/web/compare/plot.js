@@ -107,6 +107,30 @@ function intervalBand(finding, axis, top) {
 }
 
 /**
+ * How far below the top of its row a run is drawn.
+ * @param {number} index
+ * @param {number} count
+ */
+function depthOf(index, count) {
+  return ROW_HEIGHT / 2 + Math.min(4, (ROW_HEIGHT - 12) / count) * (index - (count - 1) / 2);
+}
+
+/**
+ * A line for each run that is known only within bounds. Without an upper one it reaches the plot's edge.
+ * @param {(?Bounds)[]} runs
+ * @param {Axis} axis
+ * @param {number} top
+ */
+function boundLines(runs, axis, top) {
+  return runs.map((bounds, index) => {
+    const y = (top + depthOf(index, runs.length)).toFixed(2);
+    return bounds && shape("line", {
+      class: "bounds", x1: placeOn(axis, bounds.low), x2: placeOn(axis, bounds.high ?? axis.high), y1: y, y2: y,
+    });
+  });
+}
+
+/**
  * @param {Finding} finding
  * @param {Side} side
  * @param {Axis} axis
@@ -116,10 +140,9 @@ function intervalBand(finding, axis, top) {
 function dotsOf(finding, side, axis, top) {
   const values = finding[`${side}_values`] ?? [];
   const r = values.length > 40 ? 2 : 3.5;
-  const pitch = Math.min(4, (ROW_HEIGHT - 12) / values.length);
   return values.flatMap((value, index) => {
     if (value === null) return [];
-    const cy = (top + ROW_HEIGHT / 2 + pitch * (index - (values.length - 1) / 2)).toFixed(2);
+    const cy = (top + depthOf(index, values.length)).toFixed(2);
     const circle = shape("circle", { class: side, "data-run": `${side}-${index}`, cx: placeOn(axis, value), cy, r });
     return [{ side, index, value, circle }];
   });
@@ -185,7 +208,8 @@ function plot(finding) {
   const sides = SIDES.filter((side) => finding[`${side}_values`]);
   const values = sides.flatMap((side) => finding[`${side}_values`] ?? []);
   const limits = limitsOf(finding);
-  const axis = axisAround([...values, ...limits.map((limit) => limit.value)]);
+  const ends = sides.flatMap((side) => finding[`${side}_bounds`] ?? []).flatMap((bounds) => [bounds?.low, bounds?.high]);
+  const axis = axisAround([...values, ...ends, ...limits.map((limit) => limit.value)]);
   const top = limits.length ? CAPTION_HEIGHT : 0;
   const bottom = top + sides.length * ROW_HEIGHT;
   const svg = shape("svg", { height: bottom + AXIS_HEIGHT, role: "img", "aria-label": `Each run's ${finding.subject}` });
@@ -207,6 +231,7 @@ function plot(finding) {
     fill(svg, {}, [
       side === "new" && intervalBand(finding, axis, y),
       typeof centre === "number" && upright(axis, centre, `centre ${side}`, y + 2, y + ROW_HEIGHT - 2),
+      ...boundLines(finding[`${side}_bounds`] ?? [], axis, y),
     ]);
     dots.push(dotsOf(finding, side, axis, y));
   }

@@ -4,6 +4,7 @@
 /**
  * The rows of schemas/page/. A job's five times are counted from `at`.
  * @typedef {{job_id: number, device: ?string, timeline: ?string, process: ?string, thread: ?string,
+ *   queue: ?string, purpose: ?string, submitter: ?string, off_gpu: number,
  *   pid: ?number, tid: ?number, context: number | string | null, seqno: number | string | null, at: number,
  *   submit: ?number, run: ?number, start: ?number, done: ?number, open: ?number, suspect_reason: ?string,
  *   behind_job_id: ?number, blocked_ns: ?number, blocked_by: ?string, dependency_ns: ?number,
@@ -32,9 +33,12 @@
  *   blocked_by: ?string}} Reference It describes what a finding is about.
  * @typedef {{kind: string, topic: string, tone: string, text: string, subject: ?Reference}} Finding
  * @typedef {{timeline: string, jobs: number, busy: ?number, latency_p50_ns: ?number, latency_p99_ns: ?number,
- *   latency_max_ns: ?number}} RingSummary
+ *   latency_max_ns: ?number, latency_left_out: ?number, latency_p50_low_ns: ?number, latency_p50_high_ns: ?number,
+ *   latency_p99_low_ns: ?number, latency_p99_high_ns: ?number, latency_max_low_ns: ?number,
+ *   latency_max_high_ns: ?number}} RingSummary
  * @typedef {{process: string, jobs: number, exec_ns: ?number, share: ?number, waited_ns: ?number,
- *   waited_behind: ?string}} ProcessSummary
+ *   waited_behind: ?string, waited_in_doubt: ?number, exec_left_out: ?number, exec_low_ns: ?number,
+ *   exec_high_ns: ?number, share_low: ?number, share_high: ?number}} ProcessSummary
  * @typedef {object} RunReport
  * @property {{name: ?string, started_at: ?string, host: ?string, kernel: ?string, gpu: ?string,
  *   command: ?string, level: ?string}} run
@@ -92,7 +96,7 @@ function loadRun() {
     report,
     duration: Number(moments.find((moment) => moment.kind === "end")?.at ?? 0),
     lateStart: lateStartGap(report),
-    severalGpus: new Set(jobs.rows.map((job) => job.device).filter(Boolean)).size > 1,
+    severalGpus: new Set(jobs.rows.filter((job) => !job.off_gpu).map((job) => job.device).filter(Boolean)).size > 1,
     triggers: moments.filter((moment) => moment.kind === "trigger"),
     jobs,
     jobsById: new Map(jobs.rows.map((job) => [job.job_id, job])),
@@ -133,6 +137,19 @@ function groupBy(rows, keyOf) {
  */
 function jobLength(job) {
   return Math.max(job.run ?? 0, job.start ?? 0, job.done ?? job.open ?? 0);
+}
+
+/**
+ * Whether a job is sure, or has only its start in doubt, which leaves its latency measured.
+ * @param {Job} job
+ */
+function isMeasured({ suspect_reason: reason }) {
+  return reason === null || ["firmware_scheduled", "out_of_order", "ambiguous_ring"].includes(reason);
+}
+
+/** @param {Job} job */
+function startInDoubt(job) {
+  return job.suspect_reason !== null && !job.exec_measured;
 }
 
 /**

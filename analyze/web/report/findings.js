@@ -21,7 +21,7 @@ const SUBJECT_LOOKUPS = {
   },
   wait(run, { process, blocked_by: holder }) {
     const jobs = run.jobs.rows
-      .filter((job) => job.process === process && job.blocked_by === holder && job.blocked_ns && !job.suspect_reason);
+      .filter((job) => job.process === process && job.blocked_by === holder && (job.blocked_ns || job.suspect_reason) && isMeasured(job));
     if (!jobs.length) return undefined;
     return jobSubject(run, jobs.reduce((a, b) => ((a.blocked_ns ?? 0) >= (b.blocked_ns ?? 0) ? a : b)));
   },

@@ -15,6 +15,21 @@ function figure(heading, cell) {
 }
 
 /**
+ * A figure, or its range if it leaves jobs out.
+ * @param {(value: ?number) => string} format
+ * @param {?number} value
+ * @param {?number} low
+ * @param {?number} high
+ * @param {?number} inDoubt set if it is in doubt even without bounds
+ */
+function bounded(format, value, low, high, inDoubt) {
+  if (low !== null && high === null) return `at least ${format(low)}`;
+  if (low !== null) return [...new Set([format(low), format(high)])].join(" to ");
+  if (!inDoubt) return format(value);
+  return value === null ? "in doubt" : `${format(value)} (in doubt)`;
+}
+
+/**
  * @template Row
  * @param {string} id
  * @param {string} title
@@ -33,7 +48,7 @@ function list(id, title, rows, columns) {
  */
 function worstView(run, timeline) {
   const frames = run.frames.rows.filter((frame) => !frame.suspect).sort((a, b) => b.duration_ns - a.duration_ns);
-  const jobs = run.jobs.rows.filter((job) => job.run !== null && job.done !== null && !job.suspect_reason)
+  const jobs = run.jobs.rows.filter((job) => (job.submit ?? job.run) !== null && job.done !== null && isMeasured(job))
     .sort((a, b) => jobLength(b) - jobLength(a));
   return element("div", { class: "columns" },
     list("worst-frames", "Longest frames", frames.slice(0, WORST_COUNT), [
@@ -48,7 +63,7 @@ function worstView(run, timeline) {
       { heading: "Process", cell: (job) => job.process },
       { heading: "Ring", cell: (job) => ringName(run, job) },
       figure("Latency", (job) => formatTime(elapsed(job.submit, job.done))),
-      figure("Execution", (job) => formatTime(elapsed(job.start, job.done))),
+      figure("Execution", (job) => (startInDoubt(job) ? "in doubt" : formatTime(elapsed(job.start, job.done)))),
       { heading: "Mostly behind", cell: (job) => job.blocked_by },
     ]));
 }
@@ -68,18 +83,21 @@ function totalsView(report) {
     list("processes", "Processes", report.processes, [
       { heading: "Process", cell: (row) => row.process },
       figure("Jobs", (row) => formatCount(row.jobs)),
-      figure("GPU time", (row) => formatTime(row.exec_ns)),
-      figure("Share", (row) => formatPercent(row.share)),
-      figure("Waited", (row) => formatTime(row.waited_ns)),
+      figure("GPU time", (row) => bounded(formatTime, row.exec_ns, row.exec_low_ns, row.exec_high_ns, null)),
+      figure("Share", (row) => bounded(formatPercent, row.share, row.share_low, row.share_high, row.exec_left_out)),
+      figure("Waited", (row) => bounded(formatTime, row.waited_ns, null, null, row.waited_in_doubt)),
       { heading: "Mostly behind", cell: (row) => row.waited_behind },
     ]),
     list("rings", "Rings", report.rings, [
       { heading: "Ring", cell: (row) => row.timeline },
       figure("Jobs", (row) => formatCount(row.jobs)),
       figure("Busy", (row) => formatPercent(row.busy)),
-      figure("Latency p50", (row) => formatTime(row.latency_p50_ns)),
-      figure("p99", (row) => formatTime(row.latency_p99_ns)),
-      figure("Max", (row) => formatTime(row.latency_max_ns)),
+      figure("Latency p50", (row) =>
+        bounded(formatTime, row.latency_p50_ns, row.latency_p50_low_ns, row.latency_p50_high_ns, row.latency_left_out)),
+      figure("p99", (row) =>
+        bounded(formatTime, row.latency_p99_ns, row.latency_p99_low_ns, row.latency_p99_high_ns, row.latency_left_out)),
+      figure("Max", (row) =>
+        bounded(formatTime, row.latency_max_ns, row.latency_max_low_ns, row.latency_max_high_ns, row.latency_left_out)),
     ]),
     list("threads", "Threads", report.threads, [
       { heading: "Thread", cell: (row) => withId(row.thread, row.tid) },

@@ -46,13 +46,13 @@ function largest(rows, kind, groups, size = (group) => group.length) {
  */
 function addRings(rows, run, colorOf) {
   const style = {
-    color: (/** @type {Job} */ job) => (job.suspect_reason ? OTHER_COLOR : colorOf(job.process)),
+    color: (/** @type {Job} */ job) => (job.suspect_reason && job.suspect_reason !== "firmware_scheduled" ? OTHER_COLOR : colorOf(job.process)),
     text: (/** @type {Job} */ job) => job.process,
     subject: (/** @type {Job} */ job) => jobSubject(run, job),
   };
   const keyOf = (/** @type {Job} */ job) => ringName(run, job);
   for (const jobs of largest(rows, "rings", groupBy(run.jobs.rows, keyOf))) {
-    const name = keyOf(jobs[0]);
+    const name = `${keyOf(jobs[0])}${jobs[0].off_gpu ? " (not GPU)" : ""}`;
     const queues = new MarkLane(name, jobs, {
       ...style,
       maxTracks: MAX_QUEUE_TRACKS,
@@ -61,13 +61,14 @@ function addRings(rows, run, colorOf) {
       // Time that cannot be told apart counts to the earlier stage.
       stages: (job) => [
         [job.at + (job.run ?? job.start ?? jobLength(job)), SW_QUEUE_OPACITY],
-        [job.at + (job.open ?? job.start ?? jobLength(job)), HW_QUEUE_OPACITY],
+        [job.at + (job.open ?? (startInDoubt(job) ? null : job.start) ?? jobLength(job)), HW_QUEUE_OPACITY],
         [job.at + jobLength(job), 1],
       ],
     });
     const executed = jobs.filter((job) => elapsed(job.start, job.done) !== null);
     rows.lanes.push(queues, new MarkLane(`${name}: execution`, executed, {
       ...style,
+      color: (job) => (job.suspect_reason ? OTHER_COLOR : colorOf(job.process)),
       maxTracks: 2,
       extent: (job) => [job.at + (job.start ?? 0), job.at + (job.done ?? 0)],
     }));

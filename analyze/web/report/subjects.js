@@ -43,6 +43,7 @@ function withId(name, id) {
 function jobSubject(run, job) {
   const behind = run.jobsById.get(job.behind_job_id ?? -1);
   const missing = [job.run === null && "run", job.done === null && "end"].filter(Boolean);
+  const doubt = startInDoubt(job) ? " (in doubt)" : "";
   const moment = (/** @type {?number} */ offset) => offset !== null && formatMoment(job.at + offset);
   return {
     row: job,
@@ -52,19 +53,23 @@ function jobSubject(run, job) {
     to: job.at + jobLength(job),
     facts: [
       ["Ring", [job.timeline, job.device].filter(Boolean).join(" on ")],
+      ["Queue", job.queue],
+      ["Not GPU time", !!job.off_gpu && "an NPU or the CPU executes it"],
+      ["The driver's own", job.purpose],
       ["Context, seqno", job.seqno !== null && `${job.context}, ${job.seqno}`],
-      ["Process", withId(job.process, job.pid)],
+      [job.purpose ? "Submitted in" : "Process", withId(job.purpose ? job.submitter : job.process, job.pid)],
       ["Thread", withId(job.thread, job.tid)],
       ["Submitted at", moment(job.submit)],
       ["On the ring at", moment(job.run)],
       ["Done at", moment(job.done)],
       ["Software queue", knownTime(elapsed(job.submit, job.run))],
-      ["Hardware queue", knownTime(elapsed(job.run, job.start))],
-      [job.exec_measured ? "Execution" : "Execution (est.)", knownTime(elapsed(job.start, job.done))],
+      [`Hardware queue${doubt}`, knownTime(elapsed(job.run, job.start))],
+      [job.exec_measured ? "Execution" : `Execution${doubt || " (est.)"}`, knownTime(elapsed(job.start, job.done))],
       ["Latency", knownTime(elapsed(job.submit, job.done))],
       ["Waited behind", job.behind_job_id !== null &&
         `job ${job.behind_job_id}${behind ? ` of ${behind.process ?? NO_OWNER}` : ""}`],
-      ["Held up by others", !!job.blocked_ns &&
+      ["Shared its engine with", !job.blocked_ns && job.suspect_reason !== null && job.blocked_by],
+      [`Held up by others${doubt}`, !!job.blocked_ns &&
         `${formatTime(job.blocked_ns)}${job.blocked_by ? `, mostly ${job.blocked_by}` : ""}`],
       ["Dependency", !!job.dependency_ns &&
         `${formatTime(job.dependency_ns)}${job.depends_on ? `, on ${job.depends_on}` : ""}`],
