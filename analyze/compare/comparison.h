@@ -43,7 +43,7 @@ struct metric {
 	 */
 	struct sample lows[SIDE_COUNT], highs[SIDE_COUNT];
 	struct sample left_out[SIDE_COUNT]; /* jobs or frames; 0 or NAN if there are none */
-	bool has_estimated_bounds;	    /* some run stored only how many it left out */
+	bool has_estimated_bounds; /* release 0.1 stored a run, with only how many it left out */
 };
 
 /* The part that holds most of a change. */

@@ -121,31 +121,19 @@ static struct range estimate_range(const struct figure *f, double value)
 	return (struct range){ 0, value / kept };
 }
 
-/* Without a loss inside the window, a suspect frame lies before it, and no figure is about it. */
-static double suspect_frames(const struct figure *f)
-{
-	const struct metric *suspect = comparison_metric(f->c, "frame.suspect", "", "run");
-
-	if (!suspect || suspect == f->metric || !f->c->runs[f->side].items[f->run].loss)
-		return 0;
-	return suspect->samples[f->side].values[f->run];
-}
-
 static void fill_bounds(const struct comparison *c, struct metric *metric, enum side side,
 			size_t run)
 {
 	struct figure f = { .c = c, .metric = metric, .side = side, .run = run };
 	double value = metric->samples[side].values[run];
-	double *left_out = &metric->left_out[side].values[run];
+	double left_out = metric->left_out[side].values[run];
 	struct range range = { value, value };
 
 	if (isnan(value) || !isnan(metric->lows[side].values[run]))
 		return;
-	if (!(*left_out > 0) && is_of_frames(metric))
-		*left_out = suspect_frames(&f);
-	if (*left_out > 0) {
+	if (left_out > 0) {
 		f.counted = count_of(&f);
-		f.left_out = *left_out;
+		f.left_out = left_out;
 		range = estimate_range(&f, value);
 		metric->has_estimated_bounds = true;
 	}
@@ -198,8 +186,10 @@ static int share_grew(const struct comparison *c, struct finding *finding, struc
 		for (size_t run = 0; run < shares[side].count; run++) {
 			struct figure f = { c, finding->metric, side, run, 0, 0 };
 			double left_out = fmax(finding->metric->left_out[side].values[run], 0);
+			/* gpu.jobs counts the jobs in doubt, but frame.count only sure frames. */
+			double all = count_of(&f) + (is_of_frames(f.metric) ? left_out : 0);
 
-			shares[side].values[run] = left_out / fmax(fmax(count_of(&f), left_out), 1);
+			shares[side].values[run] = left_out / fmax(fmax(all, left_out), 1);
 		}
 	}
 

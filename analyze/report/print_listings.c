@@ -29,11 +29,19 @@ static const struct doubt {
 	const char *low, *high;
 	const char *flag; /* it is in doubt although it has no bounds */
 } doubts[] = {
+	{ "frames", "frames_low", "frames_high", "left_out" },
+	{ "late", "late_low", "late_high", "left_out" },
+	{ "p50_ns", "p50_low_ns", "p50_high_ns", "left_out" },
+	{ "p99_ns", "p99_low_ns", "p99_high_ns", "left_out" },
+	{ "max_ns", "max_low_ns", "max_high_ns", "left_out" },
+	{ "fps", "fps_low", "fps_high", "left_out" },
+	{ "fps_low1", "fps_low1_low", "fps_low1_high", "left_out" },
 	{ "latency_p50_ns", "latency_p50_low_ns", "latency_p50_high_ns", "latency_left_out" },
 	{ "latency_p95_ns", "latency_p95_low_ns", "latency_p95_high_ns", "latency_left_out" },
 	{ "latency_p99_ns", "latency_p99_low_ns", "latency_p99_high_ns", "latency_left_out" },
 	{ "latency_max_ns", "latency_max_low_ns", "latency_max_high_ns", "latency_left_out" },
 	{ "exec_ns", "exec_low_ns", "exec_high_ns", NULL },
+	{ "busy", "busy_low", "busy_high", NULL },
 	{ "share", "share_low", "share_high", "exec_left_out" },
 	{ "waited_ns", NULL, NULL, "waited_in_doubt" },
 };

@@ -10,6 +10,12 @@ UPDATE metrics SET left_out = (
 	WHERE m.run_id = metrics.run_id AND m.name IN ('gpu.incomplete', 'gpu.suspect')
 		AND m.scope = metrics.scope AND m.scope_kind = metrics.scope_kind
 ) WHERE name GLOB 'gpu.*' AND name NOT IN ('gpu.incomplete', 'gpu.suspect', 'gpu.stuck');
+-- Likewise suspect frames. Without a loss inside the window they lie before it, and are no part of the run.
+UPDATE metrics SET left_out = (
+	SELECT nullif(CAST(value AS INTEGER), 0) FROM metrics AS m
+	WHERE m.run_id = metrics.run_id AND m.name = 'frame.suspect'
+) WHERE name GLOB 'frame.*' AND name != 'frame.suspect'
+	AND run_id IN (SELECT run_id FROM runs WHERE damaged OR covered_from_ns > window_from_ns);
 
 ALTER TABLE gpu_jobs ADD COLUMN engine /* What the job competed for */ TEXT;
 ALTER TABLE gpu_jobs ADD COLUMN client_id /* The DRM client that submitted it */ INTEGER;

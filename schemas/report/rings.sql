@@ -13,6 +13,8 @@ WITH bounds AS (
 )
 SELECT scope AS timeline, jobs, busy, exec_ns, latency_p50_ns, latency_p95_ns, latency_p99_ns, latency_max_ns,
 	exec_left_out, exec_low_ns, exec_high_ns, latency_left_out,
+	-- Release 0.1, which stored no bounds, left jobs out of the busy time too.
+	iif(exec_left_out AND exec_high_ns IS NULL, busy, NULL) AS busy_low,
 	latency_p50_low_ns, latency_p50_high_ns,
 	latency_p95_low_ns, latency_p95_high_ns,
 	latency_p99_low_ns, latency_p99_high_ns,

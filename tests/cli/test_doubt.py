@@ -9,6 +9,7 @@ import support
 from cli.test_engines import GAME, HOG, job, mark
 from support.comparisons import NOISE, Sides, serial
 from support.pages import ReportPage
+from support.timeline import OPTIONS, game
 
 
 def case(name):
@@ -124,20 +125,29 @@ class StoredRuns(Sides):
                 with self.subTest(suspect=suspect, name=name):
                     budget(path, f"gpu.exec.{name}<=2ms", status, "--allow", "lost-events,failed-command")
 
+    def test_the_report_of_a_run_without_bounds_says_at_least(self):
+        path = self.database(self.base, "UPDATE metrics SET left_out = 10 WHERE name GLOB 'gpu.*'")
+        self.assertRegex(support.fenceline("report", path).stdout,
+                         r"(?s)game may have held.*executed in at least.*\ngfx +20 +at least.*\ngame +10 +at least")
+
     def test_a_base_without_bounds_may_have_been_faster(self):
         new = self.side("new")
         base = self.database(self.base, "UPDATE metrics SET left_out = 10 WHERE name GLOB 'gpu.exec.*'")
         result = self.verdict(new, base=base, status=3)["by_name"]
         self.assertEqual([result[name]["verdict"] for name in ("gpu.exec.mean", "gpu.latency.mean")], ["inconclusive", "pass"])
 
-    def test_frames_that_were_left_out_could_break_a_budget(self):
-        rows = " UNION ALL ".join(f"SELECT run_id, '{name}', '', {value}, '{unit}', 'run' FROM runs" for name, value, unit in (
-            ("frame.count", 90, "count"), ("frame.suspect", 10, "count"),
-            *((f"frame.time.{name}", 1e7, "ns") for name in ("p50", "p95", "p99", "max"))))
-        path = self.database(self.base, "UPDATE runs SET covered_from_ns = window_from_ns + 1;"
-                                        f"INSERT INTO metrics (run_id, name, scope, value, unit, scope_kind) {rows}")
-        budget(path, "frame.time.p50<=11ms", 0, "--allow", "lost-events")
-        budget(path, "frame.time.p95<=11ms", 3, "--allow", "lost-events")
+    def test_suspect_frames_of_the_first_release_could_break_a_budget(self):
+        path = self.released(0)
+        database = sqlite3.connect(path)
+        database.execute("UPDATE runs SET covered_from_ns = window_from_ns + 1")
+        for name, value in (("frame.count", 90), ("frame.suspect", 10),
+                            *((f"frame.time.{name}", 1e7) for name in ("p50", "p95", "p99", "max"))):
+            database.execute("INSERT INTO metrics SELECT run_id, ?, '', ?, ?, 'run' FROM runs",
+                             (name, value, "ns" if "time" in name else "count"))
+        database.commit()
+        database.close()
+        budget(path, "frame.time.p50<=11ms", 0, "--allow", "lost-events,failed-command")
+        budget(path, "frame.time.p95<=11ms", 3, "--allow", "lost-events,failed-command")
 
     def noted(self, source):
         return self.database(self.side(source), f"INSERT INTO notes SELECT run_id, '{source}', 'the reason' FROM runs")
@@ -171,6 +181,15 @@ class Reports(Sides):
                       [(finding["tone"], finding["text"]) for finding in report(path)["findings"]])
         self.assertIn(("game", "hog", 1, 4_000_000),
                       [(row["waiter"], row["holder"], row["in_doubt"], row["shared_ns"]) for row in query("@blockers", path)])
+
+    def test_frames_that_were_left_out_may_have_been_late(self):
+        path = self.home / "frames.db"
+        support.fenceline("export", game({}).save(self), *OPTIONS, "--sqlite", path)
+        database = sqlite3.connect(path)
+        database.executescript("UPDATE metrics SET left_out = 1, low = value, high = value + 3"
+                               " WHERE name IN ('frame.count', 'frame.late')")
+        database.close()
+        self.assertRegex(support.fenceline("report", path).stdout, r"(?s)left out may have been.*\ngame +30 to 33 +0 to 3 ")
 
     def test_an_overtaken_job_is_among_the_slowest_by_latency_but_not_by_execution(self):
         self.assertEqual(query("@slowest-jobs", case("overtaken"))[0]["latency_ns"], 28e6)

@@ -1,5 +1,6 @@
 /* What went wrong outright: a flight recorder's triggers, stuck jobs, and a command that failed. */
 #include "analyze/report/findings/finder.h"
+#include "format/gpu/catalogue.h"
 
 #define MAX_TRIGGERS 3
 #define MAX_STUCK_JOBS 3
@@ -120,7 +121,11 @@ static bool is_told_by_trigger(const struct finder *f, const json_t *stuck)
 		/* Where two GPUs have a ring of one name, metrics call it NAME@DEVICE. */
 		struct bytes ring = bytes_of(report_text(stuck, "timeline"));
 		const char *timeline = report_text(trigger, "timeline");
+		struct gpu_queue queue =
+			gpu_catalogue_queue(bytes_of(timeline), (struct bytes){ 0 });
 
+		/* The metrics of a queue that is named for its client go by its engine. */
+		timeline = queue.is_per_client ? queue.engine : timeline;
 		if (report_integer(trigger, "finished") != 0 ||
 		    (timeline && !bytes_consume(&ring, timeline)))
 			continue;

@@ -48,6 +48,17 @@ json_t *finder_section(const struct finder *f, const char *key)
 	return json_object_get(f->report, key);
 }
 
+int64_t finder_sum(const struct finder *f, const char *section, const char *key)
+{
+	int64_t sum = 0;
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(finder_section(f, section), i, row)
+		sum = MIN(sum + MAX(report_integer(row, key), 0), RECORD_MAX_NS);
+	return sum;
+}
+
 const char *finder_note(const struct finder *f, const char *source)
 {
 	json_t *note;

@@ -81,6 +81,8 @@ void finder_put(struct finder *f, enum tone tone, const struct subject *subject)
 
 /* A section of the report, by its key. */
 json_t *finder_section(const struct finder *f, const char *key);
+/* The sum of the known counts that the rows of @section have under @key. */
+int64_t finder_sum(const struct finder *f, const char *section, const char *key);
 /* The text of the first note from @source, or NULL. */
 const char *finder_note(const struct finder *f, const char *source);
 /* The time from the run's first event to the clock reading that @row has under @key. */

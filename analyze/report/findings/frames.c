@@ -16,7 +16,8 @@ void findings_phrase_lateness(struct buffer *out, const struct lateness *latenes
 		{ "gpu_contention", "waiting behind another process on the GPU", "waiting behind ",
 		  " on the GPU" },
 		{ "dependency", "waiting on a dependency", "waiting on a dependency from ", "" },
-		{ "unknown", "for a cause that the data cannot tell", NULL, NULL },
+		{ "unknown", "for a cause that the data cannot tell",
+		  "for a cause that the data cannot tell, while sharing the GPU with ", "" },
 	};
 	const char *cause = lateness->cause ? lateness->cause : "unknown";
 	size_t i = 0;
@@ -95,7 +96,11 @@ static void find_no_late_frames(struct finder *f)
 		finder_say(f, "The only frame was not late.");
 	else
 		finder_say(f, "None of %s frames was late.", units_count((uint64_t)frames).text);
-	finder_put(f, TONE_GOOD, NULL);
+
+	bool in_doubt = finder_sum(f, "frames", "left_out") > 0;
+	if (in_doubt)
+		finder_say(f, " Those that were left out may have been.");
+	finder_put(f, in_doubt ? TONE_DOUBT : TONE_GOOD, NULL);
 }
 
 /* NULL if the run was not cut into frames. */

@@ -29,13 +29,27 @@ static bool is_lead_in_doubt(const json_t *processes)
 	return false;
 }
 
+/* Release 0.1 left jobs out of every figure, the busy time too, and stored no bounds. */
+static bool lacks_bounds(const json_t *processes)
+{
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(processes, i, row)
+		if (report_integer(row, "exec_left_out") > 0 &&
+		    isnan(report_number(row, "share_low")))
+			return true;
+	return false;
+}
+
 static void find_gpu_holder(struct finder *f)
 {
 	const json_t *most = json_array_get(finder_section(f, "processes"), 0);
 	double share = report_number(most, "share"), busy = report_number(f->totals, "gpu.busy");
 	int64_t window_ns = report_integer(f->run, "window_ns");
 	double low = report_number(most, "share_low"), high = report_number(most, "share_high");
-	bool in_doubt = is_lead_in_doubt(finder_section(f, "processes"));
+	bool unbounded = lacks_bounds(finder_section(f, "processes"));
+	bool in_doubt = unbounded || is_lead_in_doubt(finder_section(f, "processes"));
 
 	if (isnan(share) && isnan(low))
 		return;
@@ -47,8 +61,8 @@ static void find_gpu_holder(struct finder *f)
 		   finder_count(report_integer(most, "jobs"), "job", "jobs").text);
 	/* With several GPUs, gpu.busy is the time in which any of them was busy. */
 	if (!isnan(busy) && window_ns != UNKNOWN)
-		finder_say(f, " Jobs executed in %.1f%% of the %s covered.", 100 * busy,
-			   units_time(window_ns).text);
+		finder_say(f, " Jobs executed in %s%.1f%% of the %s covered.",
+			   unbounded ? "at least " : "", 100 * busy, units_time(window_ns).text);
 	finder_put(f, in_doubt ? TONE_DOUBT : TONE_PLAIN, NULL);
 }
 

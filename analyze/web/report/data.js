@@ -28,14 +28,16 @@
 /**
  * As much of `report --json` as the page uses.
  * @typedef {{process: string, frames: number, late: ?number, p50_ns: number, p99_ns: number, max_ns: number,
- *   fps: number, fps_low1: number}} FrameSummary
+ *   fps: ?number, fps_low1: ?number, left_out: ?number, frames_low: ?number, frames_high: ?number, late_low: ?number,
+ *   late_high: ?number, p50_low_ns: ?number, p50_high_ns: ?number, p99_low_ns: ?number, p99_high_ns: ?number,
+ *   fps_low: ?number, fps_high: ?number, fps_low1_low: ?number, fps_low1_high: ?number}} FrameSummary
  * @typedef {{type: string, offset_ns: ?number, duration_ns: ?number, job_id: ?number, process: ?string,
  *   blocked_by: ?string}} Reference It describes what a finding is about.
  * @typedef {{kind: string, topic: string, tone: string, text: string, subject: ?Reference}} Finding
  * @typedef {{timeline: string, jobs: number, busy: ?number, latency_p50_ns: ?number, latency_p99_ns: ?number,
  *   latency_max_ns: ?number, latency_left_out: ?number, latency_p50_low_ns: ?number, latency_p50_high_ns: ?number,
  *   latency_p99_low_ns: ?number, latency_p99_high_ns: ?number, latency_max_low_ns: ?number,
- *   latency_max_high_ns: ?number}} RingSummary
+ *   latency_max_high_ns: ?number, busy_low: ?number}} RingSummary
  * @typedef {{process: string, jobs: number, exec_ns: ?number, share: ?number, waited_ns: ?number,
  *   waited_behind: ?string, waited_in_doubt: ?number, exec_left_out: ?number, exec_low_ns: ?number,
  *   exec_high_ns: ?number, share_low: ?number, share_high: ?number}} ProcessSummary

@@ -70,15 +70,17 @@ function worstView(run, timeline) {
 
 /** @param {RunReport} report */
 function totalsView(report) {
+  const formatRate = (/** @type {?number} */ fps) => fps?.toFixed(1) ?? "-";
   return element("div", { class: "columns" },
     list("frames", "Frames", report.frames, [
       { heading: "Process", cell: (row) => row.process },
-      figure("Frames", (row) => formatCount(row.frames)),
-      figure("Late", (row) => formatCount(row.late)),
-      figure("p50", (row) => formatTime(row.p50_ns)),
-      figure("p99", (row) => formatTime(row.p99_ns)),
-      figure("fps", (row) => row.fps?.toFixed(1)),
-      figure("1% low: fps of the slowest 1%", (row) => row.fps_low1?.toFixed(1)),
+      figure("Frames", (row) => bounded(formatCount, row.frames, row.frames_low, row.frames_high, row.left_out)),
+      figure("Late", (row) => bounded(formatCount, row.late, row.late_low, row.late_high, row.left_out)),
+      figure("p50", (row) => bounded(formatTime, row.p50_ns, row.p50_low_ns, row.p50_high_ns, row.left_out)),
+      figure("p99", (row) => bounded(formatTime, row.p99_ns, row.p99_low_ns, row.p99_high_ns, row.left_out)),
+      figure("fps", (row) => bounded(formatRate, row.fps, row.fps_low, row.fps_high, row.left_out)),
+      figure("1% low: fps of the slowest 1%", (row) =>
+        bounded(formatRate, row.fps_low1, row.fps_low1_low, row.fps_low1_high, row.left_out)),
     ]),
     list("processes", "Processes", report.processes, [
       { heading: "Process", cell: (row) => row.process },
@@ -91,7 +93,7 @@ function totalsView(report) {
     list("rings", "Rings", report.rings, [
       { heading: "Ring", cell: (row) => row.timeline },
       figure("Jobs", (row) => formatCount(row.jobs)),
-      figure("Busy", (row) => formatPercent(row.busy)),
+      figure("Busy", (row) => bounded(formatPercent, row.busy, row.busy_low, null, null)),
       figure("Latency p50", (row) =>
         bounded(formatTime, row.latency_p50_ns, row.latency_p50_low_ns, row.latency_p50_high_ns, row.latency_left_out)),
       figure("p99", (row) =>
