@@ -112,7 +112,7 @@ static int deliver_record(struct analysis *a, const struct record *record, struc
 static inline int deliver_event(struct analysis *a, const struct merge_item *item,
 				struct error *err)
 {
-	const struct decoder *decoder = NULL;
+	struct decoder *decoder = NULL;
 
 	run_extend(&a->run, item->ts_ns);
 	if (item->payload.size >= 2)

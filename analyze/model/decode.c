@@ -13,6 +13,9 @@
 /* The bits of prev_state that mean a sleep. A preempted thread has only a higher one set. */
 #define SLEEP_STATES 0xff
 
+/* Besides 0 and -1, a decode_function may return this for a GPU event. */
+#define NOT_UNDERSTOOD 1
+
 typedef int decode_function(const struct decoder *d, const struct event_fact *event,
 			    struct error *err);
 
@@ -24,7 +27,8 @@ struct decoder {
 	const struct event_field *tid;
 	decode_function *decode; /* NULL if nobody wants the fact in these events */
 	const struct event_field *fields[MAX_FIELDS];
-	struct gpu_binding gpu;
+	struct gpu_binding gpu; /* without a rule if the event has a form that we do not know */
+	bool is_noted;
 };
 
 /* A thread id or the like: UNKNOWN if the field is missing or out of range. */
@@ -141,8 +145,8 @@ static int decode_gpu_event(const struct decoder *d, const struct event_fact *ev
 	struct gpu_event fact;
 	struct gpu_names names;
 
-	if (!gpu_binding_read(&d->gpu, event->payload, &fact, &names))
-		return 0;
+	if (!d->gpu.rule || !gpu_binding_read(&d->gpu, event->payload, &fact, &names))
+		return NOT_UNDERSTOOD;
 	fact.ts_ns = event->ts_ns;
 	fact.cpu = event->cpu;
 	fact.tid = event->tid;
@@ -176,18 +180,20 @@ static void bind_known(struct decoder *d, const struct known_event *known)
 				       : event_format_integer(d->format, known->fields[i]);
 }
 
-static int bind_gpu_event(struct decoder *d, struct error *err)
+static void bind_gpu_event(struct decoder *d)
 {
 	struct facts *facts = &d->run->facts;
 
-	if (!gpu_binding_init(&d->gpu, d->format))
-		return run_note(d->run, err, "jobs",
-				"%s lacks the fields that identify a job, and was not used",
-				d->format->name);
+	d->decode = decode_gpu_event;
+	if (!gpu_binding_init(&d->gpu, d->format)) {
+		d->gpu.rule = NULL;
+		return;
+	}
 	facts->has_dependencies |= d->gpu.rule->role == ROLE_DEPENDENCY;
+	facts->has_unmet_dependencies |= d->gpu.rule->is_unmet;
 	facts->has_fence_waits |= d->gpu.rule->role == ROLE_WAIT_BEGIN;
-	d->decode = facts->gpu_events.count ? decode_gpu_event : NULL;
-	return 0;
+	if (!facts->gpu_events.count)
+		d->decode = NULL;
 }
 
 static int bind_format(struct decoder *d, struct error *err)
@@ -201,7 +207,11 @@ static int bind_format(struct decoder *d, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(known_events); i++)
 		if (strcmp(format->name, known_events[i].name) == 0)
 			bind_known(d, &known_events[i]);
-	return gpu_catalogue_rule(bytes_of(format->name)) ? bind_gpu_event(d, err) : 0;
+	/* The scheduler has renamed its events before, so one of a new name may hide jobs too. */
+	if (gpu_catalogue_rule(bytes_of(format->name)) ||
+	    strstr(format->name, "drm_sched_job") == format->name)
+		bind_gpu_event(d);
+	return 0;
 }
 
 struct decoder *decoder_create(struct run *run, struct event_format *format, struct error *err)
@@ -227,7 +237,18 @@ void decoder_destroy(struct decoder *d)
 	free(d);
 }
 
-int decode_event(const struct decoder *d, int64_t ts_ns, int64_t cpu, struct bytes payload,
+/* A format alone proves nothing: trace.dat files list those of events that were never enabled. */
+static int note_not_understood(struct decoder *d, struct error *err)
+{
+	if (d->is_noted)
+		return 0;
+	d->is_noted = true;
+	return run_note(d->run, err, NOTE_GPU_EVENTS,
+			"%s lacks the fields that identify a job, and was not used",
+			d->format->name);
+}
+
+int decode_event(struct decoder *d, int64_t ts_ns, int64_t cpu, struct bytes payload,
 		 struct error *err)
 {
 	d->count->count++;
@@ -241,7 +262,9 @@ int decode_event(const struct decoder *d, int64_t ts_ns, int64_t cpu, struct byt
 					  .cpu = cpu,
 					  .tid = read_id(d->tid, payload),
 					  .payload = payload };
-	if (d->decode && d->decode(d, &event, err) < 0)
+	int status = d->decode ? d->decode(d, &event, err) : 0;
+
+	if (status < 0 || (status == NOT_UNDERSTOOD && note_not_understood(d, err) < 0))
 		return -1;
 	return PUBLISH(&d->run->facts.events, &event, err);
 }

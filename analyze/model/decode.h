@@ -11,7 +11,7 @@ struct decoder *decoder_create(struct run *run, struct event_format *format, str
 void decoder_destroy(struct decoder *d);
 
 /* Counts the event, and publishes it and the fact in it. */
-int decode_event(const struct decoder *d, int64_t ts_ns, int64_t cpu, struct bytes payload,
+int decode_event(struct decoder *d, int64_t ts_ns, int64_t cpu, struct bytes payload,
 		 struct error *err);
 /* Publishes the fact in @record, if it is of a type that holds one. */
 int decode_record(struct run *run, const struct record *record, struct error *err);

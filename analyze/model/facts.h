@@ -101,6 +101,7 @@ struct facts {
 
 	/* Whether such events were enabled, so that their absence means something. */
 	bool has_dependencies;
+	bool has_unmet_dependencies;
 	bool has_fence_waits;
 };
 

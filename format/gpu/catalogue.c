@@ -60,6 +60,12 @@ const struct text_form *gpu_catalogue_text_form(struct bytes name)
 	return form;
 }
 
+/* A device tree names a device ADDRESS.KIND. ethosu, etnaviv and rocket name their queues so. */
+static bool is_npu(struct bytes name)
+{
+	return name.size > 4 && memcmp(name.data + name.size - 4, ".npu", 4) == 0;
+}
+
 struct gpu_queue gpu_catalogue_queue(struct bytes name, struct bytes device)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
@@ -67,9 +73,17 @@ struct gpu_queue gpu_catalogue_queue(struct bytes name, struct bytes device)
 			if (name_fits(q->name, name))
 				return q->queue;
 
-	/* A device tree names a device ADDRESS.KIND. NPU drivers name their queues after it. */
-	bool is_npu = device.size > 4 && memcmp(device.data + device.size - 4, ".npu", 4) == 0;
-	return (struct gpu_queue){ .is_off_gpu = is_npu };
+	return (struct gpu_queue){ .is_off_gpu = is_npu(device) || is_npu(name) };
+}
+
+const char *gpu_catalogue_purpose(uint64_t client)
+{
+	const char *purpose = NULL;
+
+	for (size_t i = 0; !purpose && i < ARRAY_SIZE(drivers); i++)
+		if (drivers[i]->purpose)
+			purpose = drivers[i]->purpose(client);
+	return purpose;
 }
 
 void gpu_catalogue_choose(struct gpu_survey *survey, bool dependencies)
@@ -212,6 +226,9 @@ bool gpu_binding_read(const struct gpu_binding *binding, struct bytes payload,
 	ret->ring_job_id = id_in(binding, numbers, SLOT_RING_JOB_ID);
 	ret->driver_id = id_in(binding, numbers, SLOT_DRIVER_ID);
 	ret->measured_ns = id_in(binding, numbers, SLOT_MEASURED_NS);
+	ret->client_id = id_in(binding, numbers, SLOT_CLIENT_ID);
+	ret->owner_tid = id_in(binding, numbers, SLOT_OWNER_TID);
+	ret->is_unmet = binding->rule->is_unmet;
 	ret->dependency =
 		fence_in(binding, numbers, SLOT_DEPENDENCY_CONTEXT, SLOT_DEPENDENCY_SEQNO);
 	ret->ring = (struct ring_clues){ .address = id_in(binding, numbers, SLOT_RING_ADDRESS) };

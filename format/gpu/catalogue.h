@@ -18,6 +18,9 @@ const struct text_form *gpu_catalogue_text_form(struct bytes name);
 /* What the scheduler's queue @name is. @device may be empty. */
 struct gpu_queue gpu_catalogue_queue(struct bytes name, struct bytes device);
 
+/* What the driver's own jobs with the id @client are for; NULL for a real DRM client. */
+const char *gpu_catalogue_purpose(uint64_t client);
+
 /* Marks the events of @survey that are to be recorded, in place of any earlier choice. */
 void gpu_catalogue_choose(struct gpu_survey *survey, bool dependencies);
 /* Appends the tracefs filter for a chosen event to @ret. Most events have none. */

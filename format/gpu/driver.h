@@ -21,6 +21,8 @@ enum gpu_slot {
 	SLOT_RING_ADDRESS,
 	SLOT_DRIVER_ID,
 	SLOT_MEASURED_NS,
+	SLOT_CLIENT_ID,
+	SLOT_OWNER_TID,
 	SLOT_DEPENDENCY_CONTEXT,
 	SLOT_DEPENDENCY_SEQNO,
 	/* These four mean whatever the rule's adjust() makes of them. */
@@ -47,6 +49,7 @@ struct gpu_rule {
 	/* Optional. Completes @event and @names from the numbers in the slots. */
 	void (*adjust)(const struct optional_id *numbers, struct gpu_event *event,
 		       struct gpu_names *names);
+	bool is_unmet; /* as in struct gpu_event */
 };
 
 #define MAX_TEXT_PATTERNS 4
@@ -66,6 +69,8 @@ struct gpu_driver {
 	const struct named_queue *queues;
 	/* Recognises the driver's fences by the `driver` field of the dma_fence events. */
 	enum fence_owner (*own_fence)(struct bytes driver);
+	/* What the jobs of @client are for, if the driver keeps that id for its own; else NULL. */
+	const char *(*purpose)(uint64_t client);
 	/* Chooses the fewest events that give complete jobs, since each one costs the workload. */
 	void (*choose)(struct gpu_survey *survey);
 };

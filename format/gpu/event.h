@@ -59,6 +59,7 @@ enum fence_owner {
 	FENCE_OF_SCHEDULER, /* a job's scheduled or finished fence */
 	FENCE_OF_RING,	    /* a hardware fence, whose context belongs to one ring */
 	FENCE_OF_REQUEST,   /* a request's own fence, whose timeline does not name its engine */
+	FENCE_OF_POINT,	    /* a point of a timeline syncobj, which stands for some job's fence */
 };
 
 /* What is known about where a job ran. Two GPUs use the same timeline names. */
@@ -78,7 +79,10 @@ struct gpu_event {
 	struct optional_id ring_job_id; /* counts for each ring, so it repeats across rings */
 	struct optional_id driver_id; /* the driver's own number for the job, in place of a fence */
 	struct optional_id measured_ns; /* execution time, by the GPU's own clock */
+	struct optional_id client_id;	/* the DRM client, as in fdinfo */
+	struct optional_id owner_tid;	/* the thread that submitted the job, in a later event */
 	struct fence dependency;
+	bool is_unmet; /* the dependency had not signalled when the job's turn came */
 	/*
 	 * The job is a request: it may get its engine only when it is run, may be run many times,
 	 * and may be ended by the end of a later request of its context.

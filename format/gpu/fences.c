@@ -26,6 +26,11 @@ static const struct text_form text_forms[] = {
 	{ 0 },
 };
 
+static enum fence_owner own_fence(struct bytes driver)
+{
+	return bytes_is(driver, "dma_fence_chain") ? FENCE_OF_POINT : FENCE_OF_OTHER;
+}
+
 static void choose(struct gpu_survey *s)
 {
 	if (s->signal_clauses[0])
@@ -40,5 +45,6 @@ static void choose(struct gpu_survey *s)
 const struct gpu_driver gpu_fences = {
 	.rules = rules,
 	.text_forms = text_forms,
+	.own_fence = own_fence,
 	.choose = choose,
 };

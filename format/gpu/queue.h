@@ -14,6 +14,8 @@ struct gpu_queue {
 	bool is_per_client;
 	/* Its jobs execute on an NPU or on the CPU. */
 	bool is_off_gpu;
+	/* A job's timeline points are made after its submit event, rather than before it. */
+	bool points_follow_submit;
 	/* Set if all of its jobs are the driver's own, as in the column `purpose`. */
 	const char *purpose;
 };

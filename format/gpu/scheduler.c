@@ -8,7 +8,7 @@
 /* clang-format off */
 #define BY_ADDRESS { [SLOT_ADDRESS] = "fence", [SLOT_RING_JOB_ID] = "?id", [SLOT_TIMELINE] = "?name" }
 #define FENCE [SLOT_CONTEXT] = "fence_context", [SLOT_SEQNO] = "fence_seqno"
-#define BY_FENCE { FENCE, [SLOT_TIMELINE] = "?name", [SLOT_DEVICE] = "?dev" }
+#define BY_FENCE { FENCE, [SLOT_TIMELINE] = "?name", [SLOT_DEVICE] = "?dev", [SLOT_CLIENT_ID] = "?client_id" }
 #define DEPENDENCY [SLOT_DEPENDENCY_CONTEXT] = "ctx", [SLOT_DEPENDENCY_SEQNO] = "seqno"
 
 static const struct gpu_rule rules[] = {
@@ -21,9 +21,10 @@ static const struct gpu_rule rules[] = {
 	{ "drm_sched_job_run", ROLE_RUN, BY_SCHEDULER, .fields = BY_FENCE },
 	{ "drm_sched_job_done", ROLE_DONE, BY_SCHEDULER, .fields = BY_FENCE },
 	{ "drm_sched_job_wait_dep", ROLE_DEPENDENCY, BY_SCHEDULER,
-	  .fields = { [SLOT_RING_JOB_ID] = "id", [SLOT_TIMELINE] = "?name", DEPENDENCY } },
+	  .fields = { [SLOT_RING_JOB_ID] = "id", [SLOT_TIMELINE] = "?name", DEPENDENCY }, .is_unmet = true },
 	{ "drm_sched_job_add_dep", ROLE_DEPENDENCY, BY_SCHEDULER, .fields = { FENCE, DEPENDENCY } },
-	{ "drm_sched_job_unschedulable", ROLE_DEPENDENCY, BY_SCHEDULER, .fields = { FENCE, DEPENDENCY } },
+	{ "drm_sched_job_unschedulable", ROLE_DEPENDENCY, BY_SCHEDULER, .fields = { FENCE, DEPENDENCY },
+	  .is_unmet = true },
 	{ 0 },
 };
 
@@ -52,12 +53,17 @@ static const struct text_form text_forms[] = {
 };
 /* clang-format on */
 
-/* Drivers that give one name to many queues, which run side by side. amdxdna drives an NPU. */
+/*
+ * Drivers that give one name to many queues, which run side by side. amdxdna drives an NPU. Older
+ * versions of panfrost call all their job slots pan_js.
+ */
 static const struct named_queue queues[] = {
 	{ "nouveau_sched", { .engine = "nouveau_sched" } },
-	{ "pvr-queue", { .engine = "pvr-queue" } },
+	{ "pvr-queue", { .engine = "pvr-queue", .points_follow_submit = true } },
 	{ "asahi_sched", { .engine = "asahi_sched" } },
-	{ "amdxdna_js", { .engine = "amdxdna_js", .is_off_gpu = true } },
+	{ "amdxdna_js",
+	  { .engine = "amdxdna_js", .is_off_gpu = true, .points_follow_submit = true } },
+	{ "pan_js", { .engine = "pan_js" } },
 	{ "v3d_cpu", { .is_off_gpu = true } },
 	{ 0 },
 };
@@ -68,6 +74,19 @@ static enum fence_owner own_fence(struct bytes driver)
 									      : FENCE_OF_OTHER;
 }
 
+/* The ids of DRM clients start at 1. Drivers give 0 to the jobs that they make themselves. */
+static const char *purpose(uint64_t client)
+{
+	return client ? NULL : "other";
+}
+
+/*
+ * A job that is killed in its queue has no done event, and only the signal of its fence shows the
+ * end. A worker does that, so the signals in hard interrupts (bit 3 of the flags) are not needed.
+ */
+#define KILLED_FENCES "(driver == \"drm_sched\" && !(common_flags & 8))"
+#define POINT_FENCES "driver == \"dma_fence_chain\""
+#define DEPENDENCIES "drm_sched_job_wait_dep drm_sched_job_add_dep drm_sched_job_unschedulable"
 #define SUBMITS_BY_ADDRESS "drm_sched_job amd_sched_job"
 #define EVENTS_BY_ADDRESS \
 	SUBMITS_BY_ADDRESS " drm_run_job drm_sched_process_job amd_sched_process_job"
@@ -82,6 +101,8 @@ static void choose(struct gpu_survey *s)
 			   gpu_survey_has_driver(s, PLAIN_DRIVERS));
 
 	gpu_survey_choose(s, "drm_sched_job_queue drm_sched_job_run drm_sched_job_done");
+	if (gpu_survey_has(s, "drm_sched_job_queue"))
+		gpu_survey_want_fences(s->signal_clauses, KILLED_FENCES);
 	if (by_address || s->wants_dependencies)
 		gpu_survey_choose(s, EVENTS_BY_ADDRESS);
 	/* Where those events do not name the ring, the signals do. */
@@ -89,7 +110,9 @@ static void choose(struct gpu_survey *s)
 		gpu_survey_want_fences(s->signal_clauses, SCHEDULER_FENCES);
 	if (!s->wants_dependencies)
 		return;
-	gpu_survey_choose(s, "drm_sched_job_wait_dep drm_sched_job_add_dep");
+	gpu_survey_choose(s, DEPENDENCIES);
+	if (gpu_survey_has(s, DEPENDENCIES))
+		gpu_survey_want_fences(s->init_clauses, POINT_FENCES);
 	/* A wait names a context and seqno. Only the fence's creation ties them to an address. */
 	if (by_address)
 		gpu_survey_want_fences(s->init_clauses, SCHEDULER_FENCES);
@@ -100,5 +123,6 @@ const struct gpu_driver gpu_scheduler = {
 	.text_forms = text_forms,
 	.queues = queues,
 	.own_fence = own_fence,
+	.purpose = purpose,
 	.choose = choose,
 };

@@ -11,6 +11,11 @@
 #define MAX_JOBS 1024
 /* Past this, events count as lost. They wait for about a fifth of a second. */
 #define MAX_QUEUED 65536
+/*
+ * With GuC submission, the end of a request that nobody waits for shows only when i915 retires it.
+ * Its worker does that every second, rounded up to a whole second.
+ */
+#define RETIRE_NS (2 * NS_PER_S)
 
 enum key_kind {
 	KEY_FENCE,   /* context and seqno, of which some events have only the low 32 bits */
@@ -38,6 +43,8 @@ struct job_event {
 	enum key_kind kind;
 	uint64_t number, context;
 	char ring[32], device[24]; /* empty if unknown */
+	const char *engine;	   /* set if its queue shares one with others */
+	bool is_request;
 };
 
 struct job {
@@ -52,6 +59,7 @@ struct trace_stall {
 	void *context;
 	ARRAY(struct binding) bindings;
 	bool has_step[KEY_KINDS][STEP_DONE + 1];
+	bool has_request_outs; /* so i915 does not use GuC submission */
 	ARRAY(struct job_event) queue;
 	int64_t doubt_ns; /* a job that ran by then may have ended unseen */
 	size_t job_count;
@@ -95,7 +103,7 @@ static bool bind_format(struct event_format *format, struct binding *ret)
 	ret->kind = ret->gpu.fields[SLOT_DRIVER_ID] ? KEY_SUBMIT
 		    : ret->gpu.fields[SLOT_SEQNO]   ? KEY_FENCE
 						    : KEY_ADDRESS;
-	return role == ROLE_RUN || role == ROLE_DONE || role == ROLE_SIGNAL;
+	return role == ROLE_RUN || role == ROLE_DONE || role == ROLE_RETIRE || role == ROLE_SIGNAL;
 }
 
 int trace_stall_bind(struct trace_stall *s, const struct record_format *format,
@@ -147,7 +155,16 @@ static int enqueue(struct trace_stall *s, const struct binding *b, int64_t ts_ns
 	event.number = event.kind == KEY_FENCE	  ? gpu.fence.seqno
 		       : event.kind == KEY_SUBMIT ? gpu.driver_id.value
 						  : gpu.address.value;
+	s->has_request_outs |= gpu.is_request && b->gpu.rule->role == ROLE_DONE;
 	if (event.step == STEP_RUN) {
+		struct gpu_queue queue = { 0 };
+
+		if (!gpu.is_request)
+			queue = gpu_catalogue_queue(names.timeline, names.device);
+		if (queue.is_off_gpu)
+			return 0;
+		event.engine = queue.engine;
+		event.is_request = gpu.is_request;
 		snprintf(event.ring, sizeof(event.ring), "%.*s", BYTES_ARGS(names.timeline));
 		snprintf(event.device, sizeof(event.device), "%.*s", BYTES_ARGS(names.device));
 	}
@@ -183,7 +200,8 @@ static bool may_be_equal(const char *a, const char *b)
 
 static bool may_share_ring(const struct job *a, const struct job *b)
 {
-	return may_be_equal(a->run.ring, b->run.ring) && may_be_equal(a->run.device, b->run.device);
+	return may_be_equal(a->run.engine ?: a->run.ring, b->run.engine ?: b->run.ring) &&
+	       may_be_equal(a->run.device, b->run.device);
 }
 
 static bool is_behind_stall(const struct trace_stall *s, const struct job *job)
@@ -213,7 +231,9 @@ static void report_job(const struct trace_stall *s, const struct job_event *run)
 static void report_overdue(struct trace_stall *s, int64_t ts_ns)
 {
 	for (struct job *job = s->jobs; job < s->jobs + s->job_count; job++) {
-		if (job->due_ns > ts_ns || is_behind_stall(s, job))
+		int64_t grace_ns = job->run.is_request && !s->has_request_outs ? RETIRE_NS : 0;
+
+		if (job->due_ns > ts_ns - grace_ns || is_behind_stall(s, job))
 			continue;
 		job->reported = true;
 		report_job(s, &job->run);

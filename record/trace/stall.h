@@ -5,6 +5,7 @@
  * are then applied in time order to a list of the jobs that are on a ring. The oldest overdue job
  * is reported. Until it ends nothing else on its ring is, and then the jobs behind it start their
  * time afresh, so one hang is one stall. Where a done event may have been lost, jobs are forgotten.
+ * Queues that share an engine count as one ring. Jobs of an NPU or of the CPU are not watched.
  */
 #pragma once
 

@@ -18,7 +18,7 @@
 #define OLD "drm_sched_job drm_run_job drm_sched_process_job "
 #define OLD_DEP "drm_sched_job_wait_dep "
 #define NEW "drm_sched_job_queue drm_sched_job_run drm_sched_job_done "
-#define NEW_DEP "drm_sched_job_add_dep "
+#define NEW_DEP "drm_sched_job_add_dep drm_sched_job_unschedulable "
 #define MSM "msm_gpu_submit msm_gpu_submit_flush msm_gpu_submit_retired "
 #define WAITS "dma_fence_wait_start dma_fence_wait_end "
 #define SIGNAL "dma_fence_signaled "
@@ -61,10 +61,12 @@ static void no_gpu_needs_no_signals(void **state)
 	expect(FENCES, "", "", false, "");
 }
 
-static void fence_keyed_events_are_enough(void **state)
+static void fence_keyed_events_need_only_the_signals_of_killed_jobs(void **state)
 {
-	expect(AMDGPU NEW NEW_DEP FENCES, TEXT_NAME, "amdgpu", false, NEW);
-	expect(AMDGPU NEW NEW_DEP FENCES, TEXT_NAME, "xe", true, NEW NEW_DEP WAITS);
+	assert_string_equal(
+		expect(AMDGPU NEW NEW_DEP FENCES, TEXT_NAME, "amdgpu", false, NEW SIGNAL),
+		"(driver == \"drm_sched\" && !(common_flags & 8))");
+	expect(AMDGPU NEW NEW_DEP FENCES, TEXT_NAME, "xe", true, NEW NEW_DEP SIGNAL INIT WAITS);
 }
 
 static void amdgpu_with_job_ids_is_not_on_the_new_scheduler(void **state)
@@ -92,13 +94,13 @@ static void signals_name_the_ring_where_the_scheduler_does_not(void **state)
 			    "driver == \"drm_sched\" || driver == \"amd_sched\"");
 }
 
-static void i915_retire_stands_in_for_out(void **state)
+static void i915_always_needs_retire_and_signals(void **state)
 {
 	assert_string_equal(expect("i915_request_add i915_request_retire " FENCES, "", "i915",
 				   false, "i915_request_add i915_request_retire " SIGNAL),
-			    "driver == \"i915\"");
+			    "driver == \"i915\" || driver ~ \"????*:??:??.?\"");
 	expect("i915_request_add i915_request_in i915_request_out i915_request_retire", "", "i915",
-	       false, "i915_request_add i915_request_in i915_request_out ");
+	       false, "i915_request_add i915_request_in i915_request_out i915_request_retire ");
 }
 
 static void two_drivers_share_the_filter(void **state)
@@ -118,7 +120,7 @@ static void msm_needs_no_signals(void **state)
 static void deps_add_what_names_their_fences(void **state)
 {
 	expect(AMDGPU OLD OLD_DEP FENCES, JOB_ID TEXT_NAME, "amdgpu", true,
-	       AMDGPU OLD OLD_DEP SIGNAL WAITS);
+	       AMDGPU OLD OLD_DEP SIGNAL INIT WAITS);
 	expect(OLD OLD_DEP FENCES, TEXT_NAME, "panfrost", true, OLD OLD_DEP INIT WAITS);
 }
 
@@ -126,12 +128,12 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_gpu_needs_no_signals),
-		cmocka_unit_test(fence_keyed_events_are_enough),
+		cmocka_unit_test(fence_keyed_events_need_only_the_signals_of_killed_jobs),
 		cmocka_unit_test(amdgpu_with_job_ids_is_not_on_the_new_scheduler),
 		cmocka_unit_test(amdgpu_keeps_its_hardware_fences),
 		cmocka_unit_test(only_another_scheduler_gpu_adds_the_scheduler),
 		cmocka_unit_test(signals_name_the_ring_where_the_scheduler_does_not),
-		cmocka_unit_test(i915_retire_stands_in_for_out),
+		cmocka_unit_test(i915_always_needs_retire_and_signals),
 		cmocka_unit_test(two_drivers_share_the_filter),
 		cmocka_unit_test(msm_needs_no_signals),
 		cmocka_unit_test(deps_add_what_names_their_fences),

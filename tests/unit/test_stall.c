@@ -192,6 +192,34 @@ static void one_out_ends_earlier_requests_across_a_wrap(void **state)
 	expect(state, 1000, "[12 ring rcs0 of card0, context 7, seqno 1]");
 }
 
+static void a_guc_request_may_end_as_late_as_its_retirement(void **state)
+{
+	see(state, 10, IN, 7, 2, "");
+	see(state, NS_PER_S, SIGNAL, 7, 2, "");
+	see(state, NS_PER_S, IN, 7, 4, "");
+	expect(state, 3 * NS_PER_S, "");
+	expect(state, 3 * NS_PER_S + LIMIT, "[1000000000 ring rcs0 of card0, context 7, seqno 4]");
+}
+
+static void queues_of_one_engine_share_a_stall(void **state)
+{
+	see(state, 10, RUN, 7, 1, "rcs4");
+	see(state, 20, RUN, 9, 1, "rcs12");
+	see(state, 30, RUN, 11, 1, "bcs5");
+	expect(state, 1000,
+	       "[10 ring rcs4, context 7, seqno 1][30 ring bcs5, context 11, seqno 1]");
+}
+
+static void work_off_the_gpu_and_killed_jobs_are_no_stall(void **state)
+{
+	see(state, 10, RUN, 7, 1, "amdxdna_js");
+	see(state, 20, RUN, 9, 1, "fdab0000.npu");
+	see(state, 30, RUN, 11, 1, "v3d_cpu");
+	see(state, 40, SIGNAL, 12, 1, "");
+	see(state, 41, SIGNAL, 13, 1, "");
+	expect(state, 1000, "");
+}
+
 static void a_job_whose_end_may_be_lost_is_no_stall(void **state)
 {
 	const struct fixture *f = *state;
@@ -238,6 +266,9 @@ int main(void)
 		TEST(a_hang_is_one_stall_through_both_families_and_a_reset),
 		TEST(one_out_ends_earlier_requests_across_a_wrap),
 		TEST(a_job_whose_end_may_be_lost_is_no_stall),
+		TEST(a_guc_request_may_end_as_late_as_its_retirement),
+		TEST(queues_of_one_engine_share_a_stall),
+		TEST(work_off_the_gpu_and_killed_jobs_are_no_stall),
 		TEST(a_flood_raises_no_stall),
 		cmocka_unit_test(watching_needs_both_ends_of_one_dialect),
 	};

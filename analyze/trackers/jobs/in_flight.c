@@ -1,12 +1,18 @@
 /* Keeps the jobs in flight, and finds them by fence, by address and by their driver's id. */
 #include "analyze/trackers/jobs/in_flight.h"
 
+#include "analyze/trackers/jobs/forgotten.h"
 #include "analyze/trackers/jobs/rings.h"
 
 #define MAX_JOBS 500000
 #define HOLD_NS (100 * NS_PER_MS)
-/* Jobs whose end was lost would pile up for ever. Once there are many, old ones are given up. */
+/*
+ * Jobs whose end was lost would pile up for ever, so old ones are given up once there are many. But
+ * jobs also pile up behind a hang. Unless a gap explains the missing end, they are kept for as long
+ * as there is room.
+ */
 #define CROWDED_JOBS 20000
+#define OVERCROWDED_JOBS 400000
 #define ABANDON_NS (60 * NS_PER_S)
 #define MAX_SEARCHED_JOBS 1024
 #define MAX_JOBS_OF_FENCE 256
@@ -26,6 +32,7 @@ void in_flight_deinit(struct in_flight *s)
 	map_deinit(&s->by_fence);
 	map_deinit(&s->by_address);
 	map_deinit(&s->by_driver_id);
+	map_deinit_free(&s->abandoned);
 }
 
 void job_hold(struct job **slot, struct job *job)
@@ -166,6 +173,10 @@ int in_flight_learn(struct in_flight *s, struct job *job, const struct gpu_event
 		if (map_put(&s->by_driver_id, event->driver_id.value, job, err) < 0)
 			return -1;
 	}
+	if (event->client_id.known)
+		job->client_id = event->client_id;
+	if (event->owner_tid.known)
+		job->owner_tid = event->owner_tid;
 	if (!job->ring_job_id.known)
 		job->ring_job_id = event->ring_job_id;
 	if (event->fence.known && !job->fence.known && index_fence(s, job, event->fence, err) < 0)
@@ -178,6 +189,7 @@ int in_flight_learn(struct in_flight *s, struct job *job, const struct gpu_event
 		return 0;
 	if (ids_conflict(job->address, event->address))
 		in_flight_forget_address(s, job);
+	s->has_addresses = true;
 	job->address = event->address;
 	job->address_seen_ns = event->ts_ns;
 	return map_put(&s->by_address, event->address.value, job, err);
@@ -205,6 +217,11 @@ int in_flight_merge(struct in_flight *s, struct job *job, struct job *nameless, 
 	return in_flight_learn(s, job, &known, err);
 }
 
+static bool end_may_be_lost(const struct in_flight *s, const struct job *job, int64_t now_ns)
+{
+	return losses_possible(&s->run->losses, job_begin_ns(job), now_ns);
+}
+
 struct job *in_flight_settled(struct in_flight *s, int64_t now_ns)
 {
 	struct job *finished =
@@ -213,9 +230,40 @@ struct job *in_flight_settled(struct in_flight *s, int64_t now_ns)
 
 	if (finished && job_time(finished->done_ns) < now_ns - HOLD_NS)
 		return finished;
-	if (open && s->job_count > CROWDED_JOBS && job_begin_ns(open) < now_ns - ABANDON_NS)
+	if (open && s->job_count > CROWDED_JOBS && job_begin_ns(open) < now_ns - ABANDON_NS &&
+	    (s->job_count > OVERCROWDED_JOBS || end_may_be_lost(s, open, now_ns)))
 		return open;
 	return now_ns == INT64_MAX ? open : NULL;
+}
+
+int in_flight_abandon(struct in_flight *s, const struct job *job, int64_t now_ns, struct error *err)
+{
+	/* Only by its fence could the job's end be recognised, should it come after all. */
+	if (job->fence.known && end_may_be_lost(s, job, now_ns))
+		return forgotten_add(&s->abandoned, fence_key(job->fence), err);
+	s->wrongly_abandoned++;
+	return 0;
+}
+
+void in_flight_see_stray_end(struct in_flight *s, struct fence fence)
+{
+	s->wrongly_abandoned += fence.known && forgotten_has(&s->abandoned, fence_key(fence));
+}
+
+int in_flight_finish(struct in_flight *s, struct error *err)
+{
+	if (s->wrongly_abandoned &&
+	    run_note(
+		    s->run, err, NOTE_LIMIT,
+		    "over %d GPU jobs were unfinished at once, and those older than a minute were given up, so a hang may be missing from the metrics",
+		    CROWDED_JOBS) < 0)
+		return -1;
+	if (!s->unmatched)
+		return 0;
+	return run_note(
+		s->run, err, NOTE_LIMIT,
+		"%lld GPU events could not be tied to their jobs, because too many jobs were queued at once",
+		(long long)s->unmatched);
 }
 
 int64_t in_flight_oldest_ns(const struct in_flight *s)
@@ -233,14 +281,26 @@ struct job *in_flight_find(struct in_flight *s, const struct gpu_event *event)
 	return event->address.known ? find_address(s, event) : NULL;
 }
 
-struct job *in_flight_find_queued(const struct in_flight *s, const struct gpu_event *event)
+/* The job is nearly always just submitted or next to run, so a long list is searched at its ends.
+ */
+struct job *in_flight_find_queued(struct in_flight *s, const struct gpu_event *event)
 {
 	struct job *found = NULL;
-	struct link *link = s->open.prev;
+	struct link *first = s->open.next, *last = s->open.prev;
 
-	for (int i = 0; link != &s->open && i < MAX_SEARCHED_JOBS; i++, link = link->prev) {
-		struct job *job = job_of(link, link);
+	if (!s->has_addresses && event->role != ROLE_DEPENDENCY)
+		return NULL;
+	for (int i = 0; first != last->next; i++) {
+		struct job *job = job_of(i % 2 ? first : last, link);
 
+		if (i == MAX_SEARCHED_JOBS) {
+			s->unmatched += !found;
+			break;
+		}
+		if (i % 2)
+			first = first->next;
+		else
+			last = last->prev;
 		if (!ids_agree(job->ring_job_id, event->ring_job_id) ||
 		    job_time(job->run_ns) != UNKNOWN ||
 		    names_conflict(job->clues.timeline, event->ring.timeline))

@@ -16,6 +16,12 @@ struct in_flight {
 	struct map by_driver_id;
 	int64_t next_id;
 	size_t job_count;
+	bool has_addresses;
+
+	struct map abandoned; /* see forgotten.h */
+	/* How often a limit has changed a result. */
+	int64_t wrongly_abandoned;
+	int64_t unmatched;
 };
 
 void in_flight_init(struct in_flight *s, struct run *run);
@@ -38,7 +44,7 @@ struct job *in_flight_find(struct in_flight *s, const struct gpu_event *event);
 struct job *in_flight_find_fence(const struct in_flight *s, struct fence fence,
 				 const char *timeline);
 /* The one job not yet run with @event's ring and job id; NULL if there are none or several. */
-struct job *in_flight_find_queued(const struct in_flight *s, const struct gpu_event *event);
+struct job *in_flight_find_queued(struct in_flight *s, const struct gpu_event *event);
 
 /* After these, the job is no longer found that way. */
 void in_flight_forget_fence(struct in_flight *s, struct job *job);
@@ -50,6 +56,14 @@ void in_flight_forget_address(struct in_flight *s, const struct job *job);
  */
 struct job *in_flight_settled(struct in_flight *s, int64_t now_ns);
 void in_flight_release(struct in_flight *s, struct job *job);
+
+/* Takes note that in_flight_settled() gave the unfinished @job before the run's end. */
+int in_flight_abandon(struct in_flight *s, const struct job *job, int64_t now_ns,
+		      struct error *err);
+/* Takes each end that belongs to no job in the store, since it may be an abandoned job's. */
+void in_flight_see_stray_end(struct in_flight *s, struct fence fence);
+/* Leaves a note for each limit that has changed a result. */
+int in_flight_finish(struct in_flight *s, struct error *err);
 
 /* When the oldest job in the store began, or INT64_MAX. No job that is to come reaches further
  * back. */

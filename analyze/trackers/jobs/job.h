@@ -3,7 +3,8 @@
  * through these steps, which jobs.c connects:
  *
  *   matcher.c   joins the events into jobs, which in_flight.c keeps until they have ended
- *   waits.c     ties dependencies, and threads' waits, to jobs
+ *   owners.c    finds the owner of a job whose submit event is missing
+ *   waits.c     ties dependencies, and threads' waits, to jobs; past.c remembers the ended ones
  *   rings.c     finds each job's ring, engine and device
  *   timing.c    works out its start, and whether to trust that
  *   blame.c     works out whom it waited for, from what history.c remembers of its engine
@@ -40,6 +41,11 @@ struct link {
 	struct link *next;
 };
 
+struct dependency {
+	struct fence fence;
+	bool is_unmet; /* as in struct gpu_event */
+};
+
 struct job {
 	struct link link;    /* in the store's open or finished list */
 	struct link age;     /* among all jobs in the store, in order of first event */
@@ -56,8 +62,9 @@ struct job {
 	int64_t done_ns[REPORTER_COUNT];
 	int64_t measured_ns;
 	int64_t reruns;
-	ARRAY(struct fence) dependencies;
+	ARRAY(struct dependency) dependencies;
 	struct optional_id client_id;
+	struct optional_id owner_tid; /* as in struct gpu_event */
 	const char *purpose;
 	bool is_request;
 	unsigned doubts;

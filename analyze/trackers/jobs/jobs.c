@@ -1,5 +1,6 @@
 /* The job tracker: connects the steps that job.h lists, and puts the rows of gpu_jobs. */
 #include "analyze/trackers/jobs/matcher.h"
+#include "analyze/trackers/jobs/owners.h"
 #include "analyze/trackers/jobs/tally.h"
 #include "analyze/trackers/jobs/timing.h"
 #include "analyze/trackers/jobs/waits.h"
@@ -14,11 +15,11 @@ struct jobs {
 	struct rings rings;
 	struct in_flight in_flight;
 	struct matcher matcher;
+	struct owners owners;
 	struct waits waits;
 	struct timing timing;
 	struct blame blame;
 	struct tally tally;
-	bool lacks_pids;
 	bool has_requests; /* of i915 */
 };
 
@@ -28,6 +29,7 @@ static void jobs_deinit(void *tracker)
 
 	in_flight_deinit(&j->in_flight);
 	matcher_deinit(&j->matcher);
+	owners_deinit(&j->owners);
 	waits_deinit(&j->waits);
 	blame_deinit(&j->blame);
 	tally_deinit(&j->tally);
@@ -132,14 +134,9 @@ static int publish(struct jobs *j, const struct job *job, struct error *err)
 
 static int close_job(struct jobs *j, struct job *job, struct error *err)
 {
-	/* A name may be logged a little after the thread's first event. */
-	if (job->owner.tid != UNKNOWN && (!job->owner.process || job->owner.pid == UNKNOWN)) {
-		struct identity now = run_identify(j->run, job->owner.tid);
-
-		if (!job->owner.process || now.pid != UNKNOWN)
-			job->owner = now;
-		j->lacks_pids |= job->owner.pid == UNKNOWN && job->owner.process;
-	}
+	owners_close_job(&j->owners, job);
+	if (rings_place(&j->rings, job, err) < 0)
+		return -1;
 	if (waits_close_job(&j->waits, job, err) < 0 || timing_take(&j->timing, job, err) < 0 ||
 	    publish(j, job, err) < 0)
 		return -1;
@@ -155,6 +152,9 @@ static int close_settled(void *tracker, int64_t now_ns, struct error *err)
 	struct jobs *j = tracker;
 
 	for (struct job *job; (job = in_flight_settled(&j->in_flight, now_ns));) {
+		if (!job->finished && now_ns != INT64_MAX &&
+		    in_flight_abandon(&j->in_flight, job, now_ns, err) < 0)
+			return -1;
 		if (close_job(j, job, err) < 0)
 			return -1;
 		in_flight_release(&j->in_flight, job);
@@ -172,9 +172,24 @@ static int on_gpu_event(void *tracker, const struct gpu_event *event, struct err
 	j->has_requests |= event->is_request;
 	if (close_settled(j, event->ts_ns, err) < 0)
 		return -1;
-	if (event->role > ROLE_FENCE_INIT)
+	if (event->role > ROLE_FENCE_INIT ||
+	    (event->role == ROLE_FENCE_INIT && event->fence_owner == FENCE_OF_POINT))
 		return waits_take(&j->waits, event, err);
-	return matcher_take(&j->matcher, event, err);
+	if (matcher_take(&j->matcher, event, err) < 0)
+		return -1;
+	if (event->role != ROLE_SUBMIT)
+		return 0;
+	if (owners_see_submit(&j->owners, event, err) < 0)
+		return -1;
+	return waits_see_submit(&j->waits, event, err);
+}
+
+static int jobs_record(void *tracker, const struct record *record, struct error *err)
+{
+	struct jobs *j = tracker;
+
+	return record->type == RECORD_SENSOR ? owners_see_sensor(&j->owners, &record->sensor, err)
+					     : 0;
 }
 
 static int jobs_init(void *tracker, struct run *run, struct error *err)
@@ -185,6 +200,7 @@ static int jobs_init(void *tracker, struct run *run, struct error *err)
 		.run = run,
 		.rings = { .run = run },
 		.matcher = { .run = run, .rings = &j->rings, .in_flight = &j->in_flight },
+		.owners = { .run = run },
 		.waits = { .run = run, .in_flight = &j->in_flight },
 		.timing = { .run = run,
 			    .rings = &j->rings,
@@ -210,10 +226,7 @@ static int jobs_finish(void *tracker, struct error *err)
 		    "i915 tells when a job runs only with CONFIG_DRM_I915_LOW_LEVEL_TRACEPOINTS; gpu_jobs still has who submitted what") <
 		    0)
 		return -1;
-	if (j->lacks_pids &&
-	    run_note(j->run, err, "jobs",
-		     "where a submitter's process is not recorded, its thread's name stands in") <
-		    0)
+	if (owners_finish(&j->owners, err) < 0 || in_flight_finish(&j->in_flight, err) < 0)
 		return -1;
 	return tally_finish(&j->tally, err);
 }
@@ -221,6 +234,7 @@ static int jobs_finish(void *tracker, struct error *err)
 const struct tracker_type jobs_tracker = {
 	.size = sizeof(struct jobs),
 	.init = jobs_init,
+	.record = jobs_record,
 	.tick = close_settled,
 	.finish = jobs_finish,
 	.deinit = jobs_deinit,

@@ -38,8 +38,8 @@
 #define SURE_CANCEL_NS (10 * NS_PER_US)
 /* Two tracing instances record one event this close together. */
 #define ECHO_NS (5 * NS_PER_US)
+/* The most jobs that amdgpu makes before it queues the first of them. */
 #define GANG_SIZE 4
-#define MAX_PORT_REQUESTS 256
 
 struct seen_fence {
 	struct fence fence;
@@ -52,6 +52,7 @@ struct thread_context {
 	struct job *ran;
 	struct seen_fence last_init;
 	struct seen_fence made[GANG_SIZE]; /* finished fences not yet queued, newest first */
+	bool made_too_many;
 };
 
 struct cpu_context {
@@ -63,6 +64,7 @@ void matcher_deinit(struct matcher *m)
 {
 	map_deinit_free(&m->threads);
 	map_deinit_free(&m->cpus);
+	free(m->earlier.items);
 }
 
 static bool is_neighbour(const struct matcher *m, int64_t earlier_ns, const struct gpu_event *event)
@@ -98,8 +100,10 @@ static void name_submit(const struct matcher *m, struct thread_context *thread,
 			event->ring.timeline = made->timeline;
 		}
 		made->fence.known = false;
-		break;
+		return;
 	}
+	m->in_flight->unmatched += thread->made_too_many && !event->fence.known;
+	thread->made_too_many = false;
 }
 
 static int on_submit(struct matcher *m, struct thread_context *thread, struct gpu_event event,
@@ -251,23 +255,34 @@ static int mark_done(struct matcher *m, struct cpu_context *cpu, struct job *job
 	return 0;
 }
 
+/* A context numbers its requests in steps of one, or of two if each also marks its start. */
+static struct job *request_before(const struct matcher *m, struct fence fence, const char *timeline)
+{
+	struct job *job = NULL;
+
+	for (int step = 0; step < 2 && !job; step++) {
+		fence.seqno--;
+		job = in_flight_find_fence(m->in_flight, fence, timeline);
+	}
+	return job && !job->finished && job_time(job->run_ns) != UNKNOWN ? job : NULL;
+}
+
 /* i915 reports only the last of the requests of one context that went into a port together. */
 static int finish_earlier_requests(struct matcher *m, struct cpu_context *cpu,
 				   const struct gpu_event *event, struct error *err)
 {
-	struct job *earlier[MAX_PORT_REQUESTS];
 	struct fence fence = event->fence;
-	size_t count = 0;
 
-	for (; count < MAX_PORT_REQUESTS; count++) {
-		fence.seqno--;
-		earlier[count] = in_flight_find_fence(m->in_flight, fence, event->ring.timeline);
-		if (!earlier[count] || earlier[count]->finished ||
-		    job_time(earlier[count]->run_ns) == UNKNOWN)
-			break;
+	for (struct job *job; (job = request_before(m, fence, event->ring.timeline));) {
+		struct job **slot = ARRAY_PUSH(&m->earlier, err);
+
+		if (!slot)
+			return -1;
+		*slot = job;
+		fence = job->fence;
 	}
-	while (count--)
-		if (mark_done(m, cpu, earlier[count], event, err) < 0)
+	while (m->earlier.count)
+		if (mark_done(m, cpu, m->earlier.items[--m->earlier.count], event, err) < 0)
 			return -1;
 	return 0;
 }
@@ -278,6 +293,7 @@ static int on_done(struct matcher *m, struct cpu_context *cpu, const struct gpu_
 	struct job *job = in_flight_find(m->in_flight, event);
 
 	if (!job) {
+		in_flight_see_stray_end(m->in_flight, event->fence);
 		if (event->role == ROLE_DONE)
 			m->unknown_end_ns = event->ts_ns;
 		return 0;
@@ -293,7 +309,8 @@ static int on_done(struct matcher *m, struct cpu_context *cpu, const struct gpu_
 static int on_other_signal(struct matcher *m, struct cpu_context *cpu,
 			   const struct gpu_event *event, struct error *err)
 {
-	if (event->fence_owner == FENCE_OF_OTHER)
+	in_flight_see_stray_end(m->in_flight, event->fence);
+	if (event->fence_owner != FENCE_OF_SCHEDULER && event->fence_owner != FENCE_OF_RING)
 		return 0;
 
 	struct timeline *timeline = rings_timeline(m->rings, event->ring.timeline, err);
@@ -346,6 +363,7 @@ static void on_fence_init(struct matcher *m, struct thread_context *thread,
 	const struct fence *scheduled = &thread->last_init.fence;
 	if (scheduled->known && scheduled->context + 1 == made.fence.context &&
 	    scheduled->seqno == made.fence.seqno) {
+		thread->made_too_many |= thread->made[GANG_SIZE - 1].fence.known;
 		memmove(thread->made + 1, thread->made, (GANG_SIZE - 1) * sizeof(made));
 		thread->made[0] = made;
 		made.fence.known = false;

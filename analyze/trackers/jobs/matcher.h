@@ -10,6 +10,7 @@ struct matcher {
 	struct in_flight *in_flight;
 	struct map threads;
 	struct map cpus;
+	ARRAY(struct job *) earlier; /* empty between events */
 	int64_t unknown_end_ns; /* when the scheduler last finished a job that we do not know */
 };
 

@@ -298,8 +298,6 @@ static void time_unfinished(const struct timing *t, struct job *job)
 
 int timing_take(struct timing *t, struct job *job, struct error *err)
 {
-	if (rings_place(t->rings, job, err) < 0)
-		return -1;
 	doubt_for_gaps(&t->run->losses, job);
 	t->has_ends[job->is_request] |= job->finished;
 	/* Without a name, jobs of different rings cannot be told apart. */

@@ -42,6 +42,22 @@ static enum fence_owner own_fence(struct bytes driver)
 	return bytes_is(driver, "amdgpu") ? FENCE_OF_RING : FENCE_OF_OTHER;
 }
 
+/* The AMDGPU_KERNEL_JOB_ID_* of amdgpu_job.h count down from -1, and new ones are added at times.
+ */
+static const char *purpose(uint64_t client)
+{
+	static const char *const purposes[] = {
+		"page_tables",	  "page_tables", "page_tables", "page_tables", "map",
+		"access",	  "copy",	 "clear",	"move",	       "clear",
+		"cleaner_shader", "tlb_flush",	 "map",		"ring_test",   "ring_test",
+		"ring_test",	  "ring_test",	 "shader",
+	};
+
+	if (client <= INT64_MAX)
+		return NULL;
+	return ~client < ARRAY_SIZE(purposes) ? purposes[~client] : "other";
+}
+
 static void choose(struct gpu_survey *s)
 {
 	/*
@@ -64,5 +80,6 @@ const struct gpu_driver gpu_driver_amdgpu = {
 	.text_forms = text_forms,
 	.queues = queues,
 	.own_fence = own_fence,
+	.purpose = purpose,
 	.choose = choose,
 };

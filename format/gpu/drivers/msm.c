@@ -1,7 +1,8 @@
 /*
  * msm, for Adreno, numbers its submits itself, and the GPU times their execution. A worker retires
  * them some time after the interrupt, so that event yields to the fence's signal and to the
- * scheduler's end.
+ * scheduler's end. The field `pid` is the id of the submitting thread. Before the a6xx there is no
+ * flush event, and the GPU times nothing, so `elapsed` is 0.
  */
 #include "format/gpu/driver.h"
 
@@ -11,21 +12,21 @@
 static void name_ring(const struct optional_id *numbers, struct gpu_event *event,
 		      struct gpu_names *names)
 {
-	(void)event;
+	event->measured_ns.known &= event->measured_ns.value != 0;
 	names->timeline =
 		gpu_format_name(names->timeline_storage, "ring", numbers[SLOT_RING].value);
 }
 
-#define COMMON [SLOT_DRIVER_ID] = "id", [SLOT_RING] = "ringid"
+#define COMMON [SLOT_DRIVER_ID] = "id", [SLOT_RING] = "ringid", [SLOT_OWNER_TID] = "?pid"
 
 static const struct gpu_rule rules[] = {
-	{ "msm_gpu_submit", ROLE_SUBMIT, BY_DRIVER, { COMMON }, name_ring },
-	{ "msm_gpu_submit_flush", ROLE_RUN, BY_DRIVER, { COMMON }, name_ring },
+	{ "msm_gpu_submit", ROLE_SUBMIT, BY_DRIVER, { COMMON }, .adjust = name_ring },
+	{ "msm_gpu_submit_flush", ROLE_RUN, BY_DRIVER, { COMMON }, .adjust = name_ring },
 	{ "msm_gpu_submit_retired",
 	  ROLE_DONE,
 	  BY_SCHEDULER,
 	  { COMMON, [SLOT_MEASURED_NS] = "elapsed" },
-	  name_ring },
+	  .adjust = name_ring },
 	{ 0 },
 };
 
@@ -44,7 +45,11 @@ static const struct text_form text_forms[] = {
 /* Binds are done by the CPU, in one queue for each address space. */
 static const struct named_queue queues[] = {
 	{ "msm-vm-bind",
-	  { .engine = "msm-vm-bind", .is_off_gpu = true, .purpose = "page_tables" } },
+	  { .engine = "msm-vm-bind",
+	    .is_off_gpu = true,
+	    .purpose = "page_tables",
+	    .points_follow_submit = true } },
+	{ "ring#", { .points_follow_submit = true } },
 	{ 0 },
 };
 

@@ -5,9 +5,13 @@
 #include "format/gpu/driver.h"
 
 static const struct named_queue queues[] = {
-	{ "panthor-queue*", { .engine = "panthor-queue", .is_per_client = true } },
+	{ "panthor-queue*",
+	  { .engine = "panthor-queue", .is_per_client = true, .points_follow_submit = true } },
 	{ "panthor-vm-bind",
-	  { .engine = "panthor-vm-bind", .is_off_gpu = true, .purpose = "page_tables" } },
+	  { .engine = "panthor-vm-bind",
+	    .is_off_gpu = true,
+	    .purpose = "page_tables",
+	    .points_follow_submit = true } },
 	{ 0 },
 };
 
