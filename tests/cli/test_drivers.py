@@ -133,7 +133,7 @@ class Dependencies(Trace):
                 self.assertEqual(self.waited(), ((10_000 * seqno - 2000) * 1000, "streamer"))
 
     def test_a_point_of_another_thread_or_ioctl_has_no_job(self):
-        for made in point(1490, APP), point(0):
+        for made in point(1490, "other-5"), point(1490, APP), point(0):
             self.load(made, job(STREAMER, 41, 1, 1500, 1505, 20_000), self.WAITER)
             self.assertEqual(self.waited(), (18_050_000, None))
 

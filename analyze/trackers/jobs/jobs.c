@@ -134,8 +134,7 @@ static int publish(struct jobs *j, const struct job *job, struct error *err)
 
 static int close_job(struct jobs *j, struct job *job, struct error *err)
 {
-	owners_close_job(&j->owners, job);
-	if (rings_place(&j->rings, job, err) < 0)
+	if (owners_close_job(&j->owners, job, err) < 0 || rings_place(&j->rings, job, err) < 0)
 		return -1;
 	if (waits_close_job(&j->waits, job, err) < 0 || timing_take(&j->timing, job, err) < 0 ||
 	    publish(j, job, err) < 0)

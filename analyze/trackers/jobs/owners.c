@@ -91,27 +91,35 @@ static void ask_client(const struct owners *o, struct job *job)
 	}
 }
 
-static void ask_driver(struct owners *o, struct job *job)
+static int ask_driver(struct owners *o, struct job *job, struct error *err)
 {
-	job->owner = run_identify(o->run, (int64_t)job->owner_tid.value);
+	int64_t tid = (int64_t)job->owner_tid.value;
+
+	job->owner = run_identify(o->run, tid);
 	if (job->owner.pid != UNKNOWN || job->owner.process)
-		return;
+		return 0;
 	/* The input has nothing else on this thread, so its id is all that tells owners apart. */
-	job->owner.pid = job->owner.tid;
 	o->took_tids_for_pids = true;
+	if (run_observe_process(o->run, tid, err) < 0)
+		return -1;
+	job->owner = run_identify(o->run, tid);
+	return 0;
 }
 
-void owners_close_job(struct owners *o, struct job *job)
+int owners_close_job(struct owners *o, struct job *job, struct error *err)
 {
+	int status = 0;
+
 	if (job->client_id.known)
 		job->purpose = gpu_catalogue_purpose(job->client_id.value);
 	if (job->owner.tid != UNKNOWN)
 		job->owner = complete(o, job->owner);
-	else if (job->owner_tid.known && job->owner_tid.value && job->owner_tid.value <= INT32_MAX)
-		ask_driver(o, job);
+	else if (job->owner_tid.value && job->owner_tid.value <= INT32_MAX)
+		status = ask_driver(o, job, err);
 	else if (job->client_id.known && !job->purpose)
 		ask_client(o, job);
 	o->lacks_pids |= job->owner.pid == UNKNOWN && job->owner.process;
+	return status;
 }
 
 int owners_finish(struct owners *o, struct error *err)

@@ -16,5 +16,5 @@ int owners_see_submit(struct owners *o, const struct gpu_event *event, struct er
 /* Takes each reading of a sensor. Those from fdinfo say who has a client open. */
 int owners_see_sensor(struct owners *o, const struct record_sensor *reading, struct error *err);
 /* Sets the owner and the purpose of a job that is about to leave the store. */
-void owners_close_job(struct owners *o, struct job *job);
+int owners_close_job(struct owners *o, struct job *job, struct error *err);
 int owners_finish(struct owners *o, struct error *err);

@@ -157,8 +157,15 @@ static int add_dependency(struct waits *w, const struct gpu_event *event, struct
 	struct job *job = event->fence.known ? in_flight_find(w->in_flight, event)
 					     : in_flight_find_queued(w->in_flight, event);
 	struct past_job on = job_with(w, event->dependency);
-	struct fence fence = on.id ? on.fence : event->dependency;
 
+	/* A job cannot wait for a point of its own, so another ioctl made this one. */
+	if (job && on.id == job->id && fence_key(job->fence) != fence_key(event->dependency)) {
+		on = (struct past_job){ 0 };
+		if (tie_point(w, event->dependency, event->dependency, err) < 0)
+			return -1;
+	}
+
+	struct fence fence = on.id ? on.fence : event->dependency;
 	for (size_t i = 0; job && i < job->dependencies.count; i++) {
 		if (fence_key(job->dependencies.items[i].fence) == fence_key(fence)) {
 			job->dependencies.items[i].is_unmet |= event->is_unmet;
