@@ -49,6 +49,13 @@ static void outlast_the_writer(int argc, char **argv)
 			sigaction(SIGINT, &once, NULL);
 }
 
+/* A write past `ulimit -f` then fails like any other. Unlike SIG_IGN, a handler is not inherited.
+ */
+static void fail_at_file_size_limit(void)
+{
+	sigaction(SIGXFSZ, &(struct sigaction){ .sa_handler = do_nothing }, NULL);
+}
+
 static int run_command(int argc, char **argv, struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
@@ -78,6 +85,7 @@ static int dispatch(int argc, char **argv, struct error *err)
 		return ENDING_GOOD;
 	}
 	outlast_the_writer(argc, argv);
+	fail_at_file_size_limit();
 	return run_command(argc - 1, argv + 1, err);
 }
 

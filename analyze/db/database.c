@@ -14,19 +14,6 @@
 #include "format/base/file.h"
 #include "format/base/text.h"
 
-#define BUSY_PAUSE_MS 20
-#define BUSY_NOTICE_MS 3000
-#define BUSY_TIMEOUT_MS (60 * 60 * 1000)
-
-static int wait_for_lock(void *db, int attempts)
-{
-	if (attempts == BUSY_NOTICE_MS / BUSY_PAUSE_MS)
-		text_message("waiting for another program to finish with %s",
-			     sqlite3_db_filename(db, "main"));
-	sqlite3_sleep(BUSY_PAUSE_MS);
-	return attempts < BUSY_TIMEOUT_MS / BUSY_PAUSE_MS;
-}
-
 /* SQLite tries again read-only, and so reports the wrong errno. */
 static void explain_refusal(const char *path, int flags, struct error *err)
 {
@@ -60,7 +47,7 @@ static sqlite3 *connect(const char *path, int flags, struct error *err)
 		explain_refusal(path, flags, err);
 		return NULL;
 	}
-	sqlite3_busy_handler(db, wait_for_lock, db);
+	sqlite3_busy_handler(db, sql_wait_for_lock, db);
 	/* The file is untrusted input. */
 	sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);

@@ -2,18 +2,83 @@
 #include "analyze/db/sql.h"
 
 #include <stdarg.h>
+#include <unistd.h>
+
+#include "format/base/text.h"
+
+#define BUSY_PAUSE_MS 20
+#define BUSY_NOTICE_MS 3000
+#define BUSY_TIMEOUT_MS (60 * 60 * 1000)
+
+int sql_wait_for_lock(void *db, int attempts)
+{
+	if (attempts == BUSY_NOTICE_MS / BUSY_PAUSE_MS)
+		text_message("waiting for another program to finish with %s",
+			     sqlite3_db_filename(db, "main"));
+	sqlite3_sleep(BUSY_PAUSE_MS);
+	return attempts < BUSY_TIMEOUT_MS / BUSY_PAUSE_MS;
+}
+
+/*
+ * After a write has failed, SQLite leaves the file half written, and restores it from the journal
+ * only when it is next read. If the file is locked, whoever has it has done that already.
+ */
+static void restore_from_journal(sqlite3 *db, const char *path)
+{
+	const char *journal = sqlite3_filename_journal(path);
+
+	if (access(journal, F_OK) < 0)
+		return;
+	sqlite3_busy_handler(db, NULL, NULL);
+	sqlite3_progress_handler(db, 0, NULL, NULL);
+	if (!sqlite3_get_autocommit(db))
+		sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
+
+	int status = sqlite3_exec(db, "PRAGMA schema_version", NULL, NULL, NULL);
+
+	if ((status == SQLITE_FULL || status == SQLITE_IOERR) && access(journal, F_OK) == 0)
+		text_message(
+			"warning: %s is half written until a program restores it from %s; keep the two together",
+			path, journal);
+}
+
+void sql_close(sqlite3 *db)
+{
+	const char *path = db ? sqlite3_db_filename(db, "main") : NULL;
+
+	if (path && *path)
+		restore_from_journal(db, path);
+	sqlite3_close_v2(db);
+}
+
+/* A copy that lacks the journal or the write-ahead log has wrong rows, and nothing shows it. */
+static int explain_unwritable(sqlite3 *db, struct error *err)
+{
+	const char *path = sqlite3_db_filename(db, "main");
+
+	if (path && *path && access(sqlite3_filename_journal(path), F_OK) == 0)
+		return error_set(
+			err,
+			"an interrupted change must first be undone from %s; make both files and their directory writable, or copy both elsewhere",
+			sqlite3_filename_journal(path));
+	return error_remedy(
+		err,
+		"let SQLite write its journal beside it, or copy it together with any -journal or -wal file");
+}
 
 int sql_error(sqlite3 *db, struct error *err)
 {
 	error_set(err, "%s", sqlite3_errmsg(db));
+	/* The file itself was restored, but its directory is read-only. */
+	if (sqlite3_extended_errcode(db) == SQLITE_IOERR_DELETE)
+		return explain_unwritable(db, err);
 	switch (sqlite3_errcode(db) & 0xff) {
 	case SQLITE_FULL:
 	case SQLITE_IOERR: /* a quota, or a limit on the size of files, gives this one */
 		return error_remedy(err, "free some space, here and under $TMPDIR");
 	case SQLITE_READONLY:
 	case SQLITE_CANTOPEN:
-		return error_remedy(err,
-				    "let SQLite write its journal beside it, or work on a copy");
+		return explain_unwritable(db, err);
 	case SQLITE_BUSY:
 		return error_remedy(err,
 				    "another program holds it; try again when that has finished");

@@ -18,11 +18,16 @@ static inline void sql_finalize_guard(sqlite3_stmt **statement)
 	sqlite3_finalize(*statement);
 }
 
-/* Closing rolls back a transaction that is still open. */
+/* Rolls back a transaction that is open or has failed, and closes @db, which may be NULL. */
+void sql_close(sqlite3 *db);
+
 static inline void sql_close_guard(sqlite3 **db)
 {
-	sqlite3_close_v2(*db);
+	sql_close(*db);
 }
+
+/* A busy handler that waits for up to an hour, and says so. */
+int sql_wait_for_lock(void *db, int attempts);
 
 /* Fills in @err from the last failure on @db, and returns -1. */
 int sql_error(sqlite3 *db, struct error *err);

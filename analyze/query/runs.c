@@ -2,6 +2,7 @@
 #include "analyze/query/runs.h"
 
 #include "analyze/db/database.h"
+#include "analyze/db/signals.h"
 #include "analyze/runs/stored.h"
 #include "format/base/text.h"
 #include "format/base/units.h"
@@ -25,7 +26,8 @@ void runs_request_deinit(struct runs_request *request)
 
 static void runs_deinit(struct runs *r)
 {
-	sqlite3_close_v2(r->db);
+	sql_close(r->db);
+	signals_resume();
 	buffer_deinit(&r->chosen);
 }
 
@@ -155,6 +157,8 @@ int runs_execute(const struct runs_request *request, const char *path, struct er
 	r.db = database_open(path, changes ? DATABASE_CHANGE : DATABASE_READ, NULL, err);
 	if (!r.db)
 		return -1;
+	if (changes)
+		signals_defer(r.db);
 	if ((!changes && sql_run(r.db, err, "BEGIN") < 0) || choose(&r, err) < 0 ||
 	    (changes ? change(&r, err) : list(&r, request->format, err)) < 0)
 		return error_context(err, "%s", path);

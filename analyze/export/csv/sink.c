@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "analyze/db/signals.h"
 #include "analyze/input/content.h"
 #include "analyze/input/guard.h"
 #include "analyze/print/csv.h"
@@ -13,7 +14,8 @@ static int write_line(struct csv_sink *csv, enum table_id id, struct error *err)
 	size_t size = csv->line.size;
 
 	csv->line.size = 0;
-	if (buffer_check(&csv->line, err) < 0)
+	/* These files are written inside the database's transaction. */
+	if (buffer_check(&csv->line, err) < 0 || signals_check(err) < 0)
 		return -1;
 	return fwrite_unlocked(csv->line.data, 1, size, file->stream) == size
 		       ? 0

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "analyze/db/database.h"
+#include "analyze/db/signals.h"
 #include "analyze/db/sqlite_sink.h"
 #include "analyze/export/inheritance.h"
 #include "analyze/export/output.h"
@@ -121,6 +122,7 @@ static int fill(struct export_output *out, struct error *err)
 	s->db = database_open_for_writing(out->path, err);
 	if (!s->db)
 		return -1;
+	signals_defer(s->db);
 	for (size_t i = 0; i < out->plan->runs.count; i++)
 		if (store_run(s, &out->plan->runs.items[i], err) < 0)
 			return error_context(err, "%s", out->path);
@@ -146,7 +148,8 @@ static void deinit(struct export_output *out)
 {
 	struct sqlite_output *s = (struct sqlite_output *)out;
 
-	sqlite3_close_v2(s->db);
+	sql_close(s->db);
+	signals_resume();
 	buffer_deinit(&s->news);
 }
 
