@@ -36,7 +36,7 @@ record/main                ./event_names/ ./command ./recording ./dry_run
 analyze/base/              generated
 analyze/stats/
 analyze/rows/              generated
-analyze/input/**           format/ftrace/ format/log/ format/gpu/**
+analyze/input/**           format/ftrace/ format/log/ format/gpu/** ./rows/
 analyze/model/             format/ftrace/ format/log/ format/gpu/** ./stats/ ./rows/
 analyze/trackers/          format/ftrace/ format/log/ ./stats/ ./rows/ ./model/
 analyze/trackers/frames/   format/log/ ./stats/ ./rows/ ./model/ ./trackers/

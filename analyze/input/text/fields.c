@@ -9,7 +9,7 @@
  *   w     a u32 that is printed as signed
  *
  * A value with no FIELD is dropped. Probes print every field as NAME=VALUE, and so does trace-cmd
- * when it cannot follow an event's own form.
+ * with -R, or when it cannot follow an event's own form.
  */
 #include "analyze/input/text/fields.h"
 
@@ -38,6 +38,9 @@ static const struct text_form kernel_forms[] = {
 		  "next_comm={s next_comm} next_pid={d next_pid} next_prio={d next_prio}",
 		  "{s prev_comm}:{d prev_pid} [{d prev_prio}] {t prev_state} ==> "
 		  "{s next_comm}:{d next_pid} [{d next_prio}]",
+		  "prev_comm={s prev_comm} prev_pid={d prev_pid} prev_prio={d prev_prio} "
+		  "prev_state={u prev_state} "
+		  "next_comm={s next_comm} next_pid={d next_pid} next_prio={d next_prio}",
 	  } },
 	{ "sched", "sched_waking", WAKE_FORMS },
 	{ "sched", "sched_wakeup", WAKE_FORMS },
@@ -48,11 +51,13 @@ static const struct text_form kernel_forms[] = {
 		  "crtc={d crtc}, seq={u seq}",
 		  "crtc={d crtc}, seq={u seq}, time={d time}, high-prec={b high_prec}",
 	  } },
-	{ "ftrace", "print", { "tracing_mark_write: {* buf}", "{a}: {* buf}", "{* buf}" } },
+	{ "ftrace",
+	  "print",
+	  { "tracing_mark_write: {* buf}", "{a}: {* buf}", "ip={a} buf={* buf}", "{* buf}" } },
 	{ 0 },
 };
 
-/* A field with no name, or one too many, is dropped. */
+/* A field with no name is dropped. No pattern has too many, and match_pairs() counts. */
 static void add_field(struct text_event *event, struct text_field field)
 {
 	if (field.name.size && event->field_count < TEXT_MAX_FIELDS)
@@ -253,10 +258,51 @@ static void add_pair(struct text_event *event, struct bytes name, struct bytes v
 	if (units_parse_u64(value, &field.number)) {
 		add_field(event, field);
 	} else if (scan_signed(&rest, &field.number) && rest.size == 0) {
-		field.kind = TEXT_FIELD_SIGNED;
+		/* Adreno prints its unsigned 32-bit seqno as signed. */
+		if (bytes_is(name, "seqno"))
+			field.number &= UINT32_MAX;
+		else
+			field.kind = TEXT_FIELD_SIGNED;
 		add_field(event, field);
 	} else {
 		add_string(event, name, unquote(value));
+	}
+}
+
+/* These hold names, which may look like numbers or have blanks in them. */
+static bool is_text_field(struct bytes name)
+{
+	static const char *const names[] = { "comm",   "prev_comm", "next_comm",
+					     "driver", "timeline",  "name" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (bytes_is(name, names[i]))
+			return true;
+	return false;
+}
+
+/* A name that was printed as its address is unknown. */
+static void add_text(struct text_event *event, struct bytes name, struct bytes value)
+{
+	if (!bytes_is(name, "name") || is_real_name(value))
+		add_string(event, name, value);
+}
+
+/* Removes all that comes before the next NAME=. */
+static struct bytes scan_text_value(struct bytes *b)
+{
+	struct bytes value = *b;
+
+	for (;;) {
+		scan_while(b, is_in_value);
+		value.size = (size_t)(b->data - value.data);
+		scan_while(b, is_between_pairs);
+
+		struct bytes ahead = *b;
+
+		if (!ahead.size || (scan_while(&ahead, scan_is_word).size &&
+				    (bytes_consume(&ahead, "=") || bytes_consume(&ahead, "?="))))
+			return value;
 	}
 }
 
@@ -268,10 +314,12 @@ static bool match_pairs(struct bytes b, struct text_event *event)
 
 		bytes_consume(&b, "?");
 		if (name.size == 0 || name.size > MAX_STRING_SIZE || scan_is_digit(name.data[0]) ||
-		    !bytes_consume(&b, "="))
+		    !bytes_consume(&b, "=") || event->field_count + 2 > TEXT_MAX_FIELDS)
 			return false;
 		if (bytes_consume(&b, "\""))
 			add_string(event, name, bytes_split(&b, '"'));
+		else if (is_text_field(name))
+			add_text(event, name, scan_text_value(&b));
 		else
 			add_pair(event, name, scan_while(&b, is_in_value));
 	}
@@ -286,8 +334,9 @@ static bool match_known(const struct text_form *known, struct bytes body, struct
 	}
 	if (bytes_consume(&body, "(")) /* a probe's address */
 		bytes_split(&body, ')');
-	else if (!bytes_consume(&body, "[FAILED TO PARSE]") && known->patterns[0])
-		return false;
+	else if (!bytes_consume(&body, "[FAILED TO PARSE]") && known->patterns[0] &&
+		 memmem(body.data, body.size, ", ", 2))
+		return false; /* a printed form, whose labels need not be the fields' names */
 	return match_pairs(body, event);
 }
 

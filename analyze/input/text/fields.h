@@ -3,7 +3,7 @@
 
 #include "analyze/input/text/line.h"
 
-#define TEXT_MAX_FIELDS 16
+#define TEXT_MAX_FIELDS 32
 
 enum text_field_kind {
 	TEXT_FIELD_UNSIGNED,

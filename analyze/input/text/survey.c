@@ -2,6 +2,8 @@
 #include "analyze/input/text/survey.h"
 
 #include "analyze/input/text/scan.h"
+#include "analyze/input/text/spaces.h"
+#include "format/gpu/catalogue.h"
 
 /* How far back the last word of an unfinished line is looked for. */
 #define LOOKBACK_SIZE (1 << 20)
@@ -115,14 +117,47 @@ static int take_event(struct text_survey *s, const struct text_line *line, size_
 	struct text_event event;
 
 	text_fields_parse(line, &event);
-	if (!stream || !text_formats_obtain(&s->formats, &event, err) ||
-	    take_task(s, line, err) < 0)
+
+	struct text_format *format = stream ? text_formats_obtain(&s->formats, &event, err) : NULL;
+
+	if (!format || take_task(s, line, err) < 0)
 		return -1;
+	format->count++;
 	if (stream->open_gap)
 		close_gap(s, stream, line->ts_ns);
 	stream->previous_ns = line->ts_ns;
 	cover(stream, line);
 	return text_order_note(&s->order, offset, line->ts_ns, err);
+}
+
+/* Whether @text has the name of a GPU event between a number's colon and another colon. */
+static bool names_gpu_event(struct bytes text)
+{
+	for (bool after_number = false; text.size;) {
+		struct bytes part = bytes_trim(bytes_split(&text, ':'));
+
+		if (after_number && gpu_catalogue_rule(part))
+			return true;
+		after_number = part.size && scan_is_digit(part.data[part.size - 1]);
+	}
+	return false;
+}
+
+static void skip_line(struct text_survey *s, struct bytes text)
+{
+	struct bytes head = { text.data, MIN(text.size, TEXT_MAX_LINE_SIZE) };
+	struct text_line line;
+
+	if (s->skipped.count++ == 0) {
+		s->skipped.first_number = s->line_count;
+		s->skipped.first = text;
+	}
+	if (head.size == text.size) {
+		s->skipped_gpu_events += names_gpu_event(text);
+		return;
+	}
+	text_line_parse(head, &line);
+	s->long_events += line.kind == TEXT_EVENT;
 }
 
 static int take_line(struct text_survey *s, struct bytes text, struct error *err)
@@ -132,6 +167,10 @@ static int take_line(struct text_survey *s, struct bytes text, struct error *err
 
 	s->line_count++;
 	text_line_parse(text, &line);
+	if (!s->is_plain && spaces_are_pasted(text, &line)) {
+		s->needs_plain_spaces = true;
+		return 0;
+	}
 	switch (line.kind) {
 	case TEXT_EVENT:
 		return take_event(s, &line, (size_t)(text.data - s->text.data), err);
@@ -153,10 +192,7 @@ static int take_line(struct text_survey *s, struct bytes text, struct error *err
 	case TEXT_IGNORED:
 		return 0;
 	default:
-		if (s->skipped.count++ == 0) {
-			s->skipped.first_number = s->line_count;
-			s->skipped.first = text;
-		}
+		skip_line(s, text);
 		return 0;
 	}
 }
@@ -280,13 +316,14 @@ static bool has_only_returns(struct bytes text)
 	       memchr(text.data, '\r', text.size);
 }
 
-int text_survey(struct mapping *mapping, struct text_survey *s, struct error *err)
+int text_survey(struct mapping *mapping, bool is_plain, struct text_survey *s, struct error *err)
 {
 	if (has_only_returns(mapping->file))
 		return error_set(
 			err, "its lines end in carriage returns alone; save it with line feeds");
 
 	s->text = mapping->file;
+	s->is_plain = is_plain;
 	s->overwritten = UNKNOWN;
 	drop_unfinished_line(s);
 	for (struct bytes rest = s->text; rest.size;) {
@@ -294,6 +331,8 @@ int text_survey(struct mapping *mapping, struct text_survey *s, struct error *er
 
 		if (take_line(s, line, err) < 0)
 			return error_context(err, "line %llu", (unsigned long long)s->line_count);
+		if (s->needs_plain_spaces)
+			return 0;
 		mapping_touch(mapping, line.size + 1);
 	}
 	if (s->order.is_unsorted && cover_again(s, mapping, err) < 0)

@@ -17,6 +17,7 @@ struct text_stream {
 
 struct text_survey {
 	struct bytes text; /* without a last line that is cut short */
+	bool is_plain;
 	struct text_order order;
 	struct text_formats formats;
 	struct map streams; /* of struct text_stream */
@@ -27,6 +28,9 @@ struct text_survey {
 
 	uint64_t line_count;
 	bool cut_off;
+	bool needs_plain_spaces; /* the survey stopped at a non-breaking one */
+	uint64_t long_events;	 /* skipped for their length */
+	uint64_t skipped_gpu_events;
 	struct {
 		uint64_t count;
 		uint64_t first_number;
@@ -34,8 +38,11 @@ struct text_survey {
 	} skipped; /* the lines that were not understood */
 };
 
-/* @s starts zeroed, borrows from the mapping, and needs text_survey_deinit() even on failure. */
-int text_survey(struct mapping *mapping, struct text_survey *s, struct error *err);
+/*
+ * @s starts zeroed, borrows from the mapping, and needs text_survey_deinit() even on failure.
+ * @is_plain says that the text's non-breaking spaces have been replaced.
+ */
+int text_survey(struct mapping *mapping, bool is_plain, struct text_survey *s, struct error *err);
 void text_survey_deinit(struct text_survey *s);
 /* The stream of @line, added if it is new. */
 struct text_stream *text_survey_stream(struct text_survey *s, const struct text_line *line,

@@ -5,16 +5,22 @@
 #include "format/base/text.h"
 
 #include "analyze/input/format.h"
+#include "analyze/input/text/spaces.h"
 #include "analyze/input/text/survey.h"
+#include "analyze/rows/notes.h"
+#include "format/gpu/catalogue.h"
 
 #define EVENTS_PER_WATERMARK 256
 #define MAX_QUOTED_SIZE 100
 
 struct text_reader {
 	struct mapping mapping;
+	bool is_copy; /* with plain spaces, and ours to unmap */
 	struct text_survey survey;
 	struct buffer skipped_note;
 	struct buffer cut_note;
+	struct buffer limit_note;
+	struct buffer gpu_note;
 	struct buffer payload;
 
 	record_list queue; /* records to yield before another line is taken */
@@ -23,6 +29,41 @@ struct text_reader {
 	bool begun;
 	bool ended;
 };
+
+/* How many events of @text are GPU events that no rule can read. */
+static uint64_t count_unread(const struct text_format *text)
+{
+	struct error ignored;
+	struct gpu_binding binding;
+	struct event_format *format = event_format_create(
+		&(struct record_format){ text->system, buffer_bytes(&text->text) }, &TEXT_LAYOUT,
+		&ignored);
+	bool unread = format && gpu_catalogue_rule(bytes_of(format->name)) &&
+		      !gpu_binding_init(&binding, format);
+
+	event_format_destroy(format);
+	return unread ? text->count : 0;
+}
+
+/* These two notes keep gates from passing the run. */
+static void write_grave_notes(struct text_reader *t)
+{
+	const struct text_survey *s = &t->survey;
+	unsigned long long unread = s->skipped_gpu_events;
+
+	for (size_t i = 0; i < s->formats.list.count; i++)
+		unread += count_unread(s->formats.list.items[i]);
+	if (unread)
+		buffer_printf(&t->gpu_note,
+			      "%llu GPU %s printed in a form that was not understood; "
+			      "give the trace.dat, or the text as it was printed",
+			      unread, unread == 1 ? "event is" : "events are");
+	if (s->long_events)
+		buffer_printf(&t->limit_note, "%llu %s skipped for being longer than %d bytes",
+			      (unsigned long long)s->long_events,
+			      s->long_events == 1 ? "event was" : "events were",
+			      TEXT_MAX_LINE_SIZE);
+}
 
 static void write_notes(struct text_reader *t)
 {
@@ -50,15 +91,28 @@ static void write_notes(struct text_reader *t)
 		buffer_printf(&t->skipped_note, "...");
 }
 
-static int enqueue_note(struct text_reader *t, struct buffer *note, struct error *err)
+static int enqueue_note(struct text_reader *t, const char *source, struct buffer *note,
+			struct error *err)
 {
-	if (note->size == 0)
-		return 0;
-	text_message("warning: %s", buffer_string(note));
+	struct record record = { RECORD_NOTE, .pair = { bytes_of(source), buffer_bytes(note) } };
 
-	struct record record = { RECORD_NOTE, .pair = { bytes_of("text"), buffer_bytes(note) } };
+	if (buffer_check(note, err) < 0)
+		return -1;
+	return note->size ? record_list_append(&t->queue, record, err) : 0;
+}
 
-	return buffer_check(note, err) < 0 ? -1 : record_list_append(&t->queue, record, err);
+static int enqueue_notes(struct text_reader *t, struct error *err)
+{
+	if (t->skipped_note.size)
+		text_message("warning: %s", buffer_string(&t->skipped_note));
+	if (t->cut_note.size)
+		text_message("warning: %s", buffer_string(&t->cut_note));
+	write_grave_notes(t);
+	if (enqueue_note(t, "text", &t->skipped_note, err) < 0 ||
+	    enqueue_note(t, "text", &t->cut_note, err) < 0 ||
+	    enqueue_note(t, NOTE_LIMIT, &t->limit_note, err) < 0)
+		return -1;
+	return enqueue_note(t, NOTE_GPU_EVENTS, &t->gpu_note, err);
 }
 
 static int refuse(struct text_reader *t, struct error *err)
@@ -103,19 +157,35 @@ static int enqueue_definitions(struct text_reader *t, struct error *err)
 		err);
 }
 
+static int survey(struct text_reader *t, struct error *err)
+{
+	struct mapping plain;
+
+	if (text_survey(&t->mapping, false, &t->survey, err) < 0)
+		return -1;
+	if (!t->survey.needs_plain_spaces)
+		return 0;
+	if (spaces_map_plain(&t->mapping, &plain, err) < 0)
+		return error_context(err, "cannot replace its non-breaking spaces");
+	text_survey_deinit(&t->survey);
+	t->survey = (struct text_survey){ 0 };
+	t->mapping = plain;
+	t->is_copy = true;
+	return text_survey(&t->mapping, true, &t->survey, err);
+}
+
 static int begin(struct text_reader *t, struct error *err)
 {
 	struct text_survey *s = &t->survey;
 	const struct record_task *task;
 
 	t->begun = true;
-	if (text_survey(&t->mapping, s, err) < 0)
+	if (survey(t, err) < 0)
 		return -1;
 	write_notes(t);
 	if (s->formats.list.count == 0)
 		return refuse(t, err);
-	if (enqueue_note(t, &t->skipped_note, err) < 0 || enqueue_note(t, &t->cut_note, err) < 0 ||
-	    enqueue_definitions(t, err) < 0)
+	if (enqueue_notes(t, err) < 0 || enqueue_definitions(t, err) < 0)
 		return -1;
 	/* A job takes its process's name from the main thread, whose first line may come later. */
 	map_for_each(&s->tasks, task) {
@@ -205,10 +275,19 @@ static int text_next(void *reader, struct record *ret, struct error *err)
 
 static bool has_event_line(struct bytes text)
 {
+	AUTO_BUFFER struct buffer plain = { 0 };
 	struct text_line line = { 0 };
 
-	while (text.size && line.kind != TEXT_EVENT)
-		text_line_parse(bytes_split(&text, '\n'), &line);
+	while (text.size && line.kind != TEXT_EVENT) {
+		struct bytes next = bytes_split(&text, '\n');
+
+		text_line_parse(next, &line);
+		if (line.kind != TEXT_NOT_UNDERSTOOD || !spaces_are_pasted(next, &line))
+			continue;
+		plain.size = 0;
+		spaces_append_plain(&plain, next);
+		text_line_parse(buffer_bytes(&plain), &line);
+	}
 	return line.kind == TEXT_EVENT;
 }
 
@@ -218,7 +297,7 @@ static bool text_recognize(struct bytes file)
 	const char *nul = memchr(file.data, '\0', file.size);
 
 	if (!nul)
-		return text_utf8_length(file) &&
+		return (text_utf8_length(file) || (uint8_t)file.data[0] == 0xa0) &&
 		       ((uint8_t)file.data[0] >= ' ' || is_blank(file.data[0]));
 	return has_event_line((struct bytes){ file.data, (size_t)(nul - file.data) });
 }
@@ -241,7 +320,11 @@ static void text_destroy(void *reader)
 	text_survey_deinit(&t->survey);
 	buffer_deinit(&t->skipped_note);
 	buffer_deinit(&t->cut_note);
+	buffer_deinit(&t->limit_note);
+	buffer_deinit(&t->gpu_note);
 	buffer_deinit(&t->payload);
+	if (t->is_copy)
+		munmap((void *)t->mapping.file.data, t->mapping.file.size);
 	free(t->queue.items);
 	free(t);
 }
