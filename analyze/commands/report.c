@@ -4,7 +4,6 @@
 #include "analyze/base/staged_file.h"
 #include "analyze/commands/command.h"
 #include "analyze/input/guard.h"
-#include "analyze/print/result.h"
 #include "analyze/runs/workspace.h"
 #include "format/base/text.h"
 #include "format/base/units.h"
@@ -91,9 +90,7 @@ static int run_report(int argc, char **argv, struct error *err)
 		return ENDING_GOOD;
 	if (!json)
 		return report_print(report, stdout, err);
-	json_dumpf(report, stdout, JSON_STYLE | JSON_INDENT(2));
-	putchar('\n');
-	return ENDING_GOOD;
+	return report_print_json(report, db, run_id, stdout, err);
 }
 
 const struct command report_command = {

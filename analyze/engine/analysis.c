@@ -175,6 +175,11 @@ static int finish(struct analysis *a, struct error *err)
 	unsigned long long late = merge_late_count(a->merge), unknown = a->unknown_events;
 	if (late && run_note(&a->run, err, "trace", "%llu events came out of time order", late) < 0)
 		return -1;
+	if (merge_overflowed(a->merge) &&
+	    run_note(&a->run, err, NOTE_LIMIT,
+		     "over %d MiB of records waited to be sorted, so some came out of time order",
+		     MERGE_MAX_QUEUED_MIB) < 0)
+		return -1;
 	if (unknown && run_note(&a->run, err, "trace",
 				"%llu events have no format and were skipped", unknown) < 0)
 		return -1;

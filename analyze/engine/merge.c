@@ -4,8 +4,7 @@
 #include "analyze/base/heap.h"
 #include "format/ftrace/page.h"
 
-/* Beyond this, items leave without waiting for a watermark. */
-#define MAX_QUEUED_BYTES ((size_t)256 << 20)
+#define MAX_QUEUED_BYTES ((size_t)MERGE_MAX_QUEUED_MIB << 20)
 #define MAX_BATCH 128
 
 /* A copy of a page, a lone event or an encoded record. */
@@ -39,6 +38,8 @@ struct merge {
 	int64_t yielded_ns;
 	uint64_t arrivals;
 	uint64_t late_count;
+	int64_t forced_ns; /* of the last item that left early for want of room */
+	bool overflowed;   /* and an earlier one came after it */
 	size_t queued_bytes;
 	struct buffer scratch;
 
@@ -344,9 +345,17 @@ int merge_next(struct merge *m, const struct merge_item **ret, struct error *err
 			m->yielded_ns = MAX(m->yielded_ns, m->watermark_ns);
 		return 0;
 	}
+	m->overflowed |= next_ns < m->forced_ns && next_ns > 0;
+	if (next_ns >= m->watermark_ns)
+		m->forced_ns = MAX(m->forced_ns, next_ns);
 	if (record_ns <= event_ns)
 		return yield_record(m, err);
 	return yield_events(m, MIN(record_ns, m->watermark_ns));
+}
+
+bool merge_overflowed(const struct merge *m)
+{
+	return m->overflowed;
 }
 
 uint64_t merge_late_count(const struct merge *m)

@@ -13,6 +13,9 @@
 
 #include "format/log/record.h"
 
+/* Beyond this, items leave without waiting for a watermark. */
+#define MERGE_MAX_QUEUED_MIB 256
+
 struct merge_item {
 	const struct record *record; /* NULL for an event */
 	int64_t ts_ns;
@@ -36,3 +39,5 @@ void merge_finish(struct merge *m);
 int merge_next(struct merge *m, const struct merge_item **ret, struct error *err);
 /* How many events came after later ones had left. They were yielded all the same. */
 uint64_t merge_late_count(const struct merge *m);
+/* Whether anything came out of time order because too much was waiting. */
+bool merge_overflowed(const struct merge *m);

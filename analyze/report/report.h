@@ -9,8 +9,11 @@
 
 #include "analyze/db/sql.h"
 
-/* The whole report, or NULL. docs/analyzing.md lists its keys. */
+/* The report, with only the first `triggers` and `metrics`, or NULL. docs/analyzing.md lists its
+ * keys. */
 json_t *report_build(sqlite3 *db, int64_t run_id, struct error *err);
+/* Prints all of it, with those two lists whole. */
+int report_print_json(json_t *report, sqlite3 *db, int64_t run_id, FILE *out, struct error *err);
 /* Prints as much of it as fits one screen. */
 int report_print(const json_t *report, FILE *out, struct error *err);
 

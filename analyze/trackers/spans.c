@@ -7,16 +7,19 @@
  *	NAME (duration=MS), NAME (lduration=NS)	whole; a negative length reaches back
  */
 #include <math.h>
+#include <sys/queue.h>
 
 #include "analyze/trackers/tracker.h"
 #include "format/base/text.h"
 #include "format/base/units.h"
 
-/* At this many, a program is beginning spans that it never ends, and all are given up. */
-#define MAX_OPEN_SPANS 65536
+/* Past this, a program is beginning spans that it never ends, and the oldest are given up. */
+#define MAX_OPEN_MIB 64
 
 struct open_span {
-	struct open_span *outer; /* with the same key */
+	TAILQ_ENTRY(open_span) by_age;
+	struct open_span *outer, *inner; /* with the same key */
+	uint64_t key;
 	struct identity who;
 	int64_t start_ns;
 	int64_t depth; /* UNKNOWN unless it is nested */
@@ -25,32 +28,28 @@ struct open_span {
 
 struct spans {
 	struct run *run;
-	struct map open;
-	size_t open_count;
+	struct map open; /* the innermost span of each key */
+	TAILQ_HEAD(, open_span) by_age;
+	size_t open_size;
+	int64_t given_up;
+	bool limit_mattered;
 	struct buffer name;
 };
 
-static void forget_open(struct spans *s)
+static size_t span_size(const struct open_span *span)
 {
-	struct open_span *span;
-
-	map_for_each(&s->open, span) {
-		while (span) {
-			AUTO_FREE struct open_span *inner = span;
-
-			span = inner->outer;
-		}
-	}
-	map_deinit(&s->open);
-	s->open = (struct map){ 0 };
-	s->open_count = 0;
+	return sizeof(*span) + strlen(span->name) + 1;
 }
 
 static void spans_deinit(void *tracker)
 {
 	struct spans *s = tracker;
 
-	forget_open(s);
+	for (struct open_span *span = TAILQ_FIRST(&s->by_age), *next; span; span = next) {
+		next = TAILQ_NEXT(span, by_age);
+		free(span);
+	}
+	map_deinit(&s->open);
 	buffer_deinit(&s->name);
 }
 
@@ -75,27 +74,56 @@ static struct open_span *span_create(struct spans *s, const struct marker_fact *
 					 : allocate(1, sizeof(*span) + s->name.size + 1, err);
 	if (!span)
 		return NULL;
-	*span = (struct open_span){ NULL, run_identify(s->run, marker->tid), marker->ts_ns,
-				    UNKNOWN };
+	*span = (struct open_span){ .who = run_identify(s->run, marker->tid),
+				    .start_ns = marker->ts_ns,
+				    .depth = UNKNOWN };
 	memcpy(span->name, buffer_string(&s->name), s->name.size);
 	return span;
+}
+
+/* Puts the oldest open span, with no duration. It is the outermost of its key. */
+static int give_up_oldest(struct spans *s, struct error *err)
+{
+	AUTO_FREE struct open_span *span = TAILQ_FIRST(&s->by_age);
+
+	TAILQ_REMOVE(&s->by_age, span, by_age);
+	s->open_size -= span_size(span);
+	if (span->inner)
+		span->inner->outer = NULL;
+	else
+		map_remove(&s->open, span->key);
+	return put_span(s, span, UNKNOWN, err);
+}
+
+static int make_room(struct spans *s, struct error *err)
+{
+	for (; s->open_size > (size_t)MAX_OPEN_MIB << 20; s->given_up++) {
+		const struct open_span *oldest = TAILQ_FIRST(&s->by_age);
+
+		/* The depth of the thread's later spans goes with its last open one. */
+		s->limit_mattered |= oldest->depth != UNKNOWN && !oldest->inner;
+		if (give_up_oldest(s, err) < 0)
+			return -1;
+	}
+	return 0;
 }
 
 static int begin(struct spans *s, const struct marker_fact *marker, uint64_t key, struct bytes name,
 		 bool nested, struct error *err)
 {
-	AUTO_FREE struct open_span *span = span_create(s, marker, name, err);
+	struct open_span *span = span_create(s, marker, name, err);
 
 	if (!span)
 		return -1;
+	TAILQ_INSERT_TAIL(&s->by_age, span, by_age);
+	s->open_size += span_size(span);
+	span->key = key;
 	span->outer = map_get(&s->open, key);
+	if (span->outer)
+		span->outer->inner = span;
 	if (nested)
 		span->depth = span->outer ? span->outer->depth + 1 : 0;
-	if (map_put(&s->open, key, span, err) < 0)
-		return -1;
-	s->open_count++;
-	span = NULL;
-	return 0;
+	return map_put(&s->open, key, span, err) < 0 ? -1 : make_room(s, err);
 }
 
 /* Across a gap, the end may belong to another span. */
@@ -103,11 +131,19 @@ static int end(struct spans *s, uint64_t key, int64_t ts_ns, struct error *err)
 {
 	AUTO_FREE struct open_span *span = map_remove(&s->open, key);
 
-	if (!span)
+	if (!span) {
+		s->limit_mattered |= s->given_up > 0;
 		return 0;
-	s->open_count--;
-	if (span->outer && map_put(&s->open, key, span->outer, err) < 0)
-		return -1;
+	}
+	TAILQ_REMOVE(&s->by_age, span, by_age);
+	s->open_size -= span_size(span);
+	if (span->outer) {
+		span->outer->inner = NULL;
+		if (map_put(&s->open, key, span->outer, err) < 0)
+			return -1;
+	} else {
+		s->limit_mattered |= span->depth > 0;
+	}
 	return put_span(s, span,
 			losses_possible(&s->run->losses, span->start_ns, ts_ns)
 				? UNKNOWN
@@ -115,17 +151,19 @@ static int end(struct spans *s, uint64_t key, int64_t ts_ns, struct error *err)
 			err);
 }
 
-static int end_all(void *tracker, struct error *err)
+static int spans_finish(void *tracker, struct error *err)
 {
 	struct spans *s = tracker;
-	const struct open_span *span;
 
-	map_for_each(&s->open, span)
-		for (; span; span = span->outer)
-			if (put_span(s, span, UNKNOWN, err) < 0)
-				return -1;
-	forget_open(s);
-	return 0;
+	while (!TAILQ_EMPTY(&s->by_age))
+		if (give_up_oldest(s, err) < 0)
+			return -1;
+	if (!s->limit_mattered)
+		return 0;
+	return run_note(
+		s->run, err, NOTE_LIMIT,
+		"open spans took over %d MiB, so the oldest %lld have no duration, and later depths may be too low",
+		MAX_OPEN_MIB, (long long)s->given_up);
 }
 
 static int put_whole(struct spans *s, const struct marker_fact *marker, struct bytes name,
@@ -177,8 +215,6 @@ static int on_marker(void *tracker, const struct marker_fact *marker, struct err
 
 	if (!text.size)
 		return 0;
-	if (s->open_count >= MAX_OPEN_SPANS && end_all(s, err) < 0)
-		return -1;
 	if (text.size > 1 && text.data[1] != '|')
 		return take_gpuvis(s, marker, text, err);
 
@@ -204,12 +240,13 @@ static int spans_init(void *tracker, struct run *run, struct error *err)
 	if (!run_wants(run, TABLE_BIT(TABLE_SPANS)))
 		return 0;
 	s->run = run;
+	TAILQ_INIT(&s->by_age);
 	return SUBSCRIBE(&run->facts.markers, on_marker, s, err) < 0 ? -1 : 1;
 }
 
 const struct tracker_type spans_tracker = {
 	.size = sizeof(struct spans),
 	.init = spans_init,
-	.finish = end_all,
+	.finish = spans_finish,
 	.deinit = spans_deinit,
 };

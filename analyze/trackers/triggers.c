@@ -11,7 +11,10 @@
 /* The driver's and the scheduler's events for one job lie microseconds apart. */
 #define NEAR_NS NS_PER_MS
 #define REMEMBERED_RUNS (1 << 16)
-#define MAX_TRIGGERS 1024
+/* Every job is held against every waiting stall. */
+#define MAX_STALLS 1024
+/* These are repeated in every row. A marker, which is the longest, fits in a ring page. */
+#define MAX_TEXT_KIB 64
 
 struct job_run {
 	int64_t ts_ns;
@@ -20,14 +23,15 @@ struct job_run {
 
 struct trigger {
 	union triggers_row row;
-	bool is_stall;
+	bool run_forgotten;	    /* more than REMEMBERED_RUNS came after its job's */
 	struct job_run nearest_run; /* ts_ns is UNKNOWN if none is near */
 	int64_t distance_ns;	    /* of the job in the row */
 };
 
 struct triggers {
 	struct run *run;
-	ARRAY(struct trigger) list;
+	ARRAY(struct trigger) list; /* the stalls */
+	int64_t unsearched;	    /* stalls whose job may have been missed */
 	uint64_t run_count;
 	struct job_run runs[REMEMBERED_RUNS];
 };
@@ -72,7 +76,7 @@ static int on_job(void *tracker, const struct job_fact *job, struct error *err)
 	(void)err;
 	for (size_t i = 0; i < t->list.count; i++) {
 		struct trigger *trigger = &t->list.items[i];
-		int64_t distance_ns = trigger->is_stall ? job_distance(trigger, job) : INT64_MAX;
+		int64_t distance_ns = job_distance(trigger, job);
 
 		if (distance_ns >= trigger->distance_ns)
 			continue;
@@ -95,7 +99,9 @@ static int on_gpu_event(void *tracker, const struct gpu_event *event, struct err
 
 static void await_job(struct triggers *t, struct trigger *trigger)
 {
-	trigger->is_stall = true;
+	trigger->run_forgotten =
+		t->run_count > REMEMBERED_RUNS && t->runs[t->run_count % REMEMBERED_RUNS].ts_ns >
+							  trigger->row.since_ns.integer - NEAR_NS;
 	for (size_t i = 0; i < MIN(t->run_count, REMEMBERED_RUNS); i++)
 		if (distance_of(trigger, t->runs[i].ts_ns) <
 		    MIN(distance_of(trigger, trigger->nearest_run.ts_ns), NEAR_NS))
@@ -109,6 +115,11 @@ static int triggers_record(void *tracker, const struct record *record, struct er
 
 	if (record->type != RECORD_TRIGGER)
 		return 0;
+	if (record->trigger.kind.size + record->trigger.detail.size > MAX_TEXT_KIB << 10)
+		return error_set(
+			err,
+			"it has a trigger longer than the limit of %d KiB; it is damaged, so record it again",
+			MAX_TEXT_KIB);
 	if (run_intern_optional(t->run, record->trigger.kind, &kind, err) < 0 ||
 	    run_intern_optional(t->run, record->trigger.detail, &detail, err) < 0)
 		return -1;
@@ -118,17 +129,19 @@ static int triggers_record(void *tracker, const struct record *record, struct er
 				   .detail = value_text(detail),
 				   .since_ns = value_known(record->trigger.since_ns) };
 
-	/* Every job is held against every waiting trigger, so later ones go without their job. */
-	if (t->list.count == MAX_TRIGGERS)
+	bool is_stall = bytes_is(record->trigger.kind, TRIGGER_GPU_STALL) &&
+			record->trigger.since_ns != UNKNOWN;
+
+	if (!is_stall || t->list.count == MAX_STALLS) {
+		t->unsearched += is_stall;
 		return t->run->sink->put(t->run->sink, TABLE_TRIGGERS, row.cells, err);
+	}
 
 	struct trigger *trigger = ARRAY_PUSH(&t->list, err);
 	if (!trigger)
 		return -1;
 	*trigger = (struct trigger){ row, .nearest_run.ts_ns = UNKNOWN, .distance_ns = NEAR_NS };
-	if (bytes_is(record->trigger.kind, TRIGGER_GPU_STALL) &&
-	    record->trigger.since_ns != UNKNOWN)
-		await_job(t, trigger);
+	await_job(t, trigger);
 	return 0;
 }
 
@@ -136,11 +149,19 @@ static int triggers_finish(void *tracker, struct error *err)
 {
 	struct triggers *t = tracker;
 
-	for (size_t i = 0; i < t->list.count; i++)
-		if (t->run->sink->put(t->run->sink, TABLE_TRIGGERS, t->list.items[i].row.cells,
-				      err) < 0)
+	for (size_t i = 0; i < t->list.count; i++) {
+		const struct trigger *trigger = &t->list.items[i];
+
+		t->unsearched += trigger->run_forgotten && trigger->distance_ns == NEAR_NS;
+		if (t->run->sink->put(t->run->sink, TABLE_TRIGGERS, trigger->row.cells, err) < 0)
 			return -1;
-	return 0;
+	}
+	if (!t->unsearched)
+		return 0;
+	return run_note(
+		t->run, err, NOTE_LIMIT,
+		"stall triggers that name no job: %lld; one is sought for the first %d, among the last %d jobs to run",
+		(long long)t->unsearched, MAX_STALLS, REMEMBERED_RUNS);
 }
 
 static int triggers_init(void *tracker, struct run *run, struct error *err)

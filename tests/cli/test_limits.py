@@ -1,6 +1,7 @@
 """Inputs past the limits in docs/limits.md, and small ones that could cost much; and damage."""
 
 import gzip
+import json
 import re
 import resource
 import struct
@@ -157,6 +158,86 @@ class Limits(unittest.TestCase):
         for _ in range(6):
             content = gzip.compress(content)
         self.refuse(content, "more than 5 times")
+
+
+def marker(ts_ns, text, tid=5):
+    return {"type": "marker", "ts_ns": ts_ns, "tid": tid, "text": text}
+
+
+class NotedLimits(unittest.TestCase):
+    """A limit that changes a result leaves a note, and one that changes nothing leaves none."""
+
+    def setUp(self):
+        support.require_tool("zstd")
+        self.path = support.temp_dir(self) / "input"
+
+    def ask(self, sql):
+        """The first row of `sql`, and then the number of notes about limits."""
+        return tuple(support.rows(
+            f"SELECT *, (SELECT count(*) FROM notes WHERE source = 'limit') FROM ({sql})", self.path)[0])
+
+    def test_many_open_spans_keep_their_durations(self):
+        count = 70_000
+        self.path.write_text("".join(f"a-5 {seconds}.000: tracing_mark_write: {letter}|5|load|{n}\n"
+                                     for seconds, letter in ((1, "S"), (3, "F")) for n in range(count)))
+        self.assertEqual(self.ask("SELECT count(*), sum(duration_ns) FROM spans"), (count, count * 2 * 10**9, 0))
+
+    def test_only_the_oldest_spans_are_given_up(self):
+        def span(letter, n):
+            return b"%s|5|%s|%d" % (letter, b"x" * MIB, n)
+
+        begins = [[marker(1 + n, span(b"S", n))] for n in range(66)]
+        for ended, durations, notes in ((65, 34, 0), (0, None, 1)):
+            self.path.write_bytes(logfile.write([], *begins, [marker(100, span(b"F", ended)), END]))
+            self.assertEqual(self.ask("SELECT count(*), sum(duration_ns) FROM spans"), (66, durations, notes))
+
+    def test_long_line(self):
+        for line, notes in ((submit(timeline="x" * MIB), 1), ("x" * MIB + "\n", 0)):
+            self.path.write_text(submit() + line)
+            self.assertEqual(self.ask("SELECT count(*) FROM gpu_jobs"), (1, notes))
+
+    def test_records_that_left_the_merge_early(self):
+        waiting = [{"type": "event", "ts_ns": 10, "data": bytes(MIB)}] * 15
+        head = repeated_block(waiting, 18)
+        for ts_ns, notes in ((20, 0), (5, 1)):
+            last = logfile.write_blocks([LAYOUT], *[[]] * 18, [marker(ts_ns, b"m")])[-1]
+            self.path.write_bytes(head + last)
+            self.assertEqual(self.ask("SELECT count(*) FROM markers"), (1, notes))
+
+    def test_stalls(self):
+        for kind, count, notes in ((b"gpu_stall", 1024, 0), (b"gpu_stall", 1025, 1), (b"marker", 1025, 0)):
+            trigger = {"type": "trigger", "ts_ns": 9, "kind": kind, "since_ns": 1}
+            self.path.write_bytes(logfile.write([], [*[trigger] * count, END]))
+            self.assertEqual(self.ask("SELECT count(*) FROM triggers"), (count, notes))
+
+
+class ReportMemory(unittest.TestCase):
+    def report(self, content, *options):
+        def cap():
+            if not sanitized:
+                resource.setrlimit(resource.RLIMIT_DATA, (64 * MIB, 64 * MIB))
+
+        sanitized = support.is_sanitized()
+        path = support.temp_dir(self) / "input"
+        path.write_bytes(content)
+        return support.fenceline("report", path, *options, preexec_fn=cap).stdout
+
+    def test_triggers(self):
+        support.require_tool("zstd")
+        triggers = [{"type": "trigger", "ts_ns": 9, "kind": b"marker"}] * 5000
+        log = repeated_block([*triggers, {"type": "watermark", "ts_ns": 10}], 12)
+        self.assertIn("59,997 more triggers", self.report(log))
+        self.assertEqual(len(json.loads(self.report(log, "--json"))["triggers"]), 60_000)
+
+    def test_process_names(self):
+        def job(n):
+            fence = f"timeline=gfx, context={2 * n + 1}, seqno=1"
+            return (f"p{n}-{n + 9} {n}.100: amdgpu_cs_ioctl: sched_job={n}, {fence}, ring_name=r, num_ibs=1\n"
+                    f"gfx-7 {n}.200: amdgpu_sched_run_job: sched_job={n}, {fence}, ring_name=r, num_ibs=1\n"
+                    f"a-0 {n}.300: dma_fence_signaled: driver=drm_sched {fence.replace(',', '')}\n")
+
+        metrics = json.loads(self.report("".join(map(job, range(1, 1501))).encode(), "--json"))["metrics"]
+        self.assertEqual(sum(m["name"] == "gpu.jobs" and m["scope_kind"] == "process" for m in metrics), 1500)
 
 
 class Damage(unittest.TestCase):

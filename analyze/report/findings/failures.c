@@ -42,7 +42,7 @@ static void put_trigger(struct finder *f, const json_t *trigger)
 
 static void find_triggers(struct finder *f)
 {
-	int64_t more = (int64_t)json_array_size(finder_section(f, "triggers")) - MAX_TRIGGERS;
+	int64_t more = json_integer_value(finder_section(f, "trigger_count")) - MAX_TRIGGERS;
 	const json_t *trigger;
 
 	for (size_t i = 0; (trigger = shown_trigger(f, i)); i++)
