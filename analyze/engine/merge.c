@@ -11,6 +11,7 @@
 struct chunk {
 	struct chunk *next;
 	enum record_type type;
+	int32_t gap_cpu; /* for a gap in one CPU's trace; else -1 */
 	int64_t ts_ns;
 	uint64_t arrival;
 	size_t size;
@@ -87,7 +88,7 @@ static struct chunk *chunk_create(struct merge *m, const struct record *record, 
 		error_no_memory(err);
 		return NULL;
 	}
-	*chunk = (struct chunk){ NULL, record->type, record->ts_ns, m->arrivals++, data.size };
+	*chunk = (struct chunk){ NULL, record->type, -1, record->ts_ns, m->arrivals++, data.size };
 	if (data.size)
 		memcpy(chunk->data, data.data, data.size);
 	m->queued_bytes += sizeof(*chunk) + data.size;
@@ -111,6 +112,9 @@ static int add_record(struct merge *m, const struct record *record, struct error
 	struct chunk *chunk = chunk_create(m, record, buffer_bytes(&m->scratch), err);
 	if (!chunk)
 		return -1;
+	if (record->type == RECORD_GAP && bytes_is(record->gap.source, GAP_SOURCE_TRACE) &&
+	    record->gap.to_ns > record->ts_ns && record->gap.cpu <= INT32_MAX)
+		chunk->gap_cpu = (int32_t)record->gap.cpu;
 	if (heap_push(&m->records, (struct heap_entry){ chunk->ts_ns, chunk->arrival, chunk },
 		      err) < 0) {
 		chunk_destroy(m, chunk);
@@ -329,6 +333,15 @@ static int yield_events(struct merge *m, int64_t limit_ns)
 	return count;
 }
 
+/* A CPU's gap begins at the time of the last event that it kept, which still comes first. */
+static bool gap_follows_event(const struct merge *m)
+{
+	const struct chunk *record = m->records.items[0].value;
+	const struct stream *s = m->ready_streams.items[0].value;
+
+	return record->gap_cpu >= 0 && record->gap_cpu == s->cpu;
+}
+
 int merge_next(struct merge *m, const struct merge_item **ret, struct error *err)
 {
 	*ret = m->batch;
@@ -348,7 +361,7 @@ int merge_next(struct merge *m, const struct merge_item **ret, struct error *err
 	m->overflowed |= next_ns < m->forced_ns && next_ns > 0;
 	if (next_ns >= m->watermark_ns)
 		m->forced_ns = MAX(m->forced_ns, next_ns);
-	if (record_ns <= event_ns)
+	if (record_ns < event_ns || (record_ns == event_ns && !gap_follows_event(m)))
 		return yield_record(m, err);
 	return yield_events(m, MIN(record_ns, m->watermark_ns));
 }

@@ -19,7 +19,7 @@ class TextForms(unittest.TestCase):
 
     def test_raw_report_gives_the_jobs_of_its_capture(self):
         support.require_tool("trace-cmd")
-        for name in ("6.12-c-twodev", "7.3-x-edge", "7.3-m-midrun"):
+        for name in ("6.12-c-twodev", "6.12-d-lost", "7.3-x-edge", "7.3-m-midrun"):
             capture = support.shared_data(f"scheduler/{name}.dat")
             raw = self.write(support.run("trace-cmd", "report", "-R", "-t", capture).stdout)
             for sql in (JOBS, "SELECT ts_ns, text FROM markers"):
@@ -31,6 +31,12 @@ class TextForms(unittest.TestCase):
                           "a-1 1.600: amdgpu_cs_ioctl: timeline=my ring context=7 seqno=8\n")
         self.assertEqual(support.query("SELECT timeline, seqno FROM gpu_jobs ORDER BY 2", path),
                          [{"timeline": "0", "seqno": 6}, {"timeline": "my ring", "seqno": 8}])
+
+    def test_raw_ring_addresses_tell_cards_apart(self):
+        path = self.write("".join(
+            f"a-1 1.50{n}: amdgpu_sched_run_job: sched_job_id=1 timeline=gfx context={5 + 2 * n} seqno=6 "
+            f"ring_name=ffff91cb1ab1d1{n}0 num_ibs=1\n" for n in range(2)))
+        self.assertEqual(support.query_value("SELECT count(DISTINCT device) FROM gpu_jobs", path), 2)
 
     def test_non_breaking_spaces(self):
         pasted = (EXAMPLE.replace(" ", "\xa0"), EXAMPLE.replace("  ", "\xa0 "), EXAMPLE.replace("  ", " \xa0"),

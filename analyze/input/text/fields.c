@@ -93,6 +93,11 @@ static bool scan_address(struct bytes *b, uint64_t *ret)
 	return units_parse_u64((struct bytes){ text, 2 + digits.size }, ret);
 }
 
+static bool parse_address(struct bytes b, uint64_t *ret)
+{
+	return scan_address(&b, ret) && b.size == 0;
+}
+
 static bool scan_hidden_address(struct bytes *b)
 {
 	return bytes_consume(b, "(____ptrval____)") || bytes_consume(b, "(ptrval)") ||
@@ -105,7 +110,7 @@ static bool is_real_name(struct bytes name)
 	struct bytes rest = name;
 	uint64_t address;
 
-	if (scan_hidden_address(&rest) || (scan_address(&rest, &address) && rest.size == 0))
+	if (scan_hidden_address(&rest) || parse_address(name, &address))
 		return false;
 	return !memmem(name.data, name.size, "UNSAFE-MEMORY", strlen("UNSAFE-MEMORY"));
 }
@@ -263,6 +268,9 @@ static void add_pair(struct text_event *event, struct bytes name, struct bytes v
 			field.number &= UINT32_MAX;
 		else
 			field.kind = TEXT_FIELD_SIGNED;
+		add_field(event, field);
+	} else if (parse_address(value, &field.number)) {
+		field.kind = TEXT_FIELD_POINTER;
 		add_field(event, field);
 	} else {
 		add_string(event, name, unquote(value));
