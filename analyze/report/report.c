@@ -33,8 +33,8 @@ static const struct section sections[] = {
 	{ "labels", SHAPE_PAIRS, "SELECT key, value FROM run_labels WHERE run_id = ?1" },
 	{ "info", SHAPE_PAIRS, "SELECT key, value FROM run_info WHERE run_id = ?1" },
 	{ "notes", SHAPE_ROWS,
-	  "SELECT source, text FROM notes WHERE run_id = ?1 ORDER BY source IS NOT '" NOTE_GPU_EVENTS
-	  "', rowid" },
+	  "SELECT source, text FROM notes WHERE run_id = ?1 GROUP BY source, text"
+	  " ORDER BY source IS NOT '" NOTE_GPU_EVENTS "', min(rowid)" },
 	{ "gaps", SHAPE_ROWS, NULL },
 	{ "event_counts", SHAPE_PAIRS,
 	  "SELECT name AS key, count AS value FROM event_counts WHERE run_id = ?1 ORDER BY 2 DESC, 1" },

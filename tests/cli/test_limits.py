@@ -229,6 +229,12 @@ class ReportMemory(unittest.TestCase):
         self.assertIn("59,997 more triggers", self.report(log))
         self.assertEqual(len(json.loads(self.report(log, "--json"))["triggers"]), 60_000)
 
+    def test_repeated_notes(self):
+        support.require_tool("zstd")
+        notes = [{"type": "note", "ts_ns": 9, "key": b"trace", "value": b"again"}] * 20_000
+        log = repeated_block([*notes, {"type": "watermark", "ts_ns": 10}], 12)
+        self.assertEqual(self.report(log, "--json").count('"text": "again"'), 1)
+
     def test_process_names(self):
         def job(n):
             fence = f"timeline=gfx, context={2 * n + 1}, seqno=1"

@@ -54,6 +54,8 @@ class TextForms(unittest.TestCase):
     def test_gpu_events_that_were_not_understood_leave_a_note(self):
         for line, noted in (("a-1 12.6000: amdgpu_cs_ioctl: some other form", 1),
                             ("a-1 12.6000: drm_sched_job_run: token=5 lane=2", 1),
+                            ("a-1 12.6000: drm_sched_job_run: dev=0000:03:00.0, fence=5:6, ring=gfx, job count:0, "
+                             "hw job count:1, client_id:6, a later kernel's field:1", 1),
                             ("a-1 126000: drm_sched_job_done: fence=5:6 signaled", 1),
                             ("a-1 12.6000: other_event: some other form", 0),
                             ("I enabled amdgpu_cs_ioctl: it printed this", 0)):

@@ -202,8 +202,10 @@ static bool match_fixed(const char **pattern, struct bytes *b, struct text_event
 			return false;
 		}
 	}
+	if (!*p && b->size)
+		return false;
 	*pattern = p;
-	return *p || b->size == 0;
+	return true;
 }
 
 /* Each string ends where the fixed part after it first matches, so the work is linear. */
