@@ -50,8 +50,8 @@ class Cases(Trace):
         for name, engine in ("contention-xe", "rcs"), ("contention-panthor", "panthor-queue"):
             with self.subTest(name):
                 self.case(name)
-                self.assertEqual(self.rows("SELECT engine, exec_ns, blocked_by, suspect_reason FROM gpu_jobs WHERE process = 'game'"),
-                                 [(engine, 2_000_000, "encoder", "firmware_scheduled")])
+                found = self.rows("SELECT engine, exec_ns, blocked_by, suspect_reason FROM gpu_jobs WHERE tid = 600")
+                self.assertEqual(found, [(engine, 2_000_000, "encoder", "firmware_scheduled")])
 
     def test_queues_of_one_name_have_their_split_in_doubt_and_their_latency_measured(self):
         self.case("nouveau")
@@ -62,20 +62,23 @@ class Cases(Trace):
 
 class Firmware(Trace):
     def test_a_queue_that_has_the_engine_to_itself_is_not_in_doubt(self):
-        self.load(job(GAME, "rcs3", 11, 1, 0, 500), job(GAME, "rcs3", 11, 2, 100, 900), job(HOG, "rcs4", 21, 1, 1000, 1200),
-                  job(HOG, "vcs5", 31, 1, 0, 1100), job(HOG, "rcs3", 41, 1, 0, 700, dev="0000:0a:00.0"))
+        self.load(job(GAME, "rcs3", 11, 1, 0, 500), job(GAME, "rcs3", 11, 2, 100, 900),
+                  job(HOG, "rcs4", 21, 1, 1000, 1200), job(HOG, "vcs5", 31, 1, 0, 1100),
+                  job(HOG, "rcs3", 41, 1, 0, 700, dev="0000:0a:00.0"))
         self.assertEqual(self.rows("SELECT engine, exec_ns / 1000, suspect FROM gpu_jobs ORDER BY context, seqno"),
                          [("rcs", 500, 0), ("rcs", 400, 0), ("rcs", 200, 0), ("vcs", 1100, 0), ("rcs", 700, 0)])
 
     def test_a_job_that_ends_first_names_the_process_that_shared_its_engine(self):
         self.load(job(HOG, "rcs4", 21, 1, 0, 9000), job(GAME, "rcs3", 11, 1, 1000, 5000))
-        self.assertEqual(self.rows("SELECT blocked_by, blocked_ns, suspect FROM gpu_jobs WHERE process = 'game'"), [("hog", None, 1)])
-        self.assertEqual(self.rows("SELECT holder, jobs, in_doubt, shared_ns FROM gpu_contention WHERE waiter = 'game'"),
-                         [("hog", 1, 1, 4_000_000)])
+        self.assertEqual(self.rows("SELECT blocked_by, blocked_ns, suspect FROM gpu_jobs WHERE process = 'game'"),
+                         [("hog", None, 1)])
+        found = self.rows("SELECT holder, jobs, in_doubt, shared_ns FROM gpu_contention WHERE waiter = 'game'")
+        self.assertEqual(found, [("hog", 1, 1, 4_000_000)])
 
     def test_two_software_rings_of_amdgpu_share_one_engine_and_keep_their_scopes(self):
         self.load(job(GAME, "gfx_low", 11, 1, 0, 9000), job(HOG, "gfx_high", 21, 1, 1000, 2000))
-        self.assertEqual(self.rows("SELECT engine, blocked_by, suspect FROM gpu_jobs"), [("gfx", "hog", 1), ("gfx", "game", 1)])
+        self.assertEqual(self.rows("SELECT engine, blocked_by, suspect FROM gpu_jobs"),
+                         [("gfx", "hog", 1), ("gfx", "game", 1)])
         self.assertEqual(self.metric("gpu.latency.max", "gfx_low")[0], 9e6)
 
     def test_the_number_of_clients_is_no_limit(self):
@@ -86,7 +89,8 @@ class Firmware(Trace):
         self.load(job(GAME, "gfx", 11, 1, 0, 1000), job(GAME, "amdxdna_js", 21, 1, 0, 9000, dev="0000:c5:00.1"),
                   job(GAME, "fdab0000.npu", 31, 1, 0, 8000, dev="fdab0000.npu"), mark(10_000))
         for scope in "", "game":
-            self.assertEqual([self.metric(name, scope)[0] for name in ("gpu.jobs", "gpu.time", "gpu.busy")], [1, 1e6, 0.1])
+            found = [self.metric(name, scope)[0] for name in ("gpu.jobs", "gpu.time", "gpu.busy")]
+            self.assertEqual(found, [1, 1e6, 0.1])
         self.assertEqual(self.metric("gpu.time", "amdxdna_js/game")[0], 9e6)
 
     def test_with_random_time_slices_every_figure_is_right_or_marked_and_inside_its_bounds(self):
@@ -119,12 +123,12 @@ class Doubt(Trace):
     def test_overtaking_on_a_ring_leaves_measured_figures_in_the_metrics(self):
         self.load(job(HOG, "gfx", 21, 1, 100, 9000, submit_us=0), job(GAME, "gfx", 11, 1, 1000, 2000), mark(10_000))
         self.assertEqual(self.rows("SELECT DISTINCT suspect_reason FROM gpu_jobs"), [("out_of_order",)])
-        self.assertEqual([self.metric(name)[0] for name in ("gpu.jobs", "gpu.latency.max", "gpu.sw_queue.max", "gpu.busy")],
-                         [2, 9e6, 1e5, 0.89])
+        found = [self.metric(name)[0] for name in ("gpu.jobs", "gpu.latency.max", "gpu.sw_queue.max", "gpu.busy")]
+        self.assertEqual(found, [2, 9e6, 1e5, 0.89])
 
     def test_a_job_that_never_ends_is_busy_time_and_bounds_the_worst_execution(self):
-        self.load(job(GAME, "gfx", 11, 1, 0, 1000), job(GAME, "gfx", 11, 2, 5000, None), job(HOG, "gfx", 21, 1, 6000, None),
-                  mark(50_000))
+        self.load(job(GAME, "gfx", 11, 1, 0, 1000), job(GAME, "gfx", 11, 2, 5000, None),
+                  job(HOG, "gfx", 21, 1, 6000, None), mark(50_000))
         self.assertEqual(self.metric("gpu.exec.max"), (1e6, 1, 45e6, 45e6))
         self.assertEqual(self.metric("gpu.busy")[0], 0.92)
         self.assertIsNone(self.metric("gpu.busy", "hog"), "it only waited")
@@ -141,7 +145,8 @@ class Doubt(Trace):
 class LongWaits(Trace):
     def queued_behind(self, count):
         """The game's job waits in its queue while two other processes take turns, each job for 5 us of 10."""
-        others = (job(HOG if n % 2 else "other-300", "gfx", 21 + 10 * (n % 2), n, 10 * n + 10, 10 * n + 15) for n in range(count))
+        others = (job(HOG if n % 2 else "other-300", "gfx", 21 + 10 * (n % 2), n, 10 * n + 10, 10 * n + 15)
+                  for n in range(count))
         self.load(job(GAME, "gfx", 11, 1, 10 * count + 10, 10 * count + 90, submit_us=0), *others)
         return self.rows("SELECT blocked_ns FROM gpu_jobs WHERE process = 'game'")[0][0]
 
