@@ -209,19 +209,32 @@ int loop_start(struct loop *loop, int64_t *ret_ns, struct error *err)
 	return 0;
 }
 
+/* Stops either the sources whose stop may wait, or the others. */
+static int stop_sources(struct loop *loop, bool waiting, struct error *err)
+{
+	for (size_t i = loop->sources.count; i-- > 0;) {
+		const struct source *source = loop->sources.items[i];
+
+		if ((source->type->last_poll != NULL) == waiting &&
+		    source->type->stop(source->state, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int loop_stop(struct loop *loop, struct error *err)
 {
 	int64_t now_ns = read_clock(loop);
 
 	note_late_poll(loop, now_ns);
 	put_poll(loop, now_ns);
-	for (size_t i = loop->sources.count; i-- > 0;) {
+	for (size_t i = 0; i < loop->sources.count; i++) {
 		const struct source *source = loop->sources.items[i];
 
-		if (source->type->stop(source->state, err) < 0)
+		if (source->type->last_poll && source->type->last_poll(source->state, err) < 0)
 			return -1;
 	}
-	return 0;
+	return stop_sources(loop, false, err) < 0 ? -1 : stop_sources(loop, true, err);
 }
 
 static int64_t next_due_ns(const struct loop *loop)

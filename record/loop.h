@@ -32,7 +32,7 @@ void loop_destroy(struct loop *loop);
 int loop_add_source(struct loop *loop, const struct source_type *type, struct error *err);
 /* Starts the sources in the order in which they were added. @ret_ns is the run's start. */
 int loop_start(struct loop *loop, int64_t *ret_ns, struct error *err);
-/* Stops them in the reverse order. */
+/* Stops them in the reverse order, but those that may wait come last. */
 int loop_stop(struct loop *loop, struct error *err);
 
 /* The owner's own reasons to wake up. */

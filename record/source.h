@@ -9,9 +9,9 @@
  *
  * A source gets its data in one or more of three ways:
  *
- *   It reads a value at every interval.     poll()                           sensors/source.c
+ *   It reads a value at every interval.     poll()                           threads/source.c
  *   It empties a buffer that others fill.   drain() and settled_ns()         trace/source.c
- *   It has another thread read for it.      poll() asks, and a later poll    registers/source.c
+ *   It has another thread read for it.      poll() asks, and a later poll    sensors/workers.h
  *                                           or drain writes; settled_ns()
  *
  * Times are CLOCK_MONOTONIC. Sources need not write in time order, but no record may be earlier
@@ -152,6 +152,11 @@ struct source_type {
 	 * may not go back at all, since the watermark then follows each poll at once.
 	 */
 	int64_t (*settled_ns)(const void *source);
+	/*
+	 * Optional, for a source whose stop waits for another thread. Asks for the last sample
+	 * before any source stops. Such a source is stopped after the others, so it delays none.
+	 */
+	int (*last_poll)(void *source, struct error *err);
 	/* Takes the last sample, and writes all that is left. No drain follows it. */
 	int (*stop)(void *source, struct error *err);
 	/* Optional. Writes again what a reader that starts here would lack, such as names. */

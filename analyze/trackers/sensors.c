@@ -3,7 +3,7 @@
  *
  * A level, such as a clock, gets the mean and maximum of its good readings. Energy is the change
  * of a counter, or for a GPU without one, the integral of its power. It is left out unless the
- * readings span nearly the whole run.
+ * readings span nearly the whole run. A counter that stands still measures nothing: it is not 0 J.
  */
 #include <math.h>
 
@@ -156,27 +156,82 @@ static double length_ns(struct span span)
 /* Stretches @microjoules, measured over @covered_ns, to the whole run. */
 static double joules_of_run(const struct gauge *g, double microjoules, double covered_ns)
 {
-	if (covered_ns <= 0 || covered_ns < MIN_ENERGY_COVERAGE * length_ns(g->tried))
+	if (microjoules <= 0 || covered_ns <= 0 ||
+	    covered_ns < MIN_ENERGY_COVERAGE * length_ns(g->tried))
 		return (double)NAN;
 	return microjoules * MICRO * (length_ns(g->tried) / covered_ns);
 }
 
+static bool has_unit(const struct gauge *g, const char *unit)
+{
+	return bytes_is(bytes_of(g->unit), unit);
+}
+
+/* The energy that a counter or a power sensor has measured, or NAN. */
+static double joules_of(const struct gauge *g)
+{
+	if (has_unit(g, "uW"))
+		return joules_of_run(g, g->integral / NS_PER_S, g->integral_ns);
+	if (!has_unit(g, "uJ") || g->stepped_back)
+		return (double)NAN;
+	return joules_of_run(g, (double)g->last - (double)g->first, length_ns(g->good));
+}
+
+static int note_no_energy(const struct sensors *s, const struct gauge *g, struct error *err)
+{
+	/* A log with a single poll has no span to measure. */
+	if (length_ns(g->tried) <= 0)
+		return 0;
+	if (g->count > 1 && g->max == (has_unit(g, "uW") ? 0 : g->first) && g->last == g->max)
+		return run_note(s->run, err, "sensors",
+				"the energy of %s is unknown: its %s sensor stood still", g->device,
+				g->name);
+	if (has_unit(g, "uJ") && g->stepped_back)
+		return run_note(s->run, err, "sensors",
+				"the energy of %s is unknown: its counter was reset", g->device);
+	return run_note(
+		s->run, err, "sensors",
+		"the energy of %s is unknown: readings of %s cover less than %.0f%% of the run",
+		g->device, g->name, 100 * MIN_ENERGY_COVERAGE);
+}
+
+/* A GPU's energy comes from the first of these sensors that gives a figure. */
+static const char *const energy_sources[] = { "energy", "energy_pkg", "power" };
+
+/* Does nothing unless @g is the first of those that its GPU has, so each GPU gets one figure. */
+static int put_gpu_energy(const struct sensors *s, const struct gauge *g, struct error *err)
+{
+	const struct gauge *first = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(energy_sources); i++) {
+		const struct gauge *source =
+			map_get(&s->gauges, gauge_key(g->device, energy_sources[i]));
+
+		if (!source || !source->count)
+			continue;
+		first = first ? first : source;
+		if (first != g)
+			return 0;
+		if (!isnan(joules_of(source)))
+			return put_metric(s, g, "energy", "total", joules_of(source), "J", err);
+	}
+	return first ? note_no_energy(s, g, err) : 0;
+}
+
 static int put_metrics(const struct sensors *s, const struct gauge *g, struct error *err)
 {
-	if (bytes_is(bytes_of(g->unit), "uJ")) {
-		double joules =
-			joules_of_run(g, (double)g->last - (double)g->first, length_ns(g->good));
-
-		return g->stepped_back ? 0 : put_metric(s, g, g->name, "total", joules, "J", err);
-	}
-	if (put_metric(s, g, g->name, "mean", g->sum / (double)g->count, g->unit, err) < 0 ||
-	    put_metric(s, g, g->name, "max", (double)g->max, g->unit, err) < 0)
+	if (put_gpu_energy(s, g, err) < 0)
 		return -1;
-	if (strcmp(g->name, "power") != 0 || !bytes_is(bytes_of(g->unit), "uW") ||
-	    map_get(&s->gauges, gauge_key(g->device, "energy")))
+	if (has_unit(g, "uJ") && is_of_cpu(g->name))
+		return isnan(joules_of(g))
+			       ? note_no_energy(s, g, err)
+			       : put_metric(s, g, g->name, "total", joules_of(g), "J", err);
+	/* Neither a total nor a set of flags has a mean. */
+	if (has_unit(g, "uJ") || has_unit(g, "bits"))
 		return 0;
-	return put_metric(s, g, "energy", "total",
-			  joules_of_run(g, g->integral / NS_PER_S, g->integral_ns), "J", err);
+	if (put_metric(s, g, g->name, "mean", g->sum / (double)g->count, g->unit, err) < 0)
+		return -1;
+	return put_metric(s, g, g->name, "max", (double)g->max, g->unit, err);
 }
 
 static int sensors_finish(void *tracker, struct error *err)

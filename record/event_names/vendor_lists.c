@@ -106,21 +106,44 @@ static void note_missing(struct vendor_lists *lists, const char *path)
 	(void)snprintf(lists->note, sizeof(lists->note), "cannot read %s", path);
 }
 
+/*
+ * Takes the next cell off @row. A spreadsheet may have quoted it, and may have put semicolons or
+ * tabs in place of the commas. No cell that we use contains a quotation mark.
+ */
+static struct bytes next_cell(struct bytes *row)
+{
+	bool quoted = false;
+	size_t size = 0;
+
+	for (; size < row->size && (quoted || !strchr(",;\t", row->data[size])); size++)
+		quoted ^= row->data[size] == '"';
+
+	struct bytes cell = bytes_trim((struct bytes){ row->data, size });
+	size_t used = MIN(size + 1, row->size);
+
+	if (used)
+		*row = (struct bytes){ row->data + used, row->size - used };
+	return bytes_consume(&cell, "\"") ? bytes_trim(bytes_split(&cell, '"')) : cell;
+}
+
 /* @row holds what follows the file's name: type, core type, native model and role. */
 static int add_intel_file(struct vendor_lists *lists, const struct cpu_kind *kind, const char *top,
 			  struct bytes name, struct bytes row, struct error *err)
 {
 	AUTO_BUFFER struct buffer path = { 0 };
-	struct bytes type = bytes_split(&row, ',');
+	struct bytes type = next_cell(&row);
 	bool uncore = bytes_is(type, "uncore") || bytes_is(type, "uncore experimental");
 	struct cpu_kind own = *kind;
 
 	if (bytes_is(type, "hybridcore")) {
-		bytes_split(&row, ',');
-		bytes_split(&row, ',');
-		own.pmu = bytes_is(row, "Core")	  ? "cpu_core"
-			  : bytes_is(row, "Atom") ? "cpu_atom"
-						  : "cpu_lowpower";
+		next_cell(&row);
+		next_cell(&row);
+
+		struct bytes role = next_cell(&row);
+
+		own.pmu = bytes_is(role, "Core")   ? "cpu_core"
+			  : bytes_is(role, "Atom") ? "cpu_atom"
+						   : "cpu_lowpower";
 	} else if (!uncore && !bytes_is(type, "core")) {
 		return 0;
 	}
@@ -211,14 +234,33 @@ static int read_map(struct vendor_lists *lists, const struct cpu_kind *kind, con
 		return 0;
 	if (file_load(AT_FDCWD, buffer_string(&path), MAX_LIST_BYTES, &text, err) < 0)
 		return -1;
-	for (struct bytes rest = buffer_bytes(&text); rest.size;) {
-		struct bytes row = bytes_trim(bytes_split(&rest, '\n'));
 
-		if (!key_matches(bytes_split(&row, ','), kind->id))
+	struct bytes rest = buffer_bytes(&text);
+
+	if (!rest.size)
+		return error_set(err, "%s is empty; copy it again from the vendor's lists",
+				 buffer_string(&path));
+	if (memchr(rest.data, '\0', rest.size))
+		return error_set(err, "%s is in UTF-16, or is not text; save it as CSV in UTF-8",
+				 buffer_string(&path));
+	bytes_consume(&rest, "\xef\xbb\xbf");
+
+	char line_end = memchr(rest.data, '\n', rest.size) ? '\n' : '\r';
+
+	for (bool first = true; rest.size; first = false) {
+		struct bytes row = bytes_trim(bytes_split(&rest, line_end));
+		struct bytes key = next_cell(&row);
+
+		if (first && memmem(row.data, row.size, "Family-model", strlen("Family-model")))
+			return error_set(
+				err,
+				"%s has its columns in another order; put Family-model first, then Version, Filename and EventType",
+				buffer_string(&path));
+		if (!key_matches(key, kind->id))
 			continue;
-		bytes_split(&row, ',');
+		next_cell(&row);
 
-		struct bytes name = bytes_split(&row, ',');
+		struct bytes name = next_cell(&row);
 
 		if (!is_json_name(name))
 			return add_kernel_files(lists, kind, top, name, err) < 0 ? -1 : 1;

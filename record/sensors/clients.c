@@ -1,17 +1,12 @@
 /*
- * Finds DRM clients and reads their fdinfo.
- *
- * Nothing announces a new client, so finding them means reading the link of every descriptor of
- * every watched process. That is done seldom, and the more seldom the more it costs. The link also
- * says which GPU a descriptor belongs to, so that a sleeping one's fdinfo need not be read.
+ * Keeps the list of DRM clients, and reads their fdinfo. A driver may take a lock or wake its GPU
+ * to answer, so each client is a task. The search for clients is one too. It is done seldom, and
+ * the more seldom the more it costs.
  */
 #include "record/sensors/clients.h"
 
-#include <fcntl.h>
-#include <limits.h>
-
 #include "record/sensors/fdinfo.h"
-#include "record/system/processes.h"
+#include "record/sensors/holders.h"
 
 /* A command opens its GPU early, so the first searches come sooner. */
 #define FIRST_SEARCH_PERIOD_NS (100 * NS_PER_MS)
@@ -20,157 +15,85 @@
 #define SEARCH_SHARE 2000
 
 struct client {
-	struct gpu *gpu;
-	pid_t pid; /* of the processes that share it, the one it was found in */
-	int fd;	   /* -1 once that descriptor is closed; a search may find another */
+	struct clients *clients;
+	struct holder holder; /* it changes only while the task is not busy */
+	bool closed;	      /* that descriptor is gone; a search may find another */
 	struct fdinfo known;
+
+	struct task task; /* its read uses what follows */
+	int fd;		  /* -1: the next read opens it */
+	bool valid;
+	struct fdinfo latest;
 };
 
 struct clients {
-	const struct source_host *host;
+	struct workers *workers;
+	const struct options *options;
 	gpu_list *gpus;
-	struct process_set processes;
-	ARRAY(struct client) list;
+	int proc_fd;
+	ARRAY(struct client *) list;
+	struct map by_key;
 	size_t next;
-	int64_t now_ns;
+	bool told_of_limit;
 	int64_t search_due_ns;
 	int64_t search_period_ns;
+
+	struct task task; /* the search, whose read uses what follows */
+	struct holder_search search;
+	int search_result;
+	struct error search_error;
+	int64_t search_cost_ns;
 };
 
-static bool read_fdinfo(int fd, struct fdinfo *ret)
+static struct gpu *gpu_of(const struct client *client)
 {
-	char text[FDINFO_TEXT_SIZE];
-	ssize_t size = pread(fd, text, sizeof(text), 0);
-
-	return size > 0 && fdinfo_parse((struct bytes){ text, (size_t)size }, ret);
+	return &client->clients->gpus->items[client->holder.gpu];
 }
 
-static void put_values(const struct clients *c, const struct client *client,
+static void put_values(const struct client *client, const struct source_host *host, int64_t ts_ns,
 		       const struct fdinfo *info, bool valid)
 {
 	for (size_t i = 0; i < info->count; i++) {
-		struct record record = { .type = RECORD_SENSOR, .ts_ns = c->now_ns };
+		struct record record = { .type = RECORD_SENSOR, .ts_ns = ts_ns };
 
 		record.sensor = (struct record_sensor){
-			.device = bytes_of(client->gpu->name),
+			.device = bytes_of(gpu_of(client)->name),
 			.name = bytes_of(info->values[i].name),
 			.unit = bytes_of(info->values[i].unit),
 			.valid = valid,
 			.value = valid ? info->values[i].value : 0,
-			.pid = client->pid,
-			.client = info->client,
+			.pid = client->holder.pid,
+			.client = client->holder.client,
 		};
-		source_put(c->host, &record);
+		source_put(host, &record);
 	}
 }
 
-static struct gpu *gpu_of_descriptor(const struct clients *c, int directory, const char *number)
+static void close_fdinfo(struct client *client)
 {
-	char target[64];
-	ssize_t size = readlinkat(directory, number, target, sizeof(target));
-	struct bytes node = { target, (size_t)MAX(size, 0) };
-
-	if (!bytes_consume(&node, "/dev/dri/"))
-		return NULL;
-	for (size_t i = 0; i < c->gpus->count; i++)
-		if (gpu_has_node(&c->gpus->items[i], node))
-			return &c->gpus->items[i];
-	return NULL;
+	close_fd(&client->fd);
+	client->fd = -1;
 }
 
-/* Duplicated and inherited descriptors lead to a client that is already known. */
-static int adopt(struct clients *c, struct gpu *gpu, pid_t pid, const char *number,
-		 struct error *err)
+static void read_client(void *context)
 {
-	char path[32 + NAME_MAX];
-	struct fdinfo info;
+	struct client *client = context;
+	char text[FDINFO_TEXT_SIZE];
 
-	(void)snprintf(path, sizeof(path), "%d/fdinfo/%s", pid, number);
+	if (client->fd < 0)
+		client->fd = holder_open(client->clients->proc_fd, &client->holder);
 
-	AUTO_CLOSE int fd = openat(dirfd(c->processes.proc), path, O_RDONLY | O_CLOEXEC);
-	struct client *client = NULL;
+	ssize_t size = client->fd < 0 ? -1 : pread(client->fd, text, sizeof(text), 0);
 
-	/* A search may take long enough for a GPU to fall asleep. */
-	if (fd < 0 || gpu_is_suspended(gpu) || !read_fdinfo(fd, &info))
-		return 0;
-	for (size_t i = 0; !client && i < c->list.count; i++)
-		if (c->list.items[i].gpu == gpu && c->list.items[i].known.client == info.client)
-			client = &c->list.items[i];
-	if (!client) {
-		client = ARRAY_PUSH(&c->list, err);
-		if (!client)
-			return -1;
-		*client = (struct client){ .gpu = gpu, .pid = pid, .fd = -1, .known = info };
-		put_values(c, client, &info, true);
-	}
-	if (client->fd < 0) {
-		client->fd = take_fd(&fd);
-		client->pid = pid;
-	}
-	return 0;
-}
-
-static int search_process(struct clients *c, pid_t pid, struct error *err)
-{
-	char path[32];
-	int result = 0;
-
-	(void)snprintf(path, sizeof(path), "%d/fd", pid);
-
-	AUTO_CLOSE int fd =
-		openat(dirfd(c->processes.proc), path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-
-	if (!dir)
-		return 0;
-	take_fd(&fd);
-	for (const struct dirent *entry; result == 0 && (entry = readdir(dir));) {
-		struct gpu *gpu = entry->d_name[0] == '.'
-					  ? NULL
-					  : gpu_of_descriptor(c, dirfd(dir), entry->d_name);
-
-		if (gpu && gpu_allows_fdinfo(gpu))
-			result = adopt(c, gpu, pid, entry->d_name, err);
-	}
-	closedir(dir);
-	return result;
-}
-
-static void forget_closed(struct clients *c)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < c->list.count; i++)
-		if (c->list.items[i].fd >= 0)
-			c->list.items[kept++] = c->list.items[i];
-	c->list.count = kept;
-}
-
-static int search(struct clients *c, struct error *err)
-{
-	int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	const struct process *process;
-
-	if (process_set_is_stale(&c->processes) && process_set_scan(&c->processes, err) < 0)
-		return -1;
-	map_for_each(&c->processes.processes, process) {
-		if (process->followed && search_process(c, process->pid, err) < 0)
-			return -1;
-	}
-	forget_closed(c);
-
-	int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-
-	/* While the period grows, a search is allowed a larger share in proportion. */
-	int64_t share = SEARCH_SHARE * c->search_period_ns / SEARCH_PERIOD_NS;
-
-	c->search_due_ns = c->now_ns + MAX(c->search_period_ns, cost_ns * share);
-	c->search_period_ns = MIN(2 * c->search_period_ns, SEARCH_PERIOD_NS);
-	return 0;
+	/* The descriptor may have been closed, and its number may have gone to another file. */
+	client->valid = size > 0 &&
+			fdinfo_parse((struct bytes){ text, (size_t)size }, &client->latest) &&
+			client->latest.client == client->holder.client;
+	client->latest.incomplete |= size == sizeof(text);
 }
 
 /* A total may step back for a while; the kernel asks readers to keep the larger. */
-static void remember(struct client *client, struct fdinfo_value *value, int64_t now_ns)
+static void remember(struct client *client, struct fdinfo_value *value, int64_t ts_ns)
 {
 	struct fdinfo_value *known = fdinfo_find(&client->known, value->name);
 	int64_t before = known ? known->value : 0;
@@ -178,46 +101,179 @@ static void remember(struct client *client, struct fdinfo_value *value, int64_t 
 	if (value->cumulative)
 		value->value = MAX(value->value, before);
 	if (value->shows_work && value->value > before)
-		client->gpu->worked_ns = now_ns;
+		gpu_note_work(gpu_of(client), ts_ns);
 	if (known)
 		*known = *value;
 	else if (client->known.count < FDINFO_MAX_VALUES)
 		client->known.values[client->known.count++] = *value;
+	else
+		client->latest.incomplete = true;
 }
 
-static void sample(const struct clients *c, struct client *client)
+static void skip_client(void *context, const struct source_host *host, int64_t ts_ns)
 {
-	struct fdinfo info;
+	const struct client *client = context;
 
-	if (client->fd < 0)
-		return;
-	if (!gpu_allows_fdinfo(client->gpu)) {
-		put_values(c, client, &client->known, false);
-		return;
-	}
-	/* The descriptor may have been closed, and its number may have gone to another file. */
-	if (!read_fdinfo(client->fd, &info) || info.client != client->known.client) {
-		put_values(c, client, &client->known, false);
-		close(take_fd(&client->fd));
-		return;
-	}
-	for (size_t i = 0; i < info.count; i++)
-		remember(client, &info.values[i], c->now_ns);
-	put_values(c, client, &info, true);
+	put_values(client, host, ts_ns, &client->known, false);
 }
 
-int clients_sample(struct clients *c, int64_t now_ns, bool all, struct error *err)
+static int finish_client(void *context, const struct source_host *host, int64_t ts_ns,
+			 struct error *err)
 {
-	size_t left = all ? c->list.count : sensor_quota(c->host->options, c->list.count);
+	struct client *client = context;
 
-	c->now_ns = now_ns;
+	(void)err;
+	if (!client->valid) {
+		skip_client(client, host, ts_ns);
+		close_fdinfo(client);
+		client->closed = true;
+		return 0;
+	}
+	for (size_t i = 0; i < client->latest.count; i++)
+		remember(client, &client->latest.values[i], ts_ns);
+	put_values(client, host, ts_ns, &client->latest, true);
+	if (client->latest.incomplete && !client->clients->told_of_limit) {
+		client->clients->told_of_limit = true;
+		source_note(
+			host, "limit",
+			"some figures of a DRM client of process %d are left out: its fdinfo has more than %d values or %d bytes, or a name of %d bytes or more",
+			client->holder.pid, FDINFO_MAX_VALUES, FDINFO_TEXT_SIZE, FDINFO_NAME_SIZE);
+	}
+	return 0;
+}
+
+static void describe_client(const void *context, struct buffer *ret)
+{
+	const struct client *client = context;
+
+	buffer_printf(ret, "fdinfo/%d of process %d on %s", client->holder.descriptor,
+		      client->holder.pid, gpu_of(client)->name);
+}
+
+static void submit_client(struct client *client, int64_t now_ns)
+{
+	static const struct task_type type = { read_client, finish_client, skip_client,
+					       .describe = describe_client };
+
+	workers_submit(client->clients->workers, &client->task, &type, client, now_ns);
+}
+
+static struct client *add_client(struct clients *c, uint64_t key, struct error *err)
+{
+	struct client *client = map_obtain(&c->by_key, key, sizeof(*client), err);
+	struct client **slot = client ? ARRAY_PUSH(&c->list, err) : NULL;
+
+	if (!slot)
+		return NULL;
+	client->clients = c;
+	client->fd = -1;
+	client->closed = true;
+	return *slot = client;
+}
+
+/* A new client is read at once, since it may not live long. */
+static int adopt(struct clients *c, const struct holder *holder, struct error *err)
+{
+	uint64_t key = holder_key(c->gpus, holder->gpu, holder->client);
+	struct client *client = map_get(&c->by_key, key);
+
+	if (!client)
+		client = add_client(c, key, err);
+	if (!client)
+		return -1;
+	if (task_is_busy(&client->task) || (!client->closed && client->holder.pid == holder->pid))
+		return 0;
+	close_fdinfo(client);
+	client->holder = *holder;
+	client->closed = false;
+	if (gpu_allows_fdinfo(gpu_of(client)))
+		submit_client(client, clock_now_ns());
+	return 0;
+}
+
+static void forget_closed(struct clients *c)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < c->list.count; i++) {
+		struct client *client = c->list.items[i];
+
+		if (client->closed)
+			free(map_remove(&c->by_key, holder_key(c->gpus, client->holder.gpu,
+							       client->holder.client)));
+		else
+			c->list.items[kept++] = client;
+	}
+	c->list.count = kept;
+}
+
+static void run_search(void *context)
+{
+	struct clients *c = context;
+	int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	c->search_result = holders_find(&c->search, &c->search_error);
+	c->search_cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+}
+
+static int finish_search(void *context, const struct source_host *host, int64_t ts_ns,
+			 struct error *err)
+{
+	struct clients *c = context;
+	const struct holder *holder;
+
+	(void)host;
+	(void)ts_ns;
+	if (c->search_result < 0) {
+		*err = c->search_error;
+		return -1;
+	}
+	map_for_each(&c->search.found, holder) {
+		if (adopt(c, holder, err) < 0)
+			return -1;
+	}
+	forget_closed(c);
+
+	/* While the period grows, a search is allowed a larger share in proportion. */
+	int64_t share = SEARCH_SHARE * c->search_period_ns / SEARCH_PERIOD_NS;
+
+	c->search_due_ns += MAX(c->search_period_ns, c->search_cost_ns * share);
+	c->search_period_ns = MIN(2 * c->search_period_ns, SEARCH_PERIOD_NS);
+	return 0;
+}
+
+static void describe_search(const void *context, struct buffer *ret)
+{
+	(void)context;
+	buffer_printf(ret, "the search of /proc for DRM clients");
+}
+
+void clients_sample(struct clients *c, const struct source_host *host, int64_t now_ns, bool all)
+{
+	static const struct task_type search = { run_search, finish_search,
+						 .describe = describe_search, .urgent = true };
+	size_t left = all ? c->list.count : sensor_quota(c->options, c->list.count);
+
 	for (; left > 0; left--) {
 		if (c->next >= c->list.count)
 			c->next = 0;
-		sample(c, &c->list.items[c->next++]);
+
+		struct client *client = c->list.items[c->next++];
+
+		if (client->closed)
+			continue;
+		if (gpu_allows_fdinfo(gpu_of(client)))
+			submit_client(client, now_ns);
+		else
+			skip_client(client, host, now_ns);
 	}
 	/* After the reads, so that a client whose descriptor was just closed keeps its totals. */
-	return now_ns < c->search_due_ns ? 0 : search(c, err);
+	if (now_ns < c->search_due_ns || task_is_busy(&c->task))
+		return;
+	for (size_t i = 0; i < c->gpus->count; i++)
+		c->search.allowed[i] = gpu_allows_fdinfo(&c->gpus->items[i]);
+	c->search_due_ns = now_ns;
+	workers_submit(c->workers, &c->task, &search, c, now_ns);
 }
 
 void clients_destroy(struct clients *c)
@@ -225,40 +281,46 @@ void clients_destroy(struct clients *c)
 	if (!c)
 		return;
 	for (size_t i = 0; i < c->list.count; i++)
-		close_fd(&c->list.items[i].fd);
-	free(c->list.items);
-	process_set_deinit(&c->processes);
+		close_fd(&c->list.items[i]->fd);
+	free((void *)c->list.items);
+	map_deinit_free(&c->by_key);
+	map_deinit_free(&c->search.found);
+	process_set_deinit(&c->search.processes);
+	free(c->search.allowed);
 	free(c);
 }
 
-int clients_create(const struct source_host *host, gpu_list *gpus, struct clients **ret,
-		   struct error *err)
+int clients_create(const struct source_host *host, gpu_list *gpus, struct workers *workers,
+		   struct clients **ret, struct error *err)
 {
 	const struct options *options = host->options;
 	struct error absent; /* the threads source reports a missing /proc or process */
-	bool renders = false;
-
-	for (size_t i = 0; i < gpus->count; i++)
-		renders |= gpus->items[i].renders;
-	if (!renders)
-		return 0;
-
 	struct clients *c = allocate(1, sizeof(*c), err);
 
 	if (!c)
 		return -1;
-	c->host = host;
-	c->gpus = gpus;
+
+	struct process_set *processes = &c->search.processes;
+
+	c->workers = workers;
+	c->options = options;
+	c->search.gpus = c->gpus = gpus;
 	c->search_period_ns = host->command_pid ? FIRST_SEARCH_PERIOD_NS : SEARCH_PERIOD_NS;
-	if (process_set_init(&c->processes, options->sysroot, options->all, &absent) < 0) {
+	if (process_set_init(processes, options->sysroot, options->all, &absent) < 0) {
 		clients_destroy(c);
 		return 0;
 	}
+	c->proc_fd = dirfd(processes->proc);
+	c->search.allowed = allocate(gpus->count, sizeof(*c->search.allowed), err);
+	if (!c->search.allowed) {
+		clients_destroy(c);
+		return -1;
+	}
 	for (size_t i = 0; i < options->pids.count; i++)
-		process_set_follow(&c->processes, options->pids.items[i], &absent);
+		process_set_follow(processes, options->pids.items[i], &absent);
 	if (host->command_pid && !options->pids.count &&
-	    process_set_follow(&c->processes, host->command_pid, &absent) == 0)
-		c->processes.reaper = getpid();
+	    process_set_follow(processes, host->command_pid, &absent) == 0)
+		processes->reaper = getpid();
 	*ret = c;
 	return 1;
 }

@@ -5,9 +5,10 @@
 
 struct clients;
 
-/* Returns 1, 0 if there is no GPU to use or no /proc, or -1. @gpus must outlive the result. */
-int clients_create(const struct source_host *host, gpu_list *gpus, struct clients **ret,
-		   struct error *err);
+/* Returns 1, 0 if there is no /proc, or -1. @gpus must outlive the result. */
+int clients_create(const struct source_host *host, gpu_list *gpus, struct workers *workers,
+		   struct clients **ret, struct error *err);
 void clients_destroy(struct clients *clients);
-/* Reads those whose turn it is, or @all. Call gpu_sample() on every GPU first. */
-int clients_sample(struct clients *clients, int64_t now_ns, bool all, struct error *err);
+/* Submits the reads of those whose turn it is, or @all. Call gpu_sample() on every GPU first. */
+void clients_sample(struct clients *clients, const struct source_host *host, int64_t now_ns,
+		    bool all);

@@ -7,9 +7,6 @@
 #include "format/base/units.h"
 #include "record/system/machine.h"
 
-/* Some kernels sleep while they measure a clock, which must not hold up the loop many times. */
-#define CLOCKS_TIME_LIMIT_NS (5 * NS_PER_MS)
-
 static const struct sensor_kind cpu_clock = { "cpu_clock", "Hz", 1000, 0 };
 static const struct sensor_kind cpu_energy = { "cpu_energy", "uJ", 1, 0 };
 
@@ -97,18 +94,14 @@ void cpu_sensors_deinit(struct cpu_sensors *cpu)
 	sensor_list_deinit(&cpu->energies);
 }
 
-void cpu_sensors_sample(struct cpu_sensors *cpu, const struct source_host *host, int64_t now_ns)
+void cpu_sensors_sample(struct cpu_sensors *cpu, const struct options *options,
+			struct workers *workers, int64_t now_ns)
 {
 	for (size_t i = 0; i < cpu->energies.count; i++)
-		sensor_sample(&cpu->energies.items[i], host, now_ns);
-
-	int64_t limit_ns = clock_now_ns() + CLOCKS_TIME_LIMIT_NS;
-
-	for (size_t left = sensor_quota(host->options, cpu->clocks.count); left > 0; left--) {
-		sensor_sample(&cpu->clocks.items[cpu->next_clock++], host, now_ns);
+		sensor_sample(&cpu->energies.items[i], workers, now_ns);
+	for (size_t left = sensor_quota(options, cpu->clocks.count); left > 0; left--) {
+		sensor_sample(&cpu->clocks.items[cpu->next_clock++], workers, now_ns);
 		if (cpu->next_clock == cpu->clocks.count)
 			cpu->next_clock = 0;
-		if (clock_now_ns() > limit_ns)
-			break;
 	}
 }

@@ -13,5 +13,6 @@ struct cpu_sensors {
 /* Call cpu_sensors_deinit() after a failure too. */
 int cpu_sensors_init(struct cpu_sensors *cpu, const char *sysroot, struct error *err);
 void cpu_sensors_deinit(struct cpu_sensors *cpu);
-/* Reads every energy counter, and the clocks whose turn it is. */
-void cpu_sensors_sample(struct cpu_sensors *cpu, const struct source_host *host, int64_t now_ns);
+/* Submits reads of every energy counter, and the clocks whose turn it is. */
+void cpu_sensors_sample(struct cpu_sensors *cpu, const struct options *options,
+			struct workers *workers, int64_t now_ns);

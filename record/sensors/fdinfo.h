@@ -4,7 +4,7 @@
 #include "format/base/bytes.h"
 
 #define FDINFO_TEXT_SIZE 8192
-#define FDINFO_MAX_VALUES 32
+#define FDINFO_MAX_VALUES 64
 #define FDINFO_NAME_SIZE 40
 
 struct fdinfo_value {
@@ -17,6 +17,7 @@ struct fdinfo_value {
 
 struct fdinfo {
 	int64_t client;
+	bool incomplete; /* a value was left out for one of the limits above */
 	size_t count;
 	struct fdinfo_value values[FDINFO_MAX_VALUES];
 };

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "record/sensors/sensor.h"
+#include "record/sensors/firmware.h"
 
 enum gpu_state {
 	GPU_AWAKE,
@@ -21,6 +21,7 @@ struct gpu {
 	char *directory;
 	bool renders; /* more than a display controller */
 	sensor_list sensors;
+	struct firmware *firmware; /* NULL without gpu_metrics */
 
 	char *status_path; /* NULL without runtime power management */
 	int status_fd;
@@ -40,7 +41,12 @@ void gpu_list_deinit(gpu_list *gpus);
 bool gpu_has_node(const struct gpu *gpu, struct bytes node);
 /* Asks the kernel, which does not wake the GPU. */
 bool gpu_is_suspended(struct gpu *gpu);
-/* Brings the state up to date, and writes a record for each sensor. */
-void gpu_sample(struct gpu *gpu, const struct source_host *host, int64_t now_ns);
+/* Whether a read of fdinfo might wake it right now. Any thread may ask. */
+bool gpu_would_wake_for_fdinfo(const struct gpu *gpu);
+/* Brings the state up to date. Each sensor is then either submitted, or written as skipped. */
+void gpu_sample(struct gpu *gpu, const struct source_host *host, struct workers *workers,
+		int64_t now_ns);
+/* Takes a sign that the GPU was working at @ts_ns. */
+void gpu_note_work(struct gpu *gpu, int64_t ts_ns);
 /* Whether its clients' fdinfo may be read in the poll that last sampled it. */
 bool gpu_allows_fdinfo(const struct gpu *gpu);

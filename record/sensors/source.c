@@ -7,6 +7,7 @@
 
 struct sensors {
 	const struct source_host *host;
+	struct workers *workers;
 	gpu_list gpus;
 	struct cpu_sensors cpu;
 	struct clients *clients; /* or NULL */
@@ -14,13 +15,17 @@ struct sensors {
 
 static int sample(struct sensors *s, bool every_client, struct error *err)
 {
+	if (workers_collect(s->workers, err) < 0)
+		return -1;
+
 	int64_t now_ns = clock_now_ns();
 
 	for (size_t i = 0; i < s->gpus.count; i++)
-		gpu_sample(&s->gpus.items[i], s->host, now_ns);
-	if (s->clients && clients_sample(s->clients, now_ns, every_client, err) < 0)
-		return -1;
-	cpu_sensors_sample(&s->cpu, s->host, now_ns);
+		gpu_sample(&s->gpus.items[i], s->host, s->workers, now_ns);
+	cpu_sensors_sample(&s->cpu, s->host->options, s->workers, now_ns);
+	if (s->clients)
+		clients_sample(s->clients, s->host, now_ns, every_client);
+	workers_dispatch(s->workers);
 	return 0;
 }
 
@@ -29,9 +34,39 @@ static int sensors_poll(void *source, struct error *err)
 	return sample(source, false, err);
 }
 
-static int sensors_stop(void *source, struct error *err)
+static int sensors_drain(void *source, struct drain_result *ret, struct error *err)
+{
+	const struct sensors *s = source;
+
+	(void)ret;
+	return workers_collect(s->workers, err);
+}
+
+static int64_t sensors_settled_ns(const void *source)
+{
+	const struct sensors *s = source;
+
+	return workers_settled_ns(s->workers);
+}
+
+/* The first and the last readings are waited for, since totals are measured between them. */
+static int sensors_start(void *source, struct error *err)
+{
+	struct sensors *s = source;
+
+	return sample(s, false, err) < 0 ? -1 : workers_await(s->workers, err);
+}
+
+static int sensors_last_poll(void *source, struct error *err)
 {
 	return sample(source, true, err);
+}
+
+static int sensors_stop(void *source, struct error *err)
+{
+	const struct sensors *s = source;
+
+	return workers_await(s->workers, err);
 }
 
 static void sensors_deinit(struct sensors *s)
@@ -41,11 +76,17 @@ static void sensors_deinit(struct sensors *s)
 	gpu_list_deinit(&s->gpus);
 }
 
+static void sensors_free(void *source)
+{
+	sensors_deinit(source);
+	free(source);
+}
+
 static void sensors_destroy(void *source)
 {
-	if (source)
-		sensors_deinit(source);
-	free(source);
+	const struct sensors *s = source;
+
+	workers_destroy(s->workers, sensors_free, source);
 }
 
 /* Returns how many there are, or -1. */
@@ -58,8 +99,25 @@ static int find_sensors(struct sensors *s, const char *sysroot, struct error *er
 	size_t count = s->cpu.clocks.count + s->cpu.energies.count;
 
 	for (size_t i = 0; i < s->gpus.count; i++)
-		count += s->gpus.items[i].sensors.count;
+		count += s->gpus.items[i].sensors.count + (s->gpus.items[i].firmware != NULL);
 	return (int)count;
+}
+
+/* Returns 1, 0 if there is nothing to read, or -1. */
+static int open_sensors(struct sensors *s, struct error *err)
+{
+	int count = find_sensors(s, s->host->options->sysroot, err);
+	bool renders = false;
+
+	for (size_t i = 0; i < s->gpus.count; i++)
+		renders |= s->gpus.items[i].renders;
+	if (count < 0 || (!count && !renders))
+		return count;
+	s->workers = workers_create(s->host, SENSORS_SOURCE, err);
+	if (!s->workers ||
+	    (renders && clients_create(s->host, &s->gpus, s->workers, &s->clients, err) < 0))
+		return -1;
+	return count || s->clients;
 }
 
 static int sensors_create(const struct source_host *host, void **ret, struct error *err)
@@ -73,15 +131,13 @@ static int sensors_create(const struct source_host *host, void **ret, struct err
 		return -1;
 	s->host = host;
 
-	int count = find_sensors(s, host->options->sysroot, err);
-	int clients = count < 0 ? -1 : clients_create(host, &s->gpus, &s->clients, err);
+	int result = open_sensors(s, err);
 
-	if (clients < 0 || (!count && !clients)) {
+	if (result > 0)
+		*ret = s;
+	else
 		sensors_destroy(s);
-		return clients;
-	}
-	*ret = s;
-	return 1;
+	return result;
 }
 
 static void check_gpu(struct gpu *gpu, FILE *out)
@@ -96,7 +152,9 @@ static void check_gpu(struct gpu *gpu, FILE *out)
 
 		buffer_printf(&line, " %s%s", sensor->name, sensor->fd < 0 ? " (unreadable)" : "");
 	}
-	if (!gpu->sensors.count)
+	if (gpu->firmware)
+		buffer_printf(&line, " gpu_metrics");
+	else if (!gpu->sensors.count)
 		buffer_printf(&line, " no sensors");
 	text_append_printable(&printable, buffer_bytes(&line));
 	(void)fprintf(out, "  %s\n", buffer_string(&printable));
@@ -125,8 +183,11 @@ static void sensors_check(const struct options *options, FILE *out)
 
 const struct source_type sensors_source = {
 	.create = sensors_create,
-	.start = sensors_poll,
+	.start = sensors_start,
 	.poll = sensors_poll,
+	.drain = sensors_drain,
+	.settled_ns = sensors_settled_ns,
+	.last_poll = sensors_last_poll,
 	.stop = sensors_stop,
 	.destroy = sensors_destroy,
 	.check = sensors_check,

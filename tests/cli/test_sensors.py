@@ -35,7 +35,9 @@ def fdinfo(client, *lines):
     return "".join(f"{line}\n" for line in ["pos:\t0", f"drm-client-id:\t{client}", *lines])
 
 
-class SensorTest(unittest.TestCase):
+class SensorCase(unittest.TestCase):
+    """Builds a tree, records it, and reads the result."""
+
     def setUp(self):
         directory = support.temp_dir(self)
         self.root = directory / "root[1]"
@@ -63,9 +65,9 @@ class SensorTest(unittest.TestCase):
         self.cards += 1
         return device
 
-    def client(self, pid, fd, text, node="renderD128"):
-        process = self.write(f"proc/{pid}", {"stat": f"{pid} (game) S" + " 1" * 30,
-                                             f"fdinfo/{fd}": text})
+    def client(self, pid, fd, text, node="renderD128", *, parent=1, start=1):
+        stat = f"{pid} (game) S {parent}" + " 1" * 17 + f" {start}" + " 1" * 11
+        process = self.write(f"proc/{pid}", {"stat": stat, f"fdinfo/{fd}": text})
         (process / "fd").mkdir(exist_ok=True)
         (process / "fd" / str(fd)).symlink_to(f"/dev/dri/{node}")
         return process / "fdinfo" / str(fd)
@@ -89,6 +91,10 @@ class SensorTest(unittest.TestCase):
                              self.log)
         return {row["name"]: row["value"] for row in rows}
 
+    def notes(self, source="sensors"):
+        rows = support.rows(f"SELECT text FROM notes WHERE source = '{source}'", self.log)
+        return "\n".join(text for (text,) in rows)
+
     def watch_reads(self, paths):
         """Returns a function that says whether anybody has read one of the files."""
         libc = ctypes.CDLL(None)
@@ -101,6 +107,8 @@ class SensorTest(unittest.TestCase):
             self.assertGreater(libc.inotify_add_watch(fd, bytes(path), IN_ACCESS), 0)
         return lambda: bool(events.read(65536))
 
+
+class SensorTest(SensorCase):
     def test_values_keep_their_size_and_sign_and_missing_files_give_no_rows(self):
         self.gpu(FIRST, AMDGPU)
         self.record()
@@ -186,6 +194,71 @@ class SensorTest(unittest.TestCase):
         self.assertEqual(support.query("SELECT DISTINCT pid, client FROM sensor_samples", self.log),
                          [{"pid": watched, "client": 1}])
 
+    def test_an_inherited_client_belongs_to_its_oldest_holder(self):
+        self.gpu(FIRST, {})
+        child = os.getpid()
+        parent = child + 1  # pids have wrapped
+        text = fdinfo(31, "drm-engine-gfx:\t9 ns")
+        self.client(child, 14, text, parent=parent, start=900)
+        self.client(parent, 14, text, start=800)
+        self.client(parent, 15, fdinfo(32, "drm-engine-gfx:\t1 ns"), start=800)
+        (self.root / f"proc/{child}/task/{child}").mkdir(parents=True)
+        for options, clients in (("-a",), [31, 32]), (("-p", child), [31]):
+            self.log.unlink(missing_ok=True)
+            self.record(options=options)
+            self.assertEqual(
+                support.rows("SELECT DISTINCT pid, client FROM sensor_samples ORDER BY 2", self.log),
+                [(parent, client) for client in clients])
+
+    def test_engine_capacity_and_evicted_memory_are_kept(self):
+        self.gpu(FIRST, {})
+        self.client(70, 5, fdinfo(7, "drm-engine-capacity-video:\t2", "amd-evicted-vram:\t3 KiB",
+                                  "amd-requested-vram:\t5 KiB"))
+        self.record()
+        self.assertEqual(self.readings(), {
+            (FIRST, "capacity_video", 7): [2], (FIRST, "evicted_vram", 7): [3072],
+            (FIRST, "requested_vram", 7): [5120]})
+        self.assertEqual(self.notes("limit"), "")
+
+    def test_a_client_with_too_many_values_leaves_a_note(self):
+        self.gpu(FIRST, {})
+        self.client(70, 5, fdinfo(7, *(f"drm-engine-e{i}:\t1 ns" for i in range(65))))
+        self.record()
+        self.assertEqual(len(self.readings()), 64)
+        self.assertIn("process 70 are left out", self.notes("limit"))
+
+    def test_an_adreno_has_the_clock_and_power_state_of_its_own_device(self):
+        self.gpu("ae01000.display-controller", {}, "suspended", driver="msm_dpu")
+        chip = self.write("sys/devices/3d00000.gpu", {
+            "devfreq/3d00000.gpu/cur_freq": 680_000_000, "power/runtime_status": "active"})
+        self.write("sys/bus/platform/drivers/adreno", {"uevent": ""})
+        (self.root / "sys/bus/platform/drivers/adreno/3d00000.gpu").symlink_to(chip)
+        self.record()
+        self.assertEqual(self.readings(),
+                         {("ae01000.display-controller", "gpu_clock"): [680_000_000]})
+
+    def test_power_falls_back_to_the_file_that_works(self):
+        device = self.gpu(FIRST, {HWMON + "power1_input": 7})
+        (device / HWMON / "power1_average").mkdir()
+        self.gpu(SECOND, {HWMON + "power1_input": 7, HWMON + "power1_average": 6})
+        self.record()
+        self.assertEqual(self.readings(), {(FIRST, "power"): [7], (SECOND, "power"): [6]})
+
+    def test_energy_comes_from_the_counter_that_moves(self):
+        for card in 0, 5:
+            with self.subTest(card=card):
+                self.setUp()
+                device = self.gpu(FIRST, {HWMON + "energy1_input": card,
+                                          HWMON + "energy2_input": 41_000_000_000}, driver="xe")
+                self.record((0.1, device / HWMON / "energy2_input", 41_200_000_000))
+                self.assertEqual(self.metrics(), {"sensor.energy.total": 200})
+
+    def test_energy_that_stands_still_is_unknown(self):
+        self.gpu(FIRST, {HWMON + "energy1_input": 5}, driver="xe")
+        self.record()
+        self.assertEqual(self.metrics(), {})
+        self.assertIn(f"the energy of {FIRST} is unknown", self.notes())
+
     def test_rapl_energy_is_continuous_across_its_wrap(self):
         limit = 262_143_328_850
         zone = self.write("sys/class/powercap/intel-rapl:0", {
@@ -194,8 +267,8 @@ class SensorTest(unittest.TestCase):
         self.record((0.1, zone / "energy_uj", 2_000_000))
         self.assertEqual(self.readings()["package-0", "cpu_energy"],
                          [limit - 1_000_000, limit + 2_000_000])
-        self.assertEqual(self.metrics(), {"sensor.cpu_energy.package-0.total": 3,
-                                          "sensor.cpu_energy.package-0/core.total": 0})
+        self.assertEqual(self.metrics(), {"sensor.cpu_energy.package-0.total": 3})
+        self.assertIn("package-0/core is unknown: its cpu_energy sensor stood still", self.notes())
 
     def test_many_cpus_take_turns(self):
         for cpu in range(256):

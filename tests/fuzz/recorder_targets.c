@@ -2,6 +2,7 @@
 #include "record/event_names/resolve.h"
 #include "record/registers/spec.h"
 #include "record/sensors/fdinfo.h"
+#include "record/sensors/gpu_metrics.h"
 #include "record/system/proc.h"
 #include "tests/fuzz/targets.h"
 
@@ -38,6 +39,22 @@ void fuzz_events(struct bytes data)
 					 &err) < 0) {
 			return;
 		}
+	}
+}
+
+/* amdgpu's binary table. It is read twice, as the second read compares counters with the first. */
+void fuzz_gpu_metrics(struct bytes data)
+{
+	struct gpu_metrics first, second;
+	enum gpu_metrics_status status = gpu_metrics_parse(data, NULL, &first);
+
+	REQUIRE(gpu_metrics_parse(data, &first, &second) == status);
+	for (size_t i = 0; i < METRIC_COUNT; i++) {
+		REQUIRE(second.values[i] == UNKNOWN ||
+			(status == GPU_METRICS_READ && second.values[i] >= 0));
+		/* Counters that have not moved show no throttling. */
+		REQUIRE(second.values[i] == first.values[i] ||
+			(first.values[i] == UNKNOWN && second.values[i] == 0));
 	}
 }
 

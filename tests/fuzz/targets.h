@@ -21,6 +21,7 @@ extern const struct fuzz_target fuzz_targets[];
 /* In recorder_targets.c, as the two programs' headers do not mix. */
 void fuzz_events(struct bytes data);
 void fuzz_proc(struct bytes data);
+void fuzz_gpu_metrics(struct bytes data);
 
 #define REQUIRE(condition) ((condition) ? (void)0 : broken(#condition, __LINE__))
 
