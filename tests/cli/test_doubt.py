@@ -54,10 +54,12 @@ class Budgets(Sides):
         for form in "table", "markdown", "junit", "html":
             self.assertRegex(printed(form), r"(?s)left out could break it.*to 7\.95 ms with 2 left out", form)
         self.assertEqual(ElementTree.fromstring(printed("junit"))[0].get("errors"), "1")
-        self.assertEqual(json.loads(printed("json"))["budgets"][0]["new_bounds"], [dict(low=0, high=7.95e6, left_out=2)])
+        self.assertEqual(json.loads(printed("json"))["budgets"][0]["new_bounds"],
+                         [dict(low=0, high=7.95e6, left_out=2)])
 
     def test_a_hang_breaks_a_budget(self):
-        path = save(self.home / "hang.txt", job(GAME, "gfx", 11, 1, 0, 1000), job(GAME, "gfx", 11, 2, 5000, None), mark(50_000))
+        path = save(self.home / "hang.txt", job(GAME, "gfx", 11, 1, 0, 1000), job(GAME, "gfx", 11, 2, 5000, None),
+                    mark(50_000))
         budget(path, "gpu.exec.max<=10ms", 1)
 
 
@@ -69,7 +71,8 @@ class SharedEngine(Sides):
             start, jobs = 10_000 * next(serial), []
             for n in range(20):
                 at = start + 10_000 * n
-                jobs.append(job(GAME, "rcs3", 11, n + 1, at, at + round(factor * (shared_us if n < shared else sure_us))))
+                jobs.append(job(GAME, "rcs3", 11, n + 1, at,
+                                at + round(factor * (shared_us if n < shared else sure_us))))
                 if n < shared:
                     jobs.append(job("kwin-300", "rcs4", 21, n + 1, at + 500, at + 1000))
             save(self.home / name / f"{number}.txt", *jobs)
@@ -134,7 +137,8 @@ class StoredRuns(Sides):
         new = self.side("new")
         base = self.database(self.base, "UPDATE metrics SET left_out = 10 WHERE name GLOB 'gpu.exec.*'")
         result = self.verdict(new, base=base, status=3)["by_name"]
-        self.assertEqual([result[name]["verdict"] for name in ("gpu.exec.mean", "gpu.latency.mean")], ["inconclusive", "pass"])
+        self.assertEqual([result[name]["verdict"] for name in ("gpu.exec.mean", "gpu.latency.mean")],
+                         ["inconclusive", "pass"])
 
     def test_suspect_frames_of_the_first_release_could_break_a_budget(self):
         path = self.released(0)
@@ -171,7 +175,8 @@ class Reports(Sides):
         text = support.fenceline("report", case("nouveau")).stdout
         self.assertIn("may have held the GPU most: 0.0% to 100.0% of execution", text)
         self.assertRegex(text, r"0 ns to 7\.95 ms +0\.0% to 100\.0%")
-        self.assertEqual({(row["exec_ns"], row["exec_low_ns"], row["exec_high_ns"]) for row in query("@gpu-holders", case("nouveau"))},
+        self.assertEqual({(row["exec_ns"], row["exec_low_ns"], row["exec_high_ns"]) for row in query("@gpu-holders",
+                                                                                                     case("nouveau"))},
                          {(None, 0, 7_950_000)})
 
     def test_contention_without_an_estimate_still_names_the_process(self):
@@ -180,7 +185,8 @@ class Reports(Sides):
                                 "and which of them executed is in doubt."),
                       [(finding["tone"], finding["text"]) for finding in report(path)["findings"]])
         self.assertIn(("game", "hog", 1, 4_000_000),
-                      [(row["waiter"], row["holder"], row["in_doubt"], row["shared_ns"]) for row in query("@blockers", path)])
+                      [(row["waiter"], row["holder"], row["in_doubt"], row["shared_ns"]) for row in query("@blockers",
+                                                                                                          path)])
 
     def test_frames_that_were_left_out_may_have_been_late(self):
         path = self.home / "frames.db"
@@ -189,18 +195,22 @@ class Reports(Sides):
         database.executescript("UPDATE metrics SET left_out = 1, low = value, high = value + 3"
                                " WHERE name IN ('frame.count', 'frame.late')")
         database.close()
-        self.assertRegex(support.fenceline("report", path).stdout, r"(?s)left out may have been.*\ngame +30 to 33 +0 to 3 ")
+        self.assertRegex(support.fenceline("report", path).stdout,
+                         r"(?s)left out may have been.*\ngame +30 to 33 +0 to 3 ")
 
     def test_an_overtaken_job_is_among_the_slowest_by_latency_but_not_by_execution(self):
         self.assertEqual(query("@slowest-jobs", case("overtaken"))[0]["latency_ns"], 28e6)
-        self.assertEqual({row["suspect_reason"] for row in query("@slowest-jobs", case("overtaken"), "-p", "by=exec")}, {None})
+        self.assertEqual({row["suspect_reason"] for row in query("@slowest-jobs", case("overtaken"), "-p", "by=exec")},
+                         {None})
 
     def test_a_wait_for_an_npu_is_no_wait_for_the_gpu(self):
         npu = dict(dev="0000:c5:00.1")
-        found = report(save(self.home / "npu.txt", job(GAME, "gfx", 31, 1, 0, 1000), job(HOG, "amdxdna_js", 21, 1, 0, 5000, **npu),
+        found = report(save(self.home / "npu.txt", job(GAME, "gfx", 31, 1, 0, 1000),
+                            job(HOG, "amdxdna_js", 21, 1, 0, 5000, **npu),
                             job(GAME, "amdxdna_js", 11, 1, 1000, 9000, **npu)))
         self.assertEqual(found["contention"], [])
-        self.assertEqual([(row["process"], row["exec_ns"], row["waited_behind"]) for row in found["processes"]], [("game", 1e6, None)])
+        self.assertEqual([(row["process"], row["exec_ns"], row["waited_behind"]) for row in found["processes"]],
+                         [("game", 1e6, None)])
 
     def test_the_queues_of_many_clients_share_one_row(self):
         path = save(self.home / "many.txt",
@@ -209,6 +219,16 @@ class Reports(Sides):
         self.assertEqual((self.home / "trace.pb").read_bytes().count(b": execution"), 1)
         page = ReportPage(self, path)
         self.assertEqual(page.hover("panthor-queue: execution", 5_025_000)["Queue"], "panthor-queue-50-1-0")
+
+    def test_a_job_of_the_driver_is_not_shown_as_its_submitters(self):
+        path = self.home / "move.db"
+        support.fenceline("export", save(self.home / "move.txt", job(GAME, "sdma0", 11, 1, 0, 8000)), "--sqlite", path)
+        database = sqlite3.connect(path)
+        database.executescript("UPDATE gpu_jobs SET purpose = 'move'")
+        database.close()
+        self.assertEqual(query("@slowest-jobs", path)[0]["process"], "(driver)")
+        self.assertEqual(query("@slowest-jobs", path, "-p", "process=game"), [])
+        self.assertEqual(ReportPage(self, path).hover("sdma0: execution", 4_000_000)["title"], "Job 1 of (driver)")
 
     def test_the_page_shows_ranges(self):
         page = ReportPage(self, case("nouveau")).page
