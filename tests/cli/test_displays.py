@@ -53,14 +53,16 @@ class Displays(unittest.TestCase):
         self.assertEqual(self.rows(t, "SELECT count(*), sum(late) FROM frames"), [(11 + 16, 0)])
 
     def test_frames_are_cut_at_scan_out_only_where_the_clocks_agree(self):
-        for offset_us, durations in ((0, [10_000]), (3 * 10**6, [6000, 10_000, 14_000]), (-50_000, [6000, 10_000, 14_000])):
+        uneven = [6000, 10_000, 14_000]
+        for offset_us, durations in ((0, [10_000]), (3 * 10**6, uneven), (-50_000, uneven)):
             t = Timeline()
             for n in range(20):
                 vblank(t, n * PERIOD, n, lag_us=4010 if n == 9 else 10, offset_us=offset_us)
                 t.job(GAME, n * PERIOD + 5000, n * PERIOD + 5010, n * PERIOD + 8000)
             self.assertEqual(self.rows(t, "SELECT DISTINCT duration_ns / 1000 FROM frames ORDER BY 1"),
                              [(us,) for us in durations])
-            self.assertEqual(self.rows(t, "SELECT scanout_ns - ts_ns FROM vblanks WHERE seq = 9"), [((offset_us - 4010) * 1000,)])
+            self.assertEqual(self.rows(t, "SELECT scanout_ns - ts_ns FROM vblanks WHERE seq = 9"),
+                             [((offset_us - 4010) * 1000,)])
 
     def test_a_vblank_without_a_time_stamp_has_no_scan_out(self):
         t = Timeline()
@@ -87,6 +89,7 @@ class Displays(unittest.TestCase):
         self.assertLessEqual(presented, scanouts)
 
     def test_late_interrupts_do_not_change_the_refresh_period(self):
-        (period,), = support.rows("SELECT refresh_ns FROM frame_rules", support.shared_data("desktop/7.3-w-weston-realtime.dat"))
+        (period,), = support.rows("SELECT refresh_ns FROM frame_rules",
+                                  support.shared_data("desktop/7.3-w-weston-realtime.dat"))
         with support.shared_data("desktop/7.3-w-weston-realtime.presented.csv").open() as file:
             self.assertAlmostEqual(period, int(next(csv.DictReader(file))["refresh_ns"]), delta=200)

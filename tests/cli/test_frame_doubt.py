@@ -4,7 +4,7 @@ import unittest
 
 import support
 from support.timeline import GAME, HOG, OPTIONS, PERIOD, Timeline, game
-from support.trace_text import IDLE
+from support.trace_text import IDLE, SCHED, by_fence, fence_done
 
 MS = 10**6
 LATE = "SELECT duration_ns, cause, culprit FROM frames WHERE late"
@@ -15,13 +15,13 @@ class Case(unittest.TestCase):
         return support.rows(sql, timeline.save(self), *options)
 
     def metric(self, timeline, name, options=OPTIONS):
-        (row,) = self.rows(timeline, f"SELECT value, left_out, low, high FROM metrics WHERE name = '{name}' AND scope = 'game'",
-                           options)
+        (row,) = self.rows(timeline, "SELECT value, left_out, low, high FROM metrics"
+                                     f" WHERE name = '{name}' AND scope = 'game'", options)
         return row
 
     def limits(self, timeline):
-        return [text for text, in self.rows(
-            timeline, "SELECT text FROM notes WHERE source = 'limit' AND text LIKE '%frames%' AND (SELECT count(*) FROM frames)")]
+        return [text for text, in self.rows(timeline, "SELECT text FROM notes WHERE source = 'limit'"
+                                                      " AND text LIKE '%frames%' AND (SELECT count(*) FROM frames)")]
 
 
 def on_xe(hog_run, hog_done):
@@ -56,6 +56,13 @@ class SharedEngines(Case):
     def test_an_npu_is_not_gpu_time(self):
         t = game({})
         t.job(GAME, 37_500, 37_510, 39_900, ring="amdxdna_js")
+        self.assertEqual(self.rows(t, "SELECT DISTINCT gpu_ns FROM frames"), [(5 * MS,)])
+
+    def test_nor_is_a_buffer_move_that_the_driver_makes_for_the_process(self):
+        t, mover = game({}), {"ring": "sdma0", "client": 2**64 - 9}
+        t.add(37_500, by_fence(37_500, "queue", 3, 1, GAME, **mover))
+        t.add(37_510, by_fence(37_510, "run", 3, 1, SCHED, **mover))
+        t.add(39_900, fence_done(39_900, 3, 1))
         self.assertEqual(self.rows(t, "SELECT DISTINCT gpu_ns FROM frames"), [(5 * MS,)])
 
 
@@ -94,8 +101,8 @@ class Limits(Case):
             t.marker(310_000 + 100 * n, "frame")
         t.marker(9_000_000, "frame")
         # The job covers frames 32 to 70,030 from end to end.
-        self.assertEqual(self.rows(t, "SELECT count(*) FROM frames WHERE frame_id BETWEEN 32 AND 70030 AND gpu_ns != duration_ns"),
-                         [(0,)])
+        self.assertEqual(self.rows(t, "SELECT count(*) FROM frames WHERE frame_id BETWEEN 32 AND 70030"
+                                      " AND gpu_ns != duration_ns"), [(0,)])
         self.assertEqual(self.rows(t, "SELECT DISTINCT gpu_ns FROM frames WHERE frame_id <= 30"), [(5 * MS,)])
         self.assertIn("have no parts and no cause", *self.limits(t))
 

@@ -48,5 +48,6 @@ class ThreadNames(unittest.TestCase):
         for ms in (16, 33, 50, 83, 100):
             t.marker(ms * 1000, "B|4100|drawFrame", "<...>-4100")
         operands = (t.save(self), "--frame-marker", "drawFrame", "--frame-budget", "20ms")
-        self.assertEqual(support.rows("SELECT pid, count(*), sum(late) FROM frames GROUP BY 1", *operands), [(4100, 5, 1)])
+        self.assertEqual(support.rows("SELECT pid, count(*), sum(late) FROM frames GROUP BY 1", *operands),
+                         [(4100, 5, 1)])
         self.assertRegex(support.fenceline("report", *operands).stdout, r"(?m)^pid 4100 +5 +1 ")
