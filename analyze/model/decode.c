@@ -180,20 +180,25 @@ static void bind_known(struct decoder *d, const struct known_event *known)
 				       : event_format_integer(d->format, known->fields[i]);
 }
 
-static void bind_gpu_event(struct decoder *d)
+static int bind_gpu_event(struct decoder *d, struct error *err)
 {
 	struct facts *facts = &d->run->facts;
 
 	d->decode = decode_gpu_event;
 	if (!gpu_binding_init(&d->gpu, d->format)) {
 		d->gpu.rule = NULL;
-		return;
+		if (!gpu_catalogue_rule(bytes_of(d->format->name)))
+			return 0;
+		return run_note(d->run, err, "jobs",
+				"the format of %s lacks the fields that identify a job",
+				d->format->name);
 	}
 	facts->has_dependencies |= d->gpu.rule->role == ROLE_DEPENDENCY;
 	facts->has_unmet_dependencies |= d->gpu.rule->is_unmet;
 	facts->has_fence_waits |= d->gpu.rule->role == ROLE_WAIT_BEGIN;
 	if (!facts->gpu_events.count)
 		d->decode = NULL;
+	return 0;
 }
 
 static int bind_format(struct decoder *d, struct error *err)
@@ -210,7 +215,7 @@ static int bind_format(struct decoder *d, struct error *err)
 	/* The scheduler has renamed its events before, so one of a new name may hide jobs too. */
 	if (gpu_catalogue_rule(bytes_of(format->name)) ||
 	    strstr(format->name, "drm_sched_job") == format->name)
-		bind_gpu_event(d);
+		return bind_gpu_event(d, err);
 	return 0;
 }
 
@@ -244,8 +249,7 @@ static int note_not_understood(struct decoder *d, struct error *err)
 		return 0;
 	d->is_noted = true;
 	return run_note(d->run, err, NOTE_GPU_EVENTS,
-			"%s lacks the fields that identify a job, and was not used",
-			d->format->name);
+			"%s events were not understood, so jobs may be missing", d->format->name);
 }
 
 int decode_event(struct decoder *d, int64_t ts_ns, int64_t cpu, struct bytes payload,

@@ -1,8 +1,11 @@
 """What each driver's events really say, and the limits of the job matcher. Times are microseconds."""
 
+import struct
 import unittest
 
 import support
+from support import logfile
+from support.records import END, LAYOUT, event_format, field
 from support.trace_text import APP, SCHED, by_fence, fence, fence_done, line
 
 STREAMER = "streamer-700"
@@ -29,6 +32,14 @@ def request(us, name, seqno, more=""):
     return [line(us, f"i915_request_{name}: dev=0, engine=0:0, ctx=20, seqno={seqno}{more}", APP)]
 
 
+RUN_FORMAT = event_format("drm_sched_job_run", 1, field("u64 fence_context", 8, 8) + field("u64 fence_seqno", 16, 8)
+                          + field("u64 client_id", 24, 8))
+
+
+def event(payload):
+    return {"type": "event", "ts_ns": 2000, "stream": 0, "data": payload}
+
+
 class Trace(unittest.TestCase):
     def load(self, *groups):
         path = support.temp_dir(self) / "trace.txt"
@@ -36,6 +47,11 @@ class Trace(unittest.TestCase):
         path.write_text("".join(text + "\n" for text in lines))
         self.db = support.export(self, path)
         return path
+
+    def load_log(self, *records):
+        path = support.temp_dir(self) / "run.fln"
+        path.write_bytes(b"".join(logfile.write_blocks([LAYOUT, RUN_FORMAT], [*records, END])))
+        self.db = support.export(self, path)
 
     def case(self, name, *options):
         self.db = support.export(self, support.shared_data(f"../cases/{name}.txt"), *options)
@@ -106,6 +122,13 @@ class Clients(Trace):
     def test_other_jobs_of_its_client_give_the_owner_but_not_the_thread(self):
         self.load(job(APP, 3, 1, None, 0, 50), job(APP, 3, 2, 60, 70, 90), job(APP, 5, 1, None, 100, 150))
         self.assertEqual(self.jobs("process, tid, blocked_ns", "submit_ns IS NULL"), [("game", None, None), (None, None, None)])
+
+    def test_fdinfo_gives_the_owner(self):
+        self.load_log({"type": "task", "ts_ns": 1000, "tid": 600, "pid": 600, "name": b"game"},
+                      {"type": "sensor", "ts_ns": 1000, "device": b"0000:03:00.0", "name": b"engine_gfx", "unit": b"ns",
+                       "valid": 1, "value": 5, "pid": 600, "client": 6},
+                      event(struct.pack("<HxxiQQQ", 1, 50, 3, 1, 6)))
+        self.assertEqual(self.jobs("pid, process, tid, client_id"), [(600, "game", None, 6)])
 
     def test_a_client_that_two_processes_use_gives_no_owner(self):
         self.load(job(APP, 3, 1, None, 0, 50), job(APP, 3, 2, 60, 70, 90), job(STREAMER, 3, 3, 100, 110, 150))
@@ -185,9 +208,13 @@ class Limits(Trace):
 
 class UnknownForms(Trace):
     def test_events_that_were_not_understood_leave_a_note(self):
-        for event in "i915_request_add: device=0, number=4", "drm_sched_job_begin: job=4":
-            self.load([line(0, event, APP), line(1, event, APP)])
-            self.assertTrue(any(event.partition(":")[0] in text for text in self.notes("gpu_events")))
+        for text in "i915_request_add: device=0, number=4", "drm_sched_job_begin: job=4":
+            self.load([line(0, text, APP), line(1, text, APP)])
+            self.assertTrue(any(text.partition(":")[0] in note for note in self.notes("gpu_events")))
+
+    def test_payloads_that_are_too_short_leave_one_note(self):
+        self.load_log(*[event(struct.pack("<HxxiQ", 1, 50, 3))] * 2)
+        self.assertEqual(len(self.notes("gpu_events")), 1)
 
     def test_formats_of_events_that_never_occurred_leave_none(self):
         self.db = support.export(self, support.shared_data("amdgpu/steamvr.dat"))
