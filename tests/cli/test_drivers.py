@@ -100,7 +100,8 @@ class Msm(Trace):
         path = support.temp_dir(self) / "trace.txt"
         path.write_text("  game-600 (  600) [000] ..... 1.000000: tracing_mark_write: a\n"
                         "render-601 (  600) [000] ..... 1.000001: tracing_mark_write: b\n"
-                        " ring0-150 (  150) [000] ..... 1.000002: msm_gpu_submit_flush: id=1 pid=601 ring=0:1 ticks=1\n")
+                        " ring0-150 (  150) [000] ..... 1.000002: msm_gpu_submit_flush: "
+                        "id=1 pid=601 ring=0:1 ticks=1\n")
         self.db = support.export(self, path)
         self.assertEqual(self.jobs("pid, tid, process, thread"), [(600, 601, "game", "render")])
 
@@ -113,15 +114,18 @@ class Clients(Trace):
 
     def test_reserved_ids(self):
         """The numbers are those of amdgpu_job.h."""
-        wanted = {18446744073709551615: "page_tables", 18446744073709551612: "page_tables", 18446744073709551609: "copy",
+        wanted = {18446744073709551615: "page_tables", 18446744073709551612: "page_tables",
+                  18446744073709551609: "copy",
                   18446744073709551606: "clear", 18446744073709551604: "tlb_flush", 18446744073709551598: "shader",
                   18446744073709551597: "other", 0: "other", 1: None}
-        self.load(*(job(APP, 3, n, 100 * n, 100 * n + 1, 100 * n + 50, client=client) for n, client in enumerate(wanted)))
+        self.load(*(job(APP, 3, n, 100 * n, 100 * n + 1, 100 * n + 50, client=client)
+                    for n, client in enumerate(wanted)))
         self.assertEqual([purpose for purpose, in self.jobs("purpose")], list(wanted.values()))
 
     def test_other_jobs_of_its_client_give_the_owner_but_not_the_thread(self):
         self.load(job(APP, 3, 1, None, 0, 50), job(APP, 3, 2, 60, 70, 90), job(APP, 5, 1, None, 100, 150))
-        self.assertEqual(self.jobs("process, tid, blocked_ns", "submit_ns IS NULL"), [("game", None, None), (None, None, None)])
+        self.assertEqual(self.jobs("process, tid, blocked_ns", "submit_ns IS NULL"),
+                         [("game", None, None), (None, None, None)])
 
     def test_fdinfo_gives_the_owner(self):
         self.load_log({"type": "task", "ts_ns": 1000, "tid": 600, "pid": 600, "name": b"game"},
@@ -135,7 +139,8 @@ class Clients(Trace):
         self.assertEqual(self.jobs("process"), [(None,), ("game",), ("streamer",)])
 
     def test_a_killed_job_ends_with_its_signal_and_does_not_count(self):
-        self.load(job(APP, 3, 1, 0, 5, 100), [fence(6, 2, 1)], job(APP, 3, 2, 10, None, None), [fence(200, 2, 2), fence(201, 3, 2)])
+        self.load(job(APP, 3, 1, 0, 5, 100), [fence(6, 2, 1)],
+                  job(APP, 3, 2, 10, None, None), [fence(200, 2, 2), fence(201, 3, 2)])
         self.assertEqual(self.jobs("status, suspect"), [("complete", 0), ("no_run", 0)])
         self.assertEqual(self.rows("SELECT value FROM metrics WHERE name = 'gpu.jobs' AND scope = ''"), [(1,)])
 
@@ -148,7 +153,8 @@ class Dependencies(Trace):
 
     def test_a_point_belongs_to_the_job_of_its_ioctl(self):
         """The thread submits two jobs around the point, and the driver decides which is meant."""
-        for ring, seqno in ("sdma0", 2), ("bcs3", 2), ("nouveau_sched", 2), ("ring0", 1), ("panthor-queue-1-0-0", 1), ("pvr-queue", 1):
+        seqnos = {"sdma0": 2, "bcs3": 2, "nouveau_sched": 2, "ring0": 1, "panthor-queue-1-0-0": 1, "pvr-queue": 1}
+        for ring, seqno in seqnos.items():
             with self.subTest(ring):
                 self.load(job(STREAMER, 41, 1, 1000, 1005, 10_000, ring=ring), point(1010),
                           job(STREAMER, 41, 2, 1020, 1025, 20_000, ring=ring), self.WAITER)
@@ -181,7 +187,8 @@ class Limits(Trace):
         end = 70_000_000
         path = self.load(job(APP, 3, 1, 0, 5, end + 5),
                          *(job(APP, 3, n, 2000 * n, end + 100 * n, end + 100 * n + 50) for n in range(2, 30_002)))
-        self.assertEqual(self.rows("SELECT status, count(*), max(exec_ns) FROM gpu_jobs GROUP BY 1"), [("complete", 30_001, end * 1000)])
+        self.assertEqual(self.rows("SELECT status, count(*), max(exec_ns) FROM gpu_jobs GROUP BY 1"),
+                         [("complete", 30_001, end * 1000)])
         self.assertEqual(self.notes("limit"), [])
         support.fenceline("compare", "--new", path, "--budget", "gpu.exec.max<=10ms", status=1)
 
@@ -201,8 +208,10 @@ class Limits(Trace):
 
     def test_a_job_that_is_often_named_is_remembered_and_a_forgotten_one_leaves_a_note(self):
         many = [job(APP, 3, n, 100 * n, 100 * n + 5, 100 * n + 50) for n in range(1, 70_001)]
-        self.load(*many, *(depends(100 * n + 1, f"3:{n}", "3:1") for n in range(2, 70_001, 9999)), depends(7_000_001, "3:70000", "3:9"))
-        self.assertEqual(self.rows("SELECT on_seqno, count(*), count(on_job_id) FROM gpu_dependencies GROUP BY 1"), [(1, 8, 8), (9, 1, 0)])
+        self.load(*many, *(depends(100 * n + 1, f"3:{n}", "3:1") for n in range(2, 70_001, 9999)),
+                  depends(7_000_001, "3:70000", "3:9"))
+        self.assertEqual(self.rows("SELECT on_seqno, count(*), count(on_job_id) FROM gpu_dependencies GROUP BY 1"),
+                         [(1, 8, 8), (9, 1, 0)])
         self.assertEqual(len(self.notes("limit")), 1)
 
 

@@ -60,9 +60,9 @@ class FenceKeyed(unittest.TestCase):
                 self.assertEqual(fields_of(support.TRACEFS / "events" / probe.event / "format"),
                                  expected)
 
-    def test_three_events_keep_two_gpus_apart(self):
+    def test_the_schedulers_events_keep_two_gpus_apart(self):
         self.record(BOTH_FAMILIES)
-        self.assertEqual(self.gpu_event_counts(), JOB_EVENTS)
+        self.assertEqual(self.gpu_event_counts(), {**JOB_EVENTS, "fence_signaled": 300})
         self.assert_jobs_are_true()
 
     def test_both_families_give_one_job(self):
