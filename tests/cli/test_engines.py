@@ -68,6 +68,13 @@ class Firmware(Trace):
         self.assertEqual(self.rows("SELECT engine, exec_ns / 1000, suspect FROM gpu_jobs ORDER BY context, seqno"),
                          [("rcs", 500, 0), ("rcs", 400, 0), ("rcs", 200, 0), ("vcs", 1100, 0), ("rcs", 700, 0)])
 
+    def test_a_job_that_waited_while_others_shared_the_engine_is_in_doubt_and_later_ones_are_not(self):
+        # Of the second job's wait, the hog may have had anything from 0 to 200.
+        self.load(job(GAME, "rcs3", 11, 1, 0, 500), job(HOG, "rcs4", 21, 1, 50, 300),
+                  job(GAME, "rcs3", 11, 2, 100, 900), job(GAME, "rcs3", 11, 3, 400, 1200))
+        self.assertEqual(self.rows("SELECT suspect_reason, blocked_by FROM gpu_jobs WHERE seqno > 1 ORDER BY seqno"),
+                         [("firmware_scheduled", "hog"), (None, None)])
+
     def test_a_job_that_ends_first_names_the_process_that_shared_its_engine(self):
         self.load(job(HOG, "rcs4", 21, 1, 0, 9000), job(GAME, "rcs3", 11, 1, 1000, 5000))
         self.assertEqual(self.rows("SELECT blocked_by, blocked_ns, suspect FROM gpu_jobs WHERE process = 'game'"),

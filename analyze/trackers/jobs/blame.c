@@ -11,6 +11,8 @@
  *
  * Where firmware shares the engine, a job that ends later may have taken time slices too. Nothing
  * shows how many, so its process is named, and the time that the two shared is given as a bound.
+ * A job that had the engine to itself is in doubt too if it waited while others shared it: its own
+ * start is right, but not how much of its wait each of them took.
  */
 #include "analyze/trackers/jobs/blame.h"
 
@@ -26,11 +28,18 @@ struct blocking {
 	int64_t hw_queue_ns;
 	int64_t sw_queue_ns;
 	int64_t shared_ns;
+	bool in_doubt;
 
 	/* The job being looked at, and what it has added so far. */
 	int64_t job_id;
 	int64_t job_shared_ns;
 	bool job_is_counted;
+};
+
+/* The last execution on an engine that was shared in an unknown way. */
+struct last_shared {
+	int64_t end_ns;
+	unsigned doubts;
 };
 
 /* One job's wait, as it is being shared out. */
@@ -50,6 +59,7 @@ void blame_deinit(struct blame *b)
 {
 	map_deinit_free(&b->owners);
 	map_deinit_free(&b->blockings);
+	map_deinit_free(&b->last_shared);
 }
 
 static const struct owner *owner_of(struct blame *b, const struct job *job, struct error *err)
@@ -105,6 +115,7 @@ static int add_share(struct blame *b, struct inquiry *q, const struct owner *hol
 	pair->shared_ns = add_known(pair->shared_ns, MIN(share.shared_ns, left_ns));
 	pair->sw_queue_ns = add_known(pair->sw_queue_ns, share.sw_queue_ns);
 	pair->hw_queue_ns = add_known(pair->hw_queue_ns, share.hw_queue_ns);
+	pair->in_doubt |= job->doubts && (share.sw_queue_ns || share.shared_ns);
 	if (holder == q->waiter)
 		return 0;
 
@@ -147,6 +158,31 @@ static int share_out(struct blame *b, struct inquiry *q, int64_t begin_ns,
 	return 0;
 }
 
+/* Doubts a job whose blocked time would rest on the estimates for jobs that shared its engine. */
+static int pass_on_doubt(struct blame *b, const struct inquiry *q, int64_t begin_ns,
+			 struct error *err)
+{
+	struct job *job = q->job;
+	const struct engine *engine = job->ring->engine;
+
+	if (job->doubts) {
+		struct last_shared *last =
+			map_obtain(&b->last_shared, engine->index, sizeof(*last), err);
+
+		if (!last)
+			return -1;
+		*last = (struct last_shared){ job_time(job->done_ns), job->doubts };
+		return 0;
+	}
+
+	const struct last_shared *last = map_get(&b->last_shared, engine->index);
+	if (!last || last->end_ns <= begin_ns)
+		return 0;
+	history_for_each(&engine->history, holder, begin_ns)
+		job_doubt(job, holder->owner == q->waiter ? 0 : last->doubts);
+	return 0;
+}
+
 int blame_take(struct blame *b, struct job *job, const struct rivals *rivals,
 	       int64_t needed_from_ns, struct error *err)
 {
@@ -154,7 +190,8 @@ int blame_take(struct blame *b, struct job *job, const struct rivals *rivals,
 	int64_t begin_ns = job_begin_ns(job) + MAX(job->dependency_ns, 0);
 	struct inquiry q = { .job = job, .waiter = owner_of(b, job, err) };
 
-	if (!q.waiter || share_out(b, &q, begin_ns, rivals, err) < 0)
+	if (!q.waiter || pass_on_doubt(b, &q, begin_ns, err) < 0 ||
+	    share_out(b, &q, begin_ns, rivals, err) < 0)
 		return -1;
 	if (begin_ns < history->forgotten_ns)
 		b->cut_short++;
@@ -181,7 +218,7 @@ int blame_finish(struct blame *b, struct error *err)
 			    .jobs = value_integer(pair->jobs),
 			    .hw_queue_ns = value_integer(pair->hw_queue_ns),
 			    .sw_queue_ns = value_integer(pair->sw_queue_ns),
-			    .in_doubt = value_integer(pair->shared_ns > 0),
+			    .in_doubt = value_integer(pair->in_doubt),
 			    .shared_ns = value_integer(pair->shared_ns)) < 0)
 			return -1;
 	if (!b->cut_short)

@@ -7,6 +7,7 @@ struct blame {
 	struct run *run;
 	struct map owners;
 	struct map blockings;
+	struct map last_shared; /* by engine, for those that were ever shared */
 	struct blocking *first_blocking, *last_blocking;
 	int64_t cut_short; /* jobs that waited for longer than their engine's history reaches */
 };
