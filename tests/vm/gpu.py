@@ -16,19 +16,27 @@ def boot(owner, kernel, script, *, modules=(), programs=(), icount=True, **optio
                     programs=[support.program("gpu_load"), *programs], icount=icount, **options)
 
 
-def scenario(name, processes, *, devices=1, options=""):
-    """Script lines that record gpu_load into NAME.fln, and save the module's record as NAME.csv."""
+def scenario(name, processes, *, parameters="", options=""):
+    """Script lines that record gpu_load into NAME.fln, and save the module's record as NAME.csv.
+
+    `parameters` are the module's, and `options` the recorder's.
+    """
     return f"""
-        modprobe simulated_gpu devices={devices}
+        modprobe simulated_gpu {parameters}
         fenceline-record -o {name}.fln {options} -- gpu_load {" ".join(processes)}
         cat /proc/simulated-gpu >{name}.csv
+        cat /proc/simulated-gpu-turns >{name}.turns.csv
         rmmod simulated_gpu
     """
 
 
-def truth(path):
-    """The module's record: {(context, seqno): job}, with the file's columns as attributes."""
+def table(path):
+    """The rows of one of the module's records, with the file's columns as attributes."""
     with open(path, encoding="utf-8") as file:
-        jobs = [SimpleNamespace(**{key: int(text) if text.isdigit() else text
+        return [SimpleNamespace(**{key: int(text) if text.lstrip("-").isdigit() else text
                                    for key, text in row.items()}) for row in csv.DictReader(file)]
-    return {(job.context, job.seqno): job for job in jobs}
+
+
+def truth(path):
+    """The module's record of jobs: {(context, seqno): job}."""
+    return {(job.context, job.seqno): job for job in table(path)}

@@ -12,6 +12,9 @@
  *     device=N      0 or 1
  *     ring=NAME     gfx_0.0.0 (the default), comp_1.0.0 or sdma0
  *     after=NAME    each job depends on the latest of that process, which is described earlier
+ *     late          the driver adds that dependency late, as amdgpu does for its own resources
+ *     delay=N       begin after this many milliseconds
+ *     quit          exit after the last submission, so that the kernel kills what stays queued
  *     wait          wait for each job, not only for the last
  *     kernel        submit as the driver does for itself, without amdgpu_cs_ioctl
  *     hang          the last job never completes, and is not waited for
@@ -37,8 +40,8 @@
 
 struct process {
 	const char *name, *thread, *marker;
-	uint32_t jobs, rate, duration_us, vary_percent;
-	bool wait, hang;
+	uint32_t jobs, rate, duration_us, vary_percent, delay_ms;
+	bool wait, hang, quit;
 	struct gpu_request request;
 };
 
@@ -96,6 +99,12 @@ static void parse_setting(struct process *all, uint32_t index, char *text)
 		p->request.ring = find_ring(value);
 	else if (strcmp(key, "after") == 0)
 		p->request.after_slot = find_process(all, index, value);
+	else if (strcmp(key, "late") == 0)
+		p->request.flags |= GPU_JOB_LATE_DEPENDENCY;
+	else if (strcmp(key, "delay") == 0)
+		p->delay_ms = parse_number(value);
+	else if (strcmp(key, "quit") == 0)
+		p->quit = true;
 	else if (strcmp(key, "wait") == 0)
 		p->wait = true;
 	else if (strcmp(key, "kernel") == 0)
@@ -145,6 +154,9 @@ static void *submit_jobs(void *argument)
 	const struct process *p = argument;
 	struct gpu_request request = p->request;
 	unsigned short seed[3] = { 1, 2, (unsigned short)request.slot };
+
+	sleep_until(clock_now_ns() + p->delay_ms * NS_PER_MS);
+
 	AUTO_CLOSE int gpu = open_first("/dev/" GPU_NAME);
 	AUTO_CLOSE int marker = p->marker ? open_first(p->marker) : -1;
 	int64_t next_ns = clock_now_ns();
@@ -162,6 +174,8 @@ static void *submit_jobs(void *argument)
 			err(1, "cannot write to %s", p->marker);
 		if (ioctl(gpu, GPU_SUBMIT, &request) < 0)
 			err(1, "%s cannot submit a job", p->name);
+		if (p->quit && i == p->jobs)
+			_exit(0);
 		if (!hang && (p->wait || i == p->jobs) &&
 		    ioctl(gpu, GPU_WAIT, (unsigned long)request.slot) < 0)
 			err(1, "%s cannot wait for a job", p->name);

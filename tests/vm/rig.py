@@ -178,7 +178,7 @@ class Guest:
 
     def check_kernel(self):
         """Fails if the kernel has warned of a bug."""
-        if re.search(r"\] (WARNING: CPU|BUG:)", self._text("console")):
+        if re.search(r"\] (WARNING: .*CPU|BUG:)", self._text("console")):
             self._fail("the kernel reported a fault")
 
     def finish(self, timeout_s=300):

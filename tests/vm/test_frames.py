@@ -95,9 +95,9 @@ class Frames:
             self.assertRegex(" ".join(text.split()), rf"game had \d+ late frames {cause}")
 
 
-class FramesOn6_1(Frames, unittest.TestCase):
-    SERIES = "6.1"
-
-
 class FramesOn6_12(Frames, unittest.TestCase):
     SERIES = "6.12"
+
+
+class FramesOnCurrent(Frames, unittest.TestCase):
+    SERIES = kernels.CURRENT

@@ -22,11 +22,9 @@ GAP = ("SELECT cpu, min(from_ns) AS from_ns, max(to_ns) AS to_ns FROM gaps "
 
 
 class HotplugTest(unittest.TestCase):
-    SERIES = "6.12"
-
     @classmethod
     def setUpClass(cls):
-        cls.results = rig.boot(cls, kernels.Kernel(cls.SERIES), SCRIPT)
+        cls.results = rig.boot(cls, kernels.Kernel(kernels.CURRENT), SCRIPT)
 
     def check_return(self, name):
         """CPU 1 has a gap, nothing in it, and a clock that keeps time after it. Returns the gap."""
@@ -56,7 +54,3 @@ class HotplugTest(unittest.TestCase):
     def test_cpu_that_was_offline_at_the_start_is_reported_missing(self):
         (gap,) = support.query(GAP, self.results / "late.fln")
         self.assertEqual((gap["cpu"], gap["to_ns"]), (1, None))
-
-
-class OlderKernelTest(HotplugTest):
-    SERIES = "6.1"

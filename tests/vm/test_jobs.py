@@ -26,6 +26,11 @@ DEPENDENT = [
     "name=compositor,after=game,jobs=30,rate=100,us=300,wait",
 ]
 HUNG = ["name=stuck,jobs=5,rate=100,hang", "name=compute,ring=comp_1.0.0,jobs=20,rate=100"]
+LATE = [DEPENDENT[0], f"{DEPENDENT[1]},late", f"{DEPENDENT[2]},late"]
+# The kernel gives an exiting process's queue a second to drain, and then kills what is left.
+KILLED = ["name=quitter,jobs=12,us=300000,quit", "name=survivor,ring=sdma0,jobs=30,rate=10"]
+# Its queue grows, so some jobs that are submitted before the recording run during it.
+EARLY = "name=early,thread=render,jobs=200,rate=100,us=15000"
 AMDGPU_EVENTS = ("amdgpu_cs_ioctl", "amdgpu_sched_run_job")
 
 
@@ -36,9 +41,20 @@ def save_formats(name):
 
 SCRIPT = f"""
     {gpu.scenario("mixed", MIXED)}
-    {gpu.scenario("two", TWO_GPUS, devices=2)}
+    {gpu.scenario("two", TWO_GPUS, parameters="devices=2")}
     {gpu.scenario("deps", DEPENDENT, options="--deps")}
     {gpu.scenario("hung", HUNG)}
+"""
+CURRENT_SCRIPT = f"""
+    {gpu.scenario("late", LATE, options="--deps")}
+    {gpu.scenario("killed", KILLED)}
+
+    modprobe simulated_gpu
+    gpu_load {EARLY} &
+    sleep 1
+    fenceline-record -o midrun.fln -d 3s
+    wait
+    cat /proc/simulated-gpu >midrun.csv
 """
 DRIVER_SCRIPT = f"""
     modprobe simulated_gpu
@@ -52,10 +68,12 @@ DRIVER_SCRIPT = f"""
 
 
 class Jobs:
+    SCRIPT = SCRIPT
+
     @classmethod
     def setUpClass(cls):
         cls.kernel = kernels.Kernel(cls.SERIES)
-        cls.results = gpu.boot(cls, cls.kernel, SCRIPT, cpus=cls.CPUS)
+        cls.results = gpu.boot(cls, cls.kernel, cls.SCRIPT, cpus=cls.CPUS)
 
     def load(self, name, count):
         """The export, and (row, truth) of each job, having checked that each is there once."""
@@ -108,8 +126,8 @@ class Jobs:
                           for row, job in pairs if not job.done_ns], [("stuck", "no_done", None)])
         self.check_jobs([(row, job) for row, job in pairs if job.done_ns])
 
-    def test_dependencies_name_the_right_jobs(self):
-        database, pairs = self.load("deps", 140)
+    def check_dependencies(self, name):
+        database, pairs = self.load(name, 140)
         self.check_jobs(pairs)
         jobs = {row["job_id"]: job for row, job in pairs}
         ids = {(job.context, job.seqno): job_id for job_id, job in jobs.items()}
@@ -123,6 +141,9 @@ class Jobs:
         self.assertEqual(len(found), len(set(found)))
         self.assertLessEqual(unmet, set(found))
         self.assertLessEqual(set(found), true)
+
+    def test_dependencies_name_the_right_jobs(self):
+        self.check_dependencies("deps")
 
     def test_fence_waits_have_their_thread_job_and_time(self):
         database, pairs = self.load("deps", 140)
@@ -138,10 +159,12 @@ class Jobs:
                                    delta=TOLERANCE_NS)
 
 
-class RealDriver:
+class RealDriver(unittest.TestCase):
+    """On the newest kernel where the recorder uses amdgpu's own events."""
+
     @classmethod
     def setUpClass(cls):
-        cls.results = gpu.boot(cls, kernels.Kernel(cls.SERIES), DRIVER_SCRIPT, modules=["amdgpu"],
+        cls.results = gpu.boot(cls, kernels.Kernel("6.12"), DRIVER_SCRIPT, modules=["amdgpu"],
                                icount=False)
 
     def test_the_real_drivers_events_are_enabled_and_bound(self):
@@ -168,9 +191,45 @@ class JobsOn6_12(Jobs, unittest.TestCase):
     SERIES, CPUS = "6.12", 2
 
 
-class RealDriverOn6_1(RealDriver, unittest.TestCase):
-    SERIES = "6.1"
+class JobsOnCurrent(Jobs, unittest.TestCase):
+    """Adds what only the scheduler's events of Linux 6.17 and later can show."""
 
+    SERIES, CPUS = kernels.CURRENT, 2
+    SCRIPT = SCRIPT + CURRENT_SCRIPT
 
-class RealDriverOn6_12(RealDriver, unittest.TestCase):
-    SERIES = "6.12"
+    def test_devices_have_their_addresses(self):
+        _, pairs = self.load("two", 550)
+        self.assertEqual({(job.device, row["device"]) for row, job in pairs},
+                         {(0, "0000:03:00.0"), (1, "0000:04:00.0")})
+
+    def test_jobs_have_their_client_and_the_drivers_own_have_a_purpose(self):
+        database, pairs = self.load("mixed", 450)
+        self.assertEqual([(row["client_id"], row["purpose"]) for row, _ in pairs],
+                         [(job.client_id, "move" if job.by_kernel else None) for _, job in pairs])
+        counts = database.execute("SELECT scope, value FROM metrics WHERE name = 'gpu.jobs' AND "
+                                  "scope_kind = 'process'")
+        self.assertEqual(dict(map(tuple, counts)), {"game": 200, "compositor": 100, "compute": 100})
+
+    def test_dependencies_that_the_driver_adds_late_name_the_right_jobs(self):
+        self.check_dependencies("late")
+
+    def test_jobs_that_are_killed_in_their_queue_never_ran(self):
+        database, pairs = self.load("killed", 42)
+        killed = [row for row, job in pairs if not job.run_ns]
+        self.assertGreater(len(killed), 3)
+        self.assertEqual({(row["process"], row["status"], row["exec_ns"]) for row in killed},
+                         {("quitter", "no_run", None)})
+        self.check_jobs([(row, job) for row, job in pairs if job.run_ns])
+        metrics = dict(map(tuple, database.execute("SELECT name, value FROM metrics WHERE scope = ''")))
+        self.assertEqual((metrics["gpu.jobs"], metrics["gpu.incomplete"], metrics["gpu.stuck"]),
+                         (42 - len(killed), len(killed), 0))
+
+    def test_a_job_that_was_submitted_before_the_recording_has_its_clients_process(self):
+        truth = gpu.truth(self.results / "midrun.csv")
+        rows = support.query("SELECT * FROM gpu_jobs WHERE submit_ns IS NULL AND run_ns IS NOT NULL",
+                             self.results / "midrun.fln")
+        self.assertGreater(len(rows), 10)
+        for row in rows:
+            job = truth[row["context"], row["seqno"]]
+            self.assertEqual((row["pid"], row["process"], row["blocked_ns"]),
+                             (job.pid, "early", None), row)

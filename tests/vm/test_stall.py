@@ -26,7 +26,8 @@ SCRIPT = f"""
     {SETTINGS} >before
     {gpu.scenario("marked", FRAMES, options=f"{FLIGHT} --take-markers --trigger-marker 'e.399$'")}
     {SETTINGS} >after
-
+"""
+TOP_LEVEL_SCRIPT = f"""
     echo 0 >{TRACEFS}/tracing_on
     {SETTINGS} >before-kill
     fenceline-record -o killed.fln --take-markers -- \
@@ -48,12 +49,17 @@ SCRIPT = f"""
     fenceline-record -o beside.fln -- true
     grep -c 'tracing_mark_write: theirs' {TRACEFS}/trace >theirs
 """
+COPY_SCRIPT = f"""
+    echo 1 >{SWITCH}
+    fenceline-record -o copied.fln -- sh -c 'echo ours >{MARKER}'
+    grep -c 'tracing_mark_write: ours' {TRACEFS}/trace >theirs
+"""
 
 
 class Triggers:
     @classmethod
     def setUpClass(cls):
-        cls.results = gpu.boot(cls, kernels.Kernel(cls.SERIES), SCRIPT, cpus=cls.CPUS)
+        cls.results = gpu.boot(cls, kernels.Kernel(cls.SERIES), SCRIPT + cls.MORE, cpus=cls.CPUS)
 
     def text(self, name):
         return (self.results / name).read_text()
@@ -96,6 +102,10 @@ class Triggers:
         self.assertTrue(jobs[397].submit_ns < trigger["since_ns"] < jobs[398].submit_ns)
         self.assertEqual(self.text("after"), self.text("before"))
 
+
+class TriggersOn6_1(Triggers, unittest.TestCase):
+    SERIES, CPUS, MORE = "6.1", 1, TOP_LEVEL_SCRIPT
+
     def test_the_top_level_is_given_back_after_a_kill(self):
         self.assertRegex(self.text("during"), r"\[mono\].*\n1\n")
         self.assertEqual(self.text("after-kill"), self.text("before-kill"))
@@ -113,9 +123,9 @@ class Triggers:
         self.assertEqual(self.text("theirs"), "1\n")
 
 
-class TriggersOn6_1(Triggers, unittest.TestCase):
-    SERIES, CPUS = "6.1", 1
+class TriggersOnCurrent(Triggers, unittest.TestCase):
+    SERIES, CPUS, MORE = kernels.CURRENT, 1, COPY_SCRIPT
 
-
-class TriggersOn6_12(Triggers, unittest.TestCase):
-    SERIES, CPUS = "6.12", 2
+    def test_markers_are_copied_and_another_tracer_keeps_them(self):
+        self.assertEqual(self.markers("copied.fln"), ["ours"])
+        self.assertEqual(self.text("theirs"), "1\n")

@@ -16,28 +16,39 @@
 #endif
 
 /* clang-format off */
+#if HAS_JOB_ID
+#define JOB_ID_FIELD __field(uint64_t, sched_job_id)
+#define ASSIGN_JOB_ID __entry->sched_job_id = job->id;
+#define FENCE_NUMBER_FIELDS __field(unsigned int, context) __field(unsigned int, seqno)
+#define PRINT_JOB()										\
+	TP_printk("sched_job=%llu, timeline=%s, context=%u, seqno=%u, ring_name=%s, num_ibs=%u",\
+		  __entry->sched_job_id, __get_str(timeline), __entry->context, __entry->seqno,	\
+		  __get_str(ring), __entry->num_ibs)
+#else
+#define JOB_ID_FIELD
+#define ASSIGN_JOB_ID
+#define FENCE_NUMBER_FIELDS __field(u64, context) __field(u64, seqno)
+#define PRINT_JOB()										\
+	TP_printk("timeline=%s, fence=%llu:%llu, ring_name=%s, num_ibs=%u", __get_str(timeline),\
+		  __entry->context, __entry->seqno, __get_str(ring), __entry->num_ibs)
+#endif
+
 #define ASSIGN_JOB()						\
-	__entry->sched_job_id = job->id;			\
+	ASSIGN_JOB_ID						\
 	__entry->context = job->s_fence->finished.context;	\
 	__entry->seqno = job->s_fence->finished.seqno;		\
 	__entry->num_ibs = 1;					\
 	ASSIGN_RING_NAME(timeline);				\
 	ASSIGN_RING_NAME(ring)
 
-#define PRINT_JOB()										\
-	TP_printk("sched_job=%llu, timeline=%s, context=%u, seqno=%u, ring_name=%s, num_ibs=%u",\
-		  __entry->sched_job_id, __get_str(timeline), __entry->context, __entry->seqno,	\
-		  __get_str(ring), __entry->num_ibs)
-
 /* The real driver leaves `fence` unassigned too. */
 TRACE_EVENT(amdgpu_cs_ioctl,
 	TP_PROTO(struct drm_sched_job *job),
 	TP_ARGS(job),
 	TP_STRUCT__entry(
-		__field(uint64_t, sched_job_id)
+		JOB_ID_FIELD
 		__string(timeline, job->sched->name)
-		__field(unsigned int, context)
-		__field(unsigned int, seqno)
+		FENCE_NUMBER_FIELDS
 		__field(struct dma_fence *, fence)
 		__string(ring, job->sched->name)
 		__field(u32, num_ibs)),
@@ -48,10 +59,9 @@ TRACE_EVENT(amdgpu_sched_run_job,
 	TP_PROTO(struct drm_sched_job *job),
 	TP_ARGS(job),
 	TP_STRUCT__entry(
-		__field(uint64_t, sched_job_id)
+		JOB_ID_FIELD
 		__string(timeline, job->sched->name)
-		__field(unsigned int, context)
-		__field(unsigned int, seqno)
+		FENCE_NUMBER_FIELDS
 		__string(ring, job->sched->name)
 		__field(u32, num_ibs)),
 	TP_fast_assign(ASSIGN_JOB();),

@@ -1,55 +1,33 @@
 /*
- * A GPU made of timers, behind the kernel's real DRM scheduler. Each ring executes one job at a
- * time, for as long as the job asks. The module notes what happens to every job, independently of
- * tracing, and shows that as CSV in /proc/simulated-gpu. There, 0 means "has not happened".
+ * The driver of a GPU made of timers, behind the kernel's real DRM scheduler. It notes what happens
+ * to every job, independently of tracing, and shows that as CSV in /proc/simulated-gpu. There, 0
+ * means "has not happened".
  *
- * With refresh_hz, one more timer is a display, whose vblanks go through DRM's own handler.
+ * By default it is like amdgpu: each engine has one scheduler, which all clients use. With slice_us
+ * it is like xe: each client has a scheduler of its own for each engine, named rcs0, rcs3 and so
+ * on, these take turns on the engine, and only the scheduler's events fire.
  */
-#include <drm/drm_crtc.h>
-#include <drm/drm_drv.h>
-#include <drm/drm_vblank.h>
-#include <drm/gpu_scheduler.h>
 #include <linux/delay.h>
-#include <linux/hrtimer.h>
+#include <linux/idr.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/proc_fs.h>
-#include <linux/seq_file.h>
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 
-#include "tests/vm/module/interface.h"
+#include "tests/vm/module/gpu.h"
 
 #define CREATE_TRACE_POINTS
 #include "tests/vm/module/events.h"
 
 #define MAX_JOBS 200000
-#define RING_DEPTH 2 /* amdgpu's default */
+#define MAX_SLICED_CLIENTS 8
+#define MAX_ENGINES (GPU_MAX_DEVICES * GPU_RINGS)
+#define MOVE_CLIENT_ID ((u64)-9) /* amdgpu reserves it for the jobs that move buffers */
 
-struct job_record {
-	u32 device, ring, flags;
-	pid_t pid, tid, wait_tid;
-	char process[TASK_COMM_LEN], thread[TASK_COMM_LEN];
-	u64 context, seqno, after_context, after_seqno;
-	u64 submit_ns, run_ns, start_ns, done_ns, wait_start_ns, wait_end_ns;
-};
-
-struct ring {
-	struct drm_gpu_scheduler scheduler;
-	struct drm_sched_entity kernel_entity;
-	u64 context, seqno;
-	spinlock_t fence_lock;
-	spinlock_t queue_lock;
-	struct list_head queue; /* the first job is executing */
-	struct hrtimer timer;
-};
-
-struct job {
-	struct drm_sched_job base;
-	struct list_head link;
-	struct dma_fence *hardware;
-	struct job_record *record;
-	u64 duration_ns;
+struct hardware_fence {
+	struct dma_fence base; /* first, because the kernel frees that address */
+	struct queue *queue;
 };
 
 struct slot {
@@ -57,51 +35,58 @@ struct slot {
 	struct job_record *record;
 };
 
-/* One open file, with a context on each ring. */
+/* One open file, with a context on each engine. */
 struct client {
-	struct drm_sched_entity entities[GPU_MAX_DEVICES * GPU_RINGS];
+	u64 id;
+	int queue_set; /* which of gpu.queues it uses */
+	struct drm_sched_entity entities[MAX_ENGINES];
 };
 
 static unsigned int devices = 1;
 module_param(devices, uint, 0444);
 MODULE_PARM_DESC(devices, "1 or 2 GPUs, whose rings have the same names");
 
-static unsigned int refresh_hz;
-module_param(refresh_hz, uint, 0444);
-MODULE_PARM_DESC(refresh_hz, "The display's rate, from 20 to 1000; by default there is no display");
+static unsigned int slice_us;
+module_param(slice_us, uint, 0444);
+MODULE_PARM_DESC(slice_us, "Be like xe, and give each queue the engine for this long at a time");
+
+static unsigned int depth = 2;
+module_param(depth, uint, 0444);
+MODULE_PARM_DESC(depth, "How many jobs a scheduler runs at once; by default 2, as on amdgpu");
 
 static const char *const ring_names[GPU_RINGS] = GPU_RING_NAMES;
+static const char *const class_names[GPU_RINGS] = { "rcs", "ccs", "bcs" };
 static const char *const device_names[GPU_MAX_DEVICES] = { "0000:03:00.0", "0000:04:00.0" };
 
 static struct {
 	struct device *devices[GPU_MAX_DEVICES];
-	struct ring rings[GPU_MAX_DEVICES * GPU_RINGS];
-	unsigned int ring_count;
+	struct engine engines[MAX_ENGINES];
+	unsigned int engine_count;
+	struct queue queues[MAX_SLICED_CLIENTS * MAX_ENGINES]; /* in sets of one for each engine */
+	unsigned int queue_count;
+	atomic_t clients;
 	struct slot slots[GPU_SLOTS];
 	struct job_record *records;
 	unsigned int record_count;
 	atomic_t live_jobs;
-	bool unloading;
 } gpu;
 
-static struct {
-	struct drm_device *device;
-	struct drm_crtc crtc;
-	struct hrtimer timer;
-	bool is_on;
-} display;
+/* A new client gets the lowest free set, so names are used again, as xe's are. */
+static DEFINE_IDA(queue_sets);
 
 /* Guards the slots and the count of records, and keeps jobs in the order of their fences. */
 static DEFINE_MUTEX(submit_lock);
 
 static const char *fence_driver(struct dma_fence *fence)
 {
-	return "amdgpu";
+	struct queue *queue = container_of(fence, struct hardware_fence, base)->queue;
+
+	return slice_us ? dev_name(queue->scheduler.dev) : "amdgpu";
 }
 
 static const char *fence_timeline(struct dma_fence *fence)
 {
-	return container_of(fence->lock, struct ring, fence_lock)->scheduler.name;
+	return container_of(fence, struct hardware_fence, base)->queue->name;
 }
 
 static const struct dma_fence_ops fence_ops = {
@@ -109,53 +94,30 @@ static const struct dma_fence_ops fence_ops = {
 	.get_timeline_name = fence_timeline,
 };
 
-/* The caller holds queue_lock. */
-static void ring_start_next(struct ring *ring, u64 now_ns)
-{
-	struct job *job = list_first_entry_or_null(&ring->queue, struct job, link);
-
-	if (!job)
-		return;
-	job->record->start_ns = now_ns;
-	if (!(job->record->flags & GPU_JOB_HANG) || gpu.unloading)
-		hrtimer_start(&ring->timer, now_ns + job->duration_ns, HRTIMER_MODE_ABS);
-}
-
-static enum hrtimer_restart ring_interrupt(struct hrtimer *timer)
-{
-	struct ring *ring = container_of(timer, struct ring, timer);
-
-	spin_lock(&ring->queue_lock);
-
-	struct job *job = list_first_entry(&ring->queue, struct job, link);
-	struct dma_fence *fence = dma_fence_get(job->hardware);
-
-	job->record->done_ns = ktime_get_ns();
-	list_del(&job->link);
-	ring_start_next(ring, job->record->done_ns);
-	spin_unlock(&ring->queue_lock);
-	dma_fence_signal(fence);
-	dma_fence_put(fence);
-	return HRTIMER_NORESTART;
-}
-
 static struct dma_fence *job_run(struct drm_sched_job *base)
 {
 	struct job *job = container_of(base, struct job, base);
-	struct ring *ring = container_of(base->sched, struct ring, scheduler);
-	struct dma_fence *fence = kzalloc(sizeof(*fence), GFP_KERNEL | __GFP_NOFAIL);
+	struct queue *queue = job->record->queue;
+	struct hardware_fence *fence = kzalloc(sizeof(*fence), GFP_KERNEL | __GFP_NOFAIL);
 
 	/* No interrupt may come between the event and our own note of its time. */
-	spin_lock_irq(&ring->queue_lock);
+	spin_lock_irq(&queue->engine->lock);
 	job->record->run_ns = ktime_get_ns();
-	trace_amdgpu_sched_run_job(base);
-	dma_fence_init(fence, &fence_ops, &ring->fence_lock, ring->context, ++ring->seqno);
-	job->hardware = dma_fence_get(fence);
-	list_add_tail(&job->link, &ring->queue);
-	if (list_is_singular(&ring->queue))
-		ring_start_next(ring, job->record->run_ns);
-	spin_unlock_irq(&ring->queue_lock);
-	return fence;
+	if (!slice_us)
+		trace_amdgpu_sched_run_job(base);
+	fence->queue = queue;
+	dma_fence_init(&fence->base, &fence_ops, &queue->fence_lock, queue->context,
+		       ++queue->seqno);
+	job->hardware = dma_fence_get(&fence->base);
+	engine_add(queue->engine, job);
+	spin_unlock_irq(&queue->engine->lock);
+	return &fence->base;
+}
+
+/* The scheduler asks until it gets no fence, and takes over the reference. */
+static struct dma_fence *job_prepare(struct drm_sched_job *base, struct drm_sched_entity *entity)
+{
+	return xchg(&container_of(base, struct job, base)->late_dependency, NULL);
 }
 
 static void job_free(struct drm_sched_job *base)
@@ -164,19 +126,25 @@ static void job_free(struct drm_sched_job *base)
 
 	drm_sched_job_cleanup(base);
 	dma_fence_put(job->hardware);
+	dma_fence_put(job->late_dependency);
 	kfree(job);
 	atomic_dec(&gpu.live_jobs);
 }
 
 static const struct drm_sched_backend_ops scheduler_ops = {
+#if HAS_PREPARE_JOB
+	.prepare_job = job_prepare,
+#else
+	.dependency = job_prepare,
+#endif
 	.run_job = job_run,
 	.free_job = job_free,
 };
 
-static int job_init(struct job *job, struct drm_sched_entity *entity)
+static int job_init(struct job *job, struct drm_sched_entity *entity, u64 client_id)
 {
 #if HAS_CLIENT_ID
-	return drm_sched_job_init(&job->base, entity, 1, NULL, current->tgid);
+	return drm_sched_job_init(&job->base, entity, 1, NULL, client_id);
 #elif HAS_CREDITS
 	return drm_sched_job_init(&job->base, entity, 1, NULL);
 #else
@@ -185,17 +153,19 @@ static int job_init(struct job *job, struct drm_sched_entity *entity)
 }
 
 /* The caller holds submit_lock. */
-static void job_push(struct job *job, const struct gpu_request *request, struct dma_fence *after)
+static void job_push(struct job *job, const struct gpu_request *request, struct dma_fence *after,
+		     u64 client_id)
 {
 	struct job_record *record = &gpu.records[gpu.record_count++];
 	struct slot *slot = &gpu.slots[request->slot];
 
 	drm_sched_job_arm(&job->base);
 	job->record = record;
-	job->duration_ns = request->duration_ns;
+	job->left_ns = request->duration_ns;
 	*record = (struct job_record){
 		.device = request->device,
-		.ring = request->ring,
+		.queue = container_of(job->base.sched, struct queue, scheduler),
+		.client_id = client_id,
 		.flags = request->flags,
 		.pid = current->tgid,
 		.tid = current->pid,
@@ -212,7 +182,7 @@ static void job_push(struct job *job, const struct gpu_request *request, struct 
 
 	local_irq_disable();
 	record->submit_ns = ktime_get_ns();
-	if (!(request->flags & GPU_JOB_KERNEL))
+	if (!slice_us && !(request->flags & GPU_JOB_KERNEL))
 		trace_amdgpu_cs_ioctl(&job->base);
 	local_irq_enable();
 	drm_sched_entity_push_job(&job->base);
@@ -231,10 +201,15 @@ static int submit(struct client *client, const struct gpu_request *request)
 	struct dma_fence *after =
 		request->after_slot == GPU_NO_SLOT ? NULL : gpu.slots[request->after_slot].finished;
 	struct job *job = kzalloc(sizeof(*job), GFP_KERNEL | __GFP_NOFAIL);
-	int error = job_init(job, request->flags & GPU_JOB_KERNEL ? &gpu.rings[index].kernel_entity
-								  : &client->entities[index]);
+	struct queue *queue = &gpu.queues[client->queue_set * gpu.engine_count + index];
+	bool by_kernel = request->flags & GPU_JOB_KERNEL;
+	u64 client_id = by_kernel ? MOVE_CLIENT_ID : client->id;
+	int error = job_init(job, by_kernel ? &queue->kernel_entity : &client->entities[index],
+			     client_id);
 
-	if (!error && after) {
+	if (!error && request->flags & GPU_JOB_LATE_DEPENDENCY) {
+		job->late_dependency = dma_fence_get(after);
+	} else if (!error && after) {
 		error = drm_sched_job_add_dependency(&job->base, dma_fence_get(after));
 		if (error)
 			drm_sched_job_cleanup(&job->base);
@@ -242,7 +217,7 @@ static int submit(struct client *client, const struct gpu_request *request)
 	if (error)
 		kfree(job);
 	else
-		job_push(job, request, after);
+		job_push(job, request, after, client_id);
 	return error;
 }
 
@@ -268,14 +243,6 @@ static long wait_for_slot(unsigned long index)
 	return error;
 }
 
-static long wait_for_vblank(void)
-{
-	if (!display.is_on)
-		return -ENODEV;
-	drm_crtc_wait_one_vblank(&display.crtc);
-	return 0;
-}
-
 static long client_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
 	struct gpu_request request;
@@ -283,7 +250,7 @@ static long client_ioctl(struct file *file, unsigned int command, unsigned long 
 	if (command == GPU_WAIT)
 		return wait_for_slot(argument);
 	if (command == GPU_WAIT_VBLANK)
-		return wait_for_vblank();
+		return display_wait();
 	if (command != GPU_SUBMIT)
 		return -ENOTTY;
 	if (copy_from_user(&request, (void __user *)argument, sizeof(request)))
@@ -297,9 +264,9 @@ static long client_ioctl(struct file *file, unsigned int command, unsigned long 
 }
 
 /* With one scheduler to choose from, this cannot fail, and the list is not kept. */
-static void entity_init(struct drm_sched_entity *entity, struct ring *ring)
+static void entity_init(struct drm_sched_entity *entity, struct queue *queue)
 {
-	struct drm_gpu_scheduler *list = &ring->scheduler;
+	struct drm_gpu_scheduler *list = &queue->scheduler;
 
 	WARN_ON(drm_sched_entity_init(entity, DRM_SCHED_PRIORITY_NORMAL, &list, 1, NULL));
 }
@@ -310,8 +277,16 @@ static int client_open(struct inode *inode, struct file *file)
 
 	if (!client)
 		return -ENOMEM;
-	for (unsigned int i = 0; i < gpu.ring_count; i++)
-		entity_init(&client->entities[i], &gpu.rings[i]);
+	if (slice_us)
+		client->queue_set = ida_alloc_max(&queue_sets, MAX_SLICED_CLIENTS - 1, GFP_KERNEL);
+	if (client->queue_set < 0) {
+		kfree(client);
+		return -EBUSY;
+	}
+	client->id = atomic_inc_return(&gpu.clients);
+	for (unsigned int i = 0; i < gpu.engine_count; i++)
+		entity_init(&client->entities[i],
+			    &gpu.queues[client->queue_set * gpu.engine_count + i]);
 	file->private_data = client;
 	return 0;
 }
@@ -320,8 +295,10 @@ static int client_release(struct inode *inode, struct file *file)
 {
 	struct client *client = file->private_data;
 
-	for (unsigned int i = 0; i < gpu.ring_count; i++)
+	for (unsigned int i = 0; i < gpu.engine_count; i++)
 		drm_sched_entity_destroy(&client->entities[i]);
+	if (slice_us)
+		ida_free(&queue_sets, client->queue_set);
 	kfree(client);
 	return 0;
 }
@@ -344,132 +321,71 @@ static int records_show(struct seq_file *out, void *unused)
 {
 	seq_puts(out, "device,timeline,by_kernel,pid,tid,process,thread,context,seqno,"
 		      "after_context,after_seqno,submit_ns,run_ns,start_ns,done_ns,"
-		      "wait_tid,wait_start_ns,wait_end_ns\n");
+		      "wait_tid,wait_start_ns,wait_end_ns,engine,client_id\n");
 	mutex_lock(&submit_lock);
 	for (unsigned int i = 0; i < gpu.record_count && !seq_has_overflowed(out); i++) {
 		const struct job_record *r = &gpu.records[i];
 
-		seq_printf(out, "%u,%s,%d,%d,%d,%s,%s,", r->device, ring_names[r->ring],
+		seq_printf(out, "%u,%s,%d,%d,%d,%s,%s,", r->device, r->queue->name,
 			   !!(r->flags & GPU_JOB_KERNEL), r->pid, r->tid, r->process, r->thread);
 		seq_printf(out, "%llu,%llu,%llu,%llu,", r->context, r->seqno, r->after_context,
 			   r->after_seqno);
-		seq_printf(out, "%llu,%llu,%llu,%llu,%d,%llu,%llu\n", r->submit_ns, r->run_ns,
+		seq_printf(out, "%llu,%llu,%llu,%llu,%d,%llu,%llu,", r->submit_ns, r->run_ns,
 			   r->start_ns, r->done_ns, r->wait_tid, r->wait_start_ns, r->wait_end_ns);
+		seq_printf(out, "%s,%lld\n", r->queue->engine->name, (s64)r->client_id);
 	}
 	mutex_unlock(&submit_lock);
 	return 0;
 }
 
-static int ring_init(struct ring *ring, const char *name, struct device *device)
+static int queue_init(struct queue *queue, struct engine *engine, struct device *device)
 {
 	const struct drm_sched_init_args args = {
 		.ops = &scheduler_ops,
 #if HAS_RUN_QUEUES
 		.num_rqs = DRM_SCHED_PRIORITY_COUNT,
 #endif
-		.credit_limit = RING_DEPTH,
+		.credit_limit = depth,
 		.timeout = MAX_SCHEDULE_TIMEOUT,
-		.name = name,
+		.name = queue->name,
 		.dev = device,
 	};
-	int error = drm_sched_init(&ring->scheduler, &args);
+
+	snprintf(queue->name, sizeof(queue->name), slice_us ? "%s%u" : "%s", engine->name,
+		 gpu.queue_count);
+
+	int error = drm_sched_init(&queue->scheduler, &args);
 
 	if (error)
 		return error;
-	ring->context = dma_fence_context_alloc(1);
-	spin_lock_init(&ring->fence_lock);
-	spin_lock_init(&ring->queue_lock);
-	INIT_LIST_HEAD(&ring->queue);
-	hrtimer_init(&ring->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
-	ring->timer.function = ring_interrupt;
-	entity_init(&ring->kernel_entity, ring);
+	queue->engine = engine;
+	queue->context = dma_fence_context_alloc(1);
+	spin_lock_init(&queue->fence_lock);
+	entity_init(&queue->kernel_entity, queue);
 	return 0;
-}
-
-static void ring_end_hang(struct ring *ring)
-{
-	spin_lock_irq(&ring->queue_lock);
-	if (!hrtimer_active(&ring->timer))
-		ring_start_next(ring, ktime_get_ns());
-	spin_unlock_irq(&ring->queue_lock);
-}
-
-static enum hrtimer_restart display_interrupt(struct hrtimer *timer)
-{
-	drm_crtc_handle_vblank(&display.crtc);
-	hrtimer_forward_now(timer, NSEC_PER_SEC / refresh_hz);
-	return HRTIMER_RESTART;
-}
-
-static int display_enable_vblank(struct drm_crtc *crtc)
-{
-	return 0;
-}
-
-static int display_init(void)
-{
-	static const struct drm_driver driver = { .driver_features = DRIVER_MODESET,
-						  .name = GPU_NAME };
-	static const struct drm_crtc_funcs crtc_ops = { .destroy = drm_crtc_cleanup,
-							.enable_vblank = display_enable_vblank };
-
-	if (!refresh_hz)
-		return 0;
-	if (refresh_hz < 20 || refresh_hz > 1000)
-		return -EINVAL;
-
-	struct drm_device *device = drm_dev_alloc(&driver, gpu.devices[0]);
-
-	if (IS_ERR(device))
-		return PTR_ERR(device);
-	display.device = device;
-
-	int error = drmm_mode_config_init(device);
-
-	if (!error)
-		error = drm_crtc_init_with_planes(device, &display.crtc, NULL, NULL, &crtc_ops,
-						  NULL);
-	if (!error)
-		error = drm_vblank_init(device, 1) ?: drm_crtc_vblank_get(&display.crtc);
-	if (error)
-		return error;
-	hrtimer_init(&display.timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	display.timer.function = display_interrupt;
-	hrtimer_start(&display.timer, 0, HRTIMER_MODE_REL);
-	display.is_on = true;
-	return 0;
-}
-
-static void display_deinit(void)
-{
-	if (display.is_on) {
-		hrtimer_cancel(&display.timer);
-		drm_crtc_vblank_put(&display.crtc);
-		drm_crtc_vblank_off(&display.crtc);
-	}
-	drm_dev_put(display.device);
 }
 
 /* Lets every job end first, since the scheduler frees only finished ones. */
 static void gpu_deinit(void)
 {
 	display_deinit();
-	gpu.unloading = true;
 	while (atomic_read(&gpu.live_jobs)) {
-		for (unsigned int i = 0; i < gpu.ring_count; i++)
-			ring_end_hang(&gpu.rings[i]);
+		for (unsigned int i = 0; i < gpu.engine_count; i++)
+			engine_end_hangs(&gpu.engines[i]);
 		msleep(1);
 	}
 	for (unsigned int i = 0; i < GPU_SLOTS; i++)
 		dma_fence_put(gpu.slots[i].finished);
-	for (unsigned int i = 0; i < gpu.ring_count; i++) {
-		hrtimer_cancel(&gpu.rings[i].timer);
-		drm_sched_entity_destroy(&gpu.rings[i].kernel_entity);
-		drm_sched_fini(&gpu.rings[i].scheduler);
+	for (unsigned int i = 0; i < gpu.engine_count; i++)
+		engine_deinit(&gpu.engines[i]);
+	for (unsigned int i = 0; i < gpu.queue_count; i++) {
+		drm_sched_entity_destroy(&gpu.queues[i].kernel_entity);
+		drm_sched_fini(&gpu.queues[i].scheduler);
 	}
 	for (unsigned int i = 0; i < GPU_MAX_DEVICES && gpu.devices[i]; i++)
 		root_device_unregister(gpu.devices[i]);
 	rcu_barrier();
+	turns_deinit();
 	remove_proc_entry(GPU_NAME, NULL);
 	vfree(gpu.records);
 }
@@ -482,20 +398,32 @@ static int gpu_add_devices(void)
 		if (IS_ERR(device))
 			return PTR_ERR(device);
 		gpu.devices[i] = device;
-		for (unsigned int j = 0; j < GPU_RINGS; j++) {
-			int error = ring_init(&gpu.rings[gpu.ring_count], ring_names[j], device);
+		for (unsigned int j = 0; j < GPU_RINGS; j++)
+			engine_init(&gpu.engines[gpu.engine_count++],
+				    slice_us ? class_names[j] : ring_names[j],
+				    (u64)slice_us * NSEC_PER_USEC);
+	}
+	return 0;
+}
 
-			if (error)
-				return error;
-			gpu.ring_count++;
-		}
+static int gpu_add_queues(void)
+{
+	unsigned int sets = slice_us ? MAX_SLICED_CLIENTS : 1;
+
+	for (; gpu.queue_count < sets * gpu.engine_count; gpu.queue_count++) {
+		unsigned int index = gpu.queue_count % gpu.engine_count;
+		int error = queue_init(&gpu.queues[gpu.queue_count], &gpu.engines[index],
+				       gpu.devices[index / GPU_RINGS]);
+
+		if (error)
+			return error;
 	}
 	return 0;
 }
 
 static int __init gpu_load(void)
 {
-	if (devices < 1 || devices > GPU_MAX_DEVICES)
+	if (devices < 1 || devices > GPU_MAX_DEVICES || !depth)
 		return -EINVAL;
 	gpu.records = vmalloc(MAX_JOBS * sizeof(*gpu.records));
 	if (!gpu.records || !proc_create_single(GPU_NAME, 0444, NULL, records_show)) {
@@ -503,8 +431,10 @@ static int __init gpu_load(void)
 		return -ENOMEM;
 	}
 
-	int error = gpu_add_devices() ?: display_init() ?: misc_register(&node);
+	int error = turns_init() ?: gpu_add_devices() ?: gpu_add_queues();
 
+	if (!error)
+		error = display_init(gpu.devices[0]) ?: misc_register(&node);
 	if (error)
 		gpu_deinit();
 	return error;
