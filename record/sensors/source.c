@@ -103,6 +103,19 @@ static int find_sensors(struct sensors *s, const char *sysroot, struct error *er
 	return (int)count;
 }
 
+/* Reads the devices' sensors once, only to learn which are slow. */
+static void rehearse(struct sensors *s)
+{
+	int64_t now_ns = clock_now_ns();
+
+	for (size_t i = 0; i < s->gpus.count; i++)
+		if (!gpu_is_suspended(&s->gpus.items[i]))
+			gpu_sample(&s->gpus.items[i], s->host, s->workers, now_ns);
+	cpu_sensors_sample(&s->cpu, s->host->options, s->workers, now_ns);
+	workers_dispatch(s->workers);
+	workers_rehearse(s->workers);
+}
+
 /* Returns 1, 0 if there is nothing to read, or -1. */
 static int open_sensors(struct sensors *s, struct error *err)
 {
@@ -117,6 +130,7 @@ static int open_sensors(struct sensors *s, struct error *err)
 	if (!s->workers ||
 	    (renders && clients_create(s->host, &s->gpus, s->workers, &s->clients, err) < 0))
 		return -1;
+	rehearse(s);
 	return count || s->clients;
 }
 

@@ -43,6 +43,7 @@ struct workers {
 	struct task *busy;
 	struct task **busy_end;
 	int64_t settled_ns;
+	bool rehearsing;
 
 	bool live;
 	int timer_fd;
@@ -326,8 +327,10 @@ int workers_collect(struct workers *w, struct error *err)
 			continue;
 		}
 		task->busy = false;
-		result = task->type->finish(task->context, w->host,
-					    prompt ? task->asked_ns : task->seen_ended_ns, err);
+		if (!w->rehearsing)
+			result = task->type->finish(task->context, w->host,
+						    prompt ? task->asked_ns : task->seen_ended_ns,
+						    err);
 	}
 	workers_dispatch(w);
 	return result;
@@ -351,7 +354,7 @@ static void wait_for_a_read(struct workers *w)
 	pthread_mutex_unlock(&w->lock);
 }
 
-int workers_await(struct workers *w, struct error *err)
+static int collect_all_but_slow(struct workers *w, struct error *err)
 {
 	int64_t end_ns = clock_now_ns() + MAX_AWAIT_NS;
 
@@ -361,6 +364,22 @@ int workers_await(struct workers *w, struct error *err)
 		if (workers_collect(w, err) < 0)
 			return -1;
 	} while (is_worth_waiting(w) && clock_now_ns() < end_ns);
+	return 0;
+}
+
+void workers_rehearse(struct workers *w)
+{
+	struct error unused; /* only finishing a task can fail */
+
+	w->rehearsing = true;
+	(void)collect_all_but_slow(w, &unused);
+	w->rehearsing = false;
+}
+
+int workers_await(struct workers *w, struct error *err)
+{
+	if (collect_all_but_slow(w, err) < 0)
+		return -1;
 	for (struct task *task = w->busy; task; task = task->next_busy)
 		if (task->type->miss)
 			task->type->miss(task->context, w->host,

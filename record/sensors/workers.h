@@ -67,6 +67,11 @@ void workers_dispatch(struct workers *w);
 int workers_collect(struct workers *w, struct error *err);
 /* For the run's start and end: collects until only slow tasks are left, and has those `miss`. */
 int workers_await(struct workers *w, struct error *err);
+/*
+ * For a source's create: waits likewise, but drops the results. The tasks that are slow are then
+ * known, and the start does not wait for them while other sources are already counting.
+ */
+void workers_rehearse(struct workers *w);
 int64_t workers_settled_ns(const struct workers *w);
 
 static inline bool task_is_busy(const struct task *task)

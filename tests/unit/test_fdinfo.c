@@ -44,7 +44,7 @@ static void a_repeated_key_is_added_up(void **state)
 static void what_is_not_understood_is_left_out(void **state)
 {
 	static const char *const texts[] = {
-		CLIENT "drm-engine-capacity-video:\t2\n",
+		CLIENT "drm-engine-capacity-video:\t2 ns\n",
 		CLIENT "drm-engine-gfx:\t5 ms\n",
 		CLIENT "drm-engine-gfx:\t-5 ns\n",
 		CLIENT "drm-engine-gfx:\n",
@@ -78,6 +78,7 @@ static void values_beyond_the_limit_are_dropped(void **state)
 		buffer_printf(&text, "drm-engine-e%d:\t1 ns\n", i);
 	assert_true(fdinfo_parse(buffer_bytes(&text), &info));
 	assert_int_equal(info.count, FDINFO_MAX_VALUES);
+	assert_true(info.incomplete);
 }
 
 int main(void)

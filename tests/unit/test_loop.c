@@ -281,6 +281,21 @@ static int decline(const struct source_host *host, void **ret, struct error *err
 	return source_add_descriptor(host, rig.pipes[0][0], NULL, err);
 }
 
+static int fake_last_poll(void *source, struct error *err)
+{
+	note_lifetime("last", source);
+	return 0;
+}
+
+static void a_source_that_may_wait_is_asked_first_and_stopped_last(void **state)
+{
+	add_polled();
+	add((struct source_type){ .last_poll = fake_last_poll });
+	start(100);
+	assert_int_equal(loop_stop(rig.loop, &rig.err), 0);
+	assert_trail(rig.lifetimes, "start0 start1 last1 stop0 stop1 ");
+}
+
 static void sources_stop_in_reverse_and_one_that_declines_is_forgotten(void **state)
 {
 	add_polled();
@@ -685,6 +700,7 @@ static void random_sources_get_all_their_data_and_the_latest_safe_watermark(void
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		TEST(a_source_that_may_wait_is_asked_first_and_stopped_last),
 		TEST(sources_stop_in_reverse_and_one_that_declines_is_forgotten),
 		TEST(each_drain_keeps_its_own_period_and_timers_share_wakeups),
 		TEST(missed_turns_are_not_made_up_and_the_grid_stays),
