@@ -194,7 +194,7 @@ class TimeSlices(unittest.TestCase):
                         self.assertEqual(bounded, stage in ("hw_queue", "exec") and
                                          jobs != scopes.get("copy"), (scene, scope, stage, name))
 
-    def test_an_engines_busy_time_is_right_and_that_of_a_process_is_never_too_low(self) -> None:
+    def test_an_engines_busy_time_is_right_and_that_of_a_process_has_bounds(self) -> None:
         for scene, jobs in self.jobs.items():
             ((window_ns,),) = self.databases[scene].execute("SELECT window_ns FROM runs")
             for row in self.databases[scene].execute("SELECT * FROM metrics WHERE name = 'gpu.busy' "
@@ -203,9 +203,10 @@ class TimeSlices(unittest.TestCase):
                 true, error = sum(times) / window_ns, len(times) * TOLERANCE_NS / window_ns
                 context = f"in {scene}, {dict(row)} is {true}"
                 self.assertGreaterEqual(row["value"], true - error, context)
-                # A process counts as busy for all the time that a job in doubt was on the engine.
+                self.assertLessEqual(row["value"] if row["low"] is None else row["low"], true + error,
+                                     context)
                 if row["scope_kind"] == "timeline":
-                    self.assertLessEqual(row["value"], true + error, context)
+                    self.assertIsNone(row["low"], context)
 
 
 class TimeSlicesWithOlderEvents(TimeSlices):

@@ -31,6 +31,7 @@ struct group {
 	ARRAY(const struct group *) parts;
 	struct stage_values *stages; /* STAGE_COUNT of them */
 	struct busy busy;
+	struct busy shared; /* of a process: the part of that which others may have had */
 	int64_t jobs;
 	int64_t incomplete;
 	int64_t suspect;
@@ -55,6 +56,7 @@ void tally_deinit(struct tally *t)
 		}
 		free(group->stages);
 		busy_deinit(&group->busy);
+		busy_deinit(&group->shared);
 		free(group->parts.items);
 	}
 	map_deinit_free(&t->groups);
@@ -129,8 +131,16 @@ static int add_time(struct tally *t, struct stage_values *values, const struct s
 	return distribution_add(&values->high, &t->pool, time->high_ns, err);
 }
 
+static int add_span(struct group *group, struct span span, bool is_shared, struct error *err)
+{
+	if (is_shared && !group->key.any_process && busy_add(&group->shared, span, err) < 0)
+		return -1;
+	return busy_add(&group->busy, span, err);
+}
+
 /* Busy time is kept on a clock that stands still outside the window and in gaps. */
-static int add_busy(struct tally *t, struct group *leaf, struct span held, struct error *err)
+static int add_busy(struct tally *t, struct group *leaf, struct span held, bool is_shared,
+		    struct error *err)
 {
 	struct span span = { losses_window_ns(&t->run->losses, held.from_ns),
 			     losses_window_ns(&t->run->losses, held.to_ns) };
@@ -138,9 +148,9 @@ static int add_busy(struct tally *t, struct group *leaf, struct span held, struc
 	if (span.to_ns <= span.from_ns)
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(leaf->wider) && leaf->wider[i]; i++)
-		if (busy_add(&leaf->wider[i]->busy, span, err) < 0)
+		if (add_span(leaf->wider[i], span, is_shared, err) < 0)
 			return -1;
-	return busy_add(&leaf->busy, span, err);
+	return add_span(leaf, span, is_shared, err);
 }
 
 int tally_add(struct tally *t, const struct job *job, const struct stages *stages,
@@ -160,7 +170,10 @@ int tally_add(struct tally *t, const struct job *job, const struct stages *stage
 	for (size_t i = 0; i < STAGE_COUNT; i++)
 		if (add_time(t, &leaf->stages[i], &stages->times[i], job->finished, err) < 0)
 			return -1;
-	return add_busy(t, leaf, stages->held, err);
+
+	bool is_shared =
+		job->finished ? job->doubts && job->measured_ns == UNKNOWN : !job->holds_alone;
+	return add_busy(t, leaf, stages->held, is_shared, err);
 }
 
 static int summarize(struct tally *t, const struct group *group, enum stage stage,
@@ -199,6 +212,8 @@ static int put_totals(struct tally *t, const struct group *group, struct scope s
 				      exec->high.count - exec->sure.count };
 	double busy = (double)group->busy.total_ns / (double)t->window_ns;
 	double error = (double)group->busy.error_ns / (double)t->window_ns;
+	double shared =
+		(double)(group->shared.total_ns + group->shared.error_ns) / (double)t->window_ns;
 
 	if (exec->high.count && run_bounded_metric(t->run, "gpu.time", scope, time, "ns", err) < 0)
 		return -1;
@@ -206,8 +221,8 @@ static int put_totals(struct tally *t, const struct group *group, struct scope s
 		return 0;
 	return run_bounded_metric(
 		t->run, "gpu.busy", scope,
-		(struct bounded){ busy, MAX(busy - error, 0), MIN(busy + error, 1), 0 }, "ratio",
-		err);
+		(struct bounded){ busy, MAX(busy - error - shared, 0), MIN(busy + error, 1), 0 },
+		"ratio", err);
 }
 
 static int put_stage(struct tally *t, const struct group *group, struct scope scope,
