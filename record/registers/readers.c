@@ -5,14 +5,12 @@
 #include "record/registers/readers.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
+#include "record/system/background.h"
 #include "record/system/clock.h"
 
 #define MAX_THREADS 64
-#define STACK_SIZE (256 << 10)
 
 /* One thread, and the probes that it reads. */
 struct lane {
@@ -129,25 +127,14 @@ static int assign_probes(struct readers *r, struct error *err)
 
 static int start_threads(struct readers *r, struct error *err)
 {
-	pthread_attr_t attributes;
-	sigset_t all, old;
 	int failure = 0;
 
-	pthread_attr_init(&attributes);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
 	pthread_mutex_lock(&r->lock);
 	for (size_t i = 0; i < MAX_THREADS && r->lanes[i].probes.count && !failure; i++) {
-		pthread_t thread;
-
-		failure = pthread_create(&thread, &attributes, run_lane, &r->lanes[i]);
+		failure = background_start(run_lane, &r->lanes[i]);
 		r->users += !failure;
 	}
 	pthread_mutex_unlock(&r->lock);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	pthread_attr_destroy(&attributes);
 	return failure ? error_errno(err, failure, "cannot start a thread to read registers") : 0;
 }
 
@@ -155,17 +142,13 @@ struct readers *readers_create(const struct event_plan *plan, const char *sysroo
 			       struct error *err)
 {
 	struct readers *r = allocate(1, sizeof(*r), err);
-	pthread_condattr_t monotonic;
 
 	if (!r)
 		return NULL;
 	r->users = 1;
 	r->done_fd = -1;
 	pthread_mutex_init(&r->lock, NULL);
-	pthread_condattr_init(&monotonic);
-	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-	pthread_cond_init(&r->done, &monotonic);
-	pthread_condattr_destroy(&monotonic);
+	background_init_condition(&r->done);
 	for (size_t i = 0; i < MAX_THREADS; i++) {
 		r->lanes[i].readers = r;
 		pthread_cond_init(&r->lanes[i].wake, NULL);
@@ -224,6 +207,16 @@ void readers_wait(struct readers *r, int64_t timeout_ns)
 	while (r->awaited_count && pthread_cond_timedwait(&r->done, &r->lock, &end) == 0)
 		continue;
 	pthread_mutex_unlock(&r->lock);
+}
+
+bool readers_are_done(struct readers *r)
+{
+	pthread_mutex_lock(&r->lock);
+
+	bool done = !r->awaited_count;
+
+	pthread_mutex_unlock(&r->lock);
+	return done;
 }
 
 int64_t readers_take(struct readers *r, struct reading *ret)

@@ -36,6 +36,8 @@ int readers_open_done_fd(struct readers *r, struct error *err);
 void readers_request(struct readers *r);
 /* Waits for the threads that took up the last request, for at most @timeout_ns. */
 void readers_wait(struct readers *r, int64_t timeout_ns);
+/* Whether those threads have all finished. */
+bool readers_are_done(struct readers *r);
 /* Moves each probe's new reading, if it has one, to @ret. Returns the time. */
 int64_t readers_take(struct readers *r, struct reading *ret);
 /*

@@ -30,6 +30,7 @@ struct registers {
 	int64_t opened_ns;	  /* when this round began */
 	int64_t taken_ns;	  /* every reading before this has been written */
 	bool told_of_delay;
+	bool last_is_open; /* the final round has been requested */
 };
 
 static void registers_destroy(void *source)
@@ -216,13 +217,25 @@ static int64_t registers_settled_ns(const void *source)
 	return s->missing ? s->opened_ns : s->taken_ns;
 }
 
+/* A thread that is still busy with the last poll's round would ignore the final one. */
+static int registers_last_poll(void *source, struct error *err)
+{
+	struct registers *s = source;
+
+	s->last_is_open = readers_are_done(s->readers);
+	return s->last_is_open ? registers_poll(s, err) : 0;
+}
+
 static int registers_stop(void *source, struct error *err)
 {
+	struct registers *s = source;
+
 	(void)err;
-	/* A thread that is still busy with the last poll's round would ignore the final one. */
-	finish_round(source);
-	open_round(source);
-	finish_round(source);
+	if (!s->last_is_open) {
+		finish_round(s);
+		open_round(s);
+	}
+	finish_round(s);
 	return 0;
 }
 
@@ -262,6 +275,7 @@ const struct source_type registers_source = {
 	.poll = registers_poll,
 	.drain = registers_drain,
 	.settled_ns = registers_settled_ns,
+	.last_poll = registers_last_poll,
 	.stop = registers_stop,
 	.destroy = registers_destroy,
 	.check = registers_check,

@@ -18,11 +18,10 @@
 #include "record/sensors/workers.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/timerfd.h>
 
 #include "format/base/units.h"
+#include "record/system/background.h"
 
 /* A read that returns this soon has the time of its poll, so that one poll's rows share a time. */
 #define PROMPT_NS (2 * NS_PER_MS)
@@ -34,7 +33,6 @@
 #define MAX_OVERRUNS 3
 /* The start and the end wait no longer than this in all, even if no thread gets to run. */
 #define MAX_AWAIT_NS NS_PER_S
-#define STACK_SIZE (256 << 10)
 
 struct workers {
 	/* These belong to the loop's thread. */
@@ -100,22 +98,11 @@ static void *work(void *argument);
  */
 static int summon_thread(struct workers *w)
 {
-	pthread_attr_t attributes;
-	pthread_t thread;
-	sigset_t all, old;
-
 	if (w->threads > w->reading)
 		return pthread_cond_signal(&w->work);
-	pthread_attr_init(&attributes);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
 
-	int failure = pthread_create(&thread, &attributes, work, w);
+	int failure = background_start(work, w);
 
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	pthread_attr_destroy(&attributes);
 	w->threads += !failure;
 	return failure;
 }
@@ -182,7 +169,6 @@ struct workers *workers_create(const struct source_host *host, const char *sourc
 			       struct error *err)
 {
 	struct workers *w = allocate(1, sizeof(*w), err);
-	pthread_condattr_t monotonic;
 
 	if (!w)
 		return NULL;
@@ -194,10 +180,7 @@ struct workers *workers_create(const struct source_host *host, const char *sourc
 	w->settled_ns = NEVER;
 	pthread_mutex_init(&w->lock, NULL);
 	pthread_cond_init(&w->work, NULL);
-	pthread_condattr_init(&monotonic);
-	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-	pthread_cond_init(&w->done, &monotonic);
-	pthread_condattr_destroy(&monotonic);
+	background_init_condition(&w->done);
 	if (start(w, err) == 0)
 		return w;
 	workers_destroy(w, NULL, NULL);
@@ -346,7 +329,7 @@ static bool is_worth_waiting(const struct workers *w)
 
 static void wait_for_a_read(struct workers *w)
 {
-	struct timespec end = timespec_of(clock_now_ns() + HAND_OVER_NS);
+	struct timespec end = timespec_of(clock_read_ns(CLOCK_MONOTONIC) + HAND_OVER_NS);
 
 	pthread_mutex_lock(&w->lock);
 	while (!w->unseen && pthread_cond_timedwait(&w->done, &w->lock, &end) == 0)

@@ -237,6 +237,14 @@ class Trouble(Machine):
             "SELECT count(*) FROM gaps WHERE source = 'registers'", self.log), 1)
         self.assertEqual(self.metrics(), {})
 
+    def test_read_that_sticks_at_the_end_does_not_delay_the_last_sample_of_threads(self):
+        (self.root / "proc").rmdir()
+        (self.root / "proc").symlink_to("/proc")
+        support.record("--sysroot", self.root, "-o", self.log, "-i", "1h", "-e", GPU_CONFIG, "--",
+                       "sh", "-c", f"mkfifo fifo; mv fifo {STATUS}", cwd=self.root)
+        kinds = [record["type"] for record in self.records() if record["type"] in ("thread", "gap")]
+        self.assertEqual(kinds[-2:], ["thread", "gap"])
+
     def test_slow_read_is_a_gap_and_keeps_the_watermark(self):
         stall = (f"mkfifo fifo; ln fifo held; mv fifo {STATUS}; sleep 0.3; exec 3<>held; "
                  f"echo active >new; mv new {STATUS}; rm held; exec 3>&-; sleep 0.2")
