@@ -231,8 +231,8 @@ class ReportMemory(unittest.TestCase):
 
     def test_repeated_notes(self):
         support.require_tool("zstd")
-        notes = [{"type": "note", "ts_ns": 9, "key": b"trace", "value": b"again"}] * 20_000
-        log = repeated_block([*notes, {"type": "watermark", "ts_ns": 10}], 12)
+        notes = [{"type": "note", "key": b"trace", "value": b"again"}] * 200_000
+        log = logfile.write(notes, [END])
         self.assertEqual(self.report(log, "--json").count('"text": "again"'), 1)
 
     def test_process_names(self):

@@ -38,8 +38,8 @@ static void describe(struct text_format *format, const struct text_event *event)
 	}
 }
 
-struct text_format *text_formats_obtain(struct text_formats *formats,
-					const struct text_event *event, struct error *err)
+const struct text_format *text_formats_obtain(struct text_formats *formats,
+					      const struct text_event *event, struct error *err)
 {
 	uint64_t shape = hash_bytes(event->name, hash_bytes(event->system, 0));
 

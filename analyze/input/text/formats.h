@@ -11,7 +11,6 @@ struct text_format {
 	uint16_t id;
 	struct bytes system;
 	struct buffer text;
-	uint64_t count; /* of its events */
 };
 
 /* One format for each name and set of fields. Zeroed, it has none. */
@@ -22,8 +21,8 @@ struct text_formats {
 
 void text_formats_deinit(struct text_formats *formats);
 /* The format of @event, added if it is new. It borrows the system's name. */
-struct text_format *text_formats_obtain(struct text_formats *formats,
-					const struct text_event *event, struct error *err);
+const struct text_format *text_formats_obtain(struct text_formats *formats,
+					      const struct text_event *event, struct error *err);
 /* Replaces the contents of @out. */
 void text_format_encode(const struct text_format *format, const struct text_event *event,
 			int64_t tid, struct buffer *out);

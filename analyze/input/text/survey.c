@@ -117,12 +117,9 @@ static int take_event(struct text_survey *s, const struct text_line *line, size_
 	struct text_event event;
 
 	text_fields_parse(line, &event);
-
-	struct text_format *format = stream ? text_formats_obtain(&s->formats, &event, err) : NULL;
-
-	if (!format || take_task(s, line, err) < 0)
+	if (!stream || !text_formats_obtain(&s->formats, &event, err) ||
+	    take_task(s, line, err) < 0)
 		return -1;
-	format->count++;
 	if (stream->open_gap)
 		close_gap(s, stream, line->ts_ns);
 	stream->previous_ns = line->ts_ns;

@@ -8,7 +8,6 @@
 #include "analyze/input/text/spaces.h"
 #include "analyze/input/text/survey.h"
 #include "analyze/rows/notes.h"
-#include "format/gpu/catalogue.h"
 
 #define EVENTS_PER_WATERMARK 256
 #define MAX_QUOTED_SIZE 100
@@ -30,32 +29,15 @@ struct text_reader {
 	bool ended;
 };
 
-/* How many events of @text are GPU events that no rule can read. */
-static uint64_t count_unread(const struct text_format *text)
-{
-	struct error ignored;
-	struct gpu_binding binding;
-	struct event_format *format = event_format_create(
-		&(struct record_format){ text->system, buffer_bytes(&text->text) }, &TEXT_LAYOUT,
-		&ignored);
-	bool unread = format && gpu_catalogue_rule(bytes_of(format->name)) &&
-		      !gpu_binding_init(&binding, format);
-
-	event_format_destroy(format);
-	return unread ? text->count : 0;
-}
-
 /* These two notes keep gates from passing the run. */
 static void write_grave_notes(struct text_reader *t)
 {
 	const struct text_survey *s = &t->survey;
 	unsigned long long unread = s->skipped_gpu_events;
 
-	for (size_t i = 0; i < s->formats.list.count; i++)
-		unread += count_unread(s->formats.list.items[i]);
 	if (unread)
 		buffer_printf(&t->gpu_note,
-			      "%llu GPU %s printed in a form that was not understood; "
+			      "%llu GPU %s in a line that was not understood; "
 			      "give the trace.dat, or the text as it was printed",
 			      unread, unread == 1 ? "event is" : "events are");
 	if (s->long_events)
