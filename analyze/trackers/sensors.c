@@ -11,6 +11,8 @@
 
 #define MAX_GAUGES 65536
 #define MIN_ENERGY_COVERAGE 0.95
+/* The readings of one poll are seldom further apart than this, unless a sensor is slow. */
+#define MAX_SKEW_NS (200 * NS_PER_MS)
 #define MICRO 1e-6
 
 /* One sensor of one device, or the clocks of all CPUs together. */
@@ -34,7 +36,8 @@ struct gauge {
 struct sensors {
 	struct run *run;
 	struct map gauges;
-	const char *gpu; /* the latest seen */
+	struct span tried; /* of all the gauges together */
+	const char *gpu;   /* the latest seen */
 	bool several_gpus;
 };
 
@@ -103,7 +106,9 @@ static int track(struct sensors *s, const char *device, const char *name, const 
 				 MAX_GAUGES);
 	if (!g->name)
 		*g = (struct gauge){ device, name, unit, .tried.from_ns = record->ts_ns };
-	g->tried.to_ns = record->ts_ns;
+	if (s->gauges.count == 1)
+		s->tried.from_ns = g->tried.from_ns;
+	s->tried.to_ns = g->tried.to_ns = record->ts_ns;
 	if (record->sensor.valid)
 		add_reading(g, record->ts_ns, record->sensor.value);
 	g->interrupted = !record->sensor.valid;
@@ -234,11 +239,25 @@ static int put_metrics(const struct sensors *s, const struct gauge *g, struct er
 	return put_metric(s, g, g->name, "max", (double)g->max, g->unit, err);
 }
 
+/*
+ * A slow sensor has no row while its read is pending, as at the edge of a rotated piece. Nor has a
+ * value from gpu_metrics until its first good reading. The other sensors show how long the run was.
+ */
+static void widen_to_run(const struct sensors *s, struct gauge *g)
+{
+	if (g->tried.from_ns - s->tried.from_ns > MAX_SKEW_NS)
+		g->tried.from_ns = s->tried.from_ns;
+	if (s->tried.to_ns - g->tried.to_ns > MAX_SKEW_NS)
+		g->tried.to_ns = s->tried.to_ns;
+}
+
 static int sensors_finish(void *tracker, struct error *err)
 {
 	const struct sensors *s = tracker;
-	const struct gauge *g;
+	struct gauge *g;
 
+	map_for_each(&s->gauges, g)
+		widen_to_run(s, g);
 	map_for_each(&s->gauges, g) {
 		if (g->count && put_metrics(s, g, err) < 0)
 			return -1;

@@ -288,6 +288,20 @@ class SensorTest(SensorCase):
                 for second, power in enumerate(watts)]))
             self.assertEqual(self.metrics().get("sensor.energy.total"), joules)
 
+    def test_power_that_has_no_rows_for_part_of_the_run_is_not_taken_for_all_of_it(self):
+        """The run lasts 100 s at 10 W, as the load's rows show."""
+        for first, last, joules in (0, 50, None), (50, 100, None), (2, 98, 1000):
+            with self.subTest(first=first, last=last):
+                self.log.write_bytes(logfile.write([], [
+                    dict(type="sensor", ts_ns=(1 + second) * 10**9, device=b"gpu", name=name,
+                         unit=unit, valid=1, value=value)
+                    for second in range(101)
+                    for name, unit, value in ((b"gpu_busy", b"%", 50), (b"power", b"uW", 10**7))
+                    if name != b"power" or first <= second <= last]))
+                energy = self.metrics().get("sensor.energy.total")
+                self.assertEqual(energy and round(energy), joules)
+                self.assertEqual("cover less than 95%" in self.notes(), joules is None)
+
     def test_a_machine_without_sensors_hears_nothing_of_them(self):
         self.assertNotIn("sensors:", self.record().stderr)
         self.assertEqual(self.readings(), {})
