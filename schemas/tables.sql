@@ -140,6 +140,7 @@ CREATE TABLE gpu_jobs ( -- One row for each GPU job, finished or not.
 	engine TEXT, -- What the job competed for: its ring, or what firmware shares among queues like its own
 	client_id INTEGER, -- The DRM client that submitted it, as in sensor_samples.client; negative for amdgpu's own jobs
 	purpose TEXT, -- Set for the driver's own jobs, which are no process's work: move, page_tables and others
+	off_gpu INTEGER, -- 1 if an NPU or the CPU executes it, so that it counts only for its ring
 	PRIMARY KEY (run_id, job_id)
 ) WITHOUT ROWID;
 
@@ -180,7 +181,8 @@ CREATE TABLE gpu_blocking ( -- For each engine, how long one process's jobs wait
 	hw_queue_ns INTEGER, -- Total over the jobs of such time in the hardware queue (ns)
 	sw_queue_ns INTEGER, -- The same in the software queue once dependencies were ready, where it need not be the cause (ns)
 	in_doubt INTEGER, -- 1 if the two shared the engine in an unknown way, so that those times are estimates
-	shared_ns INTEGER -- Total time for which they shared it so, which is the most that the waiter can have lost by it (ns)
+	shared_ns INTEGER, -- Total time for which they shared it so, which is the most that the waiter can have lost by it (ns)
+	off_gpu INTEGER -- 1 if the engine is an NPU or the CPU
 );
 
 -- level: detail

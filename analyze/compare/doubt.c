@@ -234,10 +234,16 @@ int doubt_judge_gate(const struct comparison *c, struct finding *finding, size_t
 		return 0;
 	}
 	if (finding->outcome == OUTCOME_REGRESSED) {
+		const double *share = finding->left_out_share;
+
+		if (metric->has_estimated_bounds &&
+		    fabs(share[SIDE_BASE] - share[SIDE_NEW]) > SMALL_SHARE)
+			finding->doubt = DOUBT_COUNTS_OTHERS;
 		/* A value also rises when other jobs than before are left out of it. */
 		if (!metric->has_estimated_bounds && (of_best.worsening <= of_best.threshold ||
 						      of_worst.worsening <= of_worst.threshold))
-			finding->doubt = DOUBT_BOUNDS_DISAGREE;
+			finding->doubt = at_worst.outcome == OUTCOME_PASS ? DOUBT_FINE_AT_WORST
+									  : DOUBT_BOUNDS_DISAGREE;
 	} else if (metric->has_estimated_bounds) {
 		if (finding->outcome == OUTCOME_PASS || isnan(at_worst.worsening))
 			finding->doubt = DOUBT_NO_BOUNDS;
@@ -251,6 +257,7 @@ int doubt_judge_gate(const struct comparison *c, struct finding *finding, size_t
 		finding->doubt = DOUBT_NO_VALUE;
 	}
 	if (finding->doubt)
-		finding->outcome = OUTCOME_INCONCLUSIVE;
+		finding->outcome =
+			finding->doubt == DOUBT_FINE_AT_WORST ? OUTCOME_PASS : OUTCOME_INCONCLUSIVE;
 	return 0;
 }

@@ -134,8 +134,11 @@ static void explain_doubt(struct buffer *out, const struct finding *finding)
 	static const char *const reasons[] = {
 		[DOUBT_DECIDED_NOTHING] = "",
 		[DOUBT_WORSE_AT_BEST] = " With them, it is worse even at best.",
+		[DOUBT_FINE_AT_WORST] = " With them, it is within the tolerance even at worst.",
 		[DOUBT_BOUNDS_DISAGREE] =
 			" Its bounds did not both get worse, so the change may only be in which were left out.",
+		[DOUBT_COUNTS_OTHERS] =
+			" The change may only be in which were left out; export the older runs again.",
 		[DOUBT_NO_BOUNDS] =
 			" A run does not say how long those took, so they could hide a regression.",
 		[DOUBT_GREW] = " That share grew, so they could hide a regression.",

@@ -27,6 +27,7 @@ struct decoder {
 	const struct event_field *tid;
 	decode_function *decode; /* NULL if nobody wants the fact in these events */
 	const struct event_field *fields[MAX_FIELDS];
+	uint64_t names_end; /* of sched_switch's names if both are as the kernel has them, else 0 */
 	struct gpu_binding gpu; /* without a rule if the event has a form that we do not know */
 	bool is_noted;
 };
@@ -76,16 +77,23 @@ static enum thread_state read_state(const struct decoder *d, struct bytes payloa
 
 static int decode_switch(const struct decoder *d, const struct event_fact *event, struct error *err)
 {
-	const struct switch_fact fact = {
+	struct switch_fact fact = {
 		.ts_ns = event->ts_ns,
 		.cpu = event->cpu,
 		.prev_tid = read_id(d->fields[PREV_TID], event->payload),
 		.next_tid = read_id(d->fields[NEXT_TID], event->payload),
 		.prev_state = read_state(d, event->payload),
-		.prev_name = read_padded(d->fields[PREV_NAME], event->payload),
-		.next_name = read_padded(d->fields[NEXT_NAME], event->payload),
 	};
 
+	if (d->names_end && d->names_end <= event->payload.size) {
+		fact.prev_name = (struct bytes){ event->payload.data + d->fields[PREV_NAME]->offset,
+						 KERNEL_NAME_SIZE };
+		fact.next_name = (struct bytes){ event->payload.data + d->fields[NEXT_NAME]->offset,
+						 KERNEL_NAME_SIZE };
+	} else {
+		fact.prev_name = read_padded(d->fields[PREV_NAME], event->payload);
+		fact.next_name = read_padded(d->fields[NEXT_NAME], event->payload);
+	}
 	if (run_suggest_name(d->run, fact.prev_tid, fact.prev_name, err) < 0 ||
 	    run_suggest_name(d->run, fact.next_tid, fact.next_name, err) < 0)
 		return -1;
@@ -171,6 +179,11 @@ static const struct known_event {
 	{ "drm_vblank_event", decode_vblank, { "crtc", "seq", "time" } },
 };
 
+static bool is_kernel_name(const struct event_field *field)
+{
+	return field && !field->is_dynamic && field->size == KERNEL_NAME_SIZE;
+}
+
 static void bind_known(struct decoder *d, const struct known_event *known)
 {
 	d->decode = known->decode;
@@ -178,6 +191,10 @@ static void bind_known(struct decoder *d, const struct known_event *known)
 		d->fields[i] = known->fields[i][0] == '$'
 				       ? event_format_text(d->format, known->fields[i] + 1)
 				       : event_format_integer(d->format, known->fields[i]);
+
+	const struct event_field *prev = d->fields[PREV_NAME], *next = d->fields[NEXT_NAME];
+	if (is_kernel_name(prev) && is_kernel_name(next))
+		d->names_end = (uint64_t)MAX(prev->offset, next->offset) + KERNEL_NAME_SIZE;
 }
 
 static int bind_gpu_event(struct decoder *d, struct error *err)

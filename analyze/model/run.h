@@ -96,6 +96,8 @@ int run_intern_optional(struct run *run, struct bytes text, const char **ret, st
 
 /* As of the latest record. A process that is known only by its id is called "pid N". */
 struct identity run_identify(const struct run *run, int64_t tid);
+/* @name, unless that is the "pid N" of process @pid and its real name has been learned since. */
+const char *run_replace_stand_in(const struct run *run, int64_t pid, const char *name);
 int run_observe_task(struct run *run, const struct record_task *record, struct error *err);
 /* @pid is a process, so that run_identify() gives it a name even if no input does. */
 int run_observe_process(struct run *run, int64_t pid, struct error *err);

@@ -108,3 +108,10 @@ struct identity run_identify(const struct run *run, int64_t tid)
 	return (struct identity){ task->pid, tid, leader->name ? leader->name : leader->stand_in,
 				  task->name };
 }
+
+const char *run_replace_stand_in(const struct run *run, int64_t pid, const char *name)
+{
+	const struct task *leader = map_get(&run->tasks, (uint64_t)pid);
+
+	return leader && leader->stand_in == name && leader->name ? leader->name : name;
+}

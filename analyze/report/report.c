@@ -5,7 +5,6 @@
 #include "analyze/print/result.h"
 #include "analyze/report/findings/findings.h"
 #include "analyze/rows/notes.h"
-#include "format/gpu/catalogue.h"
 
 #define REPORT_VERSION 1
 /* As an object, a row takes about 1 KB, and each process name adds 50 rows of metrics. */
@@ -108,24 +107,8 @@ static int add_section(json_t *report, const struct section *section, sqlite3 *d
 		       : 0;
 }
 
-/* The SQL function is_off_gpu(timeline, device): whether an NPU or the CPU executes its jobs. */
-static void is_off_gpu(sqlite3_context *context, int count, sqlite3_value **arguments)
-{
-	struct bytes timeline = bytes_of((const char *)sqlite3_value_text(arguments[0]));
-	struct bytes device = bytes_of((const char *)sqlite3_value_text(arguments[1]));
-
-	(void)count;
-	sqlite3_result_int(context, gpu_catalogue_queue(timeline, device).is_off_gpu);
-}
-
 json_t *report_build(sqlite3 *db, int64_t run_id, struct error *err)
 {
-	if (sqlite3_create_function(db, "is_off_gpu", 2, SQLITE_UTF8, NULL, is_off_gpu, NULL,
-				    NULL) != SQLITE_OK) {
-		sql_error(db, err);
-		return NULL;
-	}
-
 	json_auto_t *report = json_pack("{si}", "version", REPORT_VERSION);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)

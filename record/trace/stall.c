@@ -61,6 +61,7 @@ struct trace_stall {
 	bool has_step[KEY_KINDS][STEP_DONE + 1];
 	bool has_request_outs; /* so i915 does not use GuC submission */
 	ARRAY(struct job_event) queue;
+	bool overflowed;
 	int64_t doubt_ns; /* a job that ran by then may have ended unseen */
 	size_t job_count;
 	struct job jobs[MAX_JOBS]; /* oldest first */
@@ -147,6 +148,7 @@ static int enqueue(struct trace_stall *s, const struct binding *b, int64_t ts_ns
 
 	if (!s->has_step[event.kind][STEP_DONE])
 		return 0;
+	s->overflowed |= s->queue.count == MAX_QUEUED;
 	if (s->queue.count == MAX_QUEUED || !gpu_binding_read(&b->gpu, payload, &gpu, &names)) {
 		trace_stall_doubt(s, ts_ns);
 		return 0;
@@ -285,8 +287,11 @@ static void apply_event(struct trace_stall *s, const struct job_event *event)
 		if (is_ended_by(&s->jobs[i].run, event))
 			end_job(s, i, event->ts_ns);
 	}
-	if (event->step == STEP_RUN && event->ts_ns > s->doubt_ns && s->job_count < MAX_JOBS &&
-	    !is_on_ring(s, event))
+	if (event->step != STEP_RUN || event->ts_ns <= s->doubt_ns || is_on_ring(s, event))
+		return;
+	if (s->job_count == MAX_JOBS)
+		s->overflowed = true;
+	else
 		s->jobs[s->job_count++] = (struct job){ *event, event->ts_ns + s->limit_ns, false };
 }
 
@@ -312,4 +317,9 @@ void trace_stall_apply(struct trace_stall *s, int64_t ts_ns)
 		memmove(events, events + done, s->queue.count * sizeof(*events));
 	}
 	report_overdue(s, ts_ns);
+}
+
+bool trace_stall_overflowed(const struct trace_stall *s)
+{
+	return s->overflowed;
 }

@@ -33,3 +33,5 @@ int trace_stall_see(struct trace_stall *s, int64_t ts_ns, uint16_t id, struct by
 void trace_stall_doubt(struct trace_stall *s, int64_t until_ns);
 /* Every event up to @ts_ns has been seen: reports the stalls until then. */
 void trace_stall_apply(struct trace_stall *s, int64_t ts_ns);
+/* Whether there have been too many jobs or events at once, so that some jobs went unwatched. */
+bool trace_stall_overflowed(const struct trace_stall *s);

@@ -110,6 +110,13 @@ void trace_watch_doubt(struct trace_watch *w, int64_t until_ns)
 
 void trace_watch_apply(struct trace_watch *w, int64_t ts_ns)
 {
-	if (w->stall)
-		trace_stall_apply(w->stall, ts_ns);
+	if (!w->stall)
+		return;
+	trace_stall_apply(w->stall, ts_ns);
+	if (w->noted_overflow || !trace_stall_overflowed(w->stall))
+		return;
+	w->noted_overflow = true;
+	source_note(
+		w->host, "trace",
+		"--trigger-gpu-stall: there were too many jobs at once to watch them all, so a stall may be missed");
 }

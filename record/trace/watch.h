@@ -11,6 +11,7 @@ struct trace_watch {
 	const struct source_host *host;
 	bool active;
 	struct trace_stall *stall; /* NULL unless asked for */
+	bool noted_overflow;
 	bool has_pattern;
 	regex_t pattern;
 	struct event_format *marker; /* known if markers are matched or taken */

@@ -158,7 +158,8 @@ CREATE OR REPLACE TEMPORARY VIEW gpu_jobs AS SELECT run_id, * EXCLUDE (run_id) F
 		'depends_on': 'VARCHAR',
 		'engine': 'VARCHAR',
 		'client_id': 'BIGINT',
-		'purpose': 'VARCHAR'
+		'purpose': 'VARCHAR',
+		'off_gpu': 'BIGINT'
 	}
 );
 
@@ -207,7 +208,8 @@ CREATE OR REPLACE TEMPORARY VIEW gpu_blocking AS SELECT run_id, * EXCLUDE (run_i
 		'hw_queue_ns': 'BIGINT',
 		'sw_queue_ns': 'BIGINT',
 		'in_doubt': 'BIGINT',
-		'shared_ns': 'BIGINT'
+		'shared_ns': 'BIGINT',
+		'off_gpu': 'BIGINT'
 	}
 );
 

@@ -148,6 +148,7 @@ CREATE OR REPLACE TEMPORARY VIEW gpu_jobs (
 	`engine` STRING,
 	`client_id` BIGINT,
 	`purpose` STRING,
+	`off_gpu` BIGINT,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'gpu_jobs.csv.gz', header 'true', enforceSchema 'false',
@@ -194,6 +195,7 @@ CREATE OR REPLACE TEMPORARY VIEW gpu_blocking (
 	`sw_queue_ns` BIGINT,
 	`in_doubt` BIGINT,
 	`shared_ns` BIGINT,
+	`off_gpu` BIGINT,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'gpu_blocking.csv.gz', header 'true', enforceSchema 'false',

@@ -10,7 +10,32 @@ UPDATE metrics SET left_out = (
 	WHERE m.run_id = metrics.run_id AND m.name IN ('gpu.incomplete', 'gpu.suspect')
 		AND m.scope = metrics.scope AND m.scope_kind = metrics.scope_kind
 ) WHERE name GLOB 'gpu.*' AND name NOT IN ('gpu.incomplete', 'gpu.suspect', 'gpu.stuck');
--- Likewise suspect frames. Without a loss inside the window they lie before it, and are no part of the run.
+-- Where the jobs were stored, those at the run's edges can be told apart, and are not missing from its figures: the ones
+-- from before the window, and the ones under way at the end for no longer than a sure job of their ring has taken.
+CREATE TEMP TABLE edge_jobs AS
+WITH longest AS (
+	SELECT run_id, timeline, max(done_ns - coalesce(submit_ns, run_ns)) AS longest_ns
+	FROM gpu_jobs WHERE status = 'complete' AND NOT suspect GROUP BY 1, 2
+), edges AS (
+	SELECT j.run_id, j.timeline, j.device, process, count(*) AS jobs
+	FROM gpu_jobs AS j JOIN runs USING (run_id) LEFT JOIN longest USING (run_id, timeline)
+	WHERE (suspect OR status != 'complete') AND (coalesce(submit_ns, run_ns) < window_from_ns
+		OR (done_ns IS NULL AND NOT suspect AND last_ns - coalesce(submit_ns, run_ns) <= longest_ns))
+	GROUP BY 1, 2, 3, 4
+), rings AS (
+	SELECT run_id, timeline AS ring, process, jobs FROM edges
+	UNION ALL SELECT run_id, timeline || '@' || device, process, jobs FROM edges
+)
+SELECT run_id, scope_kind, scope, sum(jobs) AS jobs FROM (
+	SELECT run_id, 'run' AS scope_kind, '' AS scope, jobs FROM edges
+	UNION ALL SELECT run_id, 'process', process, jobs FROM edges
+	UNION ALL SELECT run_id, 'timeline', ring, jobs FROM rings
+	UNION ALL SELECT run_id, 'timeline/process', ring || '/' || process, jobs FROM rings
+) GROUP BY 1, 2, 3;
+UPDATE metrics SET left_out = nullif(max(left_out - e.jobs, 0), 0) FROM edge_jobs AS e
+WHERE e.run_id = metrics.run_id AND e.scope = metrics.scope AND e.scope_kind = metrics.scope_kind;
+DROP TABLE edge_jobs;
+-- Release 0.1 also left out suspect frames. Without a loss inside the window they lie before it, and are no part of the run.
 UPDATE metrics SET left_out = (
 	SELECT nullif(CAST(value AS INTEGER), 0) FROM metrics AS m
 	WHERE m.run_id = metrics.run_id AND m.name = 'frame.suspect'
@@ -20,8 +45,10 @@ UPDATE metrics SET left_out = (
 ALTER TABLE gpu_jobs ADD COLUMN engine /* What the job competed for */ TEXT;
 ALTER TABLE gpu_jobs ADD COLUMN client_id /* The DRM client that submitted it */ INTEGER;
 ALTER TABLE gpu_jobs ADD COLUMN purpose /* Set for the driver's own jobs */ TEXT;
+ALTER TABLE gpu_jobs ADD COLUMN off_gpu /* 1 if an NPU or the CPU executes it */ INTEGER;
 
 ALTER TABLE gpu_blocking ADD COLUMN in_doubt /* 1 if the two shared the engine in an unknown way */ INTEGER;
 ALTER TABLE gpu_blocking ADD COLUMN shared_ns /* Total time for which they shared it so (ns) */ INTEGER;
+ALTER TABLE gpu_blocking ADD COLUMN off_gpu /* 1 if the engine is an NPU or the CPU */ INTEGER;
 
 ALTER TABLE vblanks ADD COLUMN scanout_ns /* When scan-out began, on CLOCK_MONOTONIC (ns) */ INTEGER;

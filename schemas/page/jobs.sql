@@ -21,7 +21,7 @@ WITH rings AS (
 	) GROUP BY device, lane, owner, n / :stride
 )
 SELECT job_id, device, lane AS timeline, nullif(timeline, lane) AS queue, owner AS process, purpose,
-	iif(purpose IS NULL, NULL, process) AS submitter, is_off_gpu(timeline, device) AS off_gpu, thread, pid, tid,
+	iif(purpose IS NULL, NULL, process) AS submitter, off_gpu, thread, pid, tid,
 	iif(context < 0, printf('%llu', context), context) AS context,
 	iif(seqno < 0, printf('%llu', seqno), seqno) AS seqno,
 	at - :origin AS at, submit_ns - at AS submit, run_ns - at AS run, start_ns - at AS start, done_ns - at AS done,

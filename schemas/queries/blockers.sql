@@ -6,5 +6,5 @@
 SELECT run_id, name AS run, device, timeline, waiter, waiter_pid, holder, holder_pid, jobs,
 	hw_queue_ns, sw_queue_ns, in_doubt, shared_ns
 FROM gpu_blocking JOIN runs USING (run_id)
-WHERE waiter IS NOT holder OR waiter_pid IS NOT holder_pid
+WHERE (waiter IS NOT holder OR waiter_pid IS NOT holder_pid) AND off_gpu IS NOT 1
 ORDER BY run_id, max(hw_queue_ns, coalesce(shared_ns, 0)) DESC, sw_queue_ns DESC, waiter, holder;

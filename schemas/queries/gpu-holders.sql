@@ -2,7 +2,7 @@
 -- empty: the runs hold no finished GPU jobs; "fenceline report" says what was recorded
 --
 -- exec_ns and share leave out the jobs whose execution is in doubt; exec_low_ns and exec_high_ns count
--- them. The driver's own jobs, and those without a submit event, have a NULL process.
+-- them. The driver's own jobs are those of "(driver)". Those with no known owner have a NULL process.
 WITH scopes AS (
 	SELECT run_id, scope_kind, scope,
 		CAST(max(iif(name = 'gpu.jobs', value, NULL)) AS INTEGER) AS jobs,

@@ -12,7 +12,8 @@ WITH timed AS (
 	FROM gpu_jobs
 	WHERE (NOT suspect OR (:by IN ('latency', 'sw_queue')
 			AND suspect_reason IN ('firmware_scheduled', 'out_of_order', 'ambiguous_ring')))
-		AND done_ns IS NOT NULL AND (:process = '' OR (process = :process AND purpose IS NULL))
+		AND done_ns IS NOT NULL AND off_gpu IS NOT 1
+		AND (:process = '' OR (process = :process AND purpose IS NULL))
 ), ranked AS (
 	SELECT run_id, job_id,
 		row_number() OVER (PARTITION BY run_id ORDER BY time_ns DESC, job_id) AS place

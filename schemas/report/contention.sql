@@ -6,7 +6,7 @@ WITH pairs AS (
 		sum(hw_queue_ns) AS hw_queue_ns, max(in_doubt) AS in_doubt, sum(shared_ns) AS shared_ns
 	FROM gpu_blocking
 	WHERE run_id = ?1 AND (waiter IS NOT holder OR waiter_pid IS NOT holder_pid)
-		AND (hw_queue_ns > 0 OR in_doubt) AND NOT is_off_gpu(timeline, device)
+		AND (hw_queue_ns > 0 OR in_doubt) AND off_gpu IS NOT 1
 	GROUP BY waiter, holder
 )
 SELECT waiter, holder, iif(holders = 1, waits, NULL) AS jobs, holders, hw_queue_ns, in_doubt, shared_ns

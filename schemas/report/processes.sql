@@ -1,12 +1,12 @@
 -- Each process's share of all execution time, how long it waited behind others in the hardware
--- queues, and behind whom most. Work of the driver, or that no process was seen to submit, has a row
+-- queues, and behind whom most. Work that no process was seen to submit has a row
 -- of its own. A share is lowest when the process took its least time, and all others their most.
 WITH pairs AS (
 	SELECT coalesce(waiter, '(no owner)') AS waiter, coalesce(holder, '(no owner)') AS holder,
 		sum(hw_queue_ns) AS pair_ns, total(shared_ns) AS shared_ns
 	FROM gpu_blocking
 	WHERE run_id = ?1 AND (waiter IS NOT holder OR waiter_pid IS NOT holder_pid)
-		AND (hw_queue_ns > 0 OR in_doubt) AND NOT is_off_gpu(timeline, device)
+		AND (hw_queue_ns > 0 OR in_doubt) AND off_gpu IS NOT 1
 	GROUP BY 1, 2
 ), waits AS (
 	SELECT waiter, holder, max(max(pair_ns, shared_ns)), sum(pair_ns) AS waited_ns,

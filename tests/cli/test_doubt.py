@@ -10,6 +10,7 @@ from cli.test_engines import GAME, HOG, job, mark
 from support.comparisons import NOISE, Sides, serial
 from support.pages import ReportPage
 from support.timeline import OPTIONS, game
+from support.trace_text import line
 
 
 def case(name):
@@ -62,6 +63,15 @@ class Budgets(Sides):
                     mark(50_000))
         budget(path, "gpu.exec.max<=10ms", 1)
 
+    def test_a_limit_that_the_input_reaches_rules_out_a_pass(self):
+        too_long = [(2000, line(2000, "tracing_mark_write: " + "x" * 40_000, GAME))]
+        jobs = job(GAME, "gfx", 11, 1, 0, 1000), job(GAME, "gfx", 11, 2, 5000, 6000)
+        budget(save(self.home / "short.txt", *jobs), "gpu.exec.max<=10ms", 0)
+        path = save(self.home / "long.txt", *jobs, too_long)
+        self.assertIn("limit", budget(path, "gpu.exec.max<=10ms", 3)["explanation"])
+        budget(path, "gpu.exec.max<=10ms", 0, "--allow", "limit,lost-events")
+        budget(path, "gpu.exec.max<=100us", 1)
+
 
 class SharedEngine(Sides):
     def xe(self, name, shared=5, sure_us=2000, shared_us=2500):
@@ -99,6 +109,14 @@ class SharedEngine(Sides):
         self.assertIn("That share grew", self.gate(base, new, 3)["explanation"])
         self.gate(base, new, 0, "gpu.latency.mean@game")
 
+    def test_a_value_that_rose_only_by_what_it_leaves_out_passes(self):
+        # Release 0.1.0 counted all 25 jobs with their whole latency, so its mean includes the compositor's short ones.
+        base = self.database(self.xe("a"), "UPDATE metrics SET left_out = NULL, low = NULL, high = NULL, value ="
+                             " (SELECT value FROM metrics AS m WHERE m.run_id = metrics.run_id AND m.scope = ''"
+                             " AND m.name = 'gpu.latency.mean') WHERE name = 'gpu.exec.mean' AND scope = ''")
+        self.assertIn("even at worst", self.gate(base, self.xe("b"), 0, "gpu.exec.mean")["explanation"])
+        self.gate(base, self.xe("c", shared_us=5000), 3, "gpu.exec.mean")
+
     def test_a_figure_that_is_never_sure_is_no_default_gate_and_passes_no_named_one(self):
         base, new = self.xe("a", shared=20), self.xe("b", shared=20)
         self.assertEqual(set(self.verdict(new, base=base, status=0)["by_name"]), {"gpu.latency.mean"})
@@ -127,6 +145,28 @@ class StoredRuns(Sides):
             for name, status in zip(("mean", "p95", "p99", "max"), statuses):
                 with self.subTest(suspect=suspect, name=name):
                     budget(path, f"gpu.exec.{name}<=2ms", status, "--allow", "lost-events,failed-command")
+
+    def test_jobs_at_the_edges_of_a_run_of_the_first_release_are_not_left_out(self):
+        # The runs last from 1 s to 2 s, and a sure job took 1 ms.
+        for run_ms, reason, status in (900, "before_window", 0), (1999.5, None, 0), (1500, None, 3):
+            path = self.released(0)
+            database = sqlite3.connect(path)
+            database.executescript("UPDATE runs SET window_from_ns = 1e9, last_ns = 2e9; DELETE FROM gpu_jobs;"
+                                   "UPDATE metrics SET value = 1 WHERE name = 'gpu.incomplete'")
+            database.executemany("INSERT INTO gpu_jobs (run_id, job_id, timeline, run_ns, done_ns, status, suspect,"
+                                 " suspect_reason) SELECT run_id, ?, 'gfx', ?, ?, ?, ?, ? FROM runs",
+                                 [(1, 1.1e9, 1.101e9, "complete", 0, None),
+                                  (2, run_ms * 1e6, None, "no_done", bool(reason), reason)])
+            database.commit()
+            database.close()
+            with self.subTest(run_ms):
+                budget(path, "gpu.exec.max<=2ms", status, "--allow", "lost-events,failed-command")
+
+    def test_counting_jobs_that_the_base_left_out_is_no_regression(self):
+        base = self.database(self.base, "UPDATE metrics SET left_out = 10, value = value / 2"
+                                        " WHERE name GLOB 'gpu.latency.*'")
+        gate = self.verdict(self.side("new"), base=base, status=3)["by_name"]["gpu.latency.mean"]
+        self.assertIn("export the older runs again", gate["explanation"])
 
     def test_the_report_of_a_run_without_bounds_says_at_least(self):
         path = self.database(self.base, "UPDATE metrics SET left_out = 10 WHERE name GLOB 'gpu.*'")
@@ -205,9 +245,12 @@ class Reports(Sides):
 
     def test_a_wait_for_an_npu_is_no_wait_for_the_gpu(self):
         npu = dict(dev="0000:c5:00.1")
-        found = report(save(self.home / "npu.txt", job(GAME, "gfx", 31, 1, 0, 1000),
-                            job(HOG, "amdxdna_js", 21, 1, 0, 5000, **npu),
-                            job(GAME, "amdxdna_js", 11, 1, 1000, 9000, **npu)))
+        path = save(self.home / "npu.txt", job(GAME, "gfx", 31, 1, 0, 1000),
+                    job(HOG, "amdxdna_js", 21, 1, 0, 5000, **npu), job(GAME, "amdxdna_js", 11, 1, 1000, 9000, **npu))
+        self.assertEqual(query("@blockers", path), [])
+        self.assertEqual([row["timeline"] for row in query("@slowest-jobs", path)], ["gfx"])
+        self.assertEqual(support.rows("SELECT DISTINCT timeline, off_gpu FROM gpu_blocking", path), [("amdxdna_js", 1)])
+        found = report(path)
         self.assertEqual(found["contention"], [])
         self.assertEqual([(row["process"], row["exec_ns"], row["waited_behind"]) for row in found["processes"]],
                          [("game", 1e6, None)])
@@ -229,6 +272,12 @@ class Reports(Sides):
         self.assertEqual(query("@slowest-jobs", path)[0]["process"], "(driver)")
         self.assertEqual(query("@slowest-jobs", path, "-p", "process=game"), [])
         self.assertEqual(ReportPage(self, path).hover("sdma0: execution", 4_000_000)["title"], "Job 1 of (driver)")
+
+    def test_the_totals_give_the_drivers_jobs_to_the_driver(self):
+        path = case("amdgpu-kernel-jobs")
+        for rows in report(path)["processes"], query("@gpu-holders", path):
+            self.assertEqual([(row["process"], row["exec_ns"]) for row in rows],
+                             [("(driver)", 7_950_000), ("game", 1_950_000)])
 
     def test_the_page_shows_ranges(self):
         page = ReportPage(self, case("nouveau")).page

@@ -38,6 +38,8 @@ def on_xe(hog_run, hog_done):
 class SharedEngines(Case):
     def test_a_frame_is_not_blamed_on_its_own_work_if_another_process_may_have_had_the_engine(self):
         self.assertEqual(self.rows(on_xe(92_000, 109_500), LATE), [(20 * MS, "unknown", "hog")])
+        self.assertIn("while sharing the GPU with hog",
+                      support.fenceline("report", on_xe(92_000, 109_500).save(self), *OPTIONS).stdout)
 
     def test_unless_that_was_too_short_to_matter(self):
         self.assertEqual(self.rows(on_xe(108_500, 109_500), LATE), [(20 * MS, "gpu", None)])
@@ -84,6 +86,7 @@ class LeftOut(Case):
             t.job(GAME, n * PERIOD + 100, n * PERIOD + 110, n * PERIOD + 1000)
         self.assertEqual(self.metric(t, "frame.time.max", ()), (10 * MS, 1, 10 * MS, 300 * MS))
         self.assertEqual(self.metric(t, "frame.time.p95", ()), (10 * MS, 1, 10 * MS, 10 * MS))
+        self.assertRegex(support.fenceline("report", t.save(self)).stdout, "Missing +game had 1 pause")
 
 
 class Limits(Case):

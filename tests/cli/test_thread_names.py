@@ -42,6 +42,13 @@ class ThreadNames(unittest.TestCase):
                          [(4100, 4101, "pid 4100", None), (4100, 4102, "pid 4100", None), (None, 4103, None, None)])
         self.assertRegex(support.fenceline("report", path).stdout, r"(?m)^pid 4100 +2 ")
 
+    def test_a_name_that_comes_just_after_the_submit_replaces_the_id(self):
+        t = Timeline()
+        t.marker(0, "B|4100|draw", "<...>-4101")
+        t.job("<...>-4101", 10, 20, 3000)
+        t.switch(15, IDLE, "R", "game-4100")
+        self.assertEqual(support.rows(OWNERS, t.save(self)), [(4100, 4101, "game", None)])
+
     def test_frames_of_a_process_that_is_known_only_by_its_id(self):
         t = Timeline()
         t.marker(0, "drawFrame", "<...>-4100")

@@ -241,6 +241,20 @@ static void a_flood_raises_no_stall(void **state)
 	expect(state, 200000, "");
 }
 
+static void a_job_that_cannot_be_watched_is_told_of(void **state)
+{
+	const struct fixture *f = *state;
+
+	for (int job = 1; job <= 1024; job++)
+		see(state, 1, RUN, job, 1, "gfx");
+	see(state, 2, RUN, 1024, 1, "gfx");
+	expect(state, 2, "");
+	assert_false(trace_stall_overflowed(f->stall));
+	see(state, 3, RUN, 1025, 1, "gfx");
+	expect(state, 3, "");
+	assert_true(trace_stall_overflowed(f->stall));
+}
+
 static void watching_needs_both_ends_of_one_dialect(void **state)
 {
 	struct error err;
@@ -270,6 +284,7 @@ int main(void)
 		TEST(queues_of_one_engine_share_a_stall),
 		TEST(work_off_the_gpu_and_killed_jobs_are_no_stall),
 		TEST(a_flood_raises_no_stall),
+		TEST(a_job_that_cannot_be_watched_is_told_of),
 		cmocka_unit_test(watching_needs_both_ends_of_one_dialect),
 	};
 

@@ -98,6 +98,28 @@ static void find_suspect_frames(struct finder *f)
 		     "frames may lack events, and were not judged");
 }
 
+/* Frames are left out for a loss of events, which has its own finding, or for a pause. */
+static void find_pauses(struct finder *f)
+{
+	json_t *row;
+	size_t i;
+
+	if (report_integer(f->totals, "frame.suspect") != 0)
+		return;
+	json_array_foreach(finder_section(f, "frames"), i, row) {
+		int64_t pauses = report_integer(row, "left_out");
+
+		if (pauses <= 0)
+			continue;
+		finder_say(
+			f,
+			"%s had %s between frames, left out because vblanks do not tell rest from a hitch; --frame-marker does.",
+			finder_process(row, "process").text,
+			finder_count(pauses, "pause", "pauses").text);
+		finder_put(f, TONE_DOUBT, NULL);
+	}
+}
+
 /* A recorder that could not trace at all leaves a note that says why. */
 static void find_no_trace(struct finder *f)
 {
@@ -145,5 +167,6 @@ const struct finding_kind missing_findings[] = {
 	{ "incomplete_jobs", TOPIC_MISSING, find_incomplete_jobs },
 	{ "suspect_jobs", TOPIC_MISSING, find_suspect_jobs },
 	{ "suspect_frames", TOPIC_MISSING, find_suspect_frames },
+	{ "pauses", TOPIC_MISSING, find_pauses },
 	{ 0 },
 };

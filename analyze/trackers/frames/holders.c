@@ -3,12 +3,6 @@
 
 #define FIRST_CAPACITY 128
 
-struct held_cpu {
-	size_t count, capacity;
-	int64_t forgotten_ns; /* slices before this were dropped although they were needed */
-	struct held_slice slices[];
-};
-
 void holders_deinit(struct holders *h)
 {
 	for (size_t i = 0; i < MAX_HELD_CPUS; i++)
@@ -39,7 +33,7 @@ static int resize(struct held_cpu **held, size_t capacity, struct error *err)
 	return 0;
 }
 
-static int make_room(struct held_cpu **place, int64_t needed_ns, struct error *err)
+int holders_make_room(struct held_cpu **place, int64_t needed_ns, struct error *err)
 {
 	struct held_cpu *held = *place;
 
@@ -55,19 +49,6 @@ static int make_room(struct held_cpu **place, int64_t needed_ns, struct error *e
 	}
 	held->count -= dropped;
 	memmove(held->slices, held->slices + dropped, held->count * sizeof(*held->slices));
-	return 0;
-}
-
-int holders_add(struct holders *h, int64_t cpu, struct held_slice slice, int64_t needed_ns,
-		struct error *err)
-{
-	if (cpu < 0 || cpu >= MAX_HELD_CPUS)
-		return 0;
-
-	struct held_cpu **held = &h->cpus[cpu];
-	if ((!*held || (*held)->count == (*held)->capacity) && make_room(held, needed_ns, err) < 0)
-		return -1;
-	(*held)->slices[(*held)->count++] = slice;
 	return 0;
 }
 

@@ -23,13 +23,33 @@ struct held_slices {
 	bool is_cut; /* earlier ones were forgotten */
 };
 
+struct held_cpu {
+	size_t count, capacity;
+	int64_t forgotten_ns; /* slices before this were dropped although they were needed */
+	struct held_slice slices[];
+};
+
 struct holders {
 	struct held_cpu *cpus[MAX_HELD_CPUS];
 };
 
 void holders_deinit(struct holders *h);
-/* @slice begins on @cpu. Nobody will ask about the time before @needed_ns. */
-int holders_add(struct holders *h, int64_t cpu, struct held_slice slice, int64_t needed_ns,
-		struct error *err);
 /* The slices of @cpu from @from_ns on. */
 struct held_slices holders_since(const struct holders *h, int64_t cpu, int64_t from_ns);
+/* The slow path of holders_add(). */
+int holders_make_room(struct held_cpu **place, int64_t needed_ns, struct error *err);
+
+/* @slice begins on @cpu. Nobody will ask about the time before @needed_ns. */
+static inline int holders_add(struct holders *h, int64_t cpu, struct held_slice slice,
+			      int64_t needed_ns, struct error *err)
+{
+	if (cpu < 0 || cpu >= MAX_HELD_CPUS)
+		return 0;
+
+	struct held_cpu **held = &h->cpus[cpu];
+	if ((!*held || (*held)->count == (*held)->capacity) &&
+	    holders_make_room(held, needed_ns, err) < 0)
+		return -1;
+	(*held)->slices[(*held)->count++] = slice;
+	return 0;
+}

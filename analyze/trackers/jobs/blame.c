@@ -16,9 +16,6 @@
  */
 #include "analyze/trackers/jobs/blame.h"
 
-/* The driver's own jobs are not the work of the process that caused them. */
-#define DRIVER_NAME "(driver)"
-
 struct blocking {
 	struct blocking *next; /* in order of first appearance, so that rows have a fixed order */
 	const struct engine *engine;
@@ -29,6 +26,7 @@ struct blocking {
 	int64_t sw_queue_ns;
 	int64_t shared_ns;
 	bool in_doubt;
+	bool is_off_gpu;
 
 	/* The job being looked at, and what it has added so far. */
 	int64_t job_id;
@@ -67,7 +65,7 @@ static const struct owner *owner_of(struct blame *b, const struct job *job, stru
 	struct owner wanted = { job->owner.pid, job->owner.process };
 
 	if (job->purpose)
-		wanted = (struct owner){ UNKNOWN, DRIVER_NAME };
+		wanted = (struct owner){ UNKNOWN, job_driver_name };
 
 	uint64_t key = hash_u64((uintptr_t)wanted.name) + (uint64_t)wanted.pid;
 	struct owner *owner = map_obtain(&b->owners, key, sizeof(*owner), err);
@@ -100,6 +98,7 @@ static int add_share(struct blame *b, struct inquiry *q, const struct owner *hol
 	if (!pair)
 		return -1;
 	if (pair->job_id != job->id) {
+		pair->is_off_gpu = job->timeline->queue.is_off_gpu;
 		pair->job_id = job->id;
 		pair->job_shared_ns = 0;
 		pair->job_is_counted = false;
@@ -219,7 +218,8 @@ int blame_finish(struct blame *b, struct error *err)
 			    .hw_queue_ns = value_integer(pair->hw_queue_ns),
 			    .sw_queue_ns = value_integer(pair->sw_queue_ns),
 			    .in_doubt = value_integer(pair->in_doubt),
-			    .shared_ns = value_integer(pair->shared_ns)) < 0)
+			    .shared_ns = value_integer(pair->shared_ns),
+			    .off_gpu = value_integer(pair->is_off_gpu)) < 0)
 			return -1;
 	if (!b->cut_short)
 		return 0;

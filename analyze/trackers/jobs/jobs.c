@@ -97,7 +97,8 @@ static int put_job(struct jobs *j, const struct job *job,
 		.depends_on = value_text(job->depends_on), .engine = value_text(engine_of(job)),
 		.client_id = job->client_id.known ? value_integer((int64_t)job->client_id.value)
 						  : VALUE_NONE,
-		.purpose = value_text(job->purpose));
+		.purpose = value_text(job->purpose),
+		.off_gpu = value_integer(job->timeline->queue.is_off_gpu));
 }
 
 static int publish(struct jobs *j, const struct job *job, struct error *err)

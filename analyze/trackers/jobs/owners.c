@@ -12,6 +12,8 @@
 
 #include "format/gpu/catalogue.h"
 
+const char job_driver_name[] = "(driver)";
+
 struct client {
 	struct identity submitter; /* the latest */
 	bool has_submitter;
@@ -27,8 +29,10 @@ void owners_deinit(struct owners *o)
 /* A name may be logged a little after the thread's first event. */
 static struct identity complete(const struct owners *o, struct identity who)
 {
-	if (who.process && who.pid != UNKNOWN)
+	if (who.process && who.pid != UNKNOWN) {
+		who.process = run_replace_stand_in(o->run, who.pid, who.process);
 		return who;
+	}
 
 	struct identity now = run_identify(o->run, who.tid);
 	return !who.process || now.pid != UNKNOWN ? now : who;

@@ -1,7 +1,7 @@
 /*
  * The gpu.* metrics. Each time comes from the jobs for which that stage is sure, and the others
  * give it bounds. Rings work side by side, so busy time is a union of spans and not their sum. Work
- * that is not the GPU's counts only for its ring, and the driver's own jobs count for no process.
+ * that is not the GPU's counts only for its ring, and the driver's own jobs count for "(driver)".
  */
 #include "analyze/trackers/jobs/tally.h"
 
@@ -88,7 +88,7 @@ static int add_part(struct group *group, const struct group *part, struct error 
 
 static struct group *obtain_leaf(struct tally *t, const struct job *job, struct error *err)
 {
-	const char *process = job->purpose ? NULL : job->owner.process;
+	const char *process = job->purpose ? job_driver_name : job->owner.process;
 	struct group *leaf =
 		obtain_group(t, (struct group_key){ .ring = job->ring, .process = process }, err);
 
