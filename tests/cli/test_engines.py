@@ -68,6 +68,12 @@ class Firmware(Trace):
         self.assertEqual(self.rows("SELECT engine, exec_ns / 1000, suspect FROM gpu_jobs ORDER BY context, seqno"),
                          [("rcs", 500, 0), ("rcs", 400, 0), ("rcs", 200, 0), ("vcs", 1100, 0), ("rcs", 700, 0)])
 
+    def test_only_the_time_when_both_had_a_job_on_the_engine_is_shared(self):
+        # The hog is there from 1,000 to 1,500, and with two jobs from 6,000 to 7,000.
+        self.load(job(GAME, "rcs3", 11, 1, 0, 9000), job(HOG, "rcs4", 21, 1, 1000, 1500),
+                  job(HOG, "rcs4", 21, 2, 6000, 7000), job(HOG, "rcs5", 31, 1, 6200, 6400))
+        self.assertEqual(self.rows("SELECT shared_ns FROM gpu_blocking WHERE waiter = 'game'"), [(1_500_000,)])
+
     def test_a_job_that_waited_while_others_shared_the_engine_is_in_doubt_and_later_ones_are_not(self):
         # Of the second job's wait, the hog may have had anything from 0 to 200.
         self.load(job(GAME, "rcs3", 11, 1, 0, 500), job(HOG, "rcs4", 21, 1, 50, 300),

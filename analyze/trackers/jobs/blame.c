@@ -141,7 +141,7 @@ static int share_out(struct blame *b, struct inquiry *q, int64_t begin_ns,
 				       holder_time_ns(holder, on_engine), 0 };
 
 		if (is_shared)
-			share.shared_ns = MAX(holder_end_ns(holder) - run_ns, 0);
+			share.shared_ns = holder_presence_ns(holder, run_ns);
 		if (add_share(b, q, holder->owner, share, err) < 0)
 			return -1;
 	}
@@ -200,8 +200,8 @@ int blame_take(struct blame *b, struct job *job, const struct rivals *rivals,
 	if (begin_ns < history->forgotten_ns || (!q.waiter->name && q.waiter->pid == UNKNOWN))
 		job->blocked_by = NULL;
 	return history_add(history, q.waiter,
-			   (struct span){ job->start_ns, job_time(job->done_ns) }, needed_from_ns,
-			   err);
+			   (struct span){ job->start_ns, job_time(job->done_ns) },
+			   job_time(job->run_ns), needed_from_ns, err);
 }
 
 int blame_finish(struct blame *b, struct error *err)

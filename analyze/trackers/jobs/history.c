@@ -7,6 +7,8 @@
 
 #define MIN_TRIMMED 256
 #define MAX_KEPT 65536
+/* Before this many executions, a holder is taken to have been on the engine all the time. */
+#define MAX_PRESENCE_STEPS 1024
 
 static void holder_destroy(struct holder *holder)
 {
@@ -59,6 +61,24 @@ int64_t holder_time_ns(const struct holder *holder, struct span span)
 	return total_until(holder, span.to_ns) - total_until(holder, span.from_ns);
 }
 
+int64_t holder_presence_ns(const struct holder *holder, int64_t from_ns)
+{
+	size_t count = holder->executions.count;
+	int64_t total_ns = 0, counted_from_ns = INT64_MAX;
+
+	for (size_t steps = 1; steps <= count; steps++) {
+		const struct execution *e = &holder->executions.items[count - steps];
+		int64_t end_ns = MIN(e->span.to_ns, counted_from_ns);
+		int64_t begin_ns = steps > MAX_PRESENCE_STEPS ? from_ns : MAX(e->run_ns, from_ns);
+
+		if (end_ns <= from_ns)
+			break;
+		total_ns += MAX(end_ns - begin_ns, 0);
+		counted_from_ns = MIN(counted_from_ns, begin_ns);
+	}
+	return total_ns;
+}
+
 static void unlink_holder(struct history *h, struct holder *holder)
 {
 	if (holder->older)
@@ -101,7 +121,8 @@ static void trim(struct history *h, int64_t needed_from_ns, int64_t now_ns)
 	h->kept_count = h->count;
 }
 
-static int append(struct history *h, struct holder *holder, struct span span, struct error *err)
+static int append(struct history *h, struct holder *holder, struct span span, int64_t run_ns,
+		  struct error *err)
 {
 	int64_t earlier_ns = 0;
 
@@ -110,6 +131,7 @@ static int append(struct history *h, struct holder *holder, struct span span, st
 
 		if (span.from_ns <= last->span.to_ns) {
 			last->span.to_ns = MAX(last->span.to_ns, span.to_ns);
+			last->run_ns = MIN(last->run_ns, run_ns);
 			return 0;
 		}
 		earlier_ns = last->earlier_ns + (last->span.to_ns - last->span.from_ns);
@@ -118,21 +140,21 @@ static int append(struct history *h, struct holder *holder, struct span span, st
 	struct execution *added = ARRAY_PUSH(&holder->executions, err);
 	if (!added)
 		return -1;
-	*added = (struct execution){ span, earlier_ns };
+	*added = (struct execution){ span, run_ns, earlier_ns };
 	h->count++;
 	return 0;
 }
 
-int history_add(struct history *h, const struct owner *owner, struct span span,
+int history_add(struct history *h, const struct owner *owner, struct span span, int64_t run_ns,
 		int64_t needed_from_ns, struct error *err)
 {
 	if (h->count >= MAX(2 * h->kept_count, MIN_TRIMMED))
 		trim(h, needed_from_ns, span.to_ns);
 	if (h->newest && h->newest->owner == owner)
-		return append(h, h->newest, span, err);
+		return append(h, h->newest, span, run_ns, err);
 
 	struct holder *holder = map_obtain(&h->by_owner, (uintptr_t)owner, sizeof(*holder), err);
-	if (!holder || append(h, holder, span, err) < 0)
+	if (!holder || append(h, holder, span, run_ns, err) < 0)
 		return -1;
 	unlink_holder(h, holder);
 	holder->owner = owner;

@@ -11,6 +11,7 @@ struct owner {
 
 struct execution {
 	struct span span;
+	int64_t run_ns;	    /* since when its job had been on the engine */
 	int64_t earlier_ns; /* the length of its owner's executions before it */
 };
 
@@ -32,7 +33,7 @@ struct history {
 
 void history_deinit(struct history *h);
 /* Spans come in order of their end. Nobody will ask about the time before @needed_from_ns. */
-int history_add(struct history *h, const struct owner *owner, struct span span,
+int history_add(struct history *h, const struct owner *owner, struct span span, int64_t run_ns,
 		int64_t needed_from_ns, struct error *err);
 
 static inline int64_t holder_end_ns(const struct holder *holder)
@@ -47,3 +48,5 @@ static inline int64_t holder_end_ns(const struct holder *holder)
 
 /* For how long @holder executed within @span. */
 int64_t holder_time_ns(const struct holder *holder, struct span span);
+/* The most time after @from_ns for which @holder had a job on the engine, executing or not. */
+int64_t holder_presence_ns(const struct holder *holder, int64_t from_ns);
