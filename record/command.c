@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -11,6 +12,9 @@
 #include "format/base/file.h"
 #include "record/system/clock.h"
 
+/* An end that is known this closely counts as exact. */
+#define EXACT_NS (5 * NS_PER_MS)
+
 /* What the child answers when it cannot go on. */
 struct failure {
 	int status;
@@ -18,24 +22,25 @@ struct failure {
 };
 
 /* The child's life up to exec. Returns only on failure, with errno set. */
-static int run_child(const struct command_setup *setup)
+static int run_child(const struct command_setup *setup, int64_t *started_ns)
 {
 	if (setup->stdout_to_stderr && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
 		return STATUS_RECORDER_FAILED;
 	if (setup->user && user_become(setup->user) < 0)
 		return STATUS_RECORDER_FAILED;
 	signals_restore(setup->signals);
+	*started_ns = clock_now_ns();
 	execvp(setup->argv[0], setup->argv);
 	return errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
 
-static _Noreturn void hold_child(const struct command_setup *setup, int socket)
+static _Noreturn void hold_child(const struct command_setup *setup, int socket, int64_t *started_ns)
 {
 	struct failure failure = { .status = STATUS_RECORDER_FAILED };
 	char go;
 
 	if (file_read_fully(socket, &go, 1) == 1) {
-		failure.status = run_child(setup);
+		failure.status = run_child(setup, started_ns);
 		failure.errnum = errno;
 		file_write_fully(socket, &failure, sizeof(failure));
 	}
@@ -52,29 +57,39 @@ int command_init(struct command *command, const struct command_setup *setup, str
 
 	AUTO_CLOSE int ours = pair[0];
 	AUTO_CLOSE int theirs = pair[1];
+	int64_t *started_ns = mmap(NULL, sizeof(*started_ns), PROT_READ | PROT_WRITE,
+				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (started_ns == MAP_FAILED)
+		return error_errno(err, errno, "cannot prepare to run %s", setup->argv[0]);
+	/* Reading the clock now also sets it up, which the child could not safely do. */
+	*started_ns = clock_now_ns();
+	*command = (struct command){ .program = setup->argv[0], .started_ns = started_ns };
+
 	pid_t pid = fork();
 
 	if (pid < 0)
 		return error_errno(err, errno, "cannot start a process for %s", setup->argv[0]);
 	if (pid == 0) {
 		close(ours);
-		hold_child(setup, theirs);
+		hold_child(setup, theirs, started_ns);
 	}
-	*command = (struct command){
-		.pid = pid,
-		.program = setup->argv[0],
-		.held = true,
-		.socket = take_fd(&ours),
-	};
+	command->pid = pid;
+	command->held = true;
+	command->socket = take_fd(&ours);
+	timekeeper_init(&command->timekeeper, pid);
 	return 0;
 }
 
 void command_deinit(struct command *command)
 {
-	if (!command->held)
-		return;
-	close(command->socket);
-	waitpid(command->pid, NULL, 0);
+	timekeeper_deinit(&command->timekeeper);
+	if (command->held) {
+		close(command->socket);
+		waitpid(command->pid, NULL, 0);
+	}
+	if (command->started_ns)
+		munmap(command->started_ns, sizeof(*command->started_ns));
 	*command = (struct command){ 0 };
 }
 
@@ -82,7 +97,6 @@ int command_release(struct command *command, struct error *err)
 {
 	struct failure failure = { .status = STATUS_RECORDER_FAILED };
 
-	command->started_ns = clock_now_ns();
 	if (file_write_fully(command->socket, "", 1) < 0) {
 		failure.errnum = errno;
 	} else if (file_read_fully(command->socket, &failure, sizeof(failure)) == 0) {
@@ -110,15 +124,48 @@ static pid_t peek_ended(idtype_t type, pid_t pid)
 
 bool command_has_ended(struct command *command)
 {
-	if (command->pid && !command->ended_ns && peek_ended(P_PID, command->pid))
-		command->ended_ns = clock_now_ns();
-	return command->ended_ns != 0;
+	if (command->pid && !command->end.to_ns) {
+		int64_t before_ns = clock_now_ns();
+
+		if (peek_ended(P_PID, command->pid))
+			command->end.to_ns = clock_now_ns();
+		else
+			command->end.from_ns = before_ns;
+	}
+	return command->end.to_ns != 0;
 }
 
-void command_reap_orphans(const struct command *command)
+void command_after_wait(struct command *command, int64_t from_ns, const struct stop_request *taken)
 {
-	for (pid_t pid; (pid = peek_ended(P_ALL, 0)) && pid != command->pid;)
+	if (command->end.to_ns)
+		return;
+	if (!taken) {
+		command->end.from_ns = from_ns;
+		return;
+	}
+	/*
+	 * A wait returns at once if the end came before it. One that lasted, with the recorder never
+	 * stopped, was ended by the command. The timekeeper knows better, where there is one.
+	 */
+	if (command_has_ended(command) && !command->timekeeper.connected && !taken->continued &&
+	    command->end.to_ns - from_ns > EXACT_NS)
+		command->end.from_ns = command->end.to_ns;
+}
+
+int64_t command_wall_min_ns(const struct command *command)
+{
+	int64_t from_ns = MAX(command->end.from_ns, *command->started_ns);
+
+	return command->end.to_ns - from_ns > EXACT_NS ? from_ns - *command->started_ns : UNKNOWN;
+}
+
+void command_reap_orphans(struct command *command)
+{
+	for (pid_t pid; (pid = peek_ended(P_ALL, 0)) && pid != command->pid;) {
 		waitpid(pid, NULL, 0);
+		if (pid == command->timekeeper.pid)
+			command->timekeeper.pid = 0;
+	}
 }
 
 void command_signal(const struct command *command, struct stop_request request)
@@ -138,12 +185,16 @@ bool command_wait(struct command *command, const struct signals *signals, int64_
 {
 	while (!command_has_ended(command)) {
 		struct pollfd signal = { .fd = signals->fd, .events = POLLIN };
-		int64_t left_ns = deadline_ns - clock_now_ns();
+		int64_t now_ns = clock_now_ns(), left_ns = deadline_ns - now_ns;
 
 		if (left_ns <= 0)
 			return false;
 		poll(&signal, 1, (int)(MIN(left_ns, 60 * NS_PER_S) / NS_PER_MS) + 1);
-		command_signal(command, signals_take(signals));
+
+		struct stop_request taken = signals_take(signals);
+
+		command_after_wait(command, now_ns, &taken);
+		command_signal(command, taken);
 		command_reap_orphans(command);
 	}
 
@@ -153,8 +204,9 @@ bool command_wait(struct command *command, const struct signals *signals, int64_
 	if (wait4(command->pid, &status, 0, &usage) < 0)
 		return false;
 	command->pid = 0;
+	timekeeper_narrow(&command->timekeeper, &command->end);
 	*ret = (struct record_usage){
-		.wall_ns = command->ended_ns - command->started_ns,
+		.wall_ns = MAX(command->end.to_ns - *command->started_ns, 0),
 		.user_ns = timeval_ns(usage.ru_utime),
 		.system_ns = timeval_ns(usage.ru_stime),
 		.max_rss_kb = usage.ru_maxrss,

@@ -7,6 +7,7 @@
 
 #include "format/log/record.h"
 #include "record/system/signals.h"
+#include "record/system/timekeeper.h"
 #include "record/system/user.h"
 
 /* As timeout(1) and env(1) have them. */
@@ -26,8 +27,9 @@ struct command {
 	const char *program;
 	bool held;
 	int socket; /* while held: a byte releases the child, which answers only if it fails */
-	int64_t started_ns;
-	int64_t ended_ns; /* 0 until it is seen to have ended */
+	int64_t *started_ns; /* shared with the child, which sets it just before exec */
+	struct end_time end; /* when it was last known to run, and when first seen ended, or 0 */
+	struct timekeeper timekeeper;
 };
 
 int command_init(struct command *command, const struct command_setup *setup, struct error *err);
@@ -37,8 +39,15 @@ void command_deinit(struct command *command);
 /* Returns 0 once the command runs; otherwise the exit status to give, with @err set. */
 int command_release(struct command *command, struct error *err);
 bool command_has_ended(struct command *command);
+/*
+ * Learns what it can of the command's end from a wait for signals that began at @from_ns. @taken is
+ * what has just been taken after it, or NULL if no signal came.
+ */
+void command_after_wait(struct command *command, int64_t from_ns, const struct stop_request *taken);
+/* After command_wait(): the least that its wall time can be, or UNKNOWN if that time is exact. */
+int64_t command_wall_min_ns(const struct command *command);
 /* Reaps the descendants that lost their parents and have ended. */
-void command_reap_orphans(const struct command *command);
+void command_reap_orphans(struct command *command);
 /* Passes @request on, unless the terminal has delivered it already. */
 void command_signal(const struct command *command, struct stop_request request);
 /*

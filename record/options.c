@@ -8,6 +8,8 @@
 
 #include "format/base/units.h"
 
+static const char default_output[] = "fenceline.fln";
+
 #define DEFAULT_INTERVAL_NS (100 * NS_PER_MS)
 #define MIN_INTERVAL_NS (100 * NS_PER_US)
 #define MAX_TIME_NS (NS_PER_S * 3600 * 24 * 3650)
@@ -371,7 +373,7 @@ static int settle_rotation(struct options *o, struct error *err)
 int options_init(struct options *options, int argc, char **argv, struct error *err)
 {
 	*options = (struct options){
-		.output = "fenceline.fln",
+		.output = default_output,
 		.interval_ns = DEFAULT_INTERVAL_NS,
 		.defaults = true,
 		.after_trigger_ns = UNKNOWN,
@@ -381,6 +383,7 @@ int options_init(struct options *options, int argc, char **argv, struct error *e
 		return -1;
 	if (options->all && options->pids.count)
 		return error_set(err, "--all and --pid exclude each other; give one of them");
+	options->output_is_default = options->output == default_output;
 	if (!options->command && !options->pids.count)
 		options->all = true;
 	return settle_rotation(options, err) < 0 ? -1 : settle_flight(options, err);

@@ -20,6 +20,7 @@ typedef ARRAY(pid_t) pid_list;
 struct options {
 	enum action action;
 	const char *output;
+	bool output_is_default;
 	int64_t duration_ns; /* 0: no limit */
 	int64_t interval_ns;
 	pid_list pids;

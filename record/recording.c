@@ -21,6 +21,8 @@
 #define CONGESTION_PAUSE_NS (10 * NS_PER_MS)
 /* How long a command has to end once it is told to. */
 #define GRACE_NS (5 * NS_PER_S)
+/* A recording that is this much longer than its command gets a note. */
+#define OVERHANG_NS (250 * NS_PER_MS)
 
 /* Started in this order and stopped in reverse, so that the trace spans every sample. */
 static const struct source_type *const source_types[] = {
@@ -150,9 +152,10 @@ static int run_pass(struct recording *r, struct error *err)
 	return pass.flush ? store_flush(r->store, err) : 0;
 }
 
-static void take_signals(struct recording *r)
+static void take_signals(struct recording *r, int64_t waited_from_ns)
 {
 	r->stop = signals_take(&r->signals);
+	command_after_wait(&r->command, waited_from_ns, &r->stop);
 	r->reap_orphans = r->command.pid && !command_has_ended(&r->command);
 	if (r->stop.dump && !r->host.options->keep_last_ns)
 		text_message("SIGUSR1 asks for a dump, which needs --keep-last");
@@ -177,13 +180,16 @@ static int run(struct recording *r, struct error *err)
 	for (int congested = 0;;) {
 		int64_t due_ns = store_due_ns(r, congested);
 		struct loop_wakeup wakeup = { r->signals.fd, MIN(due_ns, end_ns), congested };
+		int64_t from_ns = clock_now_ns();
 		int signalled = loop_wait(r->loop, wakeup, err);
 
 		if (signalled < 0)
 			return -1;
 		if (signalled)
-			take_signals(r);
-		if (r->stop.signal || r->command.ended_ns || clock_now_ns() >= end_ns)
+			take_signals(r, from_ns);
+		else
+			command_after_wait(&r->command, from_ns, NULL);
+		if (r->stop.signal || r->command.end.to_ns || clock_now_ns() >= end_ns)
 			return 0;
 		congested = store_is_congested(r->store, err);
 		if (congested < 0 || (!congested && run_pass(r, err) < 0))
@@ -195,6 +201,22 @@ static void put_stop(const struct recording *r)
 {
 	run_info_put(&r->host, INFO_STOPPED_BY,
 		     bytes_of(r->stop.signal ? signals_name(r->stop.signal) : "--duration"));
+}
+
+/* Says what the recorder's own delay has done to a run that ended at @end_ns. */
+static void put_delay(const struct recording *r, int64_t end_ns)
+{
+	int64_t wall_min_ns = command_wall_min_ns(&r->command);
+	int64_t overhang_ns = *r->command.started_ns - r->started_ns +
+			      MAX(end_ns - r->command.end.to_ns, 0);
+
+	if (wall_min_ns != UNKNOWN)
+		run_info_put_number(&r->host, INFO_WALL_MIN_NS, wall_min_ns);
+	if (overhang_ns > OVERHANG_NS)
+		source_note(&r->host, "command",
+			    "the recorder was held up, so the recording is %s longer than the "
+			    "command ran; shares of time, such as gpu.busy, count that too",
+			    units_time(overhang_ns).text);
 }
 
 /* Tells the command to end if it has not, and stores its totals. Returns the exit status. */
@@ -218,6 +240,7 @@ static int finish_command(struct recording *r, int64_t ts_ns)
 	/* Any other status is the command's own, such as that of a crash on its way out. */
 	if (signal && (record.usage.exit_status == 0 || record.usage.exit_status == 128 + signal))
 		put_stop(r);
+	put_delay(r, ts_ns);
 	source_put(&r->host, &record);
 	/* It is no failure of the command that we ended it when the duration was over. */
 	if (timed_out && record.usage.exit_status == 128 + SIGTERM)
@@ -241,7 +264,7 @@ static void print_closing_line(const struct recording *r, const struct record *e
 static int finish(struct recording *r, struct error *err)
 {
 	put_trigger(r, TRIGGER_END,
-		    r->command.ended_ns ? "the command ended" : "the recording was stopped");
+		    r->command.end.to_ns ? "the command ended" : "the recording was stopped");
 	if (loop_stop(r->loop, err) < 0)
 		return -1;
 
@@ -283,6 +306,7 @@ static void recording_deinit(struct recording *r)
 	close_fd(&r->signals.fd);
 	user_deinit(&r->user);
 	event_plan_deinit(&r->plan);
+	free(r->common.id_uses);
 }
 
 int recording_run(const struct options *options, struct error *err)

@@ -127,6 +127,8 @@ static void put_times(const struct source_host *host)
 		run_info_put(host, "started_at", bytes_of(text));
 	run_info_put(host, "clock", bytes_of("mono"));
 	run_info_put_number(host, "realtime_offset_ns", realtime_ns - monotonic_ns);
+	if (clock_offset_ns())
+		run_info_put_number(host, "time_namespace_offset_ns", clock_offset_ns());
 	run_info_put_number(host, "interval_ns", host->options->interval_ns);
 }
 

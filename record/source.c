@@ -5,6 +5,40 @@
 
 #include "format/base/text.h"
 
+/* The kernel's PID_MAX_LIMIT. Only the pages of the table that are used take memory. */
+#define ID_COUNT (1 << 22)
+
+enum id_use {
+	ID_TRACED = 1,
+	ID_SAMPLED = 2,
+};
+
+int source_watch_ids(const struct source_host *host, struct error *err)
+{
+	host->common->id_uses = allocate(ID_COUNT, 1, err);
+	return host->common->id_uses ? 0 : -1;
+}
+
+static void use_id(const struct source_host *host, int64_t tid, enum id_use use)
+{
+	struct source_common *common = host->common;
+
+	if (!common->id_uses || common->told_of_ids || tid <= 0 || tid >= ID_COUNT)
+		return;
+	common->id_uses[tid] |= (uint8_t)use;
+	common->told_of_ids = common->id_uses[tid] == (ID_TRACED | ID_SAMPLED);
+	if (common->told_of_ids)
+		source_note(host, SOURCE_LIMIT,
+			    "id %d is one thread in this pid namespace and another in the trace, so "
+			    "names and processes may be mixed up; record in the host's namespace",
+			    (int)tid);
+}
+
+void source_saw_traced_id(const struct source_host *host, int64_t tid)
+{
+	use_id(host, tid, ID_TRACED);
+}
+
 static void count_record(struct source_totals *totals, const struct record *record)
 {
 	switch (record->type) {
@@ -37,6 +71,8 @@ void source_put(const struct source_host *host, const struct record *record)
 			moved.gap.to_ns = MAX(moved.gap.to_ns, moved.ts_ns);
 		record = &moved;
 	}
+	if (record->type == RECORD_THREAD)
+		use_id(host, record->thread.tid, ID_SAMPLED);
 	count_record(&common->totals, record);
 	common->sink.put(common->sink.context, record);
 }

@@ -50,6 +50,8 @@ struct source_common {
 	uint32_t series_count;
 	uint32_t turn;
 	bool told_of_sudo;
+	uint8_t *id_uses; /* by thread id, after source_watch_ids(); the owner of this frees it */
+	bool told_of_ids;
 };
 
 /* A descriptor that wakes its source's drain. */
@@ -88,6 +90,16 @@ void source_note(const struct source_host *host, const char *source, const char 
  */
 void source_refused(const struct source_host *host, const char *source, const char *format, ...)
 	PRINTF_LIKE(3, 4);
+
+/* The source of a note that says a result may be wrong. No gate passes on a run that has one. */
+#define SOURCE_LIMIT "limit"
+
+/*
+ * For a trace whose thread ids are not /proc's. The log knows a thread by its id alone, so from now
+ * on a note is written if a traced thread and a sampled one have the same.
+ */
+int source_watch_ids(const struct source_host *host, struct error *err);
+void source_saw_traced_id(const struct source_host *host, int64_t tid);
 
 /* Returns a series id that no other source has. */
 uint32_t source_series_id(const struct source_host *host);

@@ -133,15 +133,21 @@ static int take_gap(struct description *d, const struct record *record, struct e
 							 : put_gap(d, &gap, err);
 }
 
-/* How much of the recording came before this log. */
-static int64_t skipped_ns(const struct description *d)
+/* The time that the run's description gives under @key, or @absent. */
+static int64_t info_ns(const struct description *d, const char *key, int64_t absent)
 {
-	struct value text = info_value(d, INFO_SKIPPED_NS);
+	struct value text = info_value(d, key);
 	uint64_t ns;
 
 	if (text.kind == VALUE_NULL || !units_parse_u64(bytes_of(text.text), &ns))
-		return 0;
+		return absent;
 	return (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
+}
+
+/* How much of the recording came before this log. */
+static int64_t skipped_ns(const struct description *d)
+{
+	return info_ns(d, INFO_SKIPPED_NS, 0);
 }
 
 /* The log keeps the recording's time, so that a converted piece is moved only once. */
@@ -275,6 +281,31 @@ static int put_run(struct description *d, int64_t events, struct error *err)
 		       .level = value_text(tables_level_name(d->run->sink->wanted)));
 }
 
+/* The command's time, as far as it lies in the window. It has bounds if its end was seen late. */
+static int put_wall_time(struct description *d, struct error *err)
+{
+	struct run *run = d->run;
+	int64_t wall_ns = elapsed(MAX(run->losses.window_from_ns, run->outcome.first_ns),
+				  run->outcome.last_ns);
+
+	if (d->wall_ns != UNKNOWN)
+		wall_ns = MIN(wall_ns, d->wall_ns);
+	if (wall_ns == UNKNOWN)
+		return 0;
+
+	int64_t least_ns = info_ns(d, INFO_WALL_MIN_NS, RECORD_MAX_NS) - skipped_ns(d);
+	struct bounded figure = { .value = (double)wall_ns,
+				  .low = (double)MIN(MAX(least_ns, 0), wall_ns),
+				  .high = (double)wall_ns };
+
+	if (figure.low < figure.high &&
+	    run_note(run, err, "command",
+		     "the command's end was seen late, so wall.time is between %s and %s",
+		     units_time((int64_t)figure.low).text, units_time(wall_ns).text) < 0)
+		return -1;
+	return run_bounded_metric(run, "wall.time", SCOPE_RUN, figure, "ns", err);
+}
+
 static int description_finish(void *tracker, struct error *err)
 {
 	struct description *d = tracker;
@@ -292,15 +323,7 @@ static int description_finish(void *tracker, struct error *err)
 			    .count = value_integer(count->count)) < 0)
 			return -1;
 	}
-
-	int64_t wall_ns = elapsed(MAX(run->losses.window_from_ns, run->outcome.first_ns),
-				  run->outcome.last_ns);
-	if (d->wall_ns != UNKNOWN)
-		wall_ns = MIN(wall_ns, d->wall_ns);
-	if (wall_ns != UNKNOWN &&
-	    run_metric(run, "wall.time", SCOPE_RUN, (double)wall_ns, "ns", err) < 0)
-		return -1;
-	if (move_started_at(d, err) < 0 || apply_options(d, err) < 0 || put_pairs(d, err) < 0)
+	if (put_wall_time(d, err) < 0 || move_started_at(d, err) < 0 || apply_options(d, err) < 0 || put_pairs(d, err) < 0)
 		return -1;
 	return put_run(d, events, err);
 }

@@ -46,13 +46,17 @@ static int add_threads(struct counter_choice *c, pid_t pid, struct error *err)
 	buffer_printf(&path, "%s/proc", c->catalog.options->sysroot);
 
 	AUTO_CLOSE int proc_fd = open(buffer_string(&path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	int result = process_list_threads(proc_fd, pid, &tids, err);
+	struct pid_space ids = pid_space_of(proc_fd);
+	int result = process_list_threads(proc_fd, pid_space_to_proc(ids, pid), &tids, err);
 
 	if (result == 0 && tids.count == 0)
-		result = error_set(err, "there is no process %d; give a pid that ps lists", pid);
-	for (size_t i = 0; result == 0 && i < tids.count; i++)
-		result = add_place(c, (struct counter_place){ .tid = tids.items[i], .cpu = -1 },
-				   err);
+		result = process_refuse(ids, pid, err);
+	for (size_t i = 0; result == 0 && i < tids.count; i++) {
+		pid_t tid = pid_space_from_proc(ids, tids.items[i]);
+
+		if (tid)
+			result = add_place(c, (struct counter_place){ .tid = tid, .cpu = -1 }, err);
+	}
 	free(tids.items);
 	return result;
 }

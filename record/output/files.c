@@ -12,6 +12,7 @@
 #include "format/base/file.h"
 #include "format/base/text.h"
 #include "format/base/units.h"
+#include "record/output/claims.h"
 #include "record/output/output.h"
 #include "record/system/clock.h"
 
@@ -29,6 +30,8 @@ struct log_files {
 	struct bytes stem;
 	const char *extension;
 	bool is_stdout, is_stream;
+	int claims;
+	bool has_rival; /* another recorder was rotating under the same name when we began */
 
 	struct output *output; /* NULL between files */
 	char path[PATH_MAX];
@@ -106,10 +109,28 @@ static int adopt_piece(struct log_files *f, const char *entry, const char *stem,
 	if (strcmp(basename(path), entry) != 0 || lstat(path, &status) < 0)
 		return 0;
 	f->current.number = MAX(f->current.number, number);
-	if (!S_ISREG(status.st_mode) || !is_log(path))
+	if (f->has_rival || !S_ISREG(status.st_mode) || !is_log(path) ||
+	    claims_is_anothers(f->claims, path))
 		return 0;
 	f->disk_bytes += (uint64_t)status.st_size;
 	return add_piece(f, (struct piece){ number, (uint64_t)status.st_size }, err);
+}
+
+/* Number 0, which no piece has, stands for them all. Every recorder that rotates there holds it. */
+static int claim_pieces(struct log_files *f, struct error *err)
+{
+	char path[PATH_MAX];
+
+	if (name_file(f, 0, path, err) < 0)
+		return -1;
+	f->has_rival = !claims_take(f->claims, path);
+	if (!f->has_rival)
+		return 0;
+	claims_share(f->claims, path);
+	text_message("another recorder is rotating %s; each deletes only its own pieces, and has "
+		     "its own --max-disk",
+		     f->options->output);
+	return 0;
 }
 
 /* A service that restarts must not get a new allowance of disk each time. */
@@ -135,21 +156,47 @@ static int adopt_pieces(struct log_files *f, struct error *err)
 	return status;
 }
 
-/* Anyone can guess a numbered name, so whatever has it already is passed over, and never opened. */
+/* Taking the first name also replaces FILE.old, so that must not be another's log either. */
+static bool claim_path(const struct log_files *f, bool replaces)
+{
+	char old[PATH_MAX + sizeof(".old")];
+
+	snprintf(old, sizeof(old), "%s.old", f->path);
+	return !(replaces && claims_is_anothers(f->claims, old)) && claims_take(f->claims, f->path);
+}
+
+/*
+ * Anyone can guess a numbered name, so whatever has it already is passed over, and never opened. So
+ * is a name that another recorder has claimed, unless it is the one file that the user asked for.
+ */
 static int open_next(struct log_files *f, enum output_mode first_mode, struct error *err)
 {
+	const struct options *options = f->options;
+
 	f->synced_ns = clock_now_ns();
-	do {
+	for (;;) {
 		f->current = (struct piece){ .number = f->current.number + 1 };
 		if (name_file(f, f->current.number, f->path, err) < 0)
 			return -1;
 
-		bool numbered = f->current.number > 1 || f->options->rotate_bytes;
-		f->output =
-			output_create(f->path, numbered ? OUTPUT_NEW : first_mode, &f->owner, err);
-	} while (!f->output && err->errnum == EEXIST &&
-		 (f->options->rotate_bytes || first_mode != OUTPUT_AS_TYPED));
-	return f->output ? 0 : -1;
+		bool numbered = f->current.number > 1 || options->rotate_bytes;
+		enum output_mode mode = numbered ? OUTPUT_NEW : first_mode;
+
+		if (!(mode == OUTPUT_AS_TYPED && output_names_stream(f->path)) &&
+		    !claim_path(f, !numbered)) {
+			if (numbered || options->output_is_default || options->keep_last_ns)
+				continue;
+			return error_set(err,
+					 "another recorder is writing %s or %s.old; give -o another name",
+					 f->path, f->path);
+		}
+		f->output = output_create(f->path, mode, &f->owner, err);
+		if (f->output)
+			return 0;
+		claims_release(f->claims, f->path);
+		if (err->errnum != EEXIST || mode == OUTPUT_AS_TYPED)
+			return -1;
+	}
 }
 
 static int open_first(struct log_files *f, struct error *err)
@@ -163,16 +210,19 @@ static int open_first(struct log_files *f, struct error *err)
 			return error_set(err,
 					 "rotation numbers files; give -o a file's name, not %s",
 					 options->output);
-		if (adopt_pieces(f, err) < 0)
+		if (claim_pieces(f, err) < 0 || adopt_pieces(f, err) < 0)
 			return -1;
 	}
 	if (open_next(f, OUTPUT_AS_TYPED, err) < 0)
 		return -1;
 	f->is_stdout = output_is_stdout(f->output);
 	f->is_stream = output_is_stream(f->output);
+	if (!options->rotate_bytes && f->current.number > 1)
+		text_message("another recorder is writing %s, so this one writes %s",
+			     options->output, f->path);
 	if (options->keep_last_ns && !f->is_stream) {
 		output_destroy(take_pointer(&f->output));
-		f->current.number = 0;
+		f->current.number--;
 	}
 	return 0;
 }
@@ -186,6 +236,7 @@ struct log_files *log_files_create(const struct options *options, const struct u
 	if (!f)
 		return NULL;
 	f->options = options;
+	f->claims = claims_open(options->output);
 	f->owner = (struct user){ .known = owner->known, .uid = owner->uid, .gid = owner->gid };
 	f->extension = strcmp(options->output + stem_size, EXTENSION) == 0 ? EXTENSION : "";
 	f->stem = (struct bytes){ options->output, size - strlen(f->extension) };
@@ -200,6 +251,7 @@ void log_files_destroy(struct log_files *f)
 	if (!f)
 		return;
 	output_destroy(f->output);
+	close_fd(&f->claims);
 	free(f->pieces.items);
 	free(f);
 }
@@ -238,7 +290,7 @@ static int make_room(struct log_files *f, size_t size, struct error *err)
 
 		if (name_file(f, oldest->number, path, err) < 0)
 			return -1;
-		if (unlink(path) < 0 && errno != ENOENT)
+		if (!claims_is_anothers(f->claims, path) && unlink(path) < 0 && errno != ENOENT)
 			return error_errno(err, errno, "cannot delete %s to keep to --max-disk",
 					   path);
 		f->disk_bytes -= oldest->size;
@@ -296,5 +348,8 @@ int log_files_close(struct log_files *f, struct error *err)
 	f->has_id = false;
 	if (f->options->keep_last_ns)
 		text_message("wrote %s, %s", log_files_name(f), units_size(f->current.size).text);
-	return f->options->rotate_bytes ? add_piece(f, f->current, err) : 0;
+	if (!f->options->rotate_bytes)
+		return 0;
+	claims_release(f->claims, f->path);
+	return add_piece(f, f->current, err);
 }

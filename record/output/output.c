@@ -39,6 +39,13 @@ static bool names_stdout(const char *path)
 	       named.st_ino == standard.st_ino;
 }
 
+bool output_names_stream(const char *path)
+{
+	struct stat status;
+
+	return names_stdout(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
 static int refuse_name(const struct output *output, const char *action, int errnum,
 		       struct error *err)
 {

@@ -16,6 +16,9 @@ enum output_mode {
 	OUTPUT_NEW,	 /* fail with EEXIST */
 };
 
+/* Whether OUTPUT_AS_TYPED would write to what is at @path, rather than make a file. */
+bool output_names_stream(const char *path);
+
 /* A new file belongs to @owner, if that user is known. Borrows @path. */
 struct output *output_create(const char *path, enum output_mode mode, const struct user *owner,
 			     struct error *err);

@@ -200,8 +200,7 @@ void readers_request(struct readers *r)
 
 void readers_wait(struct readers *r, int64_t timeout_ns)
 {
-	int64_t end_ns = clock_now_ns() + timeout_ns;
-	struct timespec end = { (time_t)(end_ns / NS_PER_S), (long)(end_ns % NS_PER_S) };
+	struct timespec end = clock_deadline(timeout_ns);
 
 	pthread_mutex_lock(&r->lock);
 	while (r->awaited_count && pthread_cond_timedwait(&r->done, &r->lock, &end) == 0)

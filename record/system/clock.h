@@ -1,4 +1,7 @@
-/* The run's clock. */
+/*
+ * The run's clock is the host's CLOCK_MONOTONIC, which the kernel puts on trace and perf records.
+ * In a time namespace, clock_gettime() and absolute timeouts differ from that by an offset.
+ */
 #pragma once
 
 #include <time.h>
@@ -15,7 +18,12 @@ static inline int64_t clock_read_ns(clockid_t clock)
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
+/* How far our CLOCK_MONOTONIC is ahead of the host's. It is signed. */
+int64_t clock_offset_ns(void);
+/* An absolute timeout on CLOCK_MONOTONIC, for calls such as pthread_cond_timedwait(). */
+struct timespec clock_deadline(int64_t timeout_ns);
+
 static inline int64_t clock_now_ns(void)
 {
-	return clock_read_ns(CLOCK_MONOTONIC);
+	return clock_read_ns(CLOCK_MONOTONIC) - clock_offset_ns();
 }

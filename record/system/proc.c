@@ -74,3 +74,22 @@ bool proc_parse_id(const char *name, pid_t *ret)
 	*ret = (pid_t)id;
 	return true;
 }
+
+/* The first line is "monotonic SECONDS NANOSECONDS", where only the seconds have a sign. */
+bool proc_parse_time_offset(struct bytes text, int64_t *ret_ns)
+{
+	struct bytes line = bytes_split(&text, '\n');
+	int64_t seconds, ns;
+
+	bytes_split(&line, ' ');
+	line = bytes_trim(line);
+
+	bool negative = bytes_consume(&line, "-");
+
+	if (!parse_number(bytes_split(&line, ' '), &seconds) ||
+	    !parse_number(bytes_trim(line), &ns) || seconds >= INT64_MAX / NS_PER_S ||
+	    ns >= NS_PER_S)
+		return false;
+	*ret_ns = (negative ? -seconds : seconds) * NS_PER_S + ns;
+	return true;
+}

@@ -30,3 +30,5 @@ bool proc_parse_schedstat(struct bytes text, struct proc_schedstat *ret);
 bool proc_parse_last_pid(struct bytes text, int64_t *ret);
 /* The name of a process's or thread's directory. */
 bool proc_parse_id(const char *name, pid_t *ret);
+/* The offset of CLOCK_MONOTONIC, which is signed, from timens_offsets. */
+bool proc_parse_time_offset(struct bytes text, int64_t *ret_ns);

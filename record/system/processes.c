@@ -17,7 +17,10 @@ int process_set_init(struct process_set *set, const char *sysroot, bool all, str
 	set->proc = opendir(buffer_string(&path));
 	if (!set->proc)
 		return error_errno(err, errno, "cannot open %s/proc", sysroot);
-	set->loadavg_fd = openat(dirfd(set->proc), "loadavg", O_RDONLY | O_CLOEXEC);
+	set->ids = pid_space_of(dirfd(set->proc));
+	/* loadavg knows only of the ids in our own namespace. Without it, every check scans. */
+	if (!all || set->ids.depth == 0)
+		set->loadavg_fd = openat(dirfd(set->proc), "loadavg", O_RDONLY | O_CLOEXEC);
 	return process_set_scan(set, err);
 }
 
@@ -29,12 +32,22 @@ void process_set_deinit(struct process_set *set)
 	map_deinit_free(&set->processes);
 }
 
+int process_refuse(struct pid_space ids, pid_t pid, struct error *err)
+{
+	if (ids.depth == 0)
+		return error_set(err, "there is no process %d; give a pid that ps lists", pid);
+	return error_set(err,
+			 "cannot find process %d, and /proc is another pid namespace's; give the "
+			 "pid that kill takes, or mount a /proc for this namespace",
+			 pid);
+}
+
 int process_set_follow(struct process_set *set, pid_t pid, struct error *err)
 {
-	struct process *process = map_get(&set->processes, (uint64_t)pid);
+	struct process *process = map_get(&set->processes, (uint64_t)pid_space_to_proc(set->ids, pid));
 
 	if (!process)
-		return error_set(err, "there is no process %d; give a pid that ps lists", pid);
+		return process_refuse(set->ids, pid, err);
 	process->followed = true;
 	return 0;
 }
@@ -119,6 +132,7 @@ static int forget_ended(struct process_set *set, struct error *err)
 /* Parents of new processes may be new themselves, and come in any order. */
 static void follow_children(struct process_set *set)
 {
+	pid_t reaper = set->reaper ? pid_space_to_proc(set->ids, set->reaper) : 0;
 	struct process *process;
 
 	for (bool changed = true; changed;) {
@@ -130,7 +144,7 @@ static void follow_children(struct process_set *set)
 			struct process *parent =
 				map_get(&set->processes, (uint64_t)process->parent);
 
-			if (process->parent == set->reaper || (parent && parent->followed))
+			if (process->parent == reaper || (parent && parent->followed))
 				process->followed = changed = true;
 		}
 	}

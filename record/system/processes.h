@@ -1,6 +1,8 @@
 /*
  * Which processes to follow: all of them, or some roots and whatever they start afterwards.
  * /proc has no portable list of children, so each new process is asked once for its parent.
+ *
+ * Ids are /proc's, except for `reaper` and the argument of process_set_follow(), which are ours.
  */
 #pragma once
 
@@ -8,6 +10,7 @@
 
 #include "format/base/buffer.h"
 #include "format/base/map.h"
+#include "record/system/pid_space.h"
 
 typedef ARRAY(pid_t) tid_list;
 
@@ -23,6 +26,7 @@ struct process {
 
 struct process_set {
 	DIR *proc;
+	struct pid_space ids;
 	struct map processes; /* by pid */
 	bool all;
 	pid_t reaper; /* its new children are orphans of followed processes; 0 for none */
@@ -48,3 +52,5 @@ int process_set_scan(struct process_set *set, struct error *err);
 int process_list_threads(int proc_fd, pid_t pid, tid_list *ret, struct error *err);
 /* Cheaper than listing them. UNKNOWN if the process is gone. */
 int64_t process_count_threads(int proc_fd, pid_t pid);
+/* Says that /proc does not show the process that we know as @pid. Returns -1. */
+int process_refuse(struct pid_space ids, pid_t pid, struct error *err);

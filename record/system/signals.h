@@ -16,6 +16,7 @@ struct signals {
 struct stop_request {
 	int signal;	    /* 0: none */
 	bool dump;	    /* SIGUSR1 came, with or without a signal to stop */
+	bool continued;	    /* SIGCONT came, so the recorder may have been stopped */
 	bool from_terminal; /* then the command has had it too */
 };
 

@@ -15,6 +15,8 @@
 
 /* This many descriptors are left for other sources, and for files that are opened briefly. */
 #define SPARE_DESCRIPTORS 32
+#define OTHER_IDS "/proc is another pid namespace's; mount one for this namespace"
+
 struct threads {
 	struct thread_sampler sampler;
 	struct process_set processes;
@@ -260,10 +262,16 @@ static int choose_processes(struct threads *s, struct error *err)
 		return 1;
 	if (process_set_follow(&s->processes, s->sampler.host->command_pid, &refusal) < 0) {
 		source_note(s->sampler.host, THREADS_NAME,
-			    "not recorded: the command is not in %s/proc", options->sysroot);
+			    "not recorded: the command is not in %s/proc%s", options->sysroot,
+			    s->sampler.ids.depth ? ": " OTHER_IDS : "");
 		return 0;
 	}
 	s->processes.reaper = getpid();
+	/* perf would report exits under our own ids, when it is too late to translate them. */
+	if (s->sampler.ids.depth) {
+		thread_note_exits(&s->sampler, OTHER_IDS);
+		return 1;
+	}
 	s->exits = exit_watch_create(s->sampler.host->command_pid, options->sysroot, &refusal);
 	s->sampler.watches_exits = s->exits;
 	if (!s->exits)
@@ -294,6 +302,9 @@ static int threads_init(struct threads *s, struct error *err)
 		return 0;
 	}
 	s->sampler.proc_fd = dirfd(s->processes.proc);
+	s->sampler.ids = s->processes.ids;
+	if (s->sampler.host->command_pid)
+		s->sampler.command_pid = pid_space_to_proc(s->sampler.ids, s->sampler.host->command_pid);
 	s->sampler.has_schedstat = has_schedstat(options->sysroot);
 	if (!s->sampler.has_schedstat)
 		source_note(s->sampler.host, THREADS_NAME,
@@ -328,12 +339,16 @@ static void threads_check(const struct options *options, FILE *out)
 	const char *times = "available";
 	struct error err;
 
-	buffer_printf(&path, "%s/proc/self", options->sysroot);
+	buffer_printf(&path, "%s/proc", options->sysroot);
 
-	AUTO_CLOSE int self = open(buffer_string(&path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int proc = open(buffer_string(&path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct exit_watch *exits = exit_watch_create(getpid(), options->sysroot, &err);
 
-	if (self < 0)
+	if (pid_space_of(proc).depth) {
+		exit_watch_destroy(take_pointer(&exits));
+		error_set(&err, OTHER_IDS);
+	}
+	if (faccessat(proc, "self/", F_OK, 0) < 0)
 		times = "unavailable: mount /proc";
 	else if (!has_schedstat(options->sysroot))
 		times = "in whole ticks: the kernel lacks CONFIG_SCHED_INFO";

@@ -90,8 +90,12 @@ void thread_note_exits(struct thread_sampler *s, const char *cause)
 
 static void open_clock(struct thread_sampler *s, struct thread *t)
 {
+	pid_t tid = pid_space_from_proc(s->ids, (pid_t)t->totals.tid);
+
 	t->clock_tried = true;
-	t->clock_fd = exit_clock_open((pid_t)t->totals.tid);
+	if (!tid)
+		return;
+	t->clock_fd = exit_clock_open(tid);
 	if (t->clock_fd >= s->fd_limit) {
 		close(take_fd(&t->clock_fd));
 		errno = EMFILE;
@@ -104,7 +108,7 @@ static void update_name(const struct thread_sampler *s, struct thread *t, struct
 			bool is_new)
 {
 	/* Until its exec, the command has the recorder's name. */
-	if (s->polls == 0 && t->totals.tid == s->host->command_pid)
+	if (s->polls == 0 && t->totals.tid == s->command_pid)
 		return;
 	name.size = MIN(name.size, sizeof(t->name) - 1);
 	if (!is_new && !s->write_all && bytes_is(name, t->name))

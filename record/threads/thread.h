@@ -12,6 +12,7 @@
 #pragma once
 
 #include "record/source.h"
+#include "record/system/pid_space.h"
 #include "record/system/proc.h"
 
 #define THREADS_NAME "threads"
@@ -37,6 +38,8 @@ struct thread_sampler {
 	const struct source_host *host;
 	ARRAY(struct thread *) list; /* as found, so a main thread is named before the others */
 	int proc_fd;
+	struct pid_space ids;
+	pid_t command_pid; /* as /proc has it, like every id that is written */
 	int fd_limit;
 	bool has_schedstat;
 	bool watches_exits;

@@ -11,11 +11,11 @@
 #include "format/base/file.h"
 #include "format/gpu/catalogue.h"
 #include "record/system/machine.h"
+#include "record/trace/markers.h"
 
 #define MAX_LIST_SIZE (16 << 20)
 #define MARKER_EVENT "ftrace:print"
 #define MARKER_FILE TRACE_MOUNT_POINT "/trace_marker"
-#define MARKER_OPTION "options/copy_trace_marker"
 #define NO_JOBS "no GPU job events; they appear when amdgpu or another DRM scheduler driver loads"
 #define NO_DEPS "this kernel has no events for job dependencies or fence waits"
 #define NO_MARKERS "before Linux 6.17, markers go to the main trace buffer only; add --take-markers"
@@ -235,7 +235,7 @@ static int enable_if_wanted(struct selection *s, const struct event *event, stru
 
 bool trace_events_copy_markers(const struct trace_instance *instance)
 {
-	return trace_instance_has(instance, MARKER_OPTION);
+	return trace_instance_has(instance, MARKERS_COPY_OPTION);
 }
 
 /* Why a program of @user, or of ours for NULL, could not write markers; or NULL. */
@@ -250,22 +250,34 @@ static const char *marker_obstacle(const struct user *user)
 	return NULL;
 }
 
+static bool names_markers(const struct options *options)
+{
+	struct event event = parse_event(bytes_of(MARKER_EVENT));
+
+	return is_named(options, &event) || options->trigger_marker || options->take_markers;
+}
+
+bool trace_events_want_markers(const struct options *options)
+{
+	return options->defaults || names_markers(options);
+}
+
 /* Programs write to the top level's trace_marker, which an instance sees only as a copy. */
 static int enable_markers(struct selection *s, struct error *err)
 {
 	const struct options *options = s->host->options;
 	struct event event = parse_event(bytes_of(MARKER_EVENT));
-	bool named = is_named(options, &event) || options->trigger_marker || options->take_markers;
+	bool named = names_markers(options);
 	/* Most programs write none, so by default this would only be noise. */
 	const char *obstacle = named ? marker_obstacle(s->host->command_user) : NULL;
 
-	if (!named && !options->defaults)
+	if (!trace_events_want_markers(options))
 		return 0;
 	if (obstacle)
 		source_note(s->host, "trace", "%s", obstacle);
-	if (trace_events_copy_markers(s->instance))
-		return enable(s, &event, MARKER_OPTION, err);
-	if (!options->take_markers)
+	if (named && markers_warning(s->instance->dir))
+		source_note(s->host, "trace", "%s", markers_warning(s->instance->dir));
+	if (!trace_events_copy_markers(s->instance) && !options->take_markers)
 		source_note(s->host, "trace", NO_MARKERS ", or write them to instances/%s/%s",
 			    s->instance->claim.name, "trace_marker");
 	return enable(s, &event, "options/markers", err);
@@ -355,11 +367,19 @@ static int print_markers(const struct options *options, const struct trace_insta
 		return -1;
 
 	const char *obstacle = marker_obstacle(user.known && !options->keep_root ? &user : NULL);
+	const char *refusal = markers_refusal(instance->dir);
+	const char *warning = markers_warning(instance->dir);
 
+	if (refusal) {
+		fprintf(out, "  markers: unavailable: %s\n", refusal);
+		return 0;
+	}
 	fprintf(out, "  markers: %s\n",
 		trace_events_copy_markers(instance) ? MARKER_EVENT : NO_MARKERS);
 	if (obstacle)
 		fprintf(out, "    %s\n", obstacle);
+	if (warning)
+		fprintf(out, "    %s\n", warning);
 	return 0;
 }
 

@@ -8,6 +8,7 @@
 
 /* Whether the command line needs a tracepoint, so that a failure to trace is an error. */
 bool trace_events_named(const struct options *options);
+bool trace_events_want_markers(const struct options *options);
 /* Whether the kernel can copy the top level's markers to @instance. */
 bool trace_events_copy_markers(const struct trace_instance *instance);
 /* Enables the events and writes their formats. @tasks and @watch are shown those that they need. */

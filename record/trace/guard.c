@@ -2,47 +2,19 @@
 #include "record/trace/guard.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "format/base/file.h"
-
-/* A copy of the log's descriptor, or of standard output, would keep a pipe's reader waiting. */
-static void close_all_but(const int *kept, size_t count, int limit)
-{
-	int highest = 0;
-
-	for (size_t i = 0; i < count; i++)
-		highest = MAX(highest, kept[i]);
-	/* close_range() needs Linux 5.9. */
-	if (syscall(SYS_close_range, highest + 1, ~0U, 0) == 0)
-		limit = highest;
-	for (int fd = 0; fd < limit; fd++) {
-		bool keep = false;
-
-		for (size_t i = 0; i < count; i++)
-			keep |= fd == kept[i];
-		if (!keep)
-			close(fd);
-	}
-}
+#include "record/system/helper.h"
 
 /* A byte dismisses it. */
 static _Noreturn void stand_guard(const struct guard_duty *duty, int socket, int fd_limit)
 {
 	const int kept[] = { duty->fds[0], duty->fds[1], socket };
-	sigset_t all;
 	char byte;
 
-	/* Out of reach of what is sent to the recorder's process group, or to its name. */
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, NULL);
-	setsid();
-	prctl(PR_SET_NAME, "fenceline-guard", 0L, 0L, 0L);
-	close_all_but(kept, ARRAY_SIZE(kept), fd_limit);
+	helper_detach("fenceline-guard", kept, ARRAY_SIZE(kept), fd_limit);
 	if (file_read_fully(socket, &byte, 1) != 1)
 		duty->undo(duty->context);
 	_exit(0);

@@ -13,6 +13,8 @@
 #include "format/base/file.h"
 #include "format/base/units.h"
 #include "format/ftrace/page.h"
+#include "record/system/clock.h"
+#include "record/system/machine.h"
 
 #define MAX_FILE_SIZE (1 << 20)
 #define DEBUGFS_MOUNT_POINT "/sys/kernel/debug/tracing"
@@ -134,6 +136,30 @@ static int configure(struct trace_instance *instance, struct error *err)
 	return stop_recording_names(instance, err);
 }
 
+/* Refuses a trace whose clock is not ours. Each CPU's statistics give the trace's present time. */
+static int check_clock(const struct trace_instance *instance, struct error *err)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	int64_t before_ns = clock_now_ns();
+	struct error absent;
+	uint64_t seconds, us;
+
+	if (trace_instance_read(instance, "per_cpu/cpu0/stats", &text, &absent) < 0)
+		return 0;
+
+	struct bytes now = machine_find_value(buffer_bytes(&text), "now ts", ':');
+
+	if (!units_parse_u64(bytes_split(&now, '.'), &seconds) || !units_parse_u64(now, &us))
+		return 0;
+
+	int64_t trace_ns = (int64_t)(seconds * NS_PER_S + us * NS_PER_US);
+
+	if (trace_ns >= before_ns - NS_PER_MS && trace_ns <= clock_now_ns() + NS_PER_MS)
+		return 0;
+	return error_set(err, "the trace's clock is not ours, as in a time namespace whose offset "
+			      "cannot be read; mount /proc, or record outside the namespace");
+}
+
 static int read_layout(struct trace_instance *instance, struct error *err)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
@@ -158,7 +184,7 @@ int trace_instance_init(struct trace_instance *instance, const char *sysroot, st
 		.uevents_fd = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC),
 	};
 	if (find_root(instance, sysroot, err) < 0 || create(instance, err) < 0 ||
-	    configure(instance, err) < 0)
+	    configure(instance, err) < 0 || check_clock(instance, err) < 0)
 		return -1;
 	return read_layout(instance, err);
 }

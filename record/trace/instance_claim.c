@@ -12,6 +12,7 @@
 #include "format/base/file.h"
 #include "format/base/text.h"
 #include "format/base/units.h"
+#include "record/trace/markers.h"
 
 #define PREFIX "fenceline-"
 /* Recorders in different pid namespaces may have the same pid. */
@@ -45,6 +46,13 @@ static bool is_our_name(const char *text)
 	       (!name.size || units_parse_u64(name, &number));
 }
 
+/* For an instance that cannot be removed yet: it must cost nothing, and block nobody's markers. */
+static void silence(int dir)
+{
+	file_set(dir, "events/enable", "0");
+	file_set(dir, MARKERS_COPY_OPTION, "0");
+}
+
 static void remove_if_dead(int instances, const char *name)
 {
 	AUTO_CLOSE int dir = open_directory(instances, name);
@@ -52,7 +60,7 @@ static void remove_if_dead(int instances, const char *name)
 	if (dir < 0 || flock(dir, LOCK_EX | LOCK_NB) < 0 || !is_switched_on(dir, STOP_OPTION))
 		return;
 	if (unlinkat(instances, name, AT_REMOVEDIR) < 0)
-		file_set(dir, "events/enable", "0");
+		silence(dir);
 }
 
 static void remove_dead(int instances)
@@ -81,7 +89,7 @@ static int remove_own(const struct instance_claim *claim, int patience_ms)
 		int errnum = errno;
 
 		if (!waited_ms)
-			file_set(claim->dir, "events/enable", "0");
+			silence(claim->dir);
 		if (errnum != EBUSY || waited_ms >= patience_ms)
 			return errnum;
 		poll(NULL, 0, RETRY_MS);

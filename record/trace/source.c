@@ -3,9 +3,13 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 
+#include "format/base/file.h"
 #include "format/base/units.h"
+#include "record/system/pid_space.h"
 #include "record/trace/events.h"
+#include "record/trace/markers.h"
 #include "record/trace/ring.h"
 #include "record/trace/top.h"
 
@@ -24,6 +28,10 @@ struct trace {
 	struct trace_top top;
 	bool has_top;
 	ARRAY(struct trace_ring) rings;
+	int switch_fd; /* our tracing_on, until it is found to be off; else -1 */
+	bool copies_markers;
+	bool watches_markers;	       /* they are wanted, and nothing has been noted yet */
+	struct buffer earlier_copiers; /* the instances that asked for markers before ours */
 };
 
 static void trace_destroy(void *source)
@@ -34,6 +42,8 @@ static void trace_destroy(void *source)
 		trace_ring_deinit(&t->rings.items[i]);
 	if (t->has_top)
 		trace_top_deinit(&t->top);
+	close_fd(&t->switch_fd);
+	buffer_deinit(&t->earlier_copiers);
 	trace_tasks_destroy(t->reader.tasks);
 	trace_watch_deinit(&t->reader.watch);
 	trace_instance_deinit(&t->reader.instance);
@@ -65,6 +75,64 @@ static int check_for_unload(struct trace_reader *reader, struct error *err)
 	return 0;
 }
 
+/* Another tool can stop every instance, as `trace-cmd stop -a` does, and no loss is counted. */
+static void check_for_stop(struct trace *t)
+{
+	const char *reason = "someone wrote 0 to the instance's tracing_on";
+	struct trace_reader *reader = &t->reader;
+	char on;
+
+	if (t->switch_fd < 0 || pread(t->switch_fd, &on, 1, 0) != 1 || on != '0')
+		return;
+	close(take_fd(&t->switch_fd));
+	source_put(reader->host,
+		   &(struct record){ RECORD_GAP, reader->settled_ns,
+				     .gap = { bytes_of(GAP_SOURCE_TRACE), UNKNOWN, UNKNOWN, UNKNOWN,
+					      bytes_of(reason) } });
+	source_note(reader->host, "trace", "events are missing: %s", reason);
+	trace_watch_doubt(&reader->watch, NEVER);
+}
+
+/* The options may change during the run, so they are read at each refresh and at both ends. */
+static void check_markers(struct trace *t)
+{
+	const struct source_host *host = t->reader.host;
+	int dir = t->reader.instance.dir;
+	AUTO_BUFFER struct buffer blocker = { 0 };
+
+	if (!t->watches_markers)
+		return;
+
+	const char *refusal = markers_refusal(dir);
+
+	if (refusal)
+		source_note(host, "trace", "%s", refusal);
+	else if (t->copies_markers &&
+		 markers_find_blocker(dir, buffer_string(&t->earlier_copiers), &blocker))
+		source_note(host, "trace",
+			    "markers are missing, because the stopped instance %s takes them first; "
+			    "write 0 to its " MARKERS_COPY_OPTION,
+			    buffer_string(&blocker));
+	t->watches_markers = !refusal && !blocker.size;
+}
+
+static int start_markers(struct trace *t, struct error *err)
+{
+	const struct trace_instance *instance = &t->reader.instance;
+
+	t->watches_markers = trace_events_want_markers(t->reader.host->options);
+	t->copies_markers = t->watches_markers && trace_events_copy_markers(instance);
+	if (t->copies_markers) {
+		markers_list_copiers(instance->dir, &t->earlier_copiers);
+		/* Ours is stopped only by someone else, which check_for_stop() reports. */
+		buffer_printf(&t->earlier_copiers, "/%s/", instance->claim.name);
+		if (trace_instance_write(instance, MARKERS_COPY_OPTION, "1", err) < 0)
+			return -1;
+	}
+	check_markers(t);
+	return 0;
+}
+
 static int trace_drain(void *source, struct drain_result *ret, struct error *err)
 {
 	struct trace *t = source;
@@ -75,6 +143,7 @@ static int trace_drain(void *source, struct drain_result *ret, struct error *err
 
 	/* Before Linux 6.1 a single event makes a ring readable, which is no reason to wake up. */
 	ret->idle = true;
+	check_for_stop(t);
 	if (check_for_unload(reader, err) < 0)
 		return -1;
 	for (size_t i = 0; i < t->rings.count; i++) {
@@ -170,7 +239,7 @@ static int set_up(struct trace *t, struct error *err)
 				 MAX(instance->page_size, t->top.instance.page_size), err);
 	if (!reader->pages)
 		return -1;
-	if (!trace_tasks_can_use_proc())
+	if (!pid_space_is_hosts(host->options->sysroot))
 		source_note(host, "trace", PID_NAMESPACE_NOTE);
 	return 0;
 }
@@ -187,6 +256,7 @@ static int trace_create(const struct source_host *host, void **ret, struct error
 	if (!t)
 		return -1;
 	t->reader.host = host;
+	t->switch_fd = -1;
 	if (trace_instance_init(&t->reader.instance, host->options->sysroot, err) < 0) {
 		trace_destroy(t);
 		if (named)
@@ -212,7 +282,10 @@ static int trace_start(void *source, struct error *err)
 	t->reader.settled_ns = clock_now_ns();
 	if (t->has_top && trace_instance_write(&t->top.instance, "tracing_on", "1", err) < 0)
 		return -1;
-	return trace_instance_write(&t->reader.instance, "tracing_on", "1", err);
+	if (trace_instance_write(&t->reader.instance, "tracing_on", "1", err) < 0)
+		return -1;
+	t->switch_fd = openat(t->reader.instance.dir, "tracing_on", O_RDONLY | O_CLOEXEC);
+	return start_markers(t, err);
 }
 
 static int trace_stop(void *source, struct error *err)
@@ -220,6 +293,11 @@ static int trace_stop(void *source, struct error *err)
 	struct trace *t = source;
 	int64_t stopped_ns = clock_now_ns();
 
+	check_for_stop(t);
+	check_markers(t);
+	if (t->copies_markers &&
+	    trace_instance_write(&t->reader.instance, MARKERS_COPY_OPTION, "0", err) < 0)
+		return -1;
 	if (trace_instance_write(&t->reader.instance, "tracing_on", "0", err) < 0 ||
 	    (t->has_top && trace_instance_write(&t->top.instance, "tracing_on", "0", err) < 0))
 		return -1;
@@ -235,8 +313,9 @@ static int trace_stop(void *source, struct error *err)
 
 static void trace_refresh(void *source)
 {
-	const struct trace *t = source;
+	struct trace *t = source;
 
+	check_markers(t);
 	trace_tasks_refresh(t->reader.tasks);
 }
 
@@ -248,7 +327,7 @@ static void trace_check(const struct options *options, FILE *out)
 	if (trace_instance_init(&instance, options->sysroot, &err) < 0 ||
 	    trace_events_check(options, &instance, out, &err) < 0)
 		fprintf(out, "trace: unavailable: %s\n", err.text);
-	else if (!trace_tasks_can_use_proc())
+	else if (!pid_space_is_hosts(options->sysroot))
 		fputs("  " PID_NAMESPACE_NOTE "\n", out);
 }
 

@@ -4,17 +4,16 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
-#include <sys/stat.h>
 
 #include "format/base/file.h"
 #include "format/base/map.h"
 #include "format/base/units.h"
 #include "format/ftrace/event_format.h"
+#include "record/system/pid_space.h"
 
 /* Past this the table starts afresh, and living threads are looked up again. */
 #define MAX_TASKS 16384
 #define MAX_CHANGES 65536
-#define INITIAL_PID_NAMESPACE_INODE 0xeffffffcU
 /* Every event starts with common_type, two bytes of flags, and common_pid. */
 #define COMMON_PID_OFFSET 4
 #define COMMON_SIZE 8
@@ -60,6 +59,7 @@ struct trace_tasks {
 	struct record_layout layout;
 	bool use_proc;
 	bool in_doubt;
+	bool noted_limit;
 	int64_t applied_ns;
 	struct map tasks;
 	int32_t familiar[FAMILIAR_SLOTS]; /* resolved tids, by their low bits: it spares a lookup */
@@ -75,15 +75,6 @@ struct trace_tasks {
 	} rename;
 };
 
-bool trace_tasks_can_use_proc(void)
-{
-	struct stat status;
-
-	/* A kernel without pid namespaces has no such file. */
-	return stat("/proc/self/ns/pid", &status) < 0 ||
-	       status.st_ino == INITIAL_PID_NAMESPACE_INODE;
-}
-
 struct trace_tasks *trace_tasks_create(const struct source_host *host,
 				       const struct record_layout *layout, struct error *err)
 {
@@ -93,7 +84,9 @@ struct trace_tasks *trace_tasks_create(const struct source_host *host,
 		return NULL;
 	t->host = host;
 	t->layout = *layout;
-	t->use_proc = trace_tasks_can_use_proc();
+	t->use_proc = pid_space_is_hosts(host->options->sysroot);
+	if (!t->use_proc && source_watch_ids(host, err) < 0)
+		trace_tasks_destroy(take_pointer(&t));
 	return t;
 }
 
@@ -181,9 +174,19 @@ static struct task *obtain_task(struct trace_tasks *t, int32_t tid, struct error
 {
 	struct task *task = map_obtain(&t->tasks, (uint64_t)tid, sizeof(*task), err);
 
-	if (task && !task->tid)
+	if (task && !task->tid) {
 		*task = (struct task){ .tid = tid, .pid = UNKNOWN };
+		source_saw_traced_id(t->host, tid);
+	}
 	return task;
+}
+
+static void note_limit(struct trace_tasks *t, const char *cause)
+{
+	if (!t->noted_limit)
+		source_note(t->host, SOURCE_LIMIT, "some traced threads may lack their name or process: %s",
+			    cause);
+	t->noted_limit = true;
 }
 
 static int enqueue(struct trace_tasks *t, const struct change *change, struct error *err)
@@ -193,7 +196,10 @@ static int enqueue(struct trace_tasks *t, const struct change *change, struct er
 	if (!item)
 		return -1;
 	*item = *change;
-	return t->queue.count < MAX_CHANGES ? 0 : trace_tasks_apply(t, INT64_MAX, err);
+	if (t->queue.count < MAX_CHANGES)
+		return 0;
+	note_limit(t, "too many began or were renamed between two drains");
+	return trace_tasks_apply(t, INT64_MAX, err);
 }
 
 static NOINLINE int see_thread(struct trace_tasks *t, int64_t ts_ns, int32_t tid, struct error *err)
@@ -372,6 +378,8 @@ int trace_tasks_apply(struct trace_tasks *t, int64_t ts_ns, struct error *err)
 	}
 	if (ts_ns != INT64_MAX)
 		t->applied_ns = MAX(t->applied_ns, ts_ns);
+	if (t->tasks.count > MAX_TASKS && !t->use_proc)
+		note_limit(t, "there are too many to remember, and /proc is not the host's");
 	if (t->in_doubt || t->tasks.count > MAX_TASKS) {
 		map_deinit_free(&t->tasks);
 		t->tasks = (struct map){ 0 };

@@ -12,9 +12,6 @@
 
 struct trace_tasks;
 
-/* False in a pid namespace, where /proc's ids are not the ones that the kernel traces. */
-bool trace_tasks_can_use_proc(void);
-
 struct trace_tasks *trace_tasks_create(const struct source_host *host,
 				       const struct record_layout *layout, struct error *err);
 void trace_tasks_destroy(struct trace_tasks *t);

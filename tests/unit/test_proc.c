@@ -85,6 +85,18 @@ static void only_numbers_name_processes(void **state)
 	assert_false(proc_parse_id("4294967297", &pid));
 }
 
+static void time_offset_has_signed_seconds(void **state)
+{
+	int64_t ns;
+
+	assert_true(proc_parse_time_offset(bytes_of("monotonic   60    7\nboottime 9 0\n"), &ns));
+	assert_int_equal(ns, 60000000007);
+	assert_true(proc_parse_time_offset(bytes_of("monotonic   -2 500000000\n"), &ns));
+	assert_int_equal(ns, -1500000000);
+	assert_false(proc_parse_time_offset(bytes_of(""), &ns));
+	assert_false(proc_parse_time_offset(bytes_of("monotonic 9999999999999 0\n"), &ns));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -94,6 +106,7 @@ int main(void)
 		cmocka_unit_test(schedstat_needs_three_numbers_that_fit),
 		cmocka_unit_test(last_pid_ends_loadavg),
 		cmocka_unit_test(only_numbers_name_processes),
+		cmocka_unit_test(time_offset_has_signed_seconds),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
