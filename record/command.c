@@ -144,8 +144,8 @@ void command_after_wait(struct command *command, int64_t from_ns, const struct s
 		return;
 	}
 	/*
-	 * A wait returns at once if the end came before it. One that lasted, with the recorder never
-	 * stopped, was ended by the command. The timekeeper knows better, where there is one.
+	 * A wait returns at once if the end came before it. One that lasted, with the recorder
+	 * never stopped, was ended by the command. The timekeeper knows better, where there is one.
 	 */
 	if (command_has_ended(command) && !command->timekeeper.connected && !taken->continued &&
 	    command->end.to_ns - from_ns > EXACT_NS)

@@ -207,8 +207,8 @@ static void put_stop(const struct recording *r)
 static void put_delay(const struct recording *r, int64_t end_ns)
 {
 	int64_t wall_min_ns = command_wall_min_ns(&r->command);
-	int64_t overhang_ns = *r->command.started_ns - r->started_ns +
-			      MAX(end_ns - r->command.end.to_ns, 0);
+	int64_t overhang_ns =
+		*r->command.started_ns - r->started_ns + MAX(end_ns - r->command.end.to_ns, 0);
 
 	if (wall_min_ns != UNKNOWN)
 		run_info_put_number(&r->host, INFO_WALL_MIN_NS, wall_min_ns);

@@ -144,7 +144,7 @@ static void put_machine(const struct source_host *host)
 	}
 	put_cpu_model(host);
 	run_info_put(host, "online_cpus",
-		 machine_read(host->options->sysroot, "sys/devices/system/cpu/online", &head));
+		     machine_read(host->options->sysroot, "sys/devices/system/cpu/online", &head));
 	put_list(host, "governor", "/sys/devices/system/cpu/cpufreq/policy*", describe_governor);
 	put_list(host, "gpu", MACHINE_GPUS, describe_gpu);
 }

@@ -28,10 +28,11 @@ static void use_id(const struct source_host *host, int64_t tid, enum id_use use)
 	common->id_uses[tid] |= (uint8_t)use;
 	common->told_of_ids = common->id_uses[tid] == (ID_TRACED | ID_SAMPLED);
 	if (common->told_of_ids)
-		source_note(host, SOURCE_LIMIT,
-			    "id %d is one thread in this pid namespace and another in the trace, so "
-			    "names and processes may be mixed up; record in the host's namespace",
-			    (int)tid);
+		source_note(
+			host, SOURCE_LIMIT,
+			"id %d is one thread in this pid namespace and another in the trace, so "
+			"names and processes may be mixed up; record in the host's namespace",
+			(int)tid);
 }
 
 void source_saw_traced_id(const struct source_host *host, int64_t tid)

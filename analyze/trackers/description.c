@@ -323,7 +323,8 @@ static int description_finish(void *tracker, struct error *err)
 			    .count = value_integer(count->count)) < 0)
 			return -1;
 	}
-	if (put_wall_time(d, err) < 0 || move_started_at(d, err) < 0 || apply_options(d, err) < 0 || put_pairs(d, err) < 0)
+	if (put_wall_time(d, err) < 0 || move_started_at(d, err) < 0 || apply_options(d, err) < 0 ||
+	    put_pairs(d, err) < 0)
 		return -1;
 	return put_run(d, events, err);
 }

@@ -186,9 +186,10 @@ static int open_next(struct log_files *f, enum output_mode first_mode, struct er
 		    !claim_path(f, !numbered)) {
 			if (numbered || options->output_is_default || options->keep_last_ns)
 				continue;
-			return error_set(err,
-					 "another recorder is writing %s or %s.old; give -o another name",
-					 f->path, f->path);
+			return error_set(
+				err,
+				"another recorder is writing %s or %s.old; give -o another name",
+				f->path, f->path);
 		}
 		f->output = output_create(f->path, mode, &f->owner, err);
 		if (f->output)

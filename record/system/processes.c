@@ -44,7 +44,8 @@ int process_refuse(struct pid_space ids, pid_t pid, struct error *err)
 
 int process_set_follow(struct process_set *set, pid_t pid, struct error *err)
 {
-	struct process *process = map_get(&set->processes, (uint64_t)pid_space_to_proc(set->ids, pid));
+	struct process *process =
+		map_get(&set->processes, (uint64_t)pid_space_to_proc(set->ids, pid));
 
 	if (!process)
 		return process_refuse(set->ids, pid, err);

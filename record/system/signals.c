@@ -63,7 +63,8 @@ struct stop_request signals_take(const struct signals *signals)
 	while (read(signals->fd, &info, sizeof(info)) == sizeof(info)) {
 		request.dump |= info.ssi_signo == SIGUSR1;
 		request.continued |= info.ssi_signo == SIGCONT;
-		if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGUSR1 || info.ssi_signo == SIGCONT)
+		if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGUSR1 ||
+		    info.ssi_signo == SIGCONT)
 			continue;
 		request.signal = (int)info.ssi_signo;
 		/* A hang-up also comes from the kernel, but may reach only a session's leader. */

@@ -304,7 +304,8 @@ static int threads_init(struct threads *s, struct error *err)
 	s->sampler.proc_fd = dirfd(s->processes.proc);
 	s->sampler.ids = s->processes.ids;
 	if (s->sampler.host->command_pid)
-		s->sampler.command_pid = pid_space_to_proc(s->sampler.ids, s->sampler.host->command_pid);
+		s->sampler.command_pid =
+			pid_space_to_proc(s->sampler.ids, s->sampler.host->command_pid);
 	s->sampler.has_schedstat = has_schedstat(options->sysroot);
 	if (!s->sampler.has_schedstat)
 		source_note(s->sampler.host, THREADS_NAME,

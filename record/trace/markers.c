@@ -49,10 +49,11 @@ static void list_copiers(int instance, bool stopped, struct buffer *ret)
 		return;
 	for (int i = 0; i < count; i++) {
 		const char *name = entries[i]->d_name;
-		bool listed = strcmp(name, "..") != 0 &&
-			      is_set_to(all, name, MARKERS_COPY_OPTION, '1');
+		bool listed =
+			strcmp(name, "..") != 0 && is_set_to(all, name, MARKERS_COPY_OPTION, '1');
 
-		/* The option is read again, since a recorder that is ending clears it and then stops. */
+		/* The option is read again, since a recorder that is ending clears it and then
+		 * stops. */
 		if (listed && (!stopped || (is_set_to(all, name, "tracing_on", '0') &&
 					    is_set_to(all, name, MARKERS_COPY_OPTION, '1'))))
 			buffer_printf(ret, "/%s/", name);

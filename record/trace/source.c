@@ -85,10 +85,9 @@ static void check_for_stop(struct trace *t)
 	if (t->switch_fd < 0 || pread(t->switch_fd, &on, 1, 0) != 1 || on != '0')
 		return;
 	close(take_fd(&t->switch_fd));
-	source_put(reader->host,
-		   &(struct record){ RECORD_GAP, reader->settled_ns,
-				     .gap = { bytes_of(GAP_SOURCE_TRACE), UNKNOWN, UNKNOWN, UNKNOWN,
-					      bytes_of(reason) } });
+	source_put(reader->host, &(struct record){ RECORD_GAP, reader->settled_ns,
+						   .gap = { bytes_of(GAP_SOURCE_TRACE), UNKNOWN,
+							    UNKNOWN, UNKNOWN, bytes_of(reason) } });
 	source_note(reader->host, "trace", "events are missing: %s", reason);
 	trace_watch_doubt(&reader->watch, NEVER);
 }
@@ -109,10 +108,11 @@ static void check_markers(struct trace *t)
 		source_note(host, "trace", "%s", refusal);
 	else if (t->copies_markers &&
 		 markers_find_blocker(dir, buffer_string(&t->earlier_copiers), &blocker))
-		source_note(host, "trace",
-			    "markers are missing, because the stopped instance %s takes them first; "
-			    "write 0 to its " MARKERS_COPY_OPTION,
-			    buffer_string(&blocker));
+		source_note(
+			host, "trace",
+			"markers are missing, because the stopped instance %s takes them first; "
+			"write 0 to its " MARKERS_COPY_OPTION,
+			buffer_string(&blocker));
 	t->watches_markers = !refusal && !blocker.size;
 }
 

@@ -184,8 +184,8 @@ static struct task *obtain_task(struct trace_tasks *t, int32_t tid, struct error
 static void note_limit(struct trace_tasks *t, const char *cause)
 {
 	if (!t->noted_limit)
-		source_note(t->host, SOURCE_LIMIT, "some traced threads may lack their name or process: %s",
-			    cause);
+		source_note(t->host, SOURCE_LIMIT,
+			    "some traced threads may lack their name or process: %s", cause);
 	t->noted_limit = true;
 }
 

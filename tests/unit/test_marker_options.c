@@ -101,9 +101,10 @@ static void only_a_later_copier_that_is_stopped_blocks(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup_teardown(only_the_markers_option_refuses, make_tree, remove_tree),
-		cmocka_unit_test_setup_teardown(only_a_later_copier_that_is_stopped_blocks, make_tree,
+		cmocka_unit_test_setup_teardown(only_the_markers_option_refuses, make_tree,
 						remove_tree),
+		cmocka_unit_test_setup_teardown(only_a_later_copier_that_is_stopped_blocks,
+						make_tree, remove_tree),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
