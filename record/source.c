@@ -19,27 +19,6 @@ int source_watch_ids(const struct source_host *host, struct error *err)
 	return host->common->id_uses ? 0 : -1;
 }
 
-static void use_id(const struct source_host *host, int64_t tid, enum id_use use)
-{
-	struct source_common *common = host->common;
-
-	if (!common->id_uses || common->told_of_ids || tid <= 0 || tid >= ID_COUNT)
-		return;
-	common->id_uses[tid] |= (uint8_t)use;
-	common->told_of_ids = common->id_uses[tid] == (ID_TRACED | ID_SAMPLED);
-	if (common->told_of_ids)
-		source_note(
-			host, SOURCE_LIMIT,
-			"id %d is one thread in this pid namespace and another in the trace, so "
-			"names and processes may be mixed up; record in the host's namespace",
-			(int)tid);
-}
-
-void source_saw_traced_id(const struct source_host *host, int64_t tid)
-{
-	use_id(host, tid, ID_TRACED);
-}
-
 static void count_record(struct source_totals *totals, const struct record *record)
 {
 	switch (record->type) {
@@ -60,7 +39,7 @@ static void count_record(struct source_totals *totals, const struct record *reco
 	}
 }
 
-void source_put(const struct source_host *host, const struct record *record)
+static void put(const struct source_host *host, const struct record *record)
 {
 	struct source_common *common = host->common;
 	struct record moved;
@@ -72,8 +51,6 @@ void source_put(const struct source_host *host, const struct record *record)
 			moved.gap.to_ns = MAX(moved.gap.to_ns, moved.ts_ns);
 		record = &moved;
 	}
-	if (record->type == RECORD_THREAD)
-		use_id(host, record->thread.tid, ID_SAMPLED);
 	count_record(&common->totals, record);
 	common->sink.put(common->sink.context, record);
 }
@@ -86,8 +63,8 @@ static PRINTF_LIKE(4, 0) void note(const struct source_host *host, const char *s
 	vsnprintf(text, sizeof(text), format, arguments);
 	if (show)
 		text_message("%s: %s", source, text);
-	source_put(host, &(struct record){ .type = RECORD_NOTE,
-					   .pair = { bytes_of(source), bytes_of(text) } });
+	put(host,
+	    &(struct record){ .type = RECORD_NOTE, .pair = { bytes_of(source), bytes_of(text) } });
 }
 
 void source_note(const struct source_host *host, const char *source, const char *format, ...)
@@ -111,6 +88,34 @@ void source_refused(const struct source_host *host, const char *source, const ch
 		text_message(
 			"recording what an ordinary user may; run with sudo for GPU jobs and the rest, or see --check");
 	host->common->told_of_sudo = true;
+}
+
+static void use_id(const struct source_host *host, int64_t tid, enum id_use use)
+{
+	struct source_common *common = host->common;
+
+	if (!common->id_uses || common->told_of_ids || tid <= 0 || tid >= ID_COUNT)
+		return;
+	common->id_uses[tid] |= (uint8_t)use;
+	common->told_of_ids = common->id_uses[tid] == (ID_TRACED | ID_SAMPLED);
+	if (common->told_of_ids)
+		source_note(
+			host, SOURCE_LIMIT,
+			"id %d is one thread in this pid namespace and another in the trace, so "
+			"names and processes may be mixed up; record in the host's namespace",
+			(int)tid);
+}
+
+void source_saw_traced_id(const struct source_host *host, int64_t tid)
+{
+	use_id(host, tid, ID_TRACED);
+}
+
+void source_put(const struct source_host *host, const struct record *record)
+{
+	if (record->type == RECORD_THREAD)
+		use_id(host, record->thread.tid, ID_SAMPLED);
+	put(host, record);
 }
 
 uint32_t source_series_id(const struct source_host *host)

@@ -16,10 +16,10 @@
 #define GPU_SLOTS 32
 #define GPU_NO_SLOT GPU_SLOTS
 
-#define GPU_JOB_KERNEL 1	  /* on the driver's own context, and without amdgpu_cs_ioctl */
-#define GPU_JOB_HANG 2		  /* stops its ring until the module is unloaded */
-#define GPU_JOB_LATE_DEPENDENCY 4 /* the scheduler learns of after_slot only when the job is next \
-				   */
+#define GPU_JOB_KERNEL 1 /* on the driver's own context, and without amdgpu_cs_ioctl */
+#define GPU_JOB_HANG 2	 /* stops its ring until the module is unloaded */
+/* The scheduler learns of after_slot only when the job is next. */
+#define GPU_JOB_LATE_DEPENDENCY 4
 
 struct gpu_request {
 	__u64 duration_ns;
