@@ -29,7 +29,7 @@ static int run_child(const struct command_setup *setup, int64_t *started_ns)
 	if (setup->user && user_become(setup->user) < 0)
 		return STATUS_RECORDER_FAILED;
 	signals_restore(setup->signals);
-	*started_ns = clock_now_ns();
+	*started_ns = clock_now_in_child_ns();
 	execvp(setup->argv[0], setup->argv);
 	return errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }

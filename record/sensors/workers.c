@@ -329,7 +329,7 @@ static bool is_worth_waiting(const struct workers *w)
 
 static void wait_for_a_read(struct workers *w)
 {
-	struct timespec end = timespec_of(clock_read_ns(CLOCK_MONOTONIC) + HAND_OVER_NS);
+	struct timespec end = clock_deadline(HAND_OVER_NS);
 
 	pthread_mutex_lock(&w->lock);
 	while (!w->unseen && pthread_cond_timedwait(&w->done, &w->lock, &end) == 0)

@@ -9,25 +9,33 @@
 
 /* A process with threads cannot change its time namespace, so this is read only once. */
 static pthread_once_t offset_once = PTHREAD_ONCE_INIT;
-static int64_t offset_ns;
+static int64_t offset_ns, children_offset_ns;
 
 static void read_offset(void)
 {
 	struct stat own, children;
 	struct file_head head;
 
-	/* The file describes the namespace of our children, which is nearly always ours too. */
-	if (stat("/proc/self/ns/time", &own) == 0 &&
-	    stat("/proc/self/ns/time_for_children", &children) == 0 &&
-	    own.st_ino != children.st_ino)
-		return;
-	proc_parse_time_offset(machine_read("/proc/self", "timens_offsets", &head), &offset_ns);
+	proc_parse_time_offset(machine_read("/proc/self", "timens_offsets", &head),
+			       &children_offset_ns);
+	/*
+	 * The file describes the namespace of our children, which is nearly always ours too. Before
+	 * Linux 6.2, `unshare --time` without --fork leaves us outside it.
+	 */
+	if (stat("/proc/self/ns/time", &own) < 0 ||
+	    stat("/proc/self/ns/time_for_children", &children) < 0 || own.st_ino == children.st_ino)
+		offset_ns = children_offset_ns;
 }
 
 int64_t clock_offset_ns(void)
 {
 	pthread_once(&offset_once, read_offset);
 	return offset_ns;
+}
+
+int64_t clock_now_in_child_ns(void)
+{
+	return clock_read_ns(CLOCK_MONOTONIC) - children_offset_ns;
 }
 
 struct timespec clock_deadline(int64_t timeout_ns)

@@ -20,6 +20,8 @@ static inline int64_t clock_read_ns(clockid_t clock)
 
 /* How far our CLOCK_MONOTONIC is ahead of the host's. It is signed. */
 int64_t clock_offset_ns(void);
+/* clock_now_ns() for a child that was forked after the parent first read the clock. */
+int64_t clock_now_in_child_ns(void);
 /* An absolute timeout on CLOCK_MONOTONIC, for calls such as pthread_cond_timedwait(). */
 struct timespec clock_deadline(int64_t timeout_ns);
 

@@ -16,6 +16,15 @@
 
 /* Without an answer by then, the recorder's own bounds stand. */
 #define PATIENCE_MS 500
+/* The kernel's PIDFD_THREAD, which older ones refuse. */
+#define PIDFD_OF_THREAD O_EXCL
+
+enum wait {
+	WAIT_PROCESS,
+	WAIT_MAIN_THREAD,
+	WAIT_RECORDER,
+	WAIT_COUNT,
+};
 
 /* How long this process has waited for a CPU so far, or 0 if the kernel does not say. */
 static int64_t waited_ns(int schedstat_fd)
@@ -45,31 +54,48 @@ static bool was_stopped(void)
 }
 
 /*
- * If the timekeeper slept exactly once, the end woke it, and all that it can be late by is its wait
- * for a CPU. Otherwise it came too late or was frozen, and knows only that the end is past.
+ * If the timekeeper slept exactly once, the event woke it, and all that it can be late by is its
+ * wait for a CPU. Otherwise it came too late or was frozen, and knows only that the event is past.
  */
-static _Noreturn void keep_time(int pidfd, int socket, int fd_limit)
+static bool await_event(struct pollfd waits[WAIT_COUNT], int schedstat_fd, struct end_time *end)
 {
-	const int kept[] = { pidfd, socket };
-	struct pollfd waits[] = { { .fd = pidfd, .events = POLLIN },
-				  { .fd = socket, .events = POLLIN } };
-
-	helper_detach("fenceline-timer", kept, ARRAY_SIZE(kept), fd_limit);
-
-	int schedstat_fd = open("/proc/self/schedstat", O_RDONLY | O_CLOEXEC);
-
-	send(socket, "", 1, MSG_NOSIGNAL);
-
 	int64_t before_ns = waited_ns(schedstat_fd);
 	long sleeps = count_sleeps();
 
-	if (poll(waits, ARRAY_SIZE(waits), -1) > 0 && waits[0].revents) {
-		struct end_time end = { .to_ns = clock_now_ns() };
+	if (poll(waits, WAIT_COUNT, -1) <= 0 || waits[WAIT_RECORDER].revents)
+		return false;
+	end->to_ns = clock_now_in_child_ns();
+	if (count_sleeps() == sleeps + 1 && !was_stopped())
+		end->from_ns = end->to_ns - (waited_ns(schedstat_fd) - before_ns);
+	return true;
+}
 
-		if (count_sleeps() == sleeps + 1 && !was_stopped())
-			end.from_ns = end.to_ns - (waited_ns(schedstat_fd) - before_ns);
-		send(socket, &end, sizeof(end), MSG_NOSIGNAL);
+/*
+ * Linux 6.12, for one, also wakes a pidfd's waiters when the main thread ends before the others.
+ * poll() would sleep again, which looks like a freeze. So that thread's end is an event of its own.
+ */
+static _Noreturn void keep_time(pid_t watched, int pidfd, int socket, int fd_limit)
+{
+	const int kept[] = { pidfd, socket };
+
+	helper_detach("fenceline-timer", kept, ARRAY_SIZE(kept), fd_limit);
+
+	struct pollfd waits[WAIT_COUNT] = {
+		[WAIT_PROCESS] = { .fd = pidfd, .events = POLLIN },
+		[WAIT_MAIN_THREAD] = { .fd = (int)syscall(SYS_pidfd_open, watched, PIDFD_OF_THREAD),
+				       .events = POLLIN },
+		[WAIT_RECORDER] = { .fd = socket, .events = POLLIN },
+	};
+	int schedstat_fd = open("/proc/self/schedstat", O_RDONLY | O_CLOEXEC);
+	struct end_time end = { 0 };
+
+	send(socket, "", 1, MSG_NOSIGNAL);
+	while (!waits[WAIT_PROCESS].revents) {
+		if (!await_event(waits, schedstat_fd, &end))
+			_exit(0);
+		waits[WAIT_MAIN_THREAD].fd = -1;
 	}
+	send(socket, &end, sizeof(end), MSG_NOSIGNAL);
 	_exit(0);
 }
 
@@ -99,7 +125,7 @@ void timekeeper_init(struct timekeeper *keeper, pid_t watched)
 	if (pid < 0)
 		return;
 	if (pid == 0)
-		keep_time(pidfd, theirs, fd_limit);
+		keep_time(watched, pidfd, theirs, fd_limit);
 	*keeper = (struct timekeeper){ pid, true, take_fd(&ours) };
 	if (!receive(keeper, &ready, 1))
 		timekeeper_deinit(keeper);

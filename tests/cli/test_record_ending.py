@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 import unittest
 from pathlib import Path
@@ -11,6 +12,14 @@ import support
 
 DELAY_S = 0.4
 WALL = "SELECT value, low, high FROM metrics WHERE name = 'wall.time'"
+SHELL = ("sh", "-c", "echo $$; read _; exit 0")
+MAIN_THREAD_FIRST = (sys.executable, "-c", f"""
+import ctypes, os, sys, threading, time
+print(os.getpid(), flush=True)
+sys.stdin.read()
+threading.Thread(target=lambda: (time.sleep({DELAY_S}), os._exit(0))).start()
+ctypes.CDLL(None).pthread_exit(None)
+""")
 
 
 def stat_of(pid):
@@ -34,18 +43,17 @@ class Ending(unittest.TestCase):
         self.dir = support.temp_dir(self)
         self.log = self.dir / "run.fln"
 
-    def start(self):
+    def start(self, argv=SHELL):
         """Returns the recorder, and the pid of a command that ends with its input."""
-        process = subprocess.Popen([support.RECORDER, "--no-defaults", "-o", self.log, "sh", "-c",
-                                    "echo $$; read _; exit 0"], stdin=subprocess.PIPE,
-                                   stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen([support.RECORDER, "--no-defaults", "-o", self.log, *argv],
+                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         self.addCleanup(process.__exit__, None, None, None)
         return process, int(process.stdout.readline())
 
-    def end_unseen(self, stop_timekeeper):
+    def end_unseen(self, stop_timekeeper, argv=SHELL):
         """Ends the command while the recorder is stopped. Returns the least and most that it ran."""
         before_ns = time.monotonic_ns()
-        recorder, command = self.start()
+        recorder, command = self.start(argv)
         running_ns = time.monotonic_ns()
         keepers = list(timekeepers_of(recorder.pid))
         if not keepers:
@@ -76,6 +84,12 @@ class Ending(unittest.TestCase):
         ((value, _, _),) = support.rows(WALL, self.log)
         self.assertTrue(least_ns <= value <= most_ns, (least_ns, value, most_ns))
         self.assertIn("longer than the command ran", self.notes())
+
+    def test_the_end_is_seen_although_the_main_thread_ended_first(self):
+        least_ns, most_ns = self.end_unseen(stop_timekeeper=False, argv=MAIN_THREAD_FIRST)
+        ((value, low, _),) = support.rows(WALL, self.log)
+        self.assertTrue(least_ns + DELAY_S * 1e9 <= value <= most_ns, (least_ns, value, most_ns))
+        self.assertGreater(value if low is None else low, value - DELAY_S * 1e9)
 
     def test_an_end_that_nobody_saw_has_bounds_around_the_truth(self):
         least_ns, most_ns = self.end_unseen(stop_timekeeper=True)
