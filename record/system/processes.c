@@ -6,7 +6,16 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "record/system/clock.h"
 #include "record/system/proc.h"
+
+void slowest_read_add(struct slowest_read *slowest, pid_t pid, int64_t began_ns)
+{
+	int64_t taken_ns = clock_now_ns() - began_ns;
+
+	if (taken_ns > slowest->taken_ns)
+		*slowest = (struct slowest_read){ pid, taken_ns };
+}
 
 int process_set_init(struct process_set *set, const char *sysroot, bool all, struct error *err)
 {
@@ -87,9 +96,11 @@ static int visit(struct process_set *set, pid_t pid, ino_t inode, struct error *
 
 	(void)snprintf(path, sizeof(path), "%d/stat", pid);
 
+	int64_t began_ns = clock_now_ns();
 	AUTO_CLOSE int fd = openat(dirfd(set->proc), path, O_RDONLY | O_CLOEXEC);
 	ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof(text));
 
+	slowest_read_add(&set->slowest, pid, began_ns);
 	if (size <= 0 || !proc_parse_stat((struct bytes){ text, (size_t)size }, &stat))
 		return 0;
 	if (!process || process->start_ticks != stat.start_ticks) {

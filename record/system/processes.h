@@ -24,9 +24,19 @@ struct process {
 	size_t threads; /* for the caller's use: how many of its threads are known */
 };
 
+/* The longest read of a stat file so far. Kernels since mid-2026 make it wait for an exec. */
+struct slowest_read {
+	pid_t pid;
+	int64_t taken_ns;
+};
+
+/* Counts a read about @pid that began at @began_ns and has just returned. */
+void slowest_read_add(struct slowest_read *slowest, pid_t pid, int64_t began_ns);
+
 struct process_set {
 	DIR *proc;
 	struct pid_space ids;
+	struct slowest_read slowest;
 	struct map processes; /* by pid */
 	bool all;
 	pid_t reaper; /* its new children are orphans of followed processes; 0 for none */

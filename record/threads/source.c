@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 
+#include "format/base/units.h"
 #include "record/perf/perf.h"
 #include "record/system/machine.h"
 #include "record/system/processes.h"
@@ -15,6 +16,8 @@
 
 /* This many descriptors are left for other sources, and for files that are opened briefly. */
 #define SPARE_DESCRIPTORS 32
+/* A read of /proc that takes this long is named. */
+#define SLOW_NS (500 * NS_PER_MS)
 #define OTHER_IDS "/proc is another pid namespace's; mount one for this namespace"
 
 struct threads {
@@ -23,6 +26,7 @@ struct threads {
 	struct exit_watch *exits; /* may be NULL */
 	struct map by_tid;
 	tid_list tids;
+	bool named_slow;
 };
 
 /* Converts a time on our clock to the form of /proc's start times, which count suspension too. */
@@ -186,6 +190,19 @@ static void put_loss(const struct threads *s)
 	source_put(s->sampler.host, &record);
 }
 
+static void name_if_slow(struct threads *s)
+{
+	const struct slowest_read *slowest = &s->processes.slowest;
+
+	if (s->named_slow || slowest->taken_ns < SLOW_NS)
+		return;
+	s->named_slow = true;
+	source_note(s->sampler.host, THREADS_NAME,
+		    "a read of /proc/%d/stat took %s and held up every source; that process may "
+		    "have been stuck in exec",
+		    slowest->pid, units_time(slowest->taken_ns).text);
+}
+
 static int threads_poll(void *source, struct error *err)
 {
 	struct threads *s = source;
@@ -205,6 +222,7 @@ static int threads_poll(void *source, struct error *err)
 	retire_gone(s);
 	if (find_new_threads(s, err) < 0 || put_unseen(s, &batch, err) < 0)
 		return -1;
+	name_if_slow(s);
 	s->sampler.write_all = false;
 	s->sampler.polls++;
 	return 0;
@@ -303,6 +321,7 @@ static int threads_init(struct threads *s, struct error *err)
 	}
 	s->sampler.proc_fd = dirfd(s->processes.proc);
 	s->sampler.ids = s->processes.ids;
+	s->sampler.slowest = &s->processes.slowest;
 	if (s->sampler.host->command_pid)
 		s->sampler.command_pid =
 			pid_space_to_proc(s->sampler.ids, s->sampler.host->command_pid);

@@ -246,9 +246,11 @@ bool thread_sample(struct thread_sampler *s, struct thread *t)
 		return true;
 
 	int64_t clock_ns = ran ? exit_clock_read(t->clock_fd) : UNKNOWN;
+	int64_t began_ns = clock_now_ns();
+	struct bytes line = read_file(s, t, "stat", &t->stat_fd, ran && !is_new, text);
 
-	if (!proc_parse_stat(read_file(s, t, "stat", &t->stat_fd, ran && !is_new, text), &stat) ||
-	    (!is_new && stat.start_ticks != t->totals.start_ticks))
+	slowest_read_add(s->slowest, (pid_t)t->totals.pid, began_ns);
+	if (!proc_parse_stat(line, &stat) || (!is_new && stat.start_ticks != t->totals.start_ticks))
 		return false;
 
 	struct record_thread raw = raw_totals(s, &stat, &schedstat);

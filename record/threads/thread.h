@@ -12,8 +12,8 @@
 #pragma once
 
 #include "record/source.h"
-#include "record/system/pid_space.h"
 #include "record/system/proc.h"
+#include "record/system/processes.h"
 
 #define THREADS_NAME "threads"
 
@@ -39,6 +39,7 @@ struct thread_sampler {
 	ARRAY(struct thread *) list; /* as found, so a main thread is named before the others */
 	int proc_fd;
 	struct pid_space ids;
+	struct slowest_read *slowest;
 	pid_t command_pid; /* as /proc has it, like every id that is written */
 	int fd_limit;
 	bool has_schedstat;
