@@ -212,11 +212,13 @@ static void put_delay(const struct recording *r, int64_t end_ns)
 
 	if (wall_min_ns != UNKNOWN)
 		run_info_put_number(&r->host, INFO_WALL_MIN_NS, wall_min_ns);
-	if (overhang_ns > OVERHANG_NS)
-		source_note(&r->host, "command",
-			    "the recorder was held up, so the recording is %s longer than the "
-			    "command ran; shares of time, such as gpu.busy, count that too",
-			    units_time(overhang_ns).text);
+	if (overhang_ns <= OVERHANG_NS)
+		return;
+	run_info_put_number(&r->host, INFO_OVERHANG_NS, overhang_ns);
+	source_note(&r->host, "command",
+		    "the recorder was held up, so the recording is %s longer than the "
+		    "command ran; shares of time, such as gpu.busy, count that too",
+		    units_time(overhang_ns).text);
 }
 
 /* Tells the command to end if it has not, and stores its totals. Returns the exit status. */

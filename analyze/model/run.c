@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "format/base/text.h"
+#include "format/base/units.h"
 
 #define MAX_STRINGS (1 << 22)
 #define MAX_STRINGS_MIB 256
@@ -123,6 +124,18 @@ static size_t longest_name(const struct record *r)
 	}
 }
 
+static void observe_info(struct run *run, struct record_pair pair)
+{
+	uint64_t ns;
+
+	/* The clock `boot` is the same until the machine is first suspended. */
+	if (bytes_is(pair.key, "clock") && pair.value.size)
+		run->displays.clock_differs =
+			!bytes_is(pair.value, "mono") && !bytes_is(pair.value, "boot");
+	if (bytes_is(pair.key, INFO_OVERHANG_NS) && units_parse_u64(pair.value, &ns))
+		run->overhang_ns = (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
+}
+
 int run_observe(struct run *run, const struct record *record, struct error *err)
 {
 	if (longest_name(record) > MAX_NAME_SIZE)
@@ -136,10 +149,7 @@ int run_observe(struct run *run, const struct record *record, struct error *err)
 	case RECORD_GAP:
 		return observe_gap(run, record, err);
 	case RECORD_INFO:
-		/* The clock `boot` is the same until the machine is first suspended. */
-		if (bytes_is(record->pair.key, "clock") && record->pair.value.size)
-			run->displays.clock_differs = !bytes_is(record->pair.value, "mono") &&
-						      !bytes_is(record->pair.value, "boot");
+		observe_info(run, record->pair);
 		break;
 	case RECORD_START:
 		run->losses.window_from_ns = MAX(run->losses.window_from_ns, record->ts_ns);

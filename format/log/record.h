@@ -69,6 +69,8 @@ struct record_pair {
 #define INFO_STOPPED_BY "stopped_by"
 /* The command's end was seen late: it ran for between this many nanoseconds and `wall_ns`. */
 #define INFO_WALL_MIN_NS "wall_min_ns"
+/* The recorder was held up: this much of the recording lies before or after the command. */
+#define INFO_OVERHANG_NS "overhang_ns"
 
 /* One CPU's ring buffer in one tracing instance. */
 struct record_stream {

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import support
 from cli.test_engines import GAME, HOG, job, mark
+from support import logfile
 from support.comparisons import NOISE, Sides, serial
 from support.pages import ReportPage
 from support.timeline import OPTIONS, game
@@ -57,6 +58,21 @@ class Budgets(Sides):
         self.assertEqual(ElementTree.fromstring(printed("junit"))[0].get("errors"), "1")
         self.assertEqual(json.loads(printed("json"))["budgets"][0]["new_bounds"],
                          [dict(low=0, high=7.95e6, left_out=2)])
+
+    def test_a_recorders_delay_does_not_thin_out_busy_time(self):
+        # The GPU works for 0.6 s of 1 s. If the command ran for 0.8 s, its share is 50% to 75%.
+        text = save(self.home / "run.txt", job(GAME, "gfx", 11, 1, 0, 600_000), mark(1_000_000))
+        log = self.home / "run.fln"
+        support.fenceline("convert", text, "-o", log)
+        budget(log, "gpu.busy<=70%", 0)
+        records = list(logfile.read(log.read_bytes()))
+        timed = [record for record in records if logfile.NUMBERS[record["type"]] >= logfile.FIRST_TIMED_TYPE]
+        definitions = [record for record in records if record not in timed]
+        log.write_bytes(logfile.write([*definitions, dict(type="info", key=b"overhang_ns", value=b"200000000")], timed))
+        (bounds,) = budget(log, "gpu.busy<=70%", 3)["new_bounds"]
+        self.assertAlmostEqual(bounds["low"], 0.5, places=3)
+        self.assertAlmostEqual(bounds["high"], 0.75, places=3)
+        budget(log, "gpu.busy<=80%", 0)
 
     def test_a_hang_breaks_a_budget(self):
         path = save(self.home / "hang.txt", job(GAME, "gfx", 11, 1, 0, 1000), job(GAME, "gfx", 11, 2, 5000, None),

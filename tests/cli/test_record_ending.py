@@ -84,6 +84,7 @@ class Ending(unittest.TestCase):
         ((value, _, _),) = support.rows(WALL, self.log)
         self.assertTrue(least_ns <= value <= most_ns, (least_ns, value, most_ns))
         self.assertIn("longer than the command ran", self.notes())
+        self.assertGreaterEqual(int(self.info()["overhang_ns"]), DELAY_S * 1e9)
 
     def test_the_end_is_seen_although_the_main_thread_ended_first(self):
         least_ns, most_ns = self.end_unseen(stop_timekeeper=False, argv=MAIN_THREAD_FIRST)

@@ -204,6 +204,18 @@ static int summarize(struct tally *t, const struct group *group, enum stage stag
 	return distribution_summarize(parts + count, 2 * count, &t->pool, &ret->high, err);
 }
 
+/* Widens @share to cover the command's own time, if the recorder's delay made the window longer. */
+static struct bounded allow_for_overhang(const struct tally *t, struct bounded share)
+{
+	double outside = (double)t->run->overhang_ns / (double)t->window_ns;
+
+	if (!t->run->overhang_ns)
+		return share;
+	share.low = outside < share.low ? (share.low - outside) / (1 - outside) : 0;
+	share.high = share.high < 1 - outside ? share.high / (1 - outside) : 1;
+	return share;
+}
+
 static int put_totals(struct tally *t, const struct group *group, struct scope scope,
 		      const struct bounded_summary *exec, struct error *err)
 {
@@ -219,10 +231,11 @@ static int put_totals(struct tally *t, const struct group *group, struct scope s
 		return -1;
 	if (!exec->high.count && !group->busy.total_ns)
 		return 0;
-	return run_bounded_metric(
-		t->run, "gpu.busy", scope,
-		(struct bounded){ busy, MAX(busy - error - shared, 0), MIN(busy + error, 1), 0 },
-		"ratio", err);
+
+	struct bounded share = { busy, MAX(busy - error - shared, 0), MIN(busy + error, 1), 0 };
+
+	return run_bounded_metric(t->run, "gpu.busy", scope, allow_for_overhang(t, share), "ratio",
+				  err);
 }
 
 static int put_stage(struct tally *t, const struct group *group, struct scope scope,
