@@ -135,21 +135,29 @@ bool command_has_ended(struct command *command)
 	return command->end.to_ns != 0;
 }
 
-void command_after_wait(struct command *command, int64_t from_ns, const struct stop_request *taken)
+void command_before_wait(struct command *command)
+{
+	if (command->pid && !command->timekeeper.connected)
+		command->nap = nap_begin();
+	command->wait_from_ns = clock_now_ns();
+}
+
+void command_after_wait(struct command *command, const struct stop_request *taken)
 {
 	if (command->end.to_ns)
 		return;
 	if (!taken) {
-		command->end.from_ns = from_ns;
+		command->end.from_ns = command->wait_from_ns;
 		return;
 	}
-	/*
-	 * A wait returns at once if the end came before it. One that lasted, with the recorder
-	 * never stopped, was ended by the command. The timekeeper knows better, where there is one.
-	 */
-	if (command_has_ended(command) && !command->timekeeper.connected && !taken->continued &&
-	    command->end.to_ns - from_ns > EXACT_NS)
-		command->end.from_ns = command->end.to_ns;
+	/* The timekeeper knows better, where there is one. */
+	if (!command_has_ended(command) || command->timekeeper.connected || taken->continued)
+		return;
+
+	int64_t late_ns = nap_lateness_ns(command->nap);
+
+	if (late_ns != UNKNOWN)
+		command->end.from_ns = MAX(command->end.from_ns, command->end.to_ns - late_ns);
 }
 
 int64_t command_wall_min_ns(const struct command *command)
@@ -185,15 +193,16 @@ bool command_wait(struct command *command, const struct signals *signals, int64_
 {
 	while (!command_has_ended(command)) {
 		struct pollfd signal = { .fd = signals->fd, .events = POLLIN };
-		int64_t now_ns = clock_now_ns(), left_ns = deadline_ns - now_ns;
+		int64_t left_ns = deadline_ns - clock_now_ns();
 
 		if (left_ns <= 0)
 			return false;
+		command_before_wait(command);
 		poll(&signal, 1, (int)(MIN(left_ns, 60 * NS_PER_S) / NS_PER_MS) + 1);
 
 		struct stop_request taken = signals_take(signals);
 
-		command_after_wait(command, now_ns, &taken);
+		command_after_wait(command, &taken);
 		command_signal(command, taken);
 		command_reap_orphans(command);
 	}

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "format/log/record.h"
+#include "record/system/nap.h"
 #include "record/system/signals.h"
 #include "record/system/timekeeper.h"
 #include "record/system/user.h"
@@ -30,6 +31,8 @@ struct command {
 	int64_t *started_ns; /* shared with the child, which sets it just before exec */
 	struct end_time end; /* when it was last known to run, and when first seen ended, or 0 */
 	struct timekeeper timekeeper;
+	int64_t wait_from_ns; /* when the latest wait for signals began */
+	struct nap nap;	      /* likewise, if there is no timekeeper */
 };
 
 int command_init(struct command *command, const struct command_setup *setup, struct error *err);
@@ -40,10 +43,11 @@ void command_deinit(struct command *command);
 int command_release(struct command *command, struct error *err);
 bool command_has_ended(struct command *command);
 /*
- * Learns what it can of the command's end from a wait for signals that began at @from_ns. @taken is
- * what has just been taken after it, or NULL if no signal came.
+ * These go around a wait for signals, and learn what they can of the command's end. @taken is what
+ * has just been taken after it, or NULL if no signal came.
  */
-void command_after_wait(struct command *command, int64_t from_ns, const struct stop_request *taken);
+void command_before_wait(struct command *command);
+void command_after_wait(struct command *command, const struct stop_request *taken);
 /* After command_wait(): the least that its wall time can be, or UNKNOWN if that time is exact. */
 int64_t command_wall_min_ns(const struct command *command);
 /* Reaps the descendants that lost their parents and have ended. */

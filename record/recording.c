@@ -152,10 +152,10 @@ static int run_pass(struct recording *r, struct error *err)
 	return pass.flush ? store_flush(r->store, err) : 0;
 }
 
-static void take_signals(struct recording *r, int64_t waited_from_ns)
+static void take_signals(struct recording *r)
 {
 	r->stop = signals_take(&r->signals);
-	command_after_wait(&r->command, waited_from_ns, &r->stop);
+	command_after_wait(&r->command, &r->stop);
 	r->reap_orphans = r->command.pid && !command_has_ended(&r->command);
 	if (r->stop.dump && !r->host.options->keep_last_ns)
 		text_message("SIGUSR1 asks for a dump, which needs --keep-last");
@@ -180,15 +180,17 @@ static int run(struct recording *r, struct error *err)
 	for (int congested = 0;;) {
 		int64_t due_ns = store_due_ns(r, congested);
 		struct loop_wakeup wakeup = { r->signals.fd, MIN(due_ns, end_ns), congested };
-		int64_t from_ns = clock_now_ns();
+
+		command_before_wait(&r->command);
+
 		int signalled = loop_wait(r->loop, wakeup, err);
 
 		if (signalled < 0)
 			return -1;
 		if (signalled)
-			take_signals(r, from_ns);
+			take_signals(r);
 		else
-			command_after_wait(&r->command, from_ns, NULL);
+			command_after_wait(&r->command, NULL);
 		if (r->stop.signal || r->command.end.to_ns || clock_now_ns() >= end_ns)
 			return 0;
 		congested = store_is_congested(r->store, err);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -12,7 +11,7 @@
 #include "format/base/file.h"
 #include "record/system/clock.h"
 #include "record/system/helper.h"
-#include "record/system/proc.h"
+#include "record/system/nap.h"
 
 /* Without an answer by then, the recorder's own bounds stand. */
 #define PATIENCE_MS 500
@@ -26,26 +25,6 @@ enum wait {
 	WAIT_COUNT,
 };
 
-/* How long this process has waited for a CPU so far, or 0 if the kernel does not say. */
-static int64_t waited_ns(int schedstat_fd)
-{
-	char text[128];
-	ssize_t size = pread(schedstat_fd, text, sizeof(text), 0);
-	struct proc_schedstat times;
-
-	return size > 0 && proc_parse_schedstat((struct bytes){ text, (size_t)size }, &times)
-		       ? times.wait_ns
-		       : 0;
-}
-
-static long count_sleeps(void)
-{
-	struct rusage usage = { 0 };
-
-	getrusage(RUSAGE_SELF, &usage);
-	return usage.ru_nvcsw;
-}
-
 static bool was_stopped(void)
 {
 	sigset_t pending;
@@ -53,20 +32,19 @@ static bool was_stopped(void)
 	return sigpending(&pending) == 0 && sigismember(&pending, SIGCONT) == 1;
 }
 
-/*
- * If the timekeeper slept exactly once, the event woke it, and all that it can be late by is its
- * wait for a CPU. Otherwise it came too late or was frozen, and knows only that the event is past.
- */
-static bool await_event(struct pollfd waits[WAIT_COUNT], int schedstat_fd, struct end_time *end)
+/* If the timekeeper came too late or was frozen, it knows only that the event is past. */
+static bool await_event(struct pollfd waits[WAIT_COUNT], struct end_time *end)
 {
-	int64_t before_ns = waited_ns(schedstat_fd);
-	long sleeps = count_sleeps();
+	struct nap nap = nap_begin();
 
 	if (poll(waits, WAIT_COUNT, -1) <= 0 || waits[WAIT_RECORDER].revents)
 		return false;
 	end->to_ns = clock_now_in_child_ns();
-	if (count_sleeps() == sleeps + 1 && !was_stopped())
-		end->from_ns = end->to_ns - (waited_ns(schedstat_fd) - before_ns);
+
+	int64_t late_ns = nap_lateness_ns(nap);
+
+	if (late_ns != UNKNOWN && !was_stopped())
+		end->from_ns = end->to_ns - late_ns;
 	return true;
 }
 
@@ -86,12 +64,11 @@ static _Noreturn void keep_time(pid_t watched, int pidfd, int socket, int fd_lim
 				       .events = POLLIN },
 		[WAIT_RECORDER] = { .fd = socket, .events = POLLIN },
 	};
-	int schedstat_fd = open("/proc/self/schedstat", O_RDONLY | O_CLOEXEC);
 	struct end_time end = { 0 };
 
 	send(socket, "", 1, MSG_NOSIGNAL);
 	while (!waits[WAIT_PROCESS].revents) {
-		if (!await_event(waits, schedstat_fd, &end))
+		if (!await_event(waits, &end))
 			_exit(0);
 		waits[WAIT_MAIN_THREAD].fd = -1;
 	}
