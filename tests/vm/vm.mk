@@ -4,9 +4,10 @@
 
 VM_PROGRAMS = $(BUILD)/tests/gpu_load $(BUILD)/tests/frame_scene
 
-$(VM_PROGRAMS): $(BUILD)/tests/%: tests/vm/%.c tests/vm/module/interface.h record/system/clock.h
+$(VM_PROGRAMS): $(BUILD)/tests/%: tests/vm/%.c tests/vm/module/interface.h $(BUILD)/librecord.a \
+		$(BUILD)/libformat.a
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $<
+	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter-out %.h,$^)
 
 test-vm: all $(VM_PROGRAMS)
 	@FENCELINE_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py --vm $(TESTS)
