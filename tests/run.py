@@ -21,6 +21,14 @@ import support
 TESTS = support.ROOT / "tests"
 HOST_PATTERNS = ("unit/test_*.c", "cli/test_*.py", "live/test_*.py")
 VM_PATTERNS = ("vm/test_*.py",)
+LIVE_ATTEMPTS = 3
+DISTURBING_STEAL = 0.02
+
+
+def stolen_s():
+    """For how long a hypervisor has kept this machine's CPUs from running."""
+    with open("/proc/stat", encoding="ascii") as stat:
+        return int(stat.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 class Tally:
@@ -37,11 +45,31 @@ class Tally:
 
 
 class TallyResult(unittest.TestResult):
-    """Counts unittest's outcomes; a failed subtest counts as a failure of its own."""
+    """Counts unittest's outcomes; a failed subtest counts as a failure of its own.
 
-    def __init__(self, tally):
+    Some of the kernel's clocks include stolen time and others do not. With `may_retry`, a test that
+    fails while much time is stolen is therefore not counted, but listed in `disturbed`.
+    """
+
+    def __init__(self, tally, may_retry):
         super().__init__()
         self.tally = tally
+        self.may_retry = may_retry
+        self.disturbed = []
+
+    def startTest(self, test):
+        super().startTest(test)
+        self.before = (time.monotonic(), stolen_s(), len(self.failures))
+
+    def stopTest(self, test):
+        super().stopTest(test)
+        started, stolen_before, failed_before = self.before
+        stolen = stolen_s() - stolen_before
+        if (self.may_retry and len(self.failures) > failed_before
+                and stolen > DISTURBING_STEAL * (time.monotonic() - started)):
+            print(f"again {test.id()}: it failed while the hypervisor took {stolen:.2f} s")
+            del self.failures[failed_before:]
+            self.disturbed.append(test.id())
 
     def addSuccess(self, test):
         self.tally.passed += 1
@@ -103,10 +131,13 @@ def run_python_module(module, selected, tally):
         if selected(module):
             tally.fail(module, f"cannot be imported: {error!r}")
         return
-    suite = unittest.defaultTestLoader.loadTestsFromModule(sys.modules[module])
-    result = TallyResult(tally)
-    unittest.TestSuite(case for case in cases_of(suite) if selected(case.id())).run(result)
-    result.stopTestRun()
+    attempts = LIVE_ATTEMPTS if module.startswith("live.") else 1
+    for attempts_left in reversed(range(attempts)):
+        suite = unittest.defaultTestLoader.loadTestsFromModule(sys.modules[module])
+        result = TallyResult(tally, may_retry=attempts_left > 0)
+        unittest.TestSuite(case for case in cases_of(suite) if selected(case.id())).run(result)
+        result.stopTestRun()
+        selected = result.disturbed.__contains__
 
 
 def main(arguments):
