@@ -70,6 +70,8 @@ DRIVER_SCRIPT = f"""
 class Jobs:
     SCRIPT = SCRIPT
 
+    INTERRUPT_NS = 0
+
     @classmethod
     def setUpClass(cls):
         cls.kernel = kernels.Kernel(cls.SERIES)
@@ -85,6 +87,8 @@ class Jobs:
         return database, [(row, truth[row["context"], row["seqno"]]) for row in rows]
 
     def check_jobs(self, pairs):
+        interrupted = [job for row, job in pairs if TOLERANCE_NS < job.run_ns - row["run_ns"] < self.INTERRUPT_NS]
+        self.assertLessEqual(len(interrupted), len(pairs) // 100)
         for row, job in pairs:
             context = f"\nexported {dict(row)}\ntruth {job}"
             self.assertEqual((row["timeline"], row["status"], row["suspect"]),
@@ -97,7 +101,8 @@ class Jobs:
                 for column in ("pid", "tid", "process", "thread"):
                     self.assertEqual(row[column], getattr(job, column), column + context)
             for column, expected in times.items():
-                self.assertAlmostEqual(row[column], expected, delta=TOLERANCE_NS,
+                loose = job in interrupted and column in ("run_ns", "exec_ns")
+                self.assertAlmostEqual(row[column], expected, delta=self.INTERRUPT_NS if loose else TOLERANCE_NS,
                                        msg=column + context)
 
     def test_every_job_has_its_ring_owner_and_times(self):
@@ -196,6 +201,8 @@ class JobsOnCurrent(Jobs, unittest.TestCase):
 
     SERIES, CPUS = kernels.CURRENT, 2
     SCRIPT = SCRIPT + CURRENT_SCRIPT
+    # The scheduler traces a job's run before it calls the driver, and an interrupt may come in between.
+    INTERRUPT_NS = 100_000
 
     def test_devices_have_their_addresses(self):
         _, pairs = self.load("two", 550)
@@ -208,7 +215,7 @@ class JobsOnCurrent(Jobs, unittest.TestCase):
                          [(job.client_id, "move" if job.by_kernel else None) for _, job in pairs])
         counts = database.execute("SELECT scope, value FROM metrics WHERE name = 'gpu.jobs' AND "
                                   "scope_kind = 'process'")
-        self.assertEqual(dict(map(tuple, counts)), {"game": 200, "compositor": 100, "compute": 100})
+        self.assertEqual(dict(map(tuple, counts)), {"game": 200, "compositor": 100, "compute": 100, "(driver)": 50})
 
     def test_dependencies_that_the_driver_adds_late_name_the_right_jobs(self):
         self.check_dependencies("late")
