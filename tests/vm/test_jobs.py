@@ -69,8 +69,7 @@ DRIVER_SCRIPT = f"""
 
 class Jobs:
     SCRIPT = SCRIPT
-
-    INTERRUPT_NS = 0
+    INTERRUPTED_TOLERANCE_NS = TOLERANCE_NS
 
     @classmethod
     def setUpClass(cls):
@@ -87,8 +86,7 @@ class Jobs:
         return database, [(row, truth[row["context"], row["seqno"]]) for row in rows]
 
     def check_jobs(self, pairs):
-        interrupted = [job for row, job in pairs if TOLERANCE_NS < job.run_ns - row["run_ns"] < self.INTERRUPT_NS]
-        self.assertLessEqual(len(interrupted), len(pairs) // 100)
+        interrupted = []
         for row, job in pairs:
             context = f"\nexported {dict(row)}\ntruth {job}"
             self.assertEqual((row["timeline"], row["status"], row["suspect"]),
@@ -101,9 +99,12 @@ class Jobs:
                 for column in ("pid", "tid", "process", "thread"):
                     self.assertEqual(row[column], getattr(job, column), column + context)
             for column, expected in times.items():
-                loose = job in interrupted and column in ("run_ns", "exec_ns")
-                self.assertAlmostEqual(row[column], expected, delta=self.INTERRUPT_NS if loose else TOLERANCE_NS,
+                self.assertAlmostEqual(row[column], expected, delta=self.INTERRUPTED_TOLERANCE_NS,
                                        msg=column + context)
+            if any(abs(row[column] - expected) > TOLERANCE_NS for column, expected in times.items()):
+                interrupted.append(context)
+        # A late end is also the next job's late start, so one interrupt can move two jobs.
+        self.assertLessEqual(len(interrupted), max(2, len(pairs) // 100), "".join(interrupted))
 
     def test_every_job_has_its_ring_owner_and_times(self):
         database, pairs = self.load("mixed", 450)
@@ -201,8 +202,8 @@ class JobsOnCurrent(Jobs, unittest.TestCase):
 
     SERIES, CPUS = kernels.CURRENT, 2
     SCRIPT = SCRIPT + CURRENT_SCRIPT
-    # The scheduler traces a job's run before it calls the driver, and an interrupt may come in between.
-    INTERRUPT_NS = 100_000
+    # The scheduler's events are outside the driver, so an interrupt can come between one and the rig's own note.
+    INTERRUPTED_TOLERANCE_NS = 100_000
 
     def test_devices_have_their_addresses(self):
         _, pairs = self.load("two", 550)
