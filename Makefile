@@ -1,4 +1,4 @@
-# Builds both programs into $(BUILD). Plain `make` installs nothing.
+# Builds both programs and the hook into $(BUILD). Plain `make` installs nothing.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -25,7 +25,7 @@ RECORD_LIBS = $(shell $(PKG_CONFIG) --libs $(RECORD_PACKAGES)) $(PFM_LIBS) -pthr
 ANALYZE_LIBS = $(shell $(PKG_CONFIG) --libs $(ANALYZE_PACKAGES)) -ldl -lm -pthread
 
 FORMAT_SOURCES := $(wildcard format/*/*.c format/*/*/*.c)
-RECORD_SOURCES := $(wildcard record/*.c record/*/*.c)
+RECORD_SOURCES := $(filter-out record/hook/%,$(wildcard record/*.c record/*/*.c))
 ANALYZE_SOURCES := $(wildcard analyze/*.c analyze/*/*.c analyze/*/*/*.c)
 EMBEDDED := $(filter-out schemas/fleet/%,$(sort $(wildcard schemas/*.sql schemas/*/*.sql \
 	analyze/web/*.css analyze/web/*.js analyze/web/*/*.js)))
@@ -39,7 +39,7 @@ GENERATED := $(addprefix $(BUILD)/generated/,tables.h tables.inc metrics.inc emb
 .PHONY: all clean docs libraries analyzer-libraries
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/fenceline-record $(BUILD)/fenceline
+all: $(BUILD)/fenceline-record $(BUILD)/fenceline hook
 
 require = $(PKG_CONFIG) --print-errors --short-errors --exists $(1) || { \
 	echo "Libraries are missing. 'make setup' installs them, or lists them." >&2; exit 1; }
@@ -102,6 +102,7 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(patsubst %.c,$(BUILD)/obj/%.d,$(FORMAT_SOURCES) $(RECORD_SOURCES) $(ANALYZE_SOURCES))
+include record/hook/hook.mk
 include .packaging/packaging.mk
 -include tests/tests.mk
 -include tests/install/install.mk

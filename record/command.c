@@ -2,6 +2,7 @@
 #include "record/command.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -28,6 +29,11 @@ static int run_child(const struct command_setup *setup, int64_t *started_ns)
 		return STATUS_RECORDER_FAILED;
 	if (setup->user && user_become(setup->user) < 0)
 		return STATUS_RECORDER_FAILED;
+	if (setup->inherited_fd >= 0 && fcntl(setup->inherited_fd, F_SETFD, 0) < 0)
+		return STATUS_RECORDER_FAILED;
+	for (size_t i = 0; i < setup->variable_count; i++)
+		if (putenv(setup->variables[i]) != 0)
+			return STATUS_RECORDER_FAILED;
 	signals_restore(setup->signals);
 	*started_ns = clock_now_in_child_ns();
 	execvp(setup->argv[0], setup->argv);

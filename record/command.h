@@ -21,6 +21,9 @@ struct command_setup {
 	const struct user *user; /* to become, or NULL */
 	const struct signals *signals;
 	bool stdout_to_stderr;
+	char *const *variables; /* NAME=VALUE, to add to the environment */
+	size_t variable_count;
+	int inherited_fd; /* to keep open across exec, or -1 */
 };
 
 struct command {

@@ -206,6 +206,10 @@ static const struct option_row rows[] = {
 	  "the CPU to look up, such as GenuineIntel-6-55-4" },
 	{ 't', "tracepoint", "SYSTEM:EVENT", parse_tracepoint, MEMBER(tracepoints),
 	  "one more tracepoint; globs are allowed" },
+	{ 0, "frames", NULL, parse_true, MEMBER(frames),
+	  "COMMAND's Vulkan and GL frames; needs no root" },
+	{ 0, "gpu-time", NULL, parse_true, MEMBER(gpu_time),
+	  "--frames, and GPU timestamps of Vulkan submissions" },
 	{ 0, "sched", NULL, parse_true, MEMBER(sched), "add context switches and wake-ups" },
 	{ 0, "deps", NULL, parse_true, MEMBER(deps),
 	  "add GPU jobs' dependencies, and fence waits" },
@@ -383,6 +387,12 @@ int options_init(struct options *options, int argc, char **argv, struct error *e
 		return -1;
 	if (options->all && options->pids.count)
 		return error_set(err, "--all and --pid exclude each other; give one of them");
+	options->frames |= options->gpu_time;
+	if (options->frames && !options->command && options->action == ACTION_RECORD)
+		return error_set(
+			err,
+			"--%s loads a library into a program as it starts; name the program, as in -- ./game",
+			options->gpu_time ? "gpu-time" : "frames");
 	options->output_is_default = options->output == default_output;
 	if (!options->command && !options->pids.count)
 		options->all = true;

@@ -32,6 +32,8 @@ struct options {
 	const char *list_pattern; /* for ACTION_LIST; may be NULL */
 	bool live;		  /* each poll's samples are settled and written out at once */
 	string_list tracepoints;
+	bool frames; /* also set by gpu_time */
+	bool gpu_time;
 	bool sched;
 	bool deps;
 	bool take_markers;

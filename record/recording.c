@@ -11,6 +11,9 @@
 #include "record/loop.h"
 #include "record/output/store.h"
 #include "record/perf/perf.h"
+#include "record/presents/launch.h"
+#include "record/presents/listener.h"
+#include "record/presents/source.h"
 #include "record/registers/source.h"
 #include "record/run_info.h"
 #include "record/sensors/source.h"
@@ -26,7 +29,8 @@
 
 /* Started in this order and stopped in reverse, so that the trace spans every sample. */
 static const struct source_type *const source_types[] = {
-	&trace_source, &threads_source, &counters_source, &registers_source, &sensors_source,
+	&trace_source,	  &presents_source,  &threads_source,
+	&counters_source, &registers_source, &sensors_source,
 };
 
 struct recording {
@@ -35,6 +39,8 @@ struct recording {
 	struct event_plan plan;
 	struct user user;
 	struct signals signals;
+	struct listener listener;
+	launch_environment environment;
 	struct command command;
 	struct store *store;
 	struct loop *loop;
@@ -65,6 +71,16 @@ static int open_log(struct recording *r, struct error *err)
 	return r->store ? 0 : -1;
 }
 
+static int prepare_hook(struct recording *r, struct error *err)
+{
+	if (!r->host.options->frames)
+		return 0;
+	if (listener_init(&r->listener, r->host.options->gpu_time ? HOOK_GPU_TIME : 0, err) < 0)
+		return -1;
+	r->host.listener = &r->listener;
+	return launch_environment_init(&r->environment, &r->listener.address, err);
+}
+
 static int fork_command(struct recording *r, struct error *err)
 {
 	const struct options *options = r->host.options;
@@ -73,6 +89,9 @@ static int fork_command(struct recording *r, struct error *err)
 		.user = r->user.known && !options->keep_root ? &r->user : NULL,
 		.signals = &r->signals,
 		.stdout_to_stderr = store_is_stdout(r->store),
+		.variables = r->environment.items,
+		.variable_count = r->environment.count,
+		.inherited_fd = r->listener.inherited_fd,
 	};
 
 	if (options->command && command_init(&r->command, &setup, err) < 0)
@@ -107,8 +126,8 @@ static int prepare(struct recording *r, struct error *err)
 {
 	/* The log is opened before signals are blocked, since a FIFO waits for its reader. */
 	if (event_plan_init(&r->plan, r->host.options, err) < 0 ||
-	    user_init_from_sudo(&r->user, err) < 0 || open_log(r, err) < 0 ||
-	    signals_init(&r->signals, err) < 0 || fork_command(r, err) < 0)
+	    user_init_from_sudo(&r->user, err) < 0 || prepare_hook(r, err) < 0 ||
+	    open_log(r, err) < 0 || signals_init(&r->signals, err) < 0 || fork_command(r, err) < 0)
 		return -1;
 	perf_raise_file_limit(); /* after the fork, so that the command keeps the old limit */
 	run_info_write(&r->host);
@@ -306,6 +325,8 @@ static void recording_deinit(struct recording *r)
 {
 	loop_destroy(take_pointer(&r->loop));
 	command_deinit(&r->command);
+	listener_deinit(&r->listener);
+	launch_environment_deinit(&r->environment);
 	store_destroy(r->store);
 	close_fd(&r->signals.fd);
 	user_deinit(&r->user);
@@ -315,7 +336,10 @@ static void recording_deinit(struct recording *r)
 
 int recording_run(const struct options *options, struct error *err)
 {
-	AUTO(recording_deinit) struct recording r = { .host.options = options, .signals.fd = -1 };
+	AUTO(recording_deinit)
+	struct recording r = { .host.options = options,
+			       .signals.fd = -1,
+			       .listener = LISTENER_NONE };
 
 	r.host.common = &r.common;
 	r.host.plan = &r.plan;

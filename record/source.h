@@ -64,6 +64,8 @@ struct source_descriptor {
 
 typedef ARRAY(struct source_descriptor) source_descriptors;
 
+struct listener;
+
 /* What a source is given to work with. Each source has its own, which outlives it. */
 struct source_host {
 	const struct options *options;
@@ -75,6 +77,7 @@ struct source_host {
 	pid_t command_pid;
 	const struct user
 		*command_user; /* whom the command runs as; NULL for the recorder's user */
+	const struct listener *listener; /* where hooks report; NULL without --frames */
 	struct source_common *common;
 	source_descriptors *descriptors;
 };

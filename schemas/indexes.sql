@@ -24,3 +24,6 @@ CREATE INDEX IF NOT EXISTS vblanks_by_time ON vblanks (run_id, ts_ns);
 CREATE INDEX IF NOT EXISTS markers_by_time ON markers (run_id, ts_ns);
 CREATE INDEX IF NOT EXISTS trace_events_by_time ON trace_events (run_id, ts_ns);
 CREATE INDEX IF NOT EXISTS spans_by_run ON spans (run_id);
+CREATE INDEX IF NOT EXISTS presents_by_time ON presents (run_id, ts_ns);
+CREATE INDEX IF NOT EXISTS flips_by_time ON flips (run_id, ts_ns);
+CREATE INDEX IF NOT EXISTS gpu_submissions_by_time ON gpu_submissions (run_id, submit_ns);

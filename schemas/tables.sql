@@ -300,6 +300,43 @@ CREATE TABLE vblanks ( -- Vertical blanks of each display.
 );
 
 -- level: detail
+CREATE TABLE presents ( -- Each time that a program handed an image to the window system, from --frames.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- When the call began (ns)
+	duration_ns INTEGER, -- How long the call took; NULL if its return was not seen (ns)
+	pid INTEGER, -- The process
+	tid INTEGER, -- The calling thread
+	process TEXT, -- The process's name
+	api TEXT, -- vulkan, egl or glx
+	swapchain INTEGER -- Tells the swapchains or windows of one process apart
+);
+
+-- level: detail
+CREATE TABLE flips ( -- Each time that a display began to show a new image.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- When scan-out began (ns)
+	device TEXT, -- The GPU, where the events name it
+	crtc INTEGER, -- The display controller
+	seq INTEGER, -- Its count of vblanks
+	pid INTEGER -- The process that asked for the flip
+);
+
+-- level: detail
+CREATE TABLE gpu_submissions ( -- Each Vulkan submission, timed by the GPU's own timestamps, from --gpu-time.
+	run_id INTEGER NOT NULL, -- The run
+	pid INTEGER, -- The process
+	tid INTEGER, -- The submitting thread
+	process TEXT, -- The process's name
+	device TEXT, -- The GPU's PCI address, or else its name
+	queue TEXT, -- The queue, within the process
+	submit_ns INTEGER, -- When the program submitted it (ns)
+	start_ns INTEGER, -- When the GPU reached it; NULL if it could not be timed (ns)
+	done_ns INTEGER, -- When the GPU had finished it (ns)
+	elapsed_ns INTEGER, -- From start_ns to done_ns, with any time that the GPU gave to others meanwhile (ns)
+	shared_with TEXT -- Another process that is known to have been on that GPU meanwhile
+);
+
+-- level: detail
 CREATE TABLE markers ( -- What programs wrote to trace_marker.
 	run_id INTEGER NOT NULL, -- The run
 	ts_ns INTEGER, -- When (ns)

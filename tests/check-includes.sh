@@ -27,10 +27,12 @@ record/threads/            ./system/ ./perf/ ./source
 record/counters/           ./system/ ./perf/ ./event_names/ ./source
 record/registers/          format/log/ ./system/ ./event_names/ ./source
 record/sensors/            ./system/ ./source
+record/hook/**             format/log/
+record/presents/           format/log/ ./system/ ./source ./hook/**
 record/loop                ./source
 record/command             format/log/ ./system/
 record/run_info            ./system/ ./source
-record/recording           ./options ./perf/ ./output/ ./trace/ ./threads/ ./counters/ ./registers/ ./sensors/ ./loop ./command ./run_info
+record/recording           ./options ./perf/ ./output/ ./trace/ ./threads/ ./counters/ ./registers/ ./sensors/ ./hook/** ./presents/ ./loop ./command ./run_info
 record/dry_run             ./options ./event_names/ ./registers/
 record/main                ./event_names/ ./command ./recording ./dry_run
 analyze/base/              generated

@@ -21,6 +21,8 @@ specs=(
 	'*--cpu-id=[the CPU to look up, such as GenuineIntel-6-55-4]:ID: '
 	'*-t[one more tracepoint; globs are allowed]:SYSTEM\:EVENT: '
 	'*--tracepoint=[one more tracepoint; globs are allowed]:SYSTEM\:EVENT: '
+	'--frames[COMMAND'\''s Vulkan and GL frames; needs no root]'
+	'--gpu-time[--frames, and GPU timestamps of Vulkan submissions]'
 	'--sched[add context switches and wake-ups]'
 	'--deps[add GPU jobs'\'' dependencies, and fence waits]'
 	'--take-markers[on old kernels, take over the main buffer for markers]'

@@ -110,7 +110,7 @@ static int decode_wakeup(const struct decoder *d, const struct event_fact *event
 }
 
 /* The marker with which atrace begins a span, B|PID|NAME, names the writer's own process. */
-static int publish_marker(struct run *run, const struct marker_fact *marker, struct error *err)
+int decode_publish_marker(struct run *run, const struct marker_fact *marker, struct error *err)
 {
 	struct bytes rest = marker->text;
 	const char *bar = bytes_consume(&rest, "B|") ? memchr(rest.data, '|', rest.size) : NULL;
@@ -129,7 +129,7 @@ static int decode_marker(const struct decoder *d, const struct event_fact *event
 	if (!event_field_bytes(d->fields[0], event->payload, &fact.text))
 		return 0;
 	fact.text.size -= fact.text.size && fact.text.data[fact.text.size - 1] == '\n';
-	return publish_marker(d->run, &fact, err);
+	return decode_publish_marker(d->run, &fact, err);
 }
 
 static int decode_vblank(const struct decoder *d, const struct event_fact *event, struct error *err)
@@ -288,24 +288,4 @@ int decode_event(struct decoder *d, int64_t ts_ns, int64_t cpu, struct bytes pay
 	if (status < 0 || (status == NOT_UNDERSTOOD && note_not_understood(d, err) < 0))
 		return -1;
 	return PUBLISH(&d->run->facts.events, &event, err);
-}
-
-int decode_record(struct run *run, const struct record *record, struct error *err)
-{
-	if (record->type == RECORD_MARKER) {
-		const struct marker_fact fact = { record->ts_ns, record->marker.tid,
-						  record->marker.text };
-
-		return publish_marker(run, &fact, err);
-	}
-	if (record->type == RECORD_SWITCH) {
-		const struct switch_fact fact = { .ts_ns = record->ts_ns,
-						  .cpu = record->context_switch.cpu,
-						  .prev_tid = record->context_switch.prev_tid,
-						  .next_tid = record->context_switch.next_tid,
-						  .prev_state = record->context_switch.prev_state };
-
-		return PUBLISH(&run->facts.switches, &fact, err);
-	}
-	return 0;
 }

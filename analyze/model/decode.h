@@ -15,3 +15,5 @@ int decode_event(struct decoder *d, int64_t ts_ns, int64_t cpu, struct bytes pay
 		 struct error *err);
 /* Publishes the fact in @record, if it is of a type that holds one. */
 int decode_record(struct run *run, const struct record *record, struct error *err);
+/* For both of the above: learns what it can from a marker, and publishes it. */
+int decode_publish_marker(struct run *run, const struct marker_fact *marker, struct error *err);

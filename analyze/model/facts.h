@@ -70,6 +70,56 @@ struct vblank_fact {
 	int64_t period_ns; /* the time since that event, if it was of the vblank before */
 };
 
+/* A display begins to show a new image. */
+struct flip_fact {
+	int64_t ts_ns; /* the start of scan-out, which is a little before the fact is published */
+	const char *device;
+	int64_t crtc;
+	int64_t seq;
+	int64_t pid; /* that asked for it */
+};
+
+/*
+ * The next four come from the hook, which may report late: their times are seldom, but can be,
+ * earlier than those of facts that came before. What takes time is published when it begins, with
+ * a duration of UNKNOWN, and again when it ends. In a gap or at an edge of the log, either may be
+ * missing.
+ */
+struct present_fact {
+	int64_t ts_ns; /* of the call, both times */
+	int64_t duration_ns;
+	int64_t pid, tid;
+	const char *api;
+	int64_t swapchain;
+};
+
+/* A call of fenceline_frame(). */
+struct frame_mark_fact {
+	int64_t ts_ns;
+	int64_t pid, tid;
+};
+
+/* Waits and allocations are published only when they end. */
+struct span_fact {
+	int64_t start_ns;
+	int64_t duration_ns;
+	int64_t pid, tid;
+	enum span_kind kind; /* a later release may have more */
+	struct bytes name;
+	int64_t depth;
+	int64_t cpu_ns, user_ns, system_ns;
+};
+
+/* With the meanings of the columns of gpu_submissions. */
+struct submission_fact {
+	int64_t id; /* unique within the process */
+	enum submission_stage stage;
+	int64_t pid, tid;
+	const char *device, *queue;
+	int64_t submit_ns, start_ns, done_ns;
+	const char *shared_with; /* NULL until it is derived */
+};
+
 /* A GPU job, with the meanings of the columns of gpu_jobs. */
 struct job_fact {
 	int64_t id;
@@ -94,10 +144,17 @@ struct facts {
 	CHANNEL(struct wakeup_fact) wakeups;
 	CHANNEL(struct marker_fact) markers;
 	CHANNEL(struct vblank_fact) vblanks;
+	CHANNEL(struct flip_fact) flips;
+	CHANNEL(struct present_fact) presents;
+	CHANNEL(struct frame_mark_fact) frame_marks;
+	CHANNEL(struct span_fact) spans;
+	CHANNEL(struct submission_fact) submission_reports;
 	CHANNEL(struct gpu_event) gpu_events;
 	/* Derived. A job comes a little after it has ended, in that order; unfinished ones come
 	 * last. */
 	CHANNEL(struct job_fact) jobs;
+	/* Derived. Each submission comes once, timed or untimed, a little after that is known. */
+	CHANNEL(struct submission_fact) submissions;
 
 	/* Whether such events were enabled, so that their absence means something. */
 	bool has_dependencies;
@@ -112,6 +169,12 @@ static inline void facts_deinit(struct facts *facts)
 	free(facts->wakeups.items);
 	free(facts->markers.items);
 	free(facts->vblanks.items);
+	free(facts->flips.items);
+	free(facts->presents.items);
+	free(facts->frame_marks.items);
+	free(facts->spans.items);
+	free(facts->submission_reports.items);
+	free(facts->submissions.items);
 	free(facts->gpu_events.items);
 	free(facts->jobs.items);
 }

@@ -25,6 +25,7 @@ void run_init(struct run *run, struct run_id id, const char *input_name,
 void run_deinit(struct run *run)
 {
 	losses_deinit(&run->losses);
+	losses_deinit(&run->hook_losses);
 	displays_deinit(&run->displays);
 	facts_deinit(&run->facts);
 	reorder_deinit(&run->reorder);
@@ -104,7 +105,12 @@ static int observe_gap(struct run *run, const struct record *record, struct erro
 	bool damage = bytes_is(gap->source, GAP_SOURCE_LOG);
 
 	run->outcome.damaged |= damage;
-	if ((!damage && !bytes_is(gap->source, GAP_SOURCE_TRACE)) || gap->lost == 0)
+	if (gap->lost == 0)
+		return 0;
+	if ((damage || bytes_is(gap->source, GAP_SOURCE_HOOK)) &&
+	    losses_add(&run->hook_losses, record->ts_ns, gap->to_ns, damage, err) < 0)
+		return -1;
+	if (!damage && !bytes_is(gap->source, GAP_SOURCE_TRACE))
 		return 0;
 	return losses_add(&run->losses, record->ts_ns, gap->to_ns, damage, err);
 }
@@ -119,6 +125,12 @@ static size_t longest_name(const struct record *r)
 	case RECORD_SERIES:
 		return MAX(MAX(r->series.name.size, r->series.source.size),
 			   MAX(r->series.instance.size, r->series.unit.size));
+	case RECORD_PRESENT:
+		return r->present.api.size;
+	case RECORD_SPAN:
+		return r->span.name.size;
+	case RECORD_SUBMISSION:
+		return MAX(r->submission.device.size, r->submission.queue.size);
 	default:
 		return 0;
 	}

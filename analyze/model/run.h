@@ -56,7 +56,8 @@ struct run {
 	struct row_sink *sink;
 	struct run_outcome outcome;
 	struct losses losses;
-	int64_t overhang_ns; /* see INFO_OVERHANG_NS; 0 for none */
+	struct losses hook_losses; /* the same for what the hook reports */
+	int64_t overhang_ns;	   /* see INFO_OVERHANG_NS; 0 for none */
 	struct displays displays;
 	struct facts facts;
 	struct reorder reorder;

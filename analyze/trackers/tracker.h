@@ -36,6 +36,7 @@ struct tracker_type {
 	X(registers)  \
 	X(sensors)    \
 	X(vblanks)    \
+	X(presents)   \
 	X(markers)    \
 	X(spans)      \
 	X(frames)     \

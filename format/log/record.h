@@ -43,6 +43,10 @@ enum record_type {
 	RECORD_TRIGGER = 44,
 	RECORD_MARKER = 45,
 	RECORD_SWITCH = 46,
+	RECORD_PRESENT = 47,
+	RECORD_SPAN = 48,
+	RECORD_SUBMISSION = 49,
+	RECORD_FRAME = 50,
 };
 
 static inline bool record_is_definition(enum record_type type)
@@ -169,6 +173,7 @@ struct record_usage {
 #define GAP_SOURCE_TRACE "trace" /* trace events were lost */
 #define GAP_SOURCE_START "start" /* a CPU's events begin later than the others' */
 #define GAP_SOURCE_LOG "log"	 /* the input is damaged or cut off: anything may be missing */
+#define GAP_SOURCE_HOOK "hook"	 /* what programs reported through the hook was lost */
 #define GAP_SOURCE_COUNTERS "counters"
 #define GAP_SOURCE_REGISTERS "registers"
 
@@ -209,6 +214,7 @@ struct record_trigger {
 struct record_marker {
 	int64_t tid;
 	struct bytes text;
+	int64_t age_ns; /* as in struct record_call, but never UNKNOWN */
 };
 
 enum thread_state {
@@ -223,6 +229,62 @@ struct record_switch {
 	int64_t prev_tid;
 	int64_t next_tid;
 	uint32_t prev_state; /* enum thread_state */
+};
+
+/*
+ * What the records of the hook begin with, and all of RECORD_FRAME. A thing that takes time has one
+ * record where it begins, without a duration, and one where it ends, which says everything again.
+ */
+struct record_call {
+	int64_t pid;
+	int64_t tid;
+	int64_t age_ns; /* it was this long before ts_ns, but came too late for the watermark */
+	int64_t duration_ns;
+};
+
+#define PRESENT_VULKAN "vulkan"
+#define PRESENT_EGL "egl"
+#define PRESENT_GLX "glx"
+
+/* A call that hands an image to the window system. */
+struct record_present {
+	struct record_call call;
+	struct bytes api;  /* one of the above */
+	int64_t swapchain; /* tells the swapchains or windows of one process apart */
+};
+
+enum span_kind {
+	SPAN_USER = 0,	   /* the program's own, from fenceline.h */
+	SPAN_COMPILE = 1,  /* a call that compiles or links shaders or pipelines */
+	SPAN_ALLOCATE = 2, /* a slow call that allocates memory; it has no record where it begins */
+	SPAN_WAIT_GPU = 3, /* a slow wait for a fence, a semaphore or an idle GPU; likewise */
+	SPAN_WAIT_DISPLAY = 4, /* a slow wait for an image or for a present; likewise */
+};
+
+struct record_span {
+	struct record_call call;
+	uint32_t kind; /* enum span_kind */
+	struct bytes name;
+	int64_t depth;
+	int64_t cpu_ns; /* of its thread, meanwhile */
+	int64_t user_ns;
+	int64_t system_ns;
+};
+
+enum submission_stage {
+	SUBMISSION_MADE = 0,
+	SUBMISSION_TIMED = 1,	/* it ended then, and the duration is by the GPU's timestamps */
+	SUBMISSION_UNTIMED = 2, /* its timestamps will never be known */
+};
+
+/* Work that a program gave to a GPU's queue. It is made, and later timed or untimed. */
+struct record_submission {
+	struct record_call call;
+	int64_t id;	     /* unique within the process */
+	uint32_t stage;	     /* enum submission_stage */
+	int64_t latency_ns;  /* the time since it was made */
+	struct bytes device; /* the GPU's PCI address, or else its name */
+	struct bytes queue;
 };
 
 struct record {
@@ -247,6 +309,10 @@ struct record {
 		struct record_trigger trigger;
 		struct record_marker marker;
 		struct record_switch context_switch;
+		struct record_present present;
+		struct record_span span;
+		struct record_submission submission;
+		struct record_call frame;
 	};
 };
 

@@ -89,11 +89,27 @@ static const struct wire_field poll_fields[] = {
 };
 static const struct wire_field marker_fields[] = {
 	TIMESTAMP, OPTIONAL(marker.tid), BYTES(marker.text),
+	FIELD(WIRE_U64, marker.age_ns, RECORD_MAX_NS),
 };
 static const struct wire_field switch_fields[] = {
 	TIMESTAMP, OPTIONAL(context_switch.cpu), OPTIONAL(context_switch.prev_tid),
 	OPTIONAL(context_switch.next_tid), U32(context_switch.prev_state, THREAD_SLEEPING),
 };
+#define CALL(call) \
+	TIMESTAMP, OPTIONAL(call.pid), OPTIONAL(call.tid), OPTIONAL_NS(call.age_ns), \
+	OPTIONAL_NS(call.duration_ns)
+static const struct wire_field present_fields[] = {
+	CALL(present.call), BYTES(present.api), OPTIONAL(present.swapchain),
+};
+static const struct wire_field span_fields[] = {
+	CALL(span.call), U32(span.kind, UINT8_MAX), BYTES(span.name), OPTIONAL(span.depth),
+	OPTIONAL_NS(span.cpu_ns), OPTIONAL_NS(span.user_ns), OPTIONAL_NS(span.system_ns),
+};
+static const struct wire_field submission_fields[] = {
+	CALL(submission.call), OPTIONAL(submission.id), U32(submission.stage, SUBMISSION_UNTIMED),
+	OPTIONAL_NS(submission.latency_ns), BYTES(submission.device), BYTES(submission.queue),
+};
+static const struct wire_field frame_fields[] = { CALL(frame) };
 static const struct wire_field end_fields[] = { TIMESTAMP, OPTIONAL_NS(end.recorder_cpu_ns) };
 /* clang-format on */
 
@@ -119,7 +135,9 @@ static const struct wire_type wire_types[] = {
 	[RECORD_USAGE] = TYPE(usage_fields),	   [RECORD_GAP] = TYPE(gap_fields),
 	[RECORD_END] = TYPE(end_fields),	   [RECORD_POLL] = TYPE(poll_fields),
 	[RECORD_TRIGGER] = TYPE(trigger_fields),   [RECORD_MARKER] = TYPE(marker_fields),
-	[RECORD_SWITCH] = TYPE(switch_fields),
+	[RECORD_SWITCH] = TYPE(switch_fields),	   [RECORD_PRESENT] = TYPE(present_fields),
+	[RECORD_SPAN] = TYPE(span_fields),	   [RECORD_SUBMISSION] = TYPE(submission_fields),
+	[RECORD_FRAME] = TYPE(frame_fields),
 };
 
 static const struct wire_type *find_type(uint64_t type)

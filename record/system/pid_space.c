@@ -14,11 +14,12 @@
 #include "record/system/machine.h"
 #include "record/system/proc.h"
 
+#define LAST_ID (-1)
 #define INITIAL_PID_NAMESPACE_INODE 0xeffffffcU
 /* A status lists every group of its user before the ids. */
 #define MAX_STATUS_SIZE (1 << 20)
 
-/* The id at @index in the line @key of the file @path, or 0. */
+/* The id at @index in the line @key of the file @path, or 0. LAST_ID is the last. */
 static pid_t read_id(int proc_fd, const char *path, const char *key, int index)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
@@ -30,7 +31,7 @@ static pid_t read_id(int proc_fd, const char *path, const char *key, int index)
 
 	struct bytes ids = machine_find_value(buffer_bytes(&text), key, ':');
 
-	while (index--)
+	while (index == LAST_ID ? ids.size && memchr(ids.data, '\t', ids.size) : index--)
 		bytes_split(&ids, '\t');
 	return units_parse_u64(bytes_split(&ids, '\t'), &id) && id <= INT32_MAX ? (pid_t)id : 0;
 }
@@ -70,6 +71,14 @@ pid_t pid_space_from_proc(struct pid_space space, pid_t tid)
 		return space.depth == 0 ? tid : 0;
 	snprintf(path, sizeof(path), "%d/status", tid);
 	return read_id(space.proc_fd, path, "NSpid", space.depth);
+}
+
+pid_t pid_space_innermost(struct pid_space space, pid_t tid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "%d/status", tid);
+	return read_id(space.proc_fd, path, "NSpid", LAST_ID);
 }
 
 bool pid_space_is_hosts(const char *sysroot)

@@ -19,5 +19,7 @@ struct pid_space pid_space_of(int proc_fd);
 pid_t pid_space_to_proc(struct pid_space space, pid_t pid);
 /* Our id for /proc's thread @tid, which must be in our namespace or below it; or 0. */
 pid_t pid_space_from_proc(struct pid_space space, pid_t tid);
+/* The id by which /proc's thread @tid knows itself, or 0. */
+pid_t pid_space_innermost(struct pid_space space, pid_t tid);
 /* Whether the /proc below @sysroot has the host's ids. */
 bool pid_space_is_hosts(const char *sysroot);

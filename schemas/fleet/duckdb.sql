@@ -354,6 +354,52 @@ CREATE OR REPLACE TEMPORARY VIEW vblanks AS SELECT run_id, * EXCLUDE (run_id) FR
 	}
 );
 
+CREATE OR REPLACE TEMPORARY VIEW presents AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/presents.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'ts_ns': 'BIGINT',
+		'duration_ns': 'BIGINT',
+		'pid': 'BIGINT',
+		'tid': 'BIGINT',
+		'process': 'VARCHAR',
+		'api': 'VARCHAR',
+		'swapchain': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW flips AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/flips.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'ts_ns': 'BIGINT',
+		'device': 'VARCHAR',
+		'crtc': 'BIGINT',
+		'seq': 'BIGINT',
+		'pid': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW gpu_submissions AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/gpu_submissions.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'pid': 'BIGINT',
+		'tid': 'BIGINT',
+		'process': 'VARCHAR',
+		'device': 'VARCHAR',
+		'queue': 'VARCHAR',
+		'submit_ns': 'BIGINT',
+		'start_ns': 'BIGINT',
+		'done_ns': 'BIGINT',
+		'elapsed_ns': 'BIGINT',
+		'shared_with': 'VARCHAR'
+	}
+);
+
 CREATE OR REPLACE TEMPORARY VIEW markers AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
 	getvariable('dataset') || '/run_id=*/markers.csv.gz',
 	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,

@@ -334,6 +334,49 @@ CREATE OR REPLACE TEMPORARY VIEW vblanks (
 	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
 );
 
+CREATE OR REPLACE TEMPORARY VIEW presents (
+	`ts_ns` BIGINT,
+	`duration_ns` BIGINT,
+	`pid` BIGINT,
+	`tid` BIGINT,
+	`process` STRING,
+	`api` STRING,
+	`swapchain` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'presents.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW flips (
+	`ts_ns` BIGINT,
+	`device` STRING,
+	`crtc` BIGINT,
+	`seq` BIGINT,
+	`pid` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'flips.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW gpu_submissions (
+	`pid` BIGINT,
+	`tid` BIGINT,
+	`process` STRING,
+	`device` STRING,
+	`queue` STRING,
+	`submit_ns` BIGINT,
+	`start_ns` BIGINT,
+	`done_ns` BIGINT,
+	`elapsed_ns` BIGINT,
+	`shared_with` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'gpu_submissions.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
 CREATE OR REPLACE TEMPORARY VIEW markers (
 	`ts_ns` BIGINT,
 	`pid` BIGINT,

@@ -52,3 +52,37 @@ ALTER TABLE gpu_blocking ADD COLUMN shared_ns /* Total time for which they share
 ALTER TABLE gpu_blocking ADD COLUMN off_gpu /* 1 if the engine is an NPU or the CPU */ INTEGER;
 
 ALTER TABLE vblanks ADD COLUMN scanout_ns /* When scan-out began, on CLOCK_MONOTONIC (ns) */ INTEGER;
+
+CREATE TABLE presents ( -- Each time that a program handed an image to the window system, from --frames.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- When the call began (ns)
+	duration_ns INTEGER, -- How long the call took; NULL if its return was not seen (ns)
+	pid INTEGER, -- The process
+	tid INTEGER, -- The calling thread
+	process TEXT, -- The process's name
+	api TEXT, -- vulkan, egl or glx
+	swapchain INTEGER -- Tells the swapchains or windows of one process apart
+);
+
+CREATE TABLE flips ( -- Each time that a display began to show a new image.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- When scan-out began (ns)
+	device TEXT, -- The GPU, where the events name it
+	crtc INTEGER, -- The display controller
+	seq INTEGER, -- Its count of vblanks
+	pid INTEGER -- The process that asked for the flip
+);
+
+CREATE TABLE gpu_submissions ( -- Each Vulkan submission, timed by the GPU's own timestamps, from --gpu-time.
+	run_id INTEGER NOT NULL, -- The run
+	pid INTEGER, -- The process
+	tid INTEGER, -- The submitting thread
+	process TEXT, -- The process's name
+	device TEXT, -- The GPU's PCI address, or else its name
+	queue TEXT, -- The queue, within the process
+	submit_ns INTEGER, -- When the program submitted it (ns)
+	start_ns INTEGER, -- When the GPU reached it; NULL if it could not be timed (ns)
+	done_ns INTEGER, -- When the GPU had finished it (ns)
+	elapsed_ns INTEGER, -- From start_ns to done_ns, with any time that the GPU gave to others meanwhile (ns)
+	shared_with TEXT -- Another process that is known to have been on that GPU meanwhile
+);

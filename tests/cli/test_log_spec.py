@@ -114,7 +114,11 @@ class LogSpecification(unittest.TestCase):
 
     def test_every_record_type_survives_convert(self):
         trigger = dict(type="trigger", ts_ns=GAP["ts_ns"], kind=b"marker", detail=b"late", since_ns=None)
-        facts = [GAP, trigger, dict(type="marker", ts_ns=GAP["ts_ns"], tid=7, text=b"frame"),
+        call = dict(ts_ns=GAP["ts_ns"], pid=6, tid=7, age_ns=2, duration_ns=3)
+        facts = [GAP, trigger, dict(type="marker", ts_ns=GAP["ts_ns"], tid=7, text=b"frame", age_ns=1),
+                 dict(call, type="present", api=b"egl", swapchain=4), dict(call, type="frame", duration_ns=None),
+                 dict(call, type="span", kind=1, name=b"link", depth=None, cpu_ns=3, user_ns=2, system_ns=1),
+                 dict(call, type="submission", id=9, stage=1, latency_ns=5, device=b"gpu", queue=b"q"),
                  dict(type="switch", ts_ns=GAP["ts_ns"], cpu=1, prev_tid=7, next_tid=None, prev_state=1)]
         records = DEFINITIONS + FIRST + facts + MIDDLE + LAST
         self.assertEqual({record["type"] for record in records}, set(logfile.NUMBERS))

@@ -191,6 +191,8 @@ class OrdinaryUser:
         return run(*argv, **{"cwd": self.home, **self._identity, **options})
 
     def record(self, *args, **options):
+        if not (self.home / "hook").exists():
+            shutil.copytree(RECORDER.parent / "hook", self.home / "hook", symlinks=True)
         return self.run(self.copy(RECORDER), *args, **options)
 
     def fenceline(self, *args, **options):

@@ -21,6 +21,7 @@ FIRST_TIMED_TYPE = 32
 Header = namedtuple("Header", "magic version kind encoding flags run_id sequence stored_size "
                     "raw_size definitions_size watermark_ns horizon_ns")
 
+_CALL = "ts_ns:uint pid:opt tid:opt age_ns:opt duration_ns:opt"
 _SPECIFICATION = {
     1: "info key:bytes value:bytes",
     2: "label key:bytes value:bytes",
@@ -46,8 +47,12 @@ _SPECIFICATION = {
     42: "end ts_ns:uint recorder_cpu_ns:opt",
     43: "poll ts_ns:uint group:uint tsc:uint unix_ns:opt",
     44: "trigger ts_ns:uint kind:bytes detail:bytes since_ns:opt",
-    45: "marker ts_ns:uint tid:opt text:bytes",
+    45: "marker ts_ns:uint tid:opt text:bytes age_ns:uint",
     46: "switch ts_ns:uint cpu:opt prev_tid:opt next_tid:opt prev_state:uint",
+    47: f"present {_CALL} api:bytes swapchain:opt",
+    48: f"span {_CALL} kind:uint name:bytes depth:opt cpu_ns:opt user_ns:opt system_ns:opt",
+    49: f"submission {_CALL} id:opt stage:uint latency_ns:opt device:bytes queue:bytes",
+    50: f"frame {_CALL}",
 }
 NAMES = {number: text.split()[0] for number, text in _SPECIFICATION.items()}
 NUMBERS = {name: number for number, name in NAMES.items()}

@@ -32,7 +32,7 @@ static void wall_time_ignores_the_childrens_offset(void **state)
 	char program[] = "sleep", seconds[] = "0.05";
 	char *argv[] = { program, seconds, NULL };
 	struct signals signals;
-	struct command_setup setup = { .argv = argv, .signals = &signals };
+	struct command_setup setup = { .argv = argv, .signals = &signals, .inherited_fd = -1 };
 	struct command command;
 	struct record_usage usage;
 	struct error err;
@@ -59,7 +59,7 @@ static void a_freeze_gives_bounds_without_a_timekeeper(void **state)
 	char program[] = "sleep", seconds[] = "0.05";
 	char *argv[] = { program, seconds, NULL };
 	struct signals signals;
-	struct command_setup setup = { .argv = argv, .signals = &signals };
+	struct command_setup setup = { .argv = argv, .signals = &signals, .inherited_fd = -1 };
 	struct command command;
 	struct error err;
 	siginfo_t info;
