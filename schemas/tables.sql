@@ -95,11 +95,11 @@ CREATE TABLE event_counts ( -- Every tracepoint that was seen or enabled.
 CREATE TABLE metrics ( -- One figure for each run, name and scope. Comparisons use these.
 	run_id INTEGER NOT NULL, -- The run
 	name TEXT NOT NULL, -- Such as gpu.exec.p95
-	scope TEXT NOT NULL, -- Empty, a timeline, a process name, or TIMELINE/PROCESS
+	scope TEXT NOT NULL, -- Empty, a timeline, TIMELINE/PROCESS, or the name of a process, thread or span
 	value REAL, -- The figure, in the unit below; NULL if everything was left out
 	unit TEXT, -- ns, count, ratio, or the unit of a counter
-	scope_kind TEXT NOT NULL, -- run, timeline, process or timeline/process
-	left_out INTEGER, -- Jobs or frames that value leaves out because their figure is in doubt; NULL if none
+	scope_kind TEXT NOT NULL, -- run, timeline, process, timeline/process, thread or span
+	left_out INTEGER, -- Jobs, frames or spans that value leaves out because their figure is in doubt; NULL if none
 	low REAL, -- The least that the figure can be with those counted; NULL if value is exact, or release 0.1 stored the run
 	high REAL, -- The most that it can be; NULL if value is exact
 	PRIMARY KEY (run_id, name, scope, scope_kind)
@@ -346,16 +346,20 @@ CREATE TABLE markers ( -- What programs wrote to trace_marker.
 );
 
 -- level: detail
-CREATE TABLE spans ( -- Stretches between markers in the styles of atrace and gpuvis.
+CREATE TABLE spans ( -- Stretches of time from fenceline.h, from markers in the styles of atrace and gpuvis, and in graphics calls.
 	run_id INTEGER NOT NULL, -- The run
 	start_ns INTEGER, -- When it began (ns)
-	duration_ns INTEGER, -- How long it took; NULL if its end was not seen, or events were lost meanwhile (ns)
+	duration_ns INTEGER, -- How long it took; NULL if its end was not seen, or markers were lost meanwhile (ns)
 	pid INTEGER, -- The process that began it
 	tid INTEGER, -- The thread
 	process TEXT, -- The process's name
 	thread TEXT, -- The thread's name
-	name TEXT, -- What the marker calls it
-	depth INTEGER -- For atrace's B and E: how many of the thread's spans enclose it
+	name TEXT, -- What the program calls it, or the name of the graphics call
+	depth INTEGER, -- For fenceline.h, and atrace's B and E: how many of the thread's spans of that kind enclose it
+	cpu_ns INTEGER, -- Its thread's time on a CPU meanwhile; only for the kinds user and compile (ns)
+	user_ns INTEGER, -- The kernel's estimate of the part of cpu_ns in user mode; NULL if cpu_ns is under 20 ms (ns)
+	system_ns INTEGER, -- The same for the part in the kernel (ns)
+	kind TEXT -- user (fenceline.h) or marker; for a graphics call, compile, allocate, wait_gpu or wait_display
 );
 
 -- level: detail

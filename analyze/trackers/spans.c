@@ -23,6 +23,8 @@ struct open_span {
 	struct identity who;
 	int64_t start_ns;
 	int64_t depth; /* UNKNOWN unless it is nested */
+	const char *kind;
+	int64_t cpu_ns, user_ns, system_ns;
 	char name[];
 };
 
@@ -60,7 +62,9 @@ static int put_span(const struct spans *s, const struct open_span *span, int64_t
 		       .duration_ns = value_known(duration_ns), .pid = value_known(span->who.pid),
 		       .tid = value_known(span->who.tid), .process = value_text(span->who.process),
 		       .thread = value_text(span->who.thread), .name = value_text(span->name),
-		       .depth = value_known(span->depth));
+		       .depth = value_known(span->depth), .cpu_ns = value_known(span->cpu_ns),
+		       .user_ns = value_known(span->user_ns),
+		       .system_ns = value_known(span->system_ns), .kind = value_text(span->kind));
 }
 
 static struct open_span *span_create(struct spans *s, const struct marker_fact *marker,
@@ -76,7 +80,7 @@ static struct open_span *span_create(struct spans *s, const struct marker_fact *
 		return NULL;
 	*span = (struct open_span){ .who = run_identify(s->run, marker->tid),
 				    .start_ns = marker->ts_ns,
-				    .depth = UNKNOWN };
+				    .depth = UNKNOWN, .kind = "marker", .cpu_ns = UNKNOWN, .user_ns = UNKNOWN, .system_ns = UNKNOWN };
 	memcpy(span->name, buffer_string(&s->name), s->name.size);
 	return span;
 }
@@ -233,6 +237,42 @@ static int on_marker(void *tracker, const struct marker_fact *marker, struct err
 	return bytes_is(letter, "F") ? end(s, async_key, marker->ts_ns, err) : 0;
 }
 
+static int on_span(void *tracker, const struct span_fact *fact, struct error *err)
+{
+	static const char *const kinds[] = { "user", "compile", "allocate", "wait_gpu", "wait_display" };
+	struct spans *s = tracker;
+	uint64_t key = hash_u64(hash_u64(hash_u64((uint64_t)fact->tid) + (uint64_t)fact->start_ns) + (uint64_t)fact->depth);
+	const struct marker_fact at = { fact->start_ns, fact->tid, fact->name };
+	struct open_span *span = map_remove(&s->open, key);
+
+	if (span) {
+		TAILQ_REMOVE(&s->by_age, span, by_age);
+		s->open_size -= span_size(span);
+		free(span);
+	}
+	span = span_create(s, &at, fact->name, err);
+	if (!span)
+		return -1;
+	span->kind = (size_t)fact->kind < ARRAY_SIZE(kinds) ? kinds[fact->kind] : NULL;
+	span->depth = fact->depth;
+	if (fact->duration_ns == UNKNOWN) {
+		span->key = key;
+		TAILQ_INSERT_TAIL(&s->by_age, span, by_age);
+		s->open_size += span_size(span);
+		return map_put(&s->open, key, span, err) < 0 ? -1 : make_room(s, err);
+	}
+	span->cpu_ns = fact->cpu_ns;
+	if (fact->cpu_ns >= 20 * NS_PER_MS) {
+		span->user_ns = fact->user_ns;
+		span->system_ns = fact->system_ns;
+	}
+
+	int status = put_span(s, span, fact->duration_ns, err);
+
+	free(span);
+	return status;
+}
+
 static int spans_init(void *tracker, struct run *run, struct error *err)
 {
 	struct spans *s = tracker;
@@ -241,6 +281,8 @@ static int spans_init(void *tracker, struct run *run, struct error *err)
 		return 0;
 	s->run = run;
 	TAILQ_INIT(&s->by_age);
+	if (SUBSCRIBE(&run->facts.spans, on_span, s, err) < 0)
+		return -1;
 	return SUBSCRIBE(&run->facts.markers, on_marker, s, err) < 0 ? -1 : 1;
 }
 

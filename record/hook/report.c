@@ -117,6 +117,21 @@ void report_submission(const struct hook_submission *submission, enum submission
 	hook_write(&entry, submission->queue);
 }
 
+size_t report_copy_text(char *to, size_t size, const char *text)
+{
+	size_t length = text ? strnlen(text, size) : 0;
+
+	if (length == size) {
+		length--;
+		for (int i = 0; i < 3 && length && (text[length] & 0xc0) == 0x80; i++)
+			length--;
+	}
+	if (length)
+		memcpy(to, text, length);
+	to[length] = '\0';
+	return length;
+}
+
 static void report_moment(enum ring_type type, const char *text)
 {
 	struct ring_entry entry = entry_of(type, UNKNOWN);
@@ -131,7 +146,13 @@ void report_frame(void)
 
 void report_marker(const char *text)
 {
-	report_moment(RING_MARKER, text);
+	char line[RING_MAX_TEXT + 1];
+	size_t length = report_copy_text(line, sizeof(line), text);
+
+	/* As with trace_marker, a closing newline is no part of the text. */
+	if (length && line[length - 1] == '\n')
+		line[length - 1] = '\0';
+	report_moment(RING_MARKER, line);
 }
 
 void report_note(const char *text)

@@ -44,6 +44,9 @@ struct hook_submission {
 /* Each submission is reported when it is made, and once more when its times are known or lost. */
 void report_submission(const struct hook_submission *submission, enum submission_stage stage);
 
+/* Copies @text, which may be NULL, cut between UTF-8 characters to fit. Returns its length. */
+size_t report_copy_text(char *to, size_t size, const char *text);
+
 void report_frame(void);
 void report_marker(const char *text);
 /* Tells the user what the hook could not do. The recorder says each text once. */

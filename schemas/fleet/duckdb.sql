@@ -424,7 +424,11 @@ CREATE OR REPLACE TEMPORARY VIEW spans AS SELECT run_id, * EXCLUDE (run_id) FROM
 		'process': 'VARCHAR',
 		'thread': 'VARCHAR',
 		'name': 'VARCHAR',
-		'depth': 'BIGINT'
+		'depth': 'BIGINT',
+		'cpu_ns': 'BIGINT',
+		'user_ns': 'BIGINT',
+		'system_ns': 'BIGINT',
+		'kind': 'VARCHAR'
 	}
 );
 

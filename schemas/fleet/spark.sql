@@ -397,6 +397,10 @@ CREATE OR REPLACE TEMPORARY VIEW spans (
 	`thread` STRING,
 	`name` STRING,
 	`depth` BIGINT,
+	`cpu_ns` BIGINT,
+	`user_ns` BIGINT,
+	`system_ns` BIGINT,
+	`kind` STRING,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'spans.csv.gz', header 'true', enforceSchema 'false',

@@ -1,6 +1,6 @@
 -- From release 0.1 to 0.2. In stored runs, what the older release did not work out stays NULL.
 
-ALTER TABLE metrics ADD COLUMN left_out /* Jobs or frames that value leaves out because their figure is in doubt */ INTEGER;
+ALTER TABLE metrics ADD COLUMN left_out /* Jobs, frames or spans that value leaves out because their figure is in doubt */ INTEGER;
 ALTER TABLE metrics ADD COLUMN low /* The least that the figure can be with those counted */ REAL;
 ALTER TABLE metrics ADD COLUMN high /* The most that it can be */ REAL;
 
@@ -50,6 +50,12 @@ ALTER TABLE gpu_jobs ADD COLUMN off_gpu /* 1 if an NPU or the CPU executes it */
 ALTER TABLE gpu_blocking ADD COLUMN in_doubt /* 1 if the two shared the engine in an unknown way */ INTEGER;
 ALTER TABLE gpu_blocking ADD COLUMN shared_ns /* Total time for which they shared it so (ns) */ INTEGER;
 ALTER TABLE gpu_blocking ADD COLUMN off_gpu /* 1 if the engine is an NPU or the CPU */ INTEGER;
+
+ALTER TABLE spans ADD COLUMN cpu_ns /* Its thread's time on a CPU meanwhile (ns) */ INTEGER;
+ALTER TABLE spans ADD COLUMN user_ns /* The estimated part of cpu_ns in user mode (ns) */ INTEGER;
+ALTER TABLE spans ADD COLUMN system_ns /* The same for the part in the kernel (ns) */ INTEGER;
+ALTER TABLE spans ADD COLUMN kind /* Where it comes from */ TEXT;
+UPDATE spans SET kind = 'marker';
 
 ALTER TABLE vblanks ADD COLUMN scanout_ns /* When scan-out began, on CLOCK_MONOTONIC (ns) */ INTEGER;
 
