@@ -142,9 +142,54 @@ static int decode_vblank(const struct decoder *d, const struct event_fact *event
 	if (event_field_integer(d->fields[2], event->payload, &time) && time &&
 	    time <= RECORD_MAX_NS)
 		fact.scanout_ns = (int64_t)time;
-	if (displays_take(&d->run->displays, &fact, err) < 0)
+	if (displays_take(&d->run->displays, &fact, err) < 0 ||
+	    PUBLISH(&d->run->facts.vblanks, &fact, err) < 0)
 		return -1;
-	return PUBLISH(&d->run->facts.vblanks, &fact, err);
+	return flips_take_vblank(d->run, &fact, err);
+}
+
+/* Old kernels name the client by a pid, and the rest by the address of its open file. */
+static bool read_client_event(const struct decoder *d, const struct event_fact *event,
+			      struct drm_client_event *ret)
+{
+	*ret = (struct drm_client_event){ .ts_ns = event->ts_ns,
+					  .crtc = read_id(d->fields[0], event->payload),
+					  .seq = read_id(d->fields[1], event->payload) };
+	if (!event_field_integer(d->fields[2] ?: d->fields[3], event->payload, &ret->client))
+		ret->client = 0;
+	return ret->seq != UNKNOWN;
+}
+
+static int decode_vblank_wait(const struct decoder *d, const struct event_fact *event,
+			      struct error *err)
+{
+	struct drm_client_event queued;
+
+	(void)err;
+	if (read_client_event(d, event, &queued))
+		flips_take_wait(d->run, &queued);
+	return 0;
+}
+
+static int decode_delivery(const struct decoder *d, const struct event_fact *event,
+			   struct error *err)
+{
+	struct drm_client_event delivered;
+
+	return read_client_event(d, event, &delivered)
+		       ? flips_take_delivery(d->run, &delivered, err)
+		       : 0;
+}
+
+/* The field is a whole register, of which the kernel uses the low half. */
+static int decode_ioctl(const struct decoder *d, const struct event_fact *event, struct error *err)
+{
+	uint64_t command;
+
+	(void)err;
+	if (event_field_integer(d->fields[0], event->payload, &command))
+		flips_take_ioctl(d->run, event->ts_ns, event->tid, (uint32_t)command);
+	return 0;
 }
 
 static int decode_gpu_event(const struct decoder *d, const struct event_fact *event,
@@ -177,6 +222,9 @@ static const struct known_event {
 	{ "sched_wakeup", decode_wakeup, { "pid", "$comm" } },
 	{ "print", decode_marker, { "$buf" } },
 	{ "drm_vblank_event", decode_vblank, { "crtc", "seq", "time" } },
+	{ "drm_vblank_event_queued", decode_vblank_wait, { "crtc", "seq", "file", "pid" } },
+	{ "drm_vblank_event_delivered", decode_delivery, { "crtc", "seq", "file", "pid" } },
+	{ "sys_enter_ioctl", decode_ioctl, { "cmd" } },
 };
 
 static bool is_kernel_name(const struct event_field *field)

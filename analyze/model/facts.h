@@ -70,13 +70,18 @@ struct vblank_fact {
 	int64_t period_ns; /* the time since that event, if it was of the vblank before */
 };
 
-/* A display begins to show a new image. */
+/*
+ * A display begins to show a new image. Those of one display come in time order: most at their
+ * vblank's event, just after that fact, and up to 30 ms late where there is no such event.
+ */
 struct flip_fact {
 	int64_t ts_ns; /* the start of scan-out, which is a little before the fact is published */
 	const char *device;
 	int64_t crtc;
 	int64_t seq;
-	int64_t pid; /* that asked for it */
+	int64_t pid, tid; /* that asked for it; the thread may be known without its process */
+	int64_t display;  /* as in a vblank; UNKNOWN if it has had none */
+	bool is_async;	  /* it did not wait for a vblank, so ts_ns is when it was completed */
 };
 
 /*

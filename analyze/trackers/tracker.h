@@ -36,6 +36,7 @@ struct tracker_type {
 	X(registers)  \
 	X(sensors)    \
 	X(vblanks)    \
+	X(flips)      \
 	X(presents)   \
 	X(markers)    \
 	X(spans)      \
