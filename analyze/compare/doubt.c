@@ -44,6 +44,8 @@ static double sibling(const struct figure *f, const char *name)
 
 static double count_of(const struct figure *f)
 {
+	if (strncmp(f->metric->name, "gpu.elapsed.", strlen("gpu.elapsed.")) == 0)
+		return sibling(f, "gpu.submissions");
 	return sibling(f, is_of_frames(f->metric) ? "frame.count" : "gpu.jobs");
 }
 

@@ -115,6 +115,9 @@ struct span_fact {
 	int64_t cpu_ns, user_ns, system_ns;
 };
 
+/* A derived submission is published this long after its end, for others' work to be reported. */
+#define SUBMISSION_DELAY_NS (250 * NS_PER_MS)
+
 /* With the meanings of the columns of gpu_submissions. */
 struct submission_fact {
 	int64_t id; /* unique within the process */

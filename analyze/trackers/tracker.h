@@ -35,6 +35,7 @@ struct tracker_type {
 	X(counters)   \
 	X(registers)  \
 	X(sensors)    \
+	X(submissions) \
 	X(vblanks)    \
 	X(flips)      \
 	X(presents)   \
