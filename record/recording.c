@@ -71,6 +71,12 @@ static int open_log(struct recording *r, struct error *err)
 	return r->store ? 0 : -1;
 }
 
+/* The user whom the command becomes, or NULL if it stays the recorder's. */
+static const struct user *command_user(const struct recording *r)
+{
+	return r->user.known && !r->host.options->keep_root ? &r->user : NULL;
+}
+
 static int prepare_hook(struct recording *r, struct error *err)
 {
 	if (!r->host.options->frames)
@@ -78,7 +84,7 @@ static int prepare_hook(struct recording *r, struct error *err)
 	if (listener_init(&r->listener, r->host.options->gpu_time ? HOOK_GPU_TIME : 0, err) < 0)
 		return -1;
 	r->host.listener = &r->listener;
-	return launch_environment_init(&r->environment, &r->listener.address, err);
+	return launch_environment_init(&r->environment, &r->listener.address, command_user(r), err);
 }
 
 static int fork_command(struct recording *r, struct error *err)
@@ -86,7 +92,7 @@ static int fork_command(struct recording *r, struct error *err)
 	const struct options *options = r->host.options;
 	struct command_setup setup = {
 		.argv = options->command,
-		.user = r->user.known && !options->keep_root ? &r->user : NULL,
+		.user = command_user(r),
 		.signals = &r->signals,
 		.stdout_to_stderr = store_is_stdout(r->store),
 		.variables = r->environment.items,

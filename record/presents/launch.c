@@ -2,13 +2,18 @@
 #include "record/presents/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "format/base/file.h"
+#include "record/presents/hook_copy.h"
 
 #define HOOK_FILE "libfenceline-hook.so"
+#define HOOK_FILE_32 "i686/" HOOK_FILE
+#define LAYER_FILE "vulkan/implicit_layer.d/fenceline.json"
 /* What an unset XDG_DATA_DIRS means. Without these the Vulkan loader would find no driver. */
 #define DEFAULT_DATA_DIRS "/usr/local/share:/usr/share"
 
@@ -40,6 +45,49 @@ char *launch_find_hook(struct error *err)
 	return NULL;
 }
 
+static bool has_file(const char *folder, const char *name)
+{
+	AUTO_CLOSE int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 && faccessat(fd, name, F_OK, 0) == 0;
+}
+
+const char *launch_why_not_32_bit(const char *folder)
+{
+	if (has_file(folder, HOOK_FILE_32))
+		return NULL;
+#ifdef __x86_64__
+	return "the hook was built without a 32-bit compiler; install i686-linux-gnu-gcc, or what "
+	       "'cc -m32' needs, and build again";
+#else
+	return "only x86-64 has a second, 32-bit hook";
+#endif
+}
+
+/* Whether @user can reach the hook in @folder, whose path is absolute and has no links. */
+static bool may_load(const struct user *user, const char *folder)
+{
+	char path[PATH_MAX + sizeof("/" HOOK_FILE)];
+
+	(void)snprintf(path, sizeof(path), "%s/" HOOK_FILE, folder);
+	if (!user_may(user, path, R_OK))
+		return false;
+	for (char *slash; (slash = strrchr(path, '/')) && slash != path;) {
+		*slash = '\0';
+		if (!user_may(user, path, X_OK))
+			return false;
+	}
+	return true;
+}
+
+static const char *why_unusable(const char *folder, const struct user *user)
+{
+	/* The dynamic linker splits at the first two and expands the third, and has no quoting. */
+	if (strpbrk(folder, " :$"))
+		return "its path has a space, a colon or a dollar sign";
+	return user && !may_load(user, folder) ? "the user who ran sudo cannot read it" : NULL;
+}
+
 static PRINTF_LIKE(3, 4) int add(launch_environment *environment, struct error *err,
 				 const char *format, ...)
 {
@@ -55,31 +103,87 @@ static PRINTF_LIKE(3, 4) int add(launch_environment *environment, struct error *
 	return *item ? 0 : error_no_memory(err);
 }
 
-/* Puts @first before the list in the variable @name, which is @otherwise if it is unset. */
-static int prepend(launch_environment *environment, const char *name, const char *first,
-		   const char *otherwise, struct error *err)
+static bool is_hook_library(const char *item)
 {
-	const char *rest = getenv(name);
+	const char *slash = strrchr(item, '/');
 
-	if (!rest || !*rest)
-		rest = otherwise;
-	return add(environment, err, "%s=%s%s%s", name, first, *rest ? ":" : "", rest);
+	return strcmp(slash ? slash + 1 : item, HOOK_FILE) == 0;
+}
+
+static bool is_hook_folder(const char *item)
+{
+	return has_file(item, HOOK_FILE) && has_file(item, LAYER_FILE);
+}
+
+struct list_variable {
+	const char *name;
+	const char *separators;
+	const char *otherwise; /* what it means when it is unset */
+	/* Under another recorder the list has that one's hook, which would report everything again.
+	 */
+	bool (*is_hook)(const char *item);
+};
+
+/* In first place the hook is above MangoHud, whose work then does not count as the game's. */
+static int prepend(launch_environment *environment, const struct list_variable *variable,
+		   const char *first, struct error *err)
+{
+	const char *old = getenv(variable->name);
+	AUTO_FREE char *items = strdup(old && *old ? old : variable->otherwise);
+	AUTO_BUFFER struct buffer rest = { 0 };
+
+	if (!items)
+		return error_no_memory(err);
+	for (char *next = items, *item; (item = strsep(&next, variable->separators));) {
+		if (*item && !variable->is_hook(item))
+			buffer_printf(&rest, ":%s", item);
+	}
+	if (buffer_check(&rest, err) < 0)
+		return -1;
+	return add(environment, err, "%s=%s%s", variable->name, first, buffer_string(&rest));
+}
+
+static int add_paths(launch_environment *environment, const char *folder, struct error *err)
+{
+	static const struct list_variable preload = { "LD_PRELOAD", ": ", "", is_hook_library };
+	static const struct list_variable data = { "XDG_DATA_DIRS", ":", DEFAULT_DATA_DIRS,
+						   is_hook_folder };
+	AUTO_BUFFER struct buffer library = { 0 };
+
+	/* $LIB would not do: "lib" means 32 bits on Fedora, and 64 on Arch. */
+	buffer_printf(&library, "%s/%s" HOOK_FILE, folder,
+		      has_file(folder, HOOK_FILE_32) ? "${PLATFORM}/" : "");
+	if (buffer_check(&library, err) < 0 ||
+	    prepend(environment, &preload, buffer_string(&library), err) < 0)
+		return -1;
+	return prepend(environment, &data, folder, err);
+}
+
+/* A program with AddressSanitizer otherwise refuses to start when anything is preloaded. */
+static int allow_sanitizer(launch_environment *environment, struct error *err)
+{
+	const char *options = getenv("ASAN_OPTIONS");
+
+	return add(environment, err, "ASAN_OPTIONS=verify_asan_link_order=0%s%s",
+		   options ? ":" : "", options ? options : "");
 }
 
 int launch_environment_init(launch_environment *environment, const struct hook_address *address,
-			    struct error *err)
+			    const struct user *user, struct error *err)
 {
 	AUTO_FREE char *folder = launch_find_hook(err);
-	AUTO_BUFFER struct buffer library = { 0 };
 
 	if (!folder)
 		return -1;
-	buffer_printf(&library, "%s/" HOOK_FILE, folder);
-	/* In first place, the hook is above MangoHud, whose work then does not count as the game's.
-	 */
-	if (buffer_check(&library, err) < 0 ||
-	    prepend(environment, "LD_PRELOAD", buffer_string(&library), "", err) < 0 ||
-	    prepend(environment, "XDG_DATA_DIRS", folder, DEFAULT_DATA_DIRS, err) < 0 ||
+
+	const char *obstacle = why_unusable(folder, user);
+
+	if (obstacle && !(environment->copy = hook_copy_create(folder, err))) {
+		error_add_context(err, "cannot load the hook from %s, as %s", folder, obstacle);
+		return error_remedy(err, "install Fenceline, or move its folder");
+	}
+	if (add_paths(environment, obstacle ? environment->copy : folder, err) < 0 ||
+	    allow_sanitizer(environment, err) < 0 ||
 	    add(environment, err, HOOK_LAYER_VARIABLE "=1") < 0)
 		return -1;
 	return add(environment, err,
@@ -92,4 +196,5 @@ void launch_environment_deinit(launch_environment *environment)
 	for (size_t i = 0; i < environment->count; i++)
 		free(environment->items[i]);
 	free((void *)environment->items);
+	hook_copy_destroy(environment->copy);
 }

@@ -3,12 +3,21 @@
 
 #include "format/base/buffer.h"
 #include "record/hook/ring.h"
+#include "record/system/user.h"
 
-/* "NAME=VALUE" strings, which it owns. Zeroed, it is empty. */
-typedef ARRAY(char *) launch_environment;
+/* Zeroed, it is empty. */
+typedef struct {
+	char **items; /* "NAME=VALUE" strings, which it owns */
+	size_t count, capacity;
+	char *copy; /* a temporary copy of the hook's folder, or NULL */
+} launch_environment;
 
 /* The folder that holds the hook, for the caller to free. */
 char *launch_find_hook(struct error *err);
+/* Why the hook in @folder does not cover 32-bit programs, and the remedy; NULL if it does. */
+const char *launch_why_not_32_bit(const char *folder);
+
+/* @user is the one that the command will run as, or NULL for the recorder's own. */
 int launch_environment_init(launch_environment *environment, const struct hook_address *address,
-			    struct error *err);
+			    const struct user *user, struct error *err);
 void launch_environment_deinit(launch_environment *environment);
