@@ -6,6 +6,7 @@
  */
 #include "analyze/model/decode.h"
 
+#include "analyze/model/flips.h"
 #include "format/base/units.h"
 #include "format/gpu/catalogue.h"
 
@@ -145,7 +146,7 @@ static int decode_vblank(const struct decoder *d, const struct event_fact *event
 	if (displays_take(&d->run->displays, &fact, err) < 0 ||
 	    PUBLISH(&d->run->facts.vblanks, &fact, err) < 0)
 		return -1;
-	return flips_take_vblank(d->run, &fact, err);
+	return flips_take_vblank(d->run->flips, &fact, err);
 }
 
 /* Old kernels name the client by a pid, and the rest by the address of its open file. */
@@ -167,7 +168,7 @@ static int decode_vblank_wait(const struct decoder *d, const struct event_fact *
 
 	(void)err;
 	if (read_client_event(d, event, &queued))
-		flips_take_wait(d->run, &queued);
+		flips_take_wait(d->run->flips, &queued);
 	return 0;
 }
 
@@ -177,7 +178,7 @@ static int decode_delivery(const struct decoder *d, const struct event_fact *eve
 	struct drm_client_event delivered;
 
 	return read_client_event(d, event, &delivered)
-		       ? flips_take_delivery(d->run, &delivered, err)
+		       ? flips_take_delivery(d->run->flips, &delivered, err)
 		       : 0;
 }
 
@@ -188,7 +189,7 @@ static int decode_ioctl(const struct decoder *d, const struct event_fact *event,
 
 	(void)err;
 	if (event_field_integer(d->fields[0], event->payload, &command))
-		flips_take_ioctl(d->run, event->ts_ns, event->tid, (uint32_t)command);
+		flips_take_ioctl(d->run->flips, event->ts_ns, event->tid, (uint32_t)command);
 	return 0;
 }
 

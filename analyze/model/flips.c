@@ -21,7 +21,6 @@
 
 #include <inttypes.h>
 
-#include "analyze/model/run.h"
 #include "format/gpu/display.h"
 
 /* A flip that is delivered later than this after its vblank did not wait for one. */
@@ -34,6 +33,19 @@
 #define MAX_WAIT_NS (2 * NS_PER_S)
 /* The kernel takes a count to have passed for this many vblanks. */
 #define PASSED_RANGE (1u << 23)
+
+void flips_init(struct flips *f, struct run *run)
+{
+	f->run = run;
+	run->flips = f;
+}
+
+int flips_take_info(struct flips *f, struct record_pair info, struct error *err)
+{
+	if (!bytes_is(info.key, INFO_DISPLAY_DEVICE) || info.value.size > MAX_NAME_SIZE)
+		return 0;
+	return run_intern_optional(f->run, info.value, &f->device, err);
+}
 
 static int64_t last_call_ns(const struct flip_caller *caller)
 {
@@ -61,7 +73,7 @@ static bool has_open_wait(const struct flip_caller *caller, int64_t now_ns)
 	return caller->open_waits && now_ns - caller->wait_ns <= MAX_WAIT_NS;
 }
 
-void flips_take_ioctl(struct run *run, int64_t ts_ns, int64_t tid, uint32_t command)
+void flips_take_ioctl(struct flips *f, int64_t ts_ns, int64_t tid, uint32_t command)
 {
 	bool is_wait = command == DRM_COMMAND_QUEUE_SEQUENCE;
 
@@ -69,8 +81,8 @@ void flips_take_ioctl(struct run *run, int64_t ts_ns, int64_t tid, uint32_t comm
 	    (!is_wait && command != DRM_COMMAND_ATOMIC && command != DRM_COMMAND_PAGE_FLIP))
 		return;
 
-	int64_t pid = run_identify(run, tid).pid;
-	struct flip_caller *caller = obtain_caller(&run->flips, pid == UNKNOWN ? tid : pid);
+	int64_t pid = run_identify(f->run, tid).pid;
+	struct flip_caller *caller = obtain_caller(f, pid == UNKNOWN ? tid : pid);
 
 	caller->pid = pid;
 	if (is_wait) {
@@ -89,20 +101,16 @@ static void remove_wait(struct flips *f, size_t index)
 		(f->wait_count - index) * sizeof(*f->waits));
 }
 
-void flips_take_wait(struct run *run, const struct drm_client_event *queued)
+void flips_take_wait(struct flips *f, const struct drm_client_event *queued)
 {
-	struct flips *f = &run->flips;
-
 	if (f->wait_count == MAX_VBLANK_WAITS)
 		remove_wait(f, 0);
 	f->waits[f->wait_count++] = *queued;
 }
 
 /* A display shows one image at a time, so two deliveries for one vblank are one flip. */
-static int publish(struct run *run, struct flip_chain *chain, struct error *err)
+static int publish(struct flips *f, struct flip_chain *chain, struct error *err)
 {
-	struct flips *f = &run->flips;
-
 	chain->is_held = false;
 	if (chain->flip.display != UNKNOWN) {
 		int64_t *shown_ns = &f->shown_ns[chain->flip.display];
@@ -112,24 +120,23 @@ static int publish(struct run *run, struct flip_chain *chain, struct error *err)
 		*shown_ns = chain->flip.ts_ns;
 	}
 	f->count++;
-	return PUBLISH(&run->facts.flips, &chain->flip, err);
+	return PUBLISH(&f->run->facts.flips, &chain->flip, err);
 }
 
-static int release(struct run *run, struct flip_chain *chain, struct error *err)
+static int release(struct flips *f, struct flip_chain *chain, struct error *err)
 {
-	return chain->is_held ? publish(run, chain, err) : 0;
+	return chain->is_held ? publish(f, chain, err) : 0;
 }
 
-static int retire_chain(struct run *run, struct flip_chain *chain, struct error *err)
+static int retire_chain(struct flips *f, struct flip_chain *chain, struct error *err)
 {
-	run->flips.doubt_count += chain->began_unasked && chain->has_waited;
-	return release(run, chain, err);
+	f->doubt_count += chain->began_unasked && chain->has_waited;
+	return release(f, chain, err);
 }
 
-static struct flip_chain *obtain_chain(struct run *run, const struct drm_client_event *event,
+static struct flip_chain *obtain_chain(struct flips *f, const struct drm_client_event *event,
 				       struct error *err)
 {
-	struct flips *f = &run->flips;
 	struct flip_chain *slot = f->chains;
 
 	for (struct flip_chain *c = f->chains; c < f->chains + f->chain_count; c++) {
@@ -140,7 +147,7 @@ static struct flip_chain *obtain_chain(struct run *run, const struct drm_client_
 	}
 	if (f->chain_count < MAX_FLIP_CHAINS)
 		slot = &f->chains[f->chain_count++];
-	else if (retire_chain(run, slot, err) < 0)
+	else if (retire_chain(f, slot, err) < 0)
 		return NULL;
 	*slot = (struct flip_chain){ .client = event->client,
 				     .crtc = event->crtc,
@@ -158,33 +165,60 @@ struct requests {
 	struct flip_caller *waiter; /* a process whose wait this may end */
 };
 
-static struct requests find_requests(struct run *run, const struct flip_chain *chain,
+/* How likely a delivery is to be a caller's, from the most to the least. */
+enum claim {
+	CLAIM_OWNER,
+	CLAIM_NEWCOMER, /* no other file is known to be its own */
+	CLAIM_OTHER,
+	CLAIM_NONE,
+};
+
+static enum claim claim_of(const struct flips *f, const struct flip_caller *caller,
+			   const struct flip_chain *chain)
+{
+	enum claim claim = CLAIM_NEWCOMER;
+
+	if (!chain->client)
+		return CLAIM_OTHER;
+	for (const struct flip_chain *c = f->chains; c < f->chains + f->chain_count; c++) {
+		if (c->client && c->caller == caller->id)
+			claim = c->client == chain->client ? CLAIM_OWNER : CLAIM_OTHER;
+		if (claim == CLAIM_OWNER)
+			break;
+	}
+	return claim;
+}
+
+/* Only the callers with the best claim count. */
+static struct requests find_requests(struct flips *f, const struct flip_chain *chain,
 				     int64_t now_ns)
 {
-	struct flips *f = &run->flips;
 	int64_t from_ns = chain->flipped_ns != UNKNOWN ? chain->flipped_ns
 						       : MAX(now_ns - FIRST_REQUEST_NS, 0);
-	struct requests r = { .is_complete = from_ns >= run->outcome.first_ns &&
-					     !losses_possible(&run->losses, from_ns, now_ns) };
-	struct flip_caller *owner = NULL;
+	struct requests r = { 0 };
+	enum claim best = CLAIM_NONE;
 
 	for (struct flip_caller *c = f->callers; c < f->callers + f->caller_count; c++) {
-		if (c->flip_ns >= from_ns) {
-			r.flip_count++;
-			r.asker = c;
-		}
-		if (has_open_wait(c, now_ns))
-			r.waiter = c;
-		if (c->id == chain->caller)
-			owner = c;
+		bool has_asked = c->flip_ns >= from_ns, is_waiting = has_open_wait(c, now_ns);
+
+		if (!has_asked && !is_waiting)
+			continue;
+
+		enum claim claim = claim_of(f, c, chain);
+
+		if (claim > best)
+			continue;
+		if (claim < best)
+			r = (struct requests){ 0 };
+		best = claim;
+		r.flip_count += has_asked;
+		r.asker = has_asked ? c : r.asker;
+		r.waiter = is_waiting ? c : r.waiter;
 	}
-	if (owner && (owner->flip_ns >= from_ns || has_open_wait(owner, now_ns))) {
-		r.flip_count = owner->flip_ns >= from_ns;
-		r.asker = r.flip_count ? owner : NULL;
-		r.waiter = has_open_wait(owner, now_ns) ? owner : NULL;
-	} else if (r.flip_count != 1 || !r.is_complete) {
+	r.is_complete = from_ns >= f->run->outcome.first_ns &&
+			!losses_possible(&f->run->losses, from_ns, now_ns);
+	if (r.flip_count != 1 || (!r.is_complete && best != CLAIM_OWNER))
 		r.asker = NULL;
-	}
 	return r;
 }
 
@@ -193,10 +227,8 @@ static struct requests find_requests(struct run *run, const struct flip_chain *c
  * an interrupt was missed; but so would seem one whose end was lost. It has no file once its client
  * has closed that.
  */
-static bool end_queued_wait(struct run *run, const struct drm_client_event *event, bool is_asked)
+static bool end_queued_wait(struct flips *f, const struct drm_client_event *event, bool is_asked)
 {
-	struct flips *f = &run->flips;
-
 	for (size_t i = 0; i < f->wait_count;) {
 		const struct drm_client_event wait = f->waits[i];
 		uint32_t past = (uint32_t)(event->seq - wait.seq);
@@ -208,7 +240,7 @@ static bool end_queued_wait(struct run *run, const struct drm_client_event *even
 		}
 		remove_wait(f, i);
 		if (!past || event->ts_ns - wait.ts_ns <= MAX_DELIVERY_LAG_NS ||
-		    (!is_asked && !losses_touch(&run->losses, wait.ts_ns, event->ts_ns)))
+		    (!is_asked && !losses_touch(&f->run->losses, wait.ts_ns, event->ts_ns)))
 			return true;
 	}
 	return false;
@@ -255,11 +287,11 @@ static const struct vblank_fact *find_vblank(const struct displays *d,
 	return best;
 }
 
-static int take_flip(struct run *run, struct flip_chain *chain,
+static int take_flip(struct flips *f, struct flip_chain *chain,
 		     const struct drm_client_event *event, const struct flip_caller *asker,
 		     struct error *err)
 {
-	const struct vblank_fact *vblank = find_vblank(&run->displays, chain, event);
+	const struct vblank_fact *vblank = find_vblank(&f->run->displays, chain, event);
 	bool is_own_display = vblank && vblank->display == chain->flip.display;
 
 	chain->flipped_ns = event->ts_ns;
@@ -267,7 +299,7 @@ static int take_flip(struct run *run, struct flip_chain *chain,
 		chain->caller = asker->id;
 	chain->flip =
 		(struct flip_fact){ .ts_ns = event->ts_ns,
-				    .device = run->flips.device,
+				    .device = f->device,
 				    .crtc = event->crtc,
 				    .seq = event->seq,
 				    .pid = asker ? asker->pid : UNKNOWN,
@@ -282,42 +314,40 @@ static int take_flip(struct run *run, struct flip_chain *chain,
 	if (!chain->flip.is_async)
 		chain->flip.ts_ns = vblank->at_ns;
 	/* That vblank may be another card's, with the same count. Then the right one follows. */
-	return is_own_display || !chain->flip.is_async ? publish(run, chain, err) : 0;
+	return is_own_display || !chain->flip.is_async ? publish(f, chain, err) : 0;
 }
 
-int flips_take_delivery(struct run *run, const struct drm_client_event *event, struct error *err)
+int flips_take_delivery(struct flips *f, const struct drm_client_event *event, struct error *err)
 {
-	struct flip_chain *chain = obtain_chain(run, event, err);
+	struct flip_chain *chain = obtain_chain(f, event, err);
 
 	if (!chain)
 		return -1;
 
-	struct requests r = find_requests(run, chain, event->ts_ns);
+	struct requests r = find_requests(f, chain, event->ts_ns);
 
 	chain->delivered_ns = event->ts_ns;
-	if (end_queued_wait(run, event, r.flip_count)) {
+	if (end_queued_wait(f, event, r.flip_count)) {
 		chain->has_waited = true;
 		return 0;
 	}
 	if (event->client && r.waiter && !r.flip_count) {
 		chain->has_waited = true;
-		end_sequence_wait(&run->flips, chain, r.waiter, event->seq);
+		end_sequence_wait(f, chain, r.waiter, event->seq);
 		return 0;
 	}
-	if (release(run, chain, err) < 0)
+	if (release(f, chain, err) < 0)
 		return -1;
-	judge(&run->flips, chain, &r);
-	return take_flip(run, chain, event, r.asker, err);
+	judge(f, chain, &r);
+	return take_flip(f, chain, event, r.asker, err);
 }
 
-int flips_take_vblank(struct run *run, const struct vblank_fact *vblank, struct error *err)
+int flips_take_vblank(struct flips *f, const struct vblank_fact *vblank, struct error *err)
 {
-	struct flips *f = &run->flips;
-
 	/* What is held for an earlier count goes first, to keep the display's flips in order. */
 	for (struct flip_chain *c = f->chains; c < f->chains + f->chain_count; c++) {
 		if (c->flip.display == vblank->display && c->flip.seq != vblank->seq &&
-		    c->crtc == vblank->crtc && release(run, c, err) < 0)
+		    c->crtc == vblank->crtc && release(f, c, err) < 0)
 			return -1;
 	}
 	for (struct flip_chain *c = f->chains; c < f->chains + f->chain_count; c++) {
@@ -326,35 +356,31 @@ int flips_take_vblank(struct run *run, const struct vblank_fact *vblank, struct 
 		c->flip.ts_ns = vblank->at_ns;
 		c->flip.display = vblank->display;
 		c->flip.is_async = false;
-		if (publish(run, c, err) < 0)
+		if (publish(f, c, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-int flips_advance(struct run *run, int64_t now_ns, struct error *err)
+int flips_advance(struct flips *f, int64_t now_ns, struct error *err)
 {
-	struct flips *f = &run->flips;
-
 	for (struct flip_chain *c = f->chains; c < f->chains + f->chain_count; c++) {
-		if (c->is_held && now_ns - c->flipped_ns > MAX_HOLD_NS && publish(run, c, err) < 0)
+		if (c->is_held && now_ns - c->flipped_ns > MAX_HOLD_NS && publish(f, c, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-int flips_finish(struct run *run, struct error *err)
+int flips_finish(struct flips *f, struct error *err)
 {
-	struct flips *f = &run->flips;
-
 	for (struct flip_chain *c = f->chains; c < f->chains + f->chain_count; c++) {
-		if (retire_chain(run, c, err) < 0)
+		if (retire_chain(f, c, err) < 0)
 			return -1;
 	}
 	if (!f->doubt_count)
 		return 0;
 	return run_note(
-		run, err, "flips",
+		f->run, err, "flips",
 		"%" PRId64 " of %" PRId64 " flips may be only waits for a vblank, %s",
 		MIN(f->doubt_count, f->count), f->count,
 		f->caller_count

@@ -1,8 +1,7 @@
-/* Works out page flips from the events that DRM delivers to its clients. Zeroed, it knows of none.
- */
+/* Works out page flips from the events that DRM delivers to its clients. */
 #pragma once
 
-#include "analyze/model/displays.h"
+#include "analyze/model/run.h"
 
 /* Each table is of fixed size. When one is full, its oldest entry is replaced. */
 #define MAX_FLIP_CHAINS 64
@@ -41,6 +40,7 @@ struct flip_chain {
 };
 
 struct flips {
+	struct run *run;
 	const char *device; /* of every display, if the input says that one card has them all */
 	struct flip_chain chains[MAX_FLIP_CHAINS];
 	struct flip_caller callers[MAX_FLIP_CALLERS];
@@ -50,15 +50,17 @@ struct flips {
 	int64_t count, doubt_count;
 };
 
-struct run;
+/* @f is zeroed. It becomes the one to which @run's events are decoded, and publishes its flips. */
+void flips_init(struct flips *f, struct run *run);
+int flips_take_info(struct flips *f, struct record_pair info, struct error *err);
 
-/* Events come in time order. These take those of @run, and publish its flips. */
-void flips_take_ioctl(struct run *run, int64_t ts_ns, int64_t tid, uint32_t command);
-void flips_take_wait(struct run *run, const struct drm_client_event *queued);
-int flips_take_delivery(struct run *run, const struct drm_client_event *event, struct error *err);
-int flips_take_vblank(struct run *run, const struct vblank_fact *vblank, struct error *err);
+/* Events come in time order. */
+void flips_take_ioctl(struct flips *f, int64_t ts_ns, int64_t tid, uint32_t command);
+void flips_take_wait(struct flips *f, const struct drm_client_event *queued);
+int flips_take_delivery(struct flips *f, const struct drm_client_event *event, struct error *err);
+int flips_take_vblank(struct flips *f, const struct vblank_fact *vblank, struct error *err);
 
 /* Publishes the flips whose vblank has not come by @now_ns, and will not. */
-int flips_advance(struct run *run, int64_t now_ns, struct error *err);
+int flips_advance(struct flips *f, int64_t now_ns, struct error *err);
 /* Publishes the rest, and notes how many flips may have been waits. */
-int flips_finish(struct run *run, struct error *err);
+int flips_finish(struct flips *f, struct error *err);

@@ -4,7 +4,6 @@
 
 #include "analyze/model/displays.h"
 #include "analyze/model/facts.h"
-#include "analyze/model/flips.h"
 #include "analyze/model/losses.h"
 #include "analyze/model/reorder.h"
 #include "analyze/rows/notes.h"
@@ -60,7 +59,7 @@ struct run {
 	struct losses hook_losses; /* the same for what the hook reports */
 	int64_t overhang_ns;	   /* see INFO_OVERHANG_NS; 0 for none */
 	struct displays displays;
-	struct flips flips;
+	struct flips *flips; /* see flips.h */
 	struct facts facts;
 	struct reorder reorder;
 	struct map strings;

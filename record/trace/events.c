@@ -10,7 +10,9 @@
 
 #include "format/base/file.h"
 #include "format/gpu/catalogue.h"
+#include "format/gpu/display.h"
 #include "record/system/machine.h"
+#include "record/trace/display.h"
 #include "record/trace/markers.h"
 
 #define MAX_LIST_SIZE (16 << 20)
@@ -22,6 +24,8 @@
 
 enum group {
 	GROUP_VBLANKS,
+	GROUP_FLIPS,
+	GROUP_FLIP_REQUESTS,
 	GROUP_TASKS,
 	GROUP_SCHED,
 	GROUP_NONE,
@@ -29,6 +33,8 @@ enum group {
 
 static const char *const group_titles[GROUP_NONE] = {
 	[GROUP_VBLANKS] = "vblanks",
+	[GROUP_FLIPS] = "flips",
+	[GROUP_FLIP_REQUESTS] = "requests for flips",
 	[GROUP_TASKS] = "thread names",
 	[GROUP_SCHED] = "--sched",
 };
@@ -38,9 +44,15 @@ static const struct {
 	const char *name;
 	enum group group;
 } known_events[] = {
-	{ NULL, "drm_vblank_event", GROUP_VBLANKS }, { "task", "task_newtask", GROUP_TASKS },
-	{ "task", "task_rename", GROUP_TASKS },	     { "sched", "sched_switch", GROUP_SCHED },
-	{ "sched", "sched_waking", GROUP_SCHED },    { "sched", "sched_wakeup_new", GROUP_SCHED },
+	{ NULL, "drm_vblank_event", GROUP_VBLANKS },
+	{ NULL, "drm_vblank_event_queued", GROUP_FLIPS },
+	{ NULL, "drm_vblank_event_delivered", GROUP_FLIPS },
+	{ "syscalls", "sys_enter_ioctl", GROUP_FLIP_REQUESTS },
+	{ "task", "task_newtask", GROUP_TASKS },
+	{ "task", "task_rename", GROUP_TASKS },
+	{ "sched", "sched_switch", GROUP_SCHED },
+	{ "sched", "sched_waking", GROUP_SCHED },
+	{ "sched", "sched_wakeup_new", GROUP_SCHED },
 };
 
 /* One line of available_events. */
@@ -58,6 +70,7 @@ struct selection {
 	struct trace_tasks *tasks;
 	struct trace_watch *watch;
 	const struct gpu_survey *gpu;
+	struct display_survey displays;
 	bool enabled[GROUP_NONE + 1];
 	bool has_jobs, has_dependencies; /* among the enabled events */
 };
@@ -155,11 +168,31 @@ static bool is_named(const struct options *options, const struct event *event)
 	return options->sched && event->group == GROUP_SCHED;
 }
 
+/* --frames adds what --sched and --deps would, but as defaults, which nobody has asked for by name.
+ */
+static bool explains_frames(const struct options *options)
+{
+	return options->frames && options->defaults;
+}
+
 static bool is_chosen(const struct selection *s, const struct event *event)
 {
-	return event->group == GROUP_TASKS ||
-	       (event->gpu && gpu_survey_is_chosen(s->gpu, event->name)) ||
-	       (s->host->options->defaults && event->group == GROUP_VBLANKS);
+	const struct options *options = s->host->options;
+
+	switch (event->group) {
+	case GROUP_TASKS:
+		return true;
+	case GROUP_VBLANKS:
+	case GROUP_FLIPS:
+		return options->defaults;
+	case GROUP_FLIP_REQUESTS:
+		/* Tracing one system call slows them all a little, so that takes a display. */
+		return options->defaults && s->displays.has_display;
+	case GROUP_SCHED:
+		return explains_frames(options);
+	default:
+		return event->gpu && gpu_survey_is_chosen(s->gpu, event->name);
+	}
 }
 
 static int check_pattern(const char *pattern, struct bytes list, struct error *err)
@@ -210,7 +243,10 @@ static void set_filter(const struct selection *s, const struct event *event)
 	char path[PATH_MAX];
 	struct error err;
 
-	gpu_catalogue_filter(s->gpu, event->system, event->name, &filter);
+	if (event->group == GROUP_FLIP_REQUESTS)
+		display_ioctl_filter(&filter);
+	else
+		gpu_catalogue_filter(s->gpu, event->system, event->name, &filter);
 	if (filter.size && trace_instance_write(s->instance, event_file(event, "filter", path),
 						buffer_string(&filter), &err) < 0)
 		source_note(s->host, "trace", "%s; recording it unfiltered", err.text);
@@ -294,7 +330,10 @@ int trace_events_enable(const struct source_host *host, const struct trace_insta
 {
 	const struct options *options = host->options;
 	AUTO(gpu_survey_deinit) struct gpu_survey gpu = { 0 };
-	struct selection s = { host, instance, tasks, watch, .gpu = &gpu };
+	struct selection s = {
+		host,  instance,    tasks,
+		watch, .gpu = &gpu, .displays = display_survey_take(options->sysroot)
+	};
 	AUTO_BUFFER struct buffer list = { 0 };
 
 	if (load_list(instance, &list, err) < 0)
@@ -306,7 +345,7 @@ int trace_events_enable(const struct source_host *host, const struct trace_insta
 	if (options->defaults || options->deps || options->trigger_stall_ns) {
 		if (survey_gpus(options, instance, buffer_bytes(&list), &gpu, err) < 0)
 			return -1;
-		gpu_catalogue_choose(&gpu, options->deps);
+		gpu_catalogue_choose(&gpu, options->deps || explains_frames(options));
 	}
 	for (struct bytes rest = buffer_bytes(&list); rest.size;) {
 		struct event event = parse_event(bytes_split(&rest, '\n'));
@@ -320,8 +359,13 @@ int trace_events_enable(const struct source_host *host, const struct trace_insta
 	if (options->deps && !s.has_dependencies)
 		return error_set(err,
 				 "--deps: " NO_DEPS "; load the GPU's driver, or leave it out");
-	if ((options->defaults || options->deps) && !s.has_jobs)
+	/* --frames works on any driver, so there the lack of job events is no news. */
+	if ((options->deps || (options->defaults && !options->frames)) && !s.has_jobs)
 		source_note(host, "trace", NO_JOBS);
+	if (s.enabled[GROUP_FLIPS] && s.displays.device[0])
+		source_put(host, &(struct record){ .type = RECORD_INFO,
+						   .pair = { bytes_of(INFO_DISPLAY_DEVICE),
+							     bytes_of(s.displays.device) } });
 	return enable_markers(&s, err);
 }
 
@@ -408,6 +452,9 @@ int trace_events_check(const struct options *options, const struct trace_instanc
 		}
 		if (!found)
 			fputs(" not in this kernel", out);
+		else if (group == GROUP_FLIP_REQUESTS &&
+			 !display_survey_take(options->sysroot).has_display)
+			fputs(" (left out, as no display is connected)", out);
 		fputc('\n', out);
 	}
 	return print_markers(options, instance, out, err);

@@ -1,4 +1,4 @@
-/* Which tracepoints are recorded: the defaults, --sched, --deps and -t. */
+/* Which tracepoints are recorded: the defaults, --frames, --sched, --deps and -t. */
 #pragma once
 
 #include "record/source.h"

@@ -9,7 +9,12 @@ $(VM_PROGRAMS): $(BUILD)/tests/%: tests/vm/%.c tests/vm/module/interface.h $(BUI
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter-out %.h,$^)
 
-test-vm: all $(VM_PROGRAMS)
+# It needs libdrm's headers, and none of its code.
+$(BUILD)/tests/flip_client: tests/vm/flip_client.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $<
+
+test-vm: all $(VM_PROGRAMS) $(BUILD)/tests/flip_client
 	@FENCELINE_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py --vm $(TESTS)
 
 demo-log: $(BUILD)/fenceline-record $(VM_PROGRAMS)

@@ -28,6 +28,12 @@
 			"{s comm}:{d pid} [{d prio}]{s}CPU:{d target_cpu}",                              \
 	}
 
+#define DRM_CLIENT_FORMS                                          \
+	{                                                         \
+		"file={p file}, crtc={d crtc}, seq={w seq}",      \
+			"pid={d pid}, crtc={d crtc}, seq={w seq}" \
+	}
+
 /* GPU events are in their own catalogue. */
 static const struct text_form kernel_forms[] = {
 	{ "sched",
@@ -51,6 +57,9 @@ static const struct text_form kernel_forms[] = {
 		  "crtc={d crtc}, seq={u seq}",
 		  "crtc={d crtc}, seq={u seq}, time={d time}, high-prec={b high_prec}",
 	  } },
+	{ "drm", "drm_vblank_event_queued", DRM_CLIENT_FORMS },
+	{ "drm", "drm_vblank_event_delivered", DRM_CLIENT_FORMS },
+	{ "syscalls", "sys_enter_ioctl", { "fd: {s}, cmd: {a cmd}, arg: {s}" } },
 	{ "ftrace",
 	  "print",
 	  { "tracing_mark_write: {* buf}", "{a}: {* buf}", "ip={a} buf={* buf}", "{* buf}" } },

@@ -183,6 +183,20 @@ static bool take_count(struct bytes *b, int64_t *ret)
 	return true;
 }
 
+/* The kernel prints a system call without its event's name. Flips need this one. */
+static bool take_ioctl(struct bytes b, struct text_line *line)
+{
+	if (bytes_consume(&b, "sys_ioctl(") && drop_last(&b, ')'))
+		line->event = bytes_of("sys_enter_ioctl");
+	else if (bytes_consume(&b, "sys_ioctl -> "))
+		line->event = bytes_of("sys_exit_ioctl");
+	else
+		return false;
+	line->kind = TEXT_EVENT;
+	line->body = b;
+	return true;
+}
+
 /* Parses what follows the timestamp. */
 static bool parse_event(struct bytes b, struct text_line *line)
 {
@@ -192,6 +206,8 @@ static bool parse_event(struct bytes b, struct text_line *line)
 		line->kind = TEXT_LOST;
 		return take_count(&b, &line->lost);
 	}
+	if (take_ioctl(b, line))
+		return true;
 	if (!take_name(&b, &line->event))
 		return false;
 	if (b.size && !is_blank(b.data[0])) {
