@@ -5,6 +5,7 @@
 # and docs/hook-loading.md explains the layout.
 
 HOOK := libfenceline-hook.so
+# Constructors run in this order, so those of the folders can use the transport.
 HOOK_SOURCES := $(wildcard record/hook/*.c record/hook/*/*.c)
 HOOK_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(HOOK_SOURCES))
 HOOK_SYMBOLS := record/hook/gl/symbols.map
@@ -27,7 +28,8 @@ CC32 := $(shell $(CC) -dumpmachine | grep -q ^x86_64 && \
 endif
 
 HOOK32_OBJECTS := $(patsubst %.c,$(BUILD)/obj32/%.o,$(HOOK_SOURCES))
-HOOK32_CFLAGS = $(filter-out -m64 --coverage,$(HOOK_CFLAGS))
+# The ring asserts its own layout, so the note about the alignment of atomics in old GCC is noise.
+HOOK32_CFLAGS = $(filter-out -m64 --coverage,$(HOOK_CFLAGS)) -Wno-psabi
 # What the dynamic linker may put for $PLATFORM in a 64-bit program. In a 32-bit one it is i686.
 HOOK_LINKS := $(patsubst %,$(BUILD)/hook/%/$(HOOK),x86_64 haswell xeon_phi)
 

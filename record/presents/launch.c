@@ -32,11 +32,12 @@ char *launch_find_hook(struct error *err)
 
 		buffer_printf(&path, "%s/%s/" HOOK_FILE, home, places[i]);
 
-		AUTO_FREE char *file = realpath(buffer_string(&path), NULL);
-		char *folder = file ? directory_of(file) : NULL;
+		char *file = realpath(buffer_string(&path), NULL);
 
-		if (folder)
-			return folder;
+		if (file) {
+			*strrchr(file, '/') = '\0';
+			return file;
+		}
 	}
 	error_format(err, 0, HOOK_FILE " is neither in %s/%s nor in %s/%s", home, places[0], home,
 		     places[1]);
@@ -168,6 +169,15 @@ static int allow_sanitizer(launch_environment *environment, struct error *err)
 		   options ? ":" : "", options ? options : "");
 }
 
+/*
+ * Debian's mangohud script assigns to both variables before it runs env. If only LD_PRELOAD were
+ * exported, env would print that MangoHud cannot be preloaded. An empty path changes no search.
+ */
+static int export_library_path(launch_environment *environment, struct error *err)
+{
+	return getenv("LD_LIBRARY_PATH") ? 0 : add(environment, err, "LD_LIBRARY_PATH=");
+}
+
 int launch_environment_init(launch_environment *environment, const struct hook_address *address,
 			    const struct user *user, struct error *err)
 {
@@ -183,7 +193,7 @@ int launch_environment_init(launch_environment *environment, const struct hook_a
 		return error_remedy(err, "install Fenceline, or move its folder");
 	}
 	if (add_paths(environment, obstacle ? environment->copy : folder, err) < 0 ||
-	    allow_sanitizer(environment, err) < 0 ||
+	    allow_sanitizer(environment, err) < 0 || export_library_path(environment, err) < 0 ||
 	    add(environment, err, HOOK_LAYER_VARIABLE "=1") < 0)
 		return -1;
 	return add(environment, err,
