@@ -16,11 +16,11 @@ function value(key) {
 
 function initializer(full, form,    word) {
 	split(full, word, ".")
-	printf "{ %s, %s, %s, %s, %s, %s, %s, %d, %d, %d, %d, %d },\n", quoted(full),
+	printf "{ %s, %s, %s, %s, %s, %s, %s, %d, %d, %d, %d, %d, %d },\n", quoted(full),
 		quoted(unit == "-" ? "" : unit), quoted(meaning), quoted(value("zero-with")),
 		quoted(value("per")), quoted(value("stage-of")),
 		quoted("stage-of" in flag && word[3] == "mean" ? word[2] : ""), ("higher" in flag),
-		("zero" in flag), is_gate(form), ("needs-command" in flag), ("sum" in flag)
+		("zero" in flag), is_gate(form), ("needs-command" in flag), ("sum" in flag), ("added" in flag)
 }
 
 function initializers(    forms, count, i) {
@@ -44,8 +44,8 @@ BEGIN {
 		print "# Metrics\n"
 		print "A metric is one figure for a run. The table `metrics` holds them, and [`compare`](compare.md) judges them."
 		print "`make docs` generates this page from `schemas/metrics.txt`.\n"
-		print "Each metric has a scope: the whole run, a timeline, a process name or `TIMELINE/PROCESS`. Where two GPUs have a"
-		print "ring of one name, the timeline is `NAME@DEVICE`. Percentiles are by nearest rank.\n"
+		print "Each metric has a scope: the whole run, a timeline, `TIMELINE/PROCESS`, or the name of a process, thread or span."
+		print "Where two GPUs have a ring of one name, the timeline is `NAME@DEVICE`. Percentiles are by nearest rank.\n"
 		print "Zero is a value. A metric is absent if it could not be measured, or if an older release stored the run without it."
 	}
 }

@@ -46,6 +46,8 @@ static double count_of(const struct figure *f)
 {
 	if (strncmp(f->metric->name, "gpu.elapsed.", strlen("gpu.elapsed.")) == 0)
 		return sibling(f, "gpu.submissions");
+	if (strcmp(f->metric->scope_kind, "span") == 0)
+		return sibling(f, "span.count");
 	return sibling(f, is_of_frames(f->metric) ? "frame.count" : "gpu.jobs");
 }
 

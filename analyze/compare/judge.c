@@ -11,12 +11,20 @@ static bool is_default_gate(const struct comparison *c, const struct metric *met
 	       (!metric->info->needs_command || c->runs[SIDE_NEW].items[0].has_command);
 }
 
+/* A gate such as cpu.* keeps its meaning against a base that was stored before it fitted more. */
+static bool predates(const struct gate *gate, const struct metric *metric)
+{
+	return metric->info->was_added && sample_present(metric->lows[SIDE_BASE]) < MIN_BASE_RUNS &&
+	       pattern_fits_old_metric(&gate->pattern);
+}
+
 /* The last one that matches, so that a later gate can refine an earlier glob. */
 static const struct gate *gate_of(const struct comparison *c, const struct metric *metric)
 {
 	for (size_t i = c->policy->gates.count; i--;)
 		if (pattern_matches(&c->policy->gates.items[i].pattern, metric->name,
-				    metric->scope))
+				    metric->scope) &&
+		    !predates(&c->policy->gates.items[i], metric))
 			return &c->policy->gates.items[i];
 	return NULL;
 }

@@ -112,7 +112,16 @@ void phrase_absences(struct buffer *out, const struct finding *finding)
 
 static const char *things_of(const struct finding *finding)
 {
+	if (strcmp(finding->metric->scope_kind, "span") == 0)
+		return "spans";
 	return strncmp(finding->metric->name, "frame.", 6) == 0 ? "frames" : "jobs";
+}
+
+/* The bounds of user and system time come from clock ticks, and not from anything left out. */
+static bool is_of_cpu_time(const struct finding *finding)
+{
+	return strncmp(finding->metric->name, "cpu.", 4) == 0 ||
+	       strcmp(finding->metric->scope_kind, "thread") == 0;
 }
 
 static void explain_budget(struct buffer *out, const struct finding *finding)
@@ -123,7 +132,10 @@ static void explain_budget(struct buffer *out, const struct finding *finding)
 		      runs);
 	phrase_range(out, finding->median_low, finding->median_high, finding->metric->unit);
 	buffer_printf(out, ".");
-	if (finding->runs_in_doubt)
+	if (finding->runs_in_doubt && is_of_cpu_time(finding))
+		buffer_printf(out, " In %zu run%s, clock ticks are too coarse to tell.",
+			      finding->runs_in_doubt, finding->runs_in_doubt == 1 ? "" : "s");
+	else if (finding->runs_in_doubt)
 		buffer_printf(out, " In %zu run%s, the %s that were left out could break it.",
 			      finding->runs_in_doubt, finding->runs_in_doubt == 1 ? "" : "s",
 			      things_of(finding));
@@ -148,12 +160,21 @@ static void explain_doubt(struct buffer *out, const struct finding *finding)
 			" Too few runs have a sure value; gate on gpu.latency, which is measured.",
 	};
 	const double *share = finding->left_out_share;
+	const char *reason = reasons[finding->doubt];
 
-	if (finding->doubt || share[SIDE_BASE] > 0 || share[SIDE_NEW] > 0)
+	if (finding->doubt == DOUBT_NO_VALUE && strcmp(finding->metric->scope_kind, "span") == 0)
+		reason = " Too few runs have such a span that ended.";
+	if (is_of_cpu_time(finding)) {
+		if (finding->doubt && finding->outcome == OUTCOME_INCONCLUSIVE)
+			buffer_printf(
+				out,
+				" Clock ticks are too coarse to tell; gate on the whole CPU time, or record longer runs.");
+	} else if (finding->doubt || share[SIDE_BASE] > 0 || share[SIDE_NEW] > 0) {
 		buffer_printf(out,
 			      "%sIt leaves out %.3g%% of the base's %s and %.3g%% of the new.%s",
 			      isnan(finding->test.p) ? "" : " ", 100 * share[SIDE_BASE],
-			      things_of(finding), 100 * share[SIDE_NEW], reasons[finding->doubt]);
+			      things_of(finding), 100 * share[SIDE_NEW], reason);
+	}
 }
 
 static void explain_place(struct buffer *out, const char *kind, struct attribution part)

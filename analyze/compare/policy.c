@@ -332,6 +332,35 @@ bool pattern_matches(const struct pattern *pattern, const char *name, const char
 	       glob_matches(pattern->scope, scope);
 }
 
+bool pattern_fits_old_metric(const struct pattern *pattern)
+{
+	for (size_t i = 0; i < metric_catalogue_size; i++)
+		if (!metric_catalogue[i].was_added &&
+		    glob_matches(pattern->name, metric_catalogue[i].name))
+			return true;
+	return false;
+}
+
+static bool fits_spans(const struct pattern *pattern)
+{
+	for (size_t i = 0; *pattern->scope && i < metric_catalogue_size; i++)
+		if (strncmp(metric_catalogue[i].name, "span.", 5) == 0 &&
+		    glob_matches(pattern->name, metric_catalogue[i].name))
+			return true;
+	return false;
+}
+
+bool policy_judges_spans(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->gates.count; i++)
+		if (fits_spans(&policy->gates.items[i].pattern))
+			return true;
+	for (size_t i = 0; i < policy->budgets.count; i++)
+		if (fits_spans(&policy->budgets.items[i].pattern))
+			return true;
+	return false;
+}
+
 struct criteria policy_criteria(const struct policy *policy, const struct gate *gate,
 				const struct metric_info *info, const char *unit)
 {

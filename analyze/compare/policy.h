@@ -70,6 +70,10 @@ int policy_parse(struct policy *policy, struct bytes text, struct error *err);
 int policy_check(const struct policy *policy, struct error *err);
 
 bool pattern_matches(const struct pattern *pattern, const char *name, const char *scope);
+/* Whether @pattern's name, without its scope, fits a metric that release 0.1 had. */
+bool pattern_fits_old_metric(const struct pattern *pattern);
+/* Whether any gate or budget can be about spans. */
+bool policy_judges_spans(const struct policy *policy);
 /* How a metric is judged. @gate is NULL for one that is shown only as information. */
 struct criteria policy_criteria(const struct policy *policy, const struct gate *gate,
 				const struct metric_info *info, const char *unit);

@@ -26,14 +26,16 @@ static const char run_sql[] =
 	"   AND source NOT IN ('trace', 'start') AND lost IS NOT 0) END,"
 	" (SELECT value FROM run_info WHERE run_id = runs.run_id"
 	"  AND key IN ('stopped_by', 'exit_status') ORDER BY key DESC),"
-	" (SELECT text FROM notes WHERE run_id = runs.run_id AND source = '" NOTE_LIMIT "'),"
+	" (SELECT text FROM notes WHERE run_id = runs.run_id AND source = '" NOTE_LIMIT "'"
+	"  AND (%d OR text NOT GLOB '" LIMIT_OF_SPAN_METRICS " *')),"
 	" (SELECT text FROM notes WHERE run_id = runs.run_id AND source = '" NOTE_GPU_EVENTS "'),"
 	" command IS NOT NULL FROM runs WHERE run_id = %lld";
 
 static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t run_id,
 		   struct error *err)
 {
-	AUTO_STATEMENT sqlite3_stmt *row = sql_prepare(db, err, run_sql, run_id);
+	AUTO_STATEMENT sqlite3_stmt *row =
+		sql_prepare(db, err, run_sql, policy_judges_spans(c->policy), run_id);
 	struct compared_run *run =
 		row && sql_step(row, err) >= 0 ? ARRAY_PUSH(&c->runs[side], err) : NULL;
 

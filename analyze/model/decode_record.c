@@ -89,7 +89,7 @@ static int decode_frame(struct run *run, const struct record *record, struct err
 static int decode_marker(struct run *run, const struct record *record, struct error *err)
 {
 	const struct marker_fact fact = { MAX(record->ts_ns - record->marker.age_ns, 0),
-					  record->marker.tid, record->marker.text };
+					  record->marker.tid, record->marker.text, true };
 
 	return decode_publish_marker(run, &fact, err);
 }

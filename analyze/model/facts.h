@@ -55,6 +55,7 @@ struct marker_fact {
 	int64_t ts_ns;
 	int64_t tid;
 	struct bytes text;
+	bool from_hook; /* so the gaps that matter to it are in hook_losses */
 };
 
 struct vblank_fact {

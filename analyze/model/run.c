@@ -206,23 +206,30 @@ int run_note(struct run *run, struct error *err, const char *source, const char 
 int run_bounded_metric(struct run *run, const char *name, struct scope scope, struct bounded figure,
 		       const char *unit, struct error *err)
 {
-	static const char *const kinds[2][2] = { { "run", "process" },
-						 { "timeline", "timeline/process" } };
+	const char *const parts[][2] = { { "timeline", scope.timeline },
+					 { "process", scope.process },
+					 { "thread", scope.thread },
+					 { "span", scope.span } };
+	AUTO_BUFFER struct buffer kind = { 0 };
 	AUTO_BUFFER struct buffer text = { 0 };
 	bool exact = !figure.left_out && figure.low >= figure.high;
 
 	if (!__builtin_isfinite(exact ? figure.value : figure.high))
 		return 0;
-	buffer_printf(&text, "%s%s%s", scope.timeline ? scope.timeline : "",
-		      scope.timeline && scope.process ? "/" : "",
-		      scope.process ? scope.process : "");
-	if (buffer_check(&text, err) < 0)
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		const char *slash = kind.size ? "/" : "";
+
+		if (parts[i][1]) {
+			buffer_printf(&kind, "%s%s", slash, parts[i][0]);
+			buffer_printf(&text, "%s%s", slash, parts[i][1]);
+		}
+	}
+	if (buffer_check(&kind, err) < 0 || buffer_check(&text, err) < 0)
 		return -1;
 	return ROW_PUT(run->sink, err, metrics, .name = value_text(name),
 		       .scope = value_text(buffer_string(&text)), .value = value_real(figure.value),
 		       .unit = value_text(unit),
-		       .scope_kind =
-			       value_text(kinds[scope.timeline != NULL][scope.process != NULL]),
+		       .scope_kind = value_text(kind.size ? buffer_string(&kind) : "run"),
 		       .left_out = figure.left_out ? value_integer(figure.left_out) : VALUE_NONE,
 		       .low = exact ? VALUE_NONE : value_real(figure.low),
 		       .high = exact ? VALUE_NONE : value_real(figure.high));

@@ -127,19 +127,21 @@ struct event_count *run_event_count(struct run *run, const char *name, struct er
 int run_note(struct run *run, struct error *err, const char *source, const char *format, ...)
 	PRINTF_LIKE(4, 5);
 
-/* Either part may be NULL. */
+/* What a metric is about. Only a timeline and a process may be given together. */
 struct scope {
 	const char *timeline;
 	const char *process;
+	const char *thread;
+	const char *span;
 };
 
-#define SCOPE_RUN ((struct scope){ NULL, NULL })
+#define SCOPE_RUN ((struct scope){ 0 })
 
 /* Puts a row into `metrics`, unless @value is not a number. */
 int run_metric(struct run *run, const char *name, struct scope scope, double value,
 	       const char *unit, struct error *err);
 
-/* A figure that is not certain, because `left_out` jobs or frames have no sure value. */
+/* A figure that is not certain, because `left_out` jobs, frames or spans have no sure value. */
 struct bounded {
 	double value; /* without those; NAN if that leaves nothing */
 	double low, high;

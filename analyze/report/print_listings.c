@@ -43,6 +43,8 @@ static const struct doubt {
 	{ "exec_ns", "exec_low_ns", "exec_high_ns", NULL },
 	{ "busy", "busy_low", "busy_high", NULL },
 	{ "share", "share_low", "share_high", "exec_left_out" },
+	{ "total_ns", "total_low_ns", "total_high_ns", NULL },
+	{ "cpu_ns", "cpu_low_ns", "cpu_high_ns", NULL },
 	{ "waited_ns", NULL, NULL, "waited_in_doubt" },
 };
 
@@ -88,6 +90,14 @@ static const struct listing listings[] = {
 	    { "CPU time", "cpu_ns", STYLE_TIME },
 	    { "of a CPU", "load", STYLE_PERCENT },
 	    { "waited for one", "wait_ns", STYLE_TIME } } },
+	{ "spans",
+	  4,
+	  { { "Span", "name", STYLE_TEXT },
+	    { "count", "count", STYLE_COUNT },
+	    { "total", "total_ns", STYLE_TIME },
+	    { "p50", "p50_ns", STYLE_TIME },
+	    { "max", "max_ns", STYLE_TIME },
+	    { "CPU time", "cpu_ns", STYLE_TIME } } },
 	{ "counters",
 	  8,
 	  { { "Counter", "name", STYLE_TEXT },

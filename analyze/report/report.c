@@ -46,6 +46,7 @@ static const struct section sections[] = {
 	{ "contention", SHAPE_ROWS, NULL },
 	{ "stuck_jobs", SHAPE_ROWS, NULL },
 	{ "threads", SHAPE_ROWS, NULL },
+	{ "spans", SHAPE_ROWS, NULL },
 	{ "counters", SHAPE_ROWS,
 	  "SELECT name, value, unit, counted FROM counter_totals WHERE run_id = ?1 ORDER BY name" },
 	{ "totals", SHAPE_PAIRS,

@@ -17,6 +17,7 @@ struct metric_info {
 	bool is_default_gate;
 	bool needs_command;
 	bool is_sum;
+	bool was_added;
 };
 
 extern const struct metric_info metric_catalogue[];

@@ -3,5 +3,7 @@
 
 /* One of the analyzer's own limits changed a result, so no gate on the run may pass. */
 #define NOTE_LIMIT "limit"
+/* A note of that source that begins like this concerns no other metrics, and spares their gates. */
+#define LIMIT_OF_SPAN_METRICS "span metrics"
 /* GPU events occurred in a form that was not understood, so jobs may be missing. */
 #define NOTE_GPU_EVENTS "gpu_events"

@@ -18,17 +18,20 @@ struct thread {
 	int64_t total[TIME_COUNT];
 };
 
-struct process_total {
+/* The threads of one process name or thread name, or all of them. */
+struct sum {
 	const char *name;
-	int64_t cpu_ns;
+	int64_t times[TIME_COUNT];
+	int64_t main_cpu_ns; /* of those that are the first thread of their process */
 };
+
+static const struct sum no_sum = { NULL, { UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN }, UNKNOWN };
 
 struct threads {
 	struct run *run;
 	struct map by_tid;
-	struct map processes; /* by the hash of the name */
-	int64_t sampled_cpu_ns;
-	int64_t command_cpu_ns;
+	struct map by_process, by_thread; /* sums, by the hash of the name */
+	struct sum sampled, command;
 };
 
 static int threads_init(void *tracker, struct run *run, struct error *err)
@@ -36,7 +39,7 @@ static int threads_init(void *tracker, struct run *run, struct error *err)
 	struct threads *t = tracker;
 
 	(void)err;
-	*t = (struct threads){ .run = run, .sampled_cpu_ns = UNKNOWN, .command_cpu_ns = UNKNOWN };
+	*t = (struct threads){ .run = run, .sampled = no_sum, .command = no_sum };
 	return 1;
 }
 
@@ -45,13 +48,41 @@ static void threads_deinit(void *tracker)
 	struct threads *t = tracker;
 
 	map_deinit_free(&t->by_tid);
-	map_deinit_free(&t->processes);
+	map_deinit_free(&t->by_process);
+	map_deinit_free(&t->by_thread);
 }
 
 /* Without schedstat, the two tick counts stand in. */
 static int64_t cpu_time(const int64_t times[TIME_COUNT])
 {
 	return times[CPU] != UNKNOWN ? times[CPU] : add_known(times[USER], times[SYSTEM]);
+}
+
+static void add_to_sum(struct sum *sum, const struct thread *thread)
+{
+	int64_t cpu_ns = cpu_time(thread->total);
+
+	for (size_t i = 0; i < TIME_COUNT; i++)
+		sum->times[i] = add_known(sum->times[i], i == CPU ? cpu_ns : thread->total[i]);
+	if (thread->who.tid == thread->who.pid)
+		sum->main_cpu_ns = add_known(sum->main_cpu_ns, cpu_ns);
+}
+
+static int add_to_name(struct map *sums, const char *name, const struct thread *thread,
+		       struct error *err)
+{
+	if (!name)
+		return 0;
+
+	struct sum *sum = map_obtain(sums, hash_bytes(bytes_of(name), 0), sizeof(*sum), err);
+
+	if (!sum)
+		return -1;
+	if (!sum->name)
+		*sum = no_sum;
+	sum->name = name;
+	add_to_sum(sum, thread);
+	return 0;
 }
 
 static int put_total(struct threads *t, const struct thread *thread, struct error *err)
@@ -61,17 +92,10 @@ static int put_total(struct threads *t, const struct thread *thread, struct erro
 
 	if (cpu_ns <= 0)
 		return 0;
-	t->sampled_cpu_ns = add_known(t->sampled_cpu_ns, cpu_ns);
-	if (who->process) {
-		struct process_total *process =
-			map_obtain(&t->processes, hash_bytes(bytes_of(who->process), 0),
-				   sizeof(*process), err);
-
-		if (!process)
-			return -1;
-		*process =
-			(struct process_total){ who->process, add_known(process->cpu_ns, cpu_ns) };
-	}
+	add_to_sum(&t->sampled, thread);
+	if (add_to_name(&t->by_process, who->process, thread, err) < 0 ||
+	    add_to_name(&t->by_thread, who->thread, thread, err) < 0)
+		return -1;
 	return ROW_PUT(
 		t->run->sink, err, thread_totals, .pid = value_known(who->pid),
 		.tid = value_known(who->tid), .process = value_text(who->process),
@@ -163,31 +187,75 @@ static int threads_record(void *tracker, const struct record *record, struct err
 
 	/* A command that outlived the run, or began before this piece, has totals for more. */
 	if (record->type == RECORD_USAGE && record->usage.wall_ns != UNKNOWN &&
-	    record->usage.wall_ns <= record->ts_ns - t->run->losses.window_from_ns)
-		t->command_cpu_ns = add_known(record->usage.user_ns, record->usage.system_ns);
+	    record->usage.wall_ns <= record->ts_ns - t->run->losses.window_from_ns) {
+		t->command.times[USER] = record->usage.user_ns;
+		t->command.times[SYSTEM] = record->usage.system_ns;
+		t->command.times[CPU] = add_known(record->usage.user_ns, record->usage.system_ns);
+	}
 	return record->type == RECORD_THREAD ? take_sample(t, record->ts_ns, &record->thread, err)
 					     : 0;
 }
 
+static int put_time(struct run *run, const char *name, struct scope scope, int64_t ns,
+		    struct error *err)
+{
+	return ns == UNKNOWN ? 0 : run_metric(run, name, scope, (double)ns, "ns", err);
+}
+
+/*
+ * Puts the metrics that @names has for each of @times. /proc rounds user and system time down to
+ * clock ticks, and they lack the time after a thread's last sample. What they leave of the CPU time
+ * may belong to either, which gives the upper bounds.
+ */
+static int put_times(struct run *run, const char *const names[TIME_COUNT], struct scope scope,
+		     const int64_t times[TIME_COUNT], struct error *err)
+{
+	int64_t unsplit_ns = MAX(times[CPU] - MAX(add_known(times[USER], times[SYSTEM]), 0), 0);
+
+	for (size_t i = 0; i < TIME_COUNT; i++) {
+		double ns = (double)times[i];
+		double high_ns = ns + (i == USER || i == SYSTEM ? (double)unsplit_ns : 0);
+
+		if (names[i] && times[i] != UNKNOWN &&
+		    run_bounded_metric(run, names[i], scope, (struct bounded){ ns, ns, high_ns, 0 },
+				       "ns", err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 static int threads_finish(void *tracker, struct error *err)
 {
+	static const char *const of_cpu[TIME_COUNT] = { "cpu.user", "cpu.system", "cpu.time" };
+	static const char *const of_thread[TIME_COUNT] = { "thread.user", "thread.system",
+							   "thread.cpu", "thread.wait" };
 	struct threads *t = tracker;
 	const struct thread *thread;
-	const struct process_total *process;
+	const struct sum *sum;
 
 	map_for_each(&t->by_tid, thread)
 		if (put_total(t, thread, err) < 0)
 			return -1;
-	map_for_each(&t->processes, process)
-		if (run_metric(t->run, "cpu.time", (struct scope){ .process = process->name },
-			       (double)process->cpu_ns, "ns", err) < 0)
+	map_for_each(&t->by_process, sum) {
+		const struct scope scope = { .process = sum->name };
+
+		if (put_times(t->run, of_cpu, scope, sum->times, err) < 0 ||
+		    put_time(t->run, "cpu.main_thread", scope, sum->main_cpu_ns, err) < 0)
+			return -1;
+	}
+	map_for_each(&t->by_thread, sum)
+		if (*sum->name &&
+		    put_times(t->run, of_thread, (struct scope){ .thread = sum->name }, sum->times,
+			      err) < 0)
 			return -1;
 
 	/* Each can fall short: samples miss brief threads, and the command's totals all others. */
-	int64_t cpu_ns = MAX(t->command_cpu_ns, t->sampled_cpu_ns);
-	return cpu_ns == UNKNOWN
-		       ? 0
-		       : run_metric(t->run, "cpu.time", SCOPE_RUN, (double)cpu_ns, "ns", err);
+	int64_t *whole = t->command.times;
+
+	if (t->sampled.times[CPU] > whole[CPU])
+		for (size_t i = 0; i < TIME_COUNT; i++)
+			whole[i] = MAX(whole[i], t->sampled.times[i]);
+	return put_times(t->run, of_cpu, SCOPE_RUN, whole, err);
 }
 
 const struct tracker_type threads_tracker = {

@@ -74,8 +74,10 @@ static void begin_span(const char *name)
 
 	atomic_signal_fence(memory_order_seq_cst);
 	if (depth >= MAX_DEPTH) {
-		note_once(&noted_depth,
-			  "spans nested more than " QUOTED(MAX_DEPTH) " deep are left out; check that each fenceline_span_begin() has its fenceline_span_end()");
+		note_once(
+			&noted_depth,
+			"spans nested more than " QUOTED(
+				MAX_DEPTH) " deep are left out; check that each fenceline_span_begin() has its fenceline_span_end()");
 	} else if (stack.spans) {
 		struct open_span *open = &stack.spans[depth];
 
@@ -94,8 +96,9 @@ static void end_span(void)
 	} else if (stack.inherited) {
 		stack.inherited--;
 	} else {
-		note_once(&noted_stray_end,
-			  "fenceline_span_end() was called on a thread with no open span; end each span on the thread that began it");
+		note_once(
+			&noted_stray_end,
+			"fenceline_span_end() was called on a thread with no open span; end each span on the thread that began it");
 	}
 }
 

@@ -1,6 +1,8 @@
 /* Turns what a program does into ring entries. */
 #include "record/hook/report.h"
 
+#include <errno.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -40,10 +42,13 @@ static struct thread_times read_thread_times(void)
 {
 	struct timespec cpu;
 	struct rusage usage;
+	int saved_errno = errno;
 
 	if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu) < 0 ||
-	    getrusage(RUSAGE_THREAD, &usage) < 0)
+	    getrusage(RUSAGE_THREAD, &usage) < 0) {
+		errno = saved_errno;
 		return (struct thread_times){ UNKNOWN, UNKNOWN, UNKNOWN };
+	}
 	return (struct thread_times){ cpu.tv_sec * NS_PER_S + cpu.tv_nsec,
 				      timeval_ns(usage.ru_utime), timeval_ns(usage.ru_stime) };
 }
@@ -69,12 +74,30 @@ static void write_span(const struct hook_span *span, struct ring_entry *entry,
 	hook_write(entry, span->name);
 }
 
+/* A process's first entry sets up its ring, which takes a millisecond that no span should count. */
+static void introduce_thread(void)
+{
+	static _Thread_local int32_t introduced_tid;
+
+	if (introduced_tid == hook_tid())
+		return;
+
+	struct ring_entry entry = entry_of(RING_THREAD, UNKNOWN);
+	char name[17] = "";
+
+	introduced_tid = hook_tid();
+	prctl(PR_GET_NAME, name, 0L, 0L, 0L);
+	hook_write(&entry, name);
+}
+
 struct hook_span report_span_begin(enum span_kind kind, const char *name, int64_t depth)
 {
 	struct hook_span span = { name, kind, depth, UNKNOWN, { UNKNOWN, UNKNOWN, UNKNOWN } };
 
 	if (!hook_is_active())
 		return span;
+	if (is_always_reported(kind))
+		introduce_thread();
 
 	struct ring_entry entry = entry_of(RING_SPAN, UNKNOWN);
 

@@ -1,6 +1,6 @@
 -- One metric in each run, oldest first, beside one of the run's labels.
 -- param metric: The metric, such as gpu.exec.p95
--- param scope=: A timeline, a process or TIMELINE/PROCESS; empty for the whole run
+-- param scope=: A timeline, process, thread or span, or TIMELINE/PROCESS; empty for the whole run
 -- param label=commit: The label to show
 -- param only=: Only runs with this label, such as branch=main
 -- empty: no run fits; "SELECT DISTINCT name, scope FROM metrics" lists the metrics and scopes

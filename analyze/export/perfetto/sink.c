@@ -205,7 +205,8 @@ static void put_span(struct perfetto_sink *p, struct perfetto_event event)
 
 	event.name = value_text_or(span->name, "");
 	event.ts_ns = known(span->start_ns);
-	event.columns = COLUMN_BIT(spans, depth);
+	event.columns = COLUMN_BIT(spans, depth) | COLUMN_BIT(spans, cpu_ns) |
+			COLUMN_BIT(spans, user_ns) | COLUMN_BIT(spans, system_ns);
 	put_stretch(p, perfetto_track(&p->writer, THREAD_OF(p, span), "spans"), &event,
 		    span->duration_ns);
 }

@@ -255,7 +255,8 @@ static int put_group(struct tally *t, const struct group *group, struct error *e
 {
 	AUTO_BUFFER struct buffer name = { 0 };
 	const struct ring *ring = group->key.ring;
-	struct scope scope = { ring ? ring->clues.timeline : NULL, group->key.process };
+	struct scope scope = { .timeline = ring ? ring->clues.timeline : NULL,
+			       .process = group->key.process };
 
 	if ((!group->key.any_ring && !scope.timeline) ||
 	    (!group->key.any_process && !scope.process))
