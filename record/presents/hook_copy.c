@@ -46,6 +46,7 @@ static void close_folder(DIR **folder)
 }
 
 /* Here the two folders have names of their own, and the new one exists. */
+/* NOLINTNEXTLINE(misc-no-recursion): it follows no links, so it is as deep as the folder */
 static int copy_folder(int from, const char *from_name, int to, const char *to_name)
 {
 	AUTO_CLOSE int out = openat(to, to_name, FOLDER_FLAGS);

@@ -58,8 +58,11 @@ static void *find_wrapper(enum gl_function function, const void *caller)
 	const char *name = gl_function_name(function);
 	void *real = loader_find_next(name);
 
-	if (real)
-		return global[function] = gl_wrap(function, real);
+	if (real) {
+		wrapper = gl_wrap(function, real);
+		global[function] = wrapper;
+		return wrapper;
+	}
 	real = loader_find_local(caller, name);
 	/* After a tail call, the return address is not in the library that made the call. */
 	wrapper = gl_wrap(function, real ? real : loader_find_anywhere(name));
