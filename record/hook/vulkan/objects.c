@@ -1,0 +1,84 @@
+#include "record/hook/vulkan/objects.h"
+
+#include <string.h>
+
+static struct handle_map instances, devices;
+
+/* A dispatchable handle begins with the loader's table, which it shares with its children. */
+static uint64_t key_of(const void *handle)
+{
+	return handle ? *(const uintptr_t *)handle : 0;
+}
+
+struct instance *instance_create(PFN_vkGetInstanceProcAddr next, const VkApplicationInfo *program)
+{
+	struct instance *instance = calloc(1, sizeof(*instance));
+
+	if (!instance)
+		return NULL;
+	instance->GetInstanceProcAddr = next;
+	instance->api_version = MAX(program ? program->apiVersion : 0, VK_API_VERSION_1_0);
+	instance->is_zink =
+		program && program->pEngineName && strcmp(program->pEngineName, "mesa zink") == 0;
+	return instance;
+}
+
+struct device *device_create(PFN_vkGetDeviceProcAddr next, const struct instance *instance)
+{
+	struct device *device = calloc(1, sizeof(*device));
+
+	if (!device)
+		return NULL;
+	device->GetDeviceProcAddr = next;
+	device->is_zink = instance->is_zink;
+	return device;
+}
+
+bool instance_add(struct instance *instance)
+{
+#define LOAD(name) \
+	instance->name = (PFN_vk##name)instance->GetInstanceProcAddr(instance->handle, "vk" #name);
+	INSTANCE_FUNCTIONS(LOAD)
+#undef LOAD
+	return handles_add(&instances, key_of(instance->handle), instance);
+}
+
+bool device_add(struct device *device)
+{
+#define LOAD(name) \
+	device->name = (__typeof__(device->name))device->GetDeviceProcAddr(device->handle, "vk" #name);
+	DEVICE_FUNCTIONS(LOAD)
+	LOAD(CreateShadersEXT)
+	LOAD(WaitForPresent2KHR)
+#undef LOAD
+	return handles_add(&devices, key_of(device->handle), device);
+}
+
+struct instance *instance_remove(VkInstance handle)
+{
+	return handles_remove(&instances, key_of(handle));
+}
+
+struct device *device_remove(VkDevice handle)
+{
+	return handles_remove(&devices, key_of(handle));
+}
+
+struct instance *instance_of(const void *handle)
+{
+	return handles_get(&instances, key_of(handle));
+}
+
+struct device *device_of(const void *handle)
+{
+	return handles_get(&devices, key_of(handle));
+}
+
+const void *chain_find(const void *chain, VkStructureType type)
+{
+	const VkBaseInStructure *link = chain;
+
+	while (link && link->sType != type)
+		link = link->pNext;
+	return link;
+}
