@@ -105,7 +105,7 @@ static __inline__ int fenceline_search_module_(struct fenceline_module_ *module,
 	return *found != 0;
 }
 
-static __attribute__((__noinline__, __cold__, __unused__)) unsigned long fenceline_search_(void)
+static __inline__ __attribute__((__cold__)) unsigned long fenceline_search_(void)
 {
 	unsigned long found = 0;
 
@@ -139,7 +139,7 @@ static __inline__ void fenceline_request_(int request, const char *text)
 #endif
 
 #ifdef __GNUC__
-#define FENCELINE_FUNCTION_ static __inline__ __attribute__((__unused__)) void
+#define FENCELINE_FUNCTION_ static __inline__ void
 #else
 #define FENCELINE_FUNCTION_ static __inline void
 #endif

@@ -47,8 +47,9 @@ static int on_span(void *tracker, const struct span_fact *fact, struct error *er
 	span.duration_ns = fact->duration_ns;
 	span.cpu_ns = fact->cpu_ns;
 	if (fact->cpu_ns >= MIN_SPLIT_NS) {
-		span.user_ns = fact->user_ns;
-		span.system_ns = fact->system_ns;
+		/* They are read just after the clock, and so can be a microsecond over. */
+		span.user_ns = MIN(fact->user_ns, fact->cpu_ns);
+		span.system_ns = MIN(fact->system_ns, fact->cpu_ns - MAX(span.user_ns, 0));
 	}
 	return spans_put(s, &span, err);
 }
