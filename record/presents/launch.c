@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 
 #include "format/base/file.h"
 #include "record/presents/hook_copy.h"
@@ -144,6 +145,15 @@ static int prepend(launch_environment *environment, const struct list_variable *
 	return add(environment, err, "%s=%s%s", variable->name, first, buffer_string(&rest));
 }
 
+/* Under an emulator that names no platform, or another, the 64-bit hook would not be found. */
+static bool can_choose_by_platform(const char *folder)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes a pointer as a number */
+	const char *platform = (const char *)getauxval(AT_PLATFORM);
+
+	return platform && strcmp(platform, "x86_64") == 0 && has_file(folder, HOOK_FILE_32);
+}
+
 static int add_paths(launch_environment *environment, const char *folder, struct error *err)
 {
 	static const struct list_variable preload = { "LD_PRELOAD", ": ", "", is_hook_library };
@@ -153,7 +163,7 @@ static int add_paths(launch_environment *environment, const char *folder, struct
 
 	/* $LIB would not do: "lib" means 32 bits on Fedora, and 64 on Arch. */
 	buffer_printf(&library, "%s/%s" HOOK_FILE, folder,
-		      has_file(folder, HOOK_FILE_32) ? "${PLATFORM}/" : "");
+		      can_choose_by_platform(folder) ? "${PLATFORM}/" : "");
 	if (buffer_check(&library, err) < 0 ||
 	    prepend(environment, &preload, buffer_string(&library), err) < 0)
 		return -1;

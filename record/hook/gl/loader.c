@@ -15,9 +15,8 @@ static void leave_no_trace(const int *saved_errno)
 	errno = *saved_errno;
 }
 
-/* As a statement after the look-up, it also keeps that from being a tail call with our caller's
- * scope. */
-#define LEAVE_NO_TRACE AUTO(leave_no_trace) const int saved_errno = errno
+/* It also keeps a look-up from being a tail call, which dlsym would take for our caller's. */
+#define LEAVE_NO_TRACE AUTO(leave_no_trace) __attribute__((unused)) const int saved_errno = errno
 
 static dlsym_function *libc_dlsym(void)
 {

@@ -83,9 +83,11 @@ static gl_pointer wrap_named(const char *name, gl_pointer real)
 }
 
 /* The actions of functions.h. Each stands before the real call, and uses the row's parameters. */
-#define SWAP(api, surface) AUTO(swap_end) const struct swap swap = swap_begin(api, surface);
+#define SWAP(api, surface) \
+	AUTO(swap_end) __attribute__((unused)) const struct swap swap = swap_begin(api, surface);
 #define SPAN(is_wanted, kind, label) \
-	AUTO(span_end) const struct hook_span span = span_begin(is_wanted, kind, label);
+	AUTO(span_end)               \
+	__attribute__((unused)) const struct hook_span span = span_begin(is_wanted, kind, label);
 #define SWAP_GLX(label) SWAP(PRESENT_GLX, window)
 #define SWAP_EGL(label) SWAP(PRESENT_EGL, (uintptr_t)surface)
 #define FORGET_SURFACE(label) surface_forget((uintptr_t)surface);
