@@ -21,7 +21,7 @@ BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DFENCELINE_VERSIO
 	-pthread -I. -I$(BUILD)/generated $(PACKAGE_CFLAGS)
 # libpfm4 is loaded on demand; docs/events.md says how to link it, or to go without.
 PFM_LIBS ?= -ldl
-RECORD_LIBS = $(shell $(PKG_CONFIG) --libs $(RECORD_PACKAGES)) $(PFM_LIBS) -pthread
+RECORD_LIBS = $(shell $(PKG_CONFIG) --libs $(RECORD_PACKAGES)) $(PFM_LIBS) -ldl -pthread
 ANALYZE_LIBS = $(shell $(PKG_CONFIG) --libs $(ANALYZE_PACKAGES)) -ldl -lm -pthread
 
 FORMAT_SOURCES := $(wildcard format/*/*.c format/*/*/*.c)

@@ -10,6 +10,7 @@ CREATE INDEX IF NOT EXISTS event_counts_by_run ON event_counts (run_id);
 CREATE INDEX IF NOT EXISTS gpu_dependencies_by_run ON gpu_dependencies (run_id);
 CREATE INDEX IF NOT EXISTS fence_waits_by_run ON fence_waits (run_id);
 CREATE INDEX IF NOT EXISTS gpu_blocking_by_run ON gpu_blocking (run_id);
+CREATE INDEX IF NOT EXISTS gpu_sharing_by_run ON gpu_sharing (run_id);
 CREATE INDEX IF NOT EXISTS thread_totals_by_run ON thread_totals (run_id);
 CREATE INDEX IF NOT EXISTS series_by_run ON series (run_id);
 CREATE INDEX IF NOT EXISTS counter_totals_by_run ON counter_totals (run_id);

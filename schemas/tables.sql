@@ -286,7 +286,7 @@ CREATE TABLE sensor_samples ( -- Readings of GPU and CPU sensors.
 	name TEXT, -- The sensor
 	value INTEGER, -- The reading; NULL if the read failed
 	unit TEXT, -- Unit of value
-	pid INTEGER, -- For a DRM client's figures, its process
+	pid INTEGER, -- The process, for the figures of a DRM client or of one that NVML lists
 	client INTEGER -- And its DRM client id
 );
 
@@ -334,6 +334,15 @@ CREATE TABLE gpu_submissions ( -- Each Vulkan submission, timed by the GPU's own
 	done_ns INTEGER, -- When the GPU had finished it (ns)
 	elapsed_ns INTEGER, -- From start_ns to done_ns, with any time that the GPU gave to others meanwhile (ns)
 	shared_with TEXT -- Another process that is known to have been on that GPU meanwhile
+);
+
+-- level: summary
+CREATE TABLE gpu_sharing ( -- The timed rows of gpu_submissions, added up by process name and by who shared the GPU.
+	run_id INTEGER NOT NULL, -- The run
+	process TEXT, -- The process that submitted them
+	shared_with TEXT, -- The other process; NULL for those with none that is known
+	submissions INTEGER, -- How many there were
+	elapsed_ns INTEGER -- Their elapsed time, with any that the GPU gave to others (ns)
 );
 
 -- level: detail

@@ -20,7 +20,9 @@ SELECT
 	max(iif(name = 'gpu.time', left_out, NULL)) AS exec_left_out, -- Jobs that exec_ns leaves out; NULL if none
 	CAST(max(iif(name = 'gpu.time', low, NULL)) AS INTEGER) AS exec_low_ns, -- The least that it can be with those (ns)
 	CAST(max(iif(name = 'gpu.time', high, NULL)) AS INTEGER) AS exec_high_ns -- The most that it can be (ns)
-FROM metrics WHERE name GLOB 'gpu.*' GROUP BY run_id, scope_kind, scope;
+FROM metrics WHERE name GLOB 'gpu.*' AND name NOT GLOB 'gpu.elapsed.*'
+	AND name NOT IN ('gpu.submissions', 'gpu.untimed', 'gpu.shared')
+GROUP BY run_id, scope_kind, scope;
 
 CREATE VIEW gpu_contention AS -- For each pair of processes, how long one waited while the other executed.
 SELECT

@@ -78,6 +78,7 @@ include tests/vm/vm.mk
 include tests/bench/bench.mk
 include tests/fleet/fleet.mk
 include tests/perfetto/perfetto.mk
+include tests/nvml/nvml.mk
 include tests/soak/soak.mk
 include tests/fuzz/fuzz.mk
 include tests/frozen/frozen.mk

@@ -102,6 +102,7 @@ static void describe_run(struct summary *s, const json_t *report)
 	add_time(s, report_integer(run, "last_ns") - report_integer(run, "first_ns"), "");
 	add_count(s, report_integer(run, "events"), " event", " events");
 	add_count(s, report_integer(totals, "gpu.jobs"), " GPU job", " GPU jobs");
+	add_count(s, report_integer(totals, "gpu.submissions"), " submission", " submissions");
 	add_time(s, report_integer(totals, "cpu.time"), " of CPU time");
 	if (report_number(totals, "counter.ipc") > 0)
 		buffer_printf(&s->line, ", IPC %.2f", report_number(totals, "counter.ipc"));

@@ -43,6 +43,7 @@ static const struct section sections[] = {
 	{ "late_frames", SHAPE_ROWS, NULL },
 	{ "rings", SHAPE_ROWS, NULL },
 	{ "processes", SHAPE_ROWS, NULL },
+	{ "submissions", SHAPE_ROWS, NULL },
 	{ "contention", SHAPE_ROWS, NULL },
 	{ "stuck_jobs", SHAPE_ROWS, NULL },
 	{ "threads", SHAPE_ROWS, NULL },

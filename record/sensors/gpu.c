@@ -173,6 +173,14 @@ static int find_power_management(struct gpu *gpu, const char *directory, struct 
 	return 0;
 }
 
+static bool is_listed(const gpu_list *gpus, const char *directory)
+{
+	for (size_t i = 0; i < gpus->count; i++)
+		if (strcmp(gpus->items[i].directory, directory) == 0)
+			return true;
+	return false;
+}
+
 static int add_gpu(gpu_list *gpus, const char *sysroot, const char *directory, struct error *err)
 {
 	AUTO(globfree) glob_t nodes = { 0 };
@@ -184,7 +192,7 @@ static int add_gpu(gpu_list *gpus, const char *sysroot, const char *directory, s
 
 	AUTO_FREE char *real = realpath(directory, NULL);
 
-	if (!real)
+	if (!real || is_listed(gpus, real))
 		return 0;
 
 	struct bytes name = facts.pci_address.size ? facts.pci_address : bytes_of(basename(real));
@@ -208,16 +216,21 @@ static int add_gpu(gpu_list *gpus, const char *sysroot, const char *directory, s
 	return find_firmware(gpu, err);
 }
 
-int gpu_list_init(gpu_list *gpus, const char *sysroot, struct error *err)
+int gpu_list_add(gpu_list *gpus, const char *sysroot, const char *pattern, struct error *err)
 {
 	AUTO(globfree) glob_t found = { 0 };
 
-	*gpus = (gpu_list){ 0 };
-	machine_glob(sysroot, MACHINE_GPUS, &found);
+	machine_glob(sysroot, pattern, &found);
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		if (add_gpu(gpus, sysroot, found.gl_pathv[i], err) < 0)
 			return -1;
 	return 0;
+}
+
+int gpu_list_init(gpu_list *gpus, const char *sysroot, struct error *err)
+{
+	*gpus = (gpu_list){ 0 };
+	return gpu_list_add(gpus, sysroot, MACHINE_GPUS, err);
 }
 
 void gpu_list_deinit(gpu_list *gpus)

@@ -35,6 +35,8 @@ typedef ARRAY(struct gpu) gpu_list;
 
 /* Reads no sensor. Call gpu_list_deinit() after a failure too. */
 int gpu_list_init(gpu_list *gpus, const char *sysroot, struct error *err);
+/* Adds the devices whose directories match @pattern, unless they are listed already. */
+int gpu_list_add(gpu_list *gpus, const char *sysroot, const char *pattern, struct error *err);
 void gpu_list_deinit(gpu_list *gpus);
 
 /* Whether @node, such as "renderD128", is one of this GPU's files in /dev/dri. */

@@ -4,6 +4,7 @@
 #include "format/base/text.h"
 #include "record/sensors/clients.h"
 #include "record/sensors/cpu.h"
+#include "record/sensors/nvidia.h"
 
 struct sensors {
 	const struct source_host *host;
@@ -11,6 +12,7 @@ struct sensors {
 	gpu_list gpus;
 	struct cpu_sensors cpu;
 	struct clients *clients; /* or NULL */
+	struct nvidia *nvidia;	 /* or NULL */
 };
 
 static int sample(struct sensors *s, bool every_client, struct error *err)
@@ -22,6 +24,8 @@ static int sample(struct sensors *s, bool every_client, struct error *err)
 
 	for (size_t i = 0; i < s->gpus.count; i++)
 		gpu_sample(&s->gpus.items[i], s->host, s->workers, now_ns);
+	if (s->nvidia)
+		nvidia_sample(s->nvidia, s->host, s->workers, now_ns);
 	cpu_sensors_sample(&s->cpu, s->host->options, s->workers, now_ns);
 	if (s->clients)
 		clients_sample(s->clients, s->host, now_ns, every_client);
@@ -69,8 +73,17 @@ static int sensors_stop(void *source, struct error *err)
 	return workers_await(s->workers, err);
 }
 
+static void sensors_refresh(void *source)
+{
+	const struct sensors *s = source;
+
+	if (s->nvidia)
+		nvidia_refresh(s->nvidia);
+}
+
 static void sensors_deinit(struct sensors *s)
 {
+	nvidia_destroy(s->nvidia);
 	clients_destroy(s->clients);
 	cpu_sensors_deinit(&s->cpu);
 	gpu_list_deinit(&s->gpus);
@@ -90,13 +103,14 @@ static void sensors_destroy(void *source)
 }
 
 /* Returns how many there are, or -1. */
-static int find_sensors(struct sensors *s, const char *sysroot, struct error *err)
+static int find_sensors(struct sensors *s, const char *sysroot, bool with_nvml, struct error *err)
 {
 	if (gpu_list_init(&s->gpus, sysroot, err) < 0 ||
+	    (with_nvml && nvidia_create(sysroot, &s->gpus, &s->nvidia, err) < 0) ||
 	    cpu_sensors_init(&s->cpu, sysroot, err) < 0)
 		return -1;
 
-	size_t count = s->cpu.clocks.count + s->cpu.energies.count;
+	size_t count = s->cpu.clocks.count + s->cpu.energies.count + (s->nvidia != NULL);
 
 	for (size_t i = 0; i < s->gpus.count; i++)
 		count += s->gpus.items[i].sensors.count + (s->gpus.items[i].firmware != NULL);
@@ -111,6 +125,8 @@ static void rehearse(struct sensors *s)
 	for (size_t i = 0; i < s->gpus.count; i++)
 		if (!gpu_is_suspended(&s->gpus.items[i]))
 			gpu_sample(&s->gpus.items[i], s->host, s->workers, now_ns);
+	if (s->nvidia)
+		nvidia_sample(s->nvidia, s->host, s->workers, now_ns);
 	cpu_sensors_sample(&s->cpu, s->host->options, s->workers, now_ns);
 	workers_dispatch(s->workers);
 	workers_rehearse(s->workers);
@@ -119,7 +135,7 @@ static void rehearse(struct sensors *s)
 /* Returns 1, 0 if there is nothing to read, or -1. */
 static int open_sensors(struct sensors *s, struct error *err)
 {
-	int count = find_sensors(s, s->host->options->sysroot, err);
+	int count = find_sensors(s, s->host->options->sysroot, s->host->options->frames, err);
 	bool renders = false;
 
 	for (size_t i = 0; i < s->gpus.count; i++)
@@ -178,7 +194,7 @@ static void sensors_check(const struct options *options, FILE *out)
 {
 	AUTO(sensors_deinit) struct sensors s = { 0 };
 	struct error err;
-	int count = find_sensors(&s, options->sysroot, &err);
+	int count = find_sensors(&s, options->sysroot, true, &err);
 
 	if (count < 0) {
 		(void)fprintf(out, "sensors: unavailable: %s\n", err.text);
@@ -186,7 +202,10 @@ static void sensors_check(const struct options *options, FILE *out)
 	}
 	(void)fprintf(out, "sensors: %s\n", count ? "available" : "none found");
 	for (size_t i = 0; i < s.gpus.count; i++)
-		check_gpu(&s.gpus.items[i], out);
+		if (strcmp(s.gpus.items[i].driver, NVIDIA_DRIVER) != 0)
+			check_gpu(&s.gpus.items[i], out);
+	if (s.nvidia)
+		nvidia_check(s.nvidia, out);
 	if (s.cpu.clocks.count)
 		(void)fprintf(out, "  CPU clocks: %zu\n", s.cpu.clocks.count);
 	if (s.cpu.energies.count)
@@ -203,6 +222,7 @@ const struct source_type sensors_source = {
 	.settled_ns = sensors_settled_ns,
 	.last_poll = sensors_last_poll,
 	.stop = sensors_stop,
+	.refresh = sensors_refresh,
 	.destroy = sensors_destroy,
 	.check = sensors_check,
 };

@@ -59,7 +59,7 @@ int static_getgrouplist(const char *name, gid_t primary, gid_t *groups, int *cou
 	return *count > room ? -1 : *count;
 }
 
-/* libtraceevent refers to it for its plugins, which the recorder never asks for. */
+/* NVML is therefore unavailable. libtraceevent's plugins are never asked for. */
 void *static_dlopen(const char *path, int flags)
 {
 	(void)path, (void)flags;

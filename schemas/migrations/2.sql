@@ -79,6 +79,14 @@ CREATE TABLE flips ( -- Each time that a display began to show a new image.
 	pid INTEGER -- The process that asked for the flip
 );
 
+CREATE TABLE gpu_sharing ( -- The timed rows of gpu_submissions, added up by process name and by who shared the GPU.
+	run_id INTEGER NOT NULL, -- The run
+	process TEXT, -- The process that submitted them
+	shared_with TEXT, -- The other process; NULL for those with none that is known
+	submissions INTEGER, -- How many there were
+	elapsed_ns INTEGER -- Their elapsed time, with any that the GPU gave to others (ns)
+);
+
 CREATE TABLE gpu_submissions ( -- Each Vulkan submission, timed by the GPU's own timestamps, from --gpu-time.
 	run_id INTEGER NOT NULL, -- The run
 	pid INTEGER, -- The process

@@ -15,6 +15,8 @@
 #define TRACK_NAME(p, ...) FORMAT(&(p)->track_name, __VA_ARGS__)
 
 #define NO_PROCESS "Without a process id"
+/* The flows of jobs have lower ids. */
+#define FIRST_SUBMISSION_FLOW (UINT64_C(1) << 48)
 
 #define JOB_IDS                                                         \
 	(COLUMN_BIT(gpu_jobs, job_id) | COLUMN_BIT(gpu_jobs, context) | \
@@ -170,6 +172,48 @@ static void put_job(struct perfetto_sink *p, struct perfetto_event event)
 		perfetto_instant(&p->writer, stage_track(p, job, "incomplete"), &event);
 }
 
+/* Several processes' intervals overlap on a shared GPU, so each queue has a track of its own. */
+static void put_submission(struct perfetto_sink *p, struct perfetto_event event)
+{
+	const union gpu_submissions_row *s = (const void *)event.cells;
+	const char *queue = value_text_or(s->queue, "unknown queue");
+	bool is_timed = known(s->elapsed_ns) != UNKNOWN;
+	struct perfetto_event submit = event;
+
+	submit.category = "gpu.queue_submit";
+	submit.name = EVENT_NAME(p, "submit to %s%s", queue, is_timed ? "" : " (untimed)");
+	submit.ts_ns = known(s->submit_ns);
+	if (is_timed && submit.ts_ns <= known(s->start_ns))
+		event.flow_in = submit.flow_out = FIRST_SUBMISSION_FLOW + p->submission_count++;
+	perfetto_instant(&p->writer, thread_track(p, s->pid, s->tid, s->process, VALUE_NONE),
+			 &submit);
+	if (!is_timed)
+		return;
+	event.name = s->shared_with.kind == VALUE_TEXT
+			     ? EVENT_NAME(p, "elapsed (shared with %s)", s->shared_with.text)
+			     : "elapsed";
+	event.ts_ns = known(s->start_ns);
+
+	struct perfetto_track *process = process_track(p, s->pid, s->process);
+	const char *name = TRACK_NAME(p, "GPU %s %s", value_text_or(s->device, "unknown"), queue);
+
+	perfetto_slice(&p->writer, perfetto_track(&p->writer, process, name), &event,
+		       s->elapsed_ns.integer);
+}
+
+static void put_present(struct perfetto_sink *p, struct perfetto_event event)
+{
+	const union presents_row *present = (const void *)event.cells;
+	struct perfetto_track *thread =
+		thread_track(p, present->pid, present->tid, present->process, VALUE_NONE);
+
+	event.name = "present";
+	event.ts_ns = known(present->ts_ns);
+	event.columns = COLUMN_BIT(presents, api) | COLUMN_BIT(presents, swapchain);
+	put_stretch(p, perfetto_track(&p->writer, thread, "presents"), &event,
+		    present->duration_ns);
+}
+
 static void put_frame(struct perfetto_sink *p, struct perfetto_event event)
 {
 	const union frames_row *frame = (const void *)event.cells;
@@ -205,8 +249,9 @@ static void put_span(struct perfetto_sink *p, struct perfetto_event event)
 
 	event.name = value_text_or(span->name, "");
 	event.ts_ns = known(span->start_ns);
-	event.columns = COLUMN_BIT(spans, depth) | COLUMN_BIT(spans, cpu_ns) |
-			COLUMN_BIT(spans, user_ns) | COLUMN_BIT(spans, system_ns);
+	event.columns = COLUMN_BIT(spans, depth) | COLUMN_BIT(spans, kind) |
+			COLUMN_BIT(spans, cpu_ns) | COLUMN_BIT(spans, user_ns) |
+			COLUMN_BIT(spans, system_ns);
 	put_stretch(p, perfetto_track(&p->writer, THREAD_OF(p, span), "spans"), &event,
 		    span->duration_ns);
 }
@@ -234,6 +279,23 @@ static void put_vblank(struct perfetto_sink *p, struct perfetto_event event)
 	event.columns = COLUMN_BIT(vblanks, crtc) | COLUMN_BIT(vblanks, seq);
 	perfetto_instant(&p->writer, perfetto_track(&p->writer, top_track(p, "Displays"), name),
 			 &event);
+}
+
+static void put_flip(struct perfetto_sink *p, struct perfetto_event event)
+{
+	const union flips_row *flip = (const void *)event.cells;
+
+	TRACK_NAME(p, "flips");
+	if (flip->crtc.kind != VALUE_NULL)
+		buffer_printf(&p->track_name, " of crtc %" PRId64, flip->crtc.integer);
+	if (flip->device.kind == VALUE_TEXT)
+		buffer_printf(&p->track_name, " on %s", flip->device.text);
+	event.name = "flip";
+	event.ts_ns = known(flip->ts_ns);
+	perfetto_instant(
+		&p->writer,
+		perfetto_track(&p->writer, top_track(p, "Displays"), buffer_string(&p->track_name)),
+		&event);
 }
 
 static void put_cpu_slice(struct perfetto_sink *p, struct perfetto_event event)
@@ -422,6 +484,9 @@ static const struct {
 	[TABLE_GAPS] = { put_gap, "gap" },
 	[TABLE_TRIGGERS] = { put_trigger, "trigger" },
 	[TABLE_GPU_JOBS] = { put_job, NULL },
+	[TABLE_GPU_SUBMISSIONS] = { put_submission, "gpu.elapsed" },
+	[TABLE_PRESENTS] = { put_present, "present" },
+	[TABLE_FLIPS] = { put_flip, "flip" },
 	[TABLE_FENCE_WAITS] = { put_fence_wait, "fence_wait" },
 	[TABLE_FRAMES] = { put_frame, "frame" },
 	[TABLE_MARKERS] = { put_marker, "marker" },

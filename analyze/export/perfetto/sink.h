@@ -8,6 +8,7 @@ struct perfetto_sink {
 	struct row_sink sink;
 	struct perfetto_writer writer;
 	int64_t first_ns, last_ns;
+	uint64_t submission_count;
 	struct map free_running; /* the registers that count */
 	struct buffer event_name, track_name;
 };

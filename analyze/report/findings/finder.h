@@ -74,7 +74,7 @@ struct finder {
  */
 extern const struct finding_kind failure_findings[], frame_findings[], workload_findings[],
 	missing_findings[];
-extern const struct finding_kind throttling_findings[];
+extern const struct finding_kind throttling_findings[], elapsed_findings[], untimed_findings[];
 
 #define finder_say(f, ...) buffer_printf(&(f)->sentence, __VA_ARGS__)
 /* Makes a finding of what has been said since the last one. @subject may be NULL. */

@@ -125,7 +125,10 @@ static void find_no_trace(struct finder *f)
 {
 	if (report_integer(f->run, "events") > 0 || !finder_note(f, "trace"))
 		return;
-	finder_say(f, "GPU jobs and all other trace events are missing; see the note.");
+	finder_say(f, "%s and all other trace events are missing; see the note.",
+		   report_integer(f->totals, "gpu.submissions") > 0
+			   ? "The kernel's view of GPU jobs"
+			   : "GPU jobs");
 	finder_put(f, TONE_DOUBT, NULL);
 }
 

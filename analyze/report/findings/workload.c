@@ -18,6 +18,11 @@ static bool has_jobs(const struct finder *f)
 	       report_integer(f->totals, "gpu.suspect") > 0;
 }
 
+static bool has_submissions(const struct finder *f)
+{
+	return report_integer(f->totals, "gpu.submissions") > 0;
+}
+
 /* Whether another process than the first may have had the most execution time. */
 static bool is_lead_in_doubt(const json_t *processes)
 {
@@ -104,7 +109,7 @@ static void find_gpu_waits(struct finder *f)
 
 static void find_no_gpu_jobs(struct finder *f)
 {
-	if (has_complete_jobs(f))
+	if (has_complete_jobs(f) || has_submissions(f))
 		return;
 	if (report_integer(f->totals, "gpu.suspect") > 0)
 		finder_say(f, "Every complete GPU job is suspect, so there are no GPU times.");
@@ -135,7 +140,7 @@ static void find_other_events(struct finder *f)
 	const char *name;
 	json_t *count;
 
-	if (has_jobs(f) || json_array_size(finder_section(f, "threads")))
+	if (has_jobs(f) || has_submissions(f) || json_array_size(finder_section(f, "threads")))
 		return;
 	json_object_foreach(finder_section(f, "event_counts"), name, count) {
 		if (json_integer_value(count) <= 0 || shown == MAX_EVENT_NAMES)

@@ -29,6 +29,11 @@ struct queue_tally {
 	int64_t submissions, untimed, shared;
 };
 
+struct pair {
+	const char *process, *shared_with;
+	int64_t submissions, elapsed_ns;
+};
+
 void elapsed_init(struct elapsed_tally *t, struct run *run)
 {
 	*t = (struct elapsed_tally){ .run = run };
@@ -45,6 +50,7 @@ void elapsed_deinit(struct elapsed_tally *t)
 		distribution_deinit(&q->high);
 	}
 	map_deinit_free(&t->queues);
+	map_deinit_free(&t->pairs);
 	distribution_pool_deinit(&t->pool);
 }
 
@@ -78,10 +84,22 @@ static void add_untimed(struct queue_tally *q, const struct submission_fact *sub
 	q->untimed++;
 }
 
+static int add_to_pair(struct elapsed_tally *t, const char *process, const char *shared_with,
+		       int64_t elapsed_ns, struct error *err)
+{
+	uint64_t key = hash_u64((uintptr_t)process) + (uintptr_t)shared_with;
+	struct pair *pair = map_obtain(&t->pairs, key, sizeof(*pair), err);
+
+	if (pair)
+		*pair = (struct pair){ process, shared_with, pair->submissions + 1,
+				       add_known(pair->elapsed_ns, elapsed_ns) };
+	return pair ? 0 : -1;
+}
+
 int elapsed_add(struct elapsed_tally *t, const struct submission_fact *submission,
 		const char *process, bool is_alone, struct error *err)
 {
-	if (!run_wants(t->run, TABLE_BIT(TABLE_METRICS)))
+	if (!run_wants(t->run, TABLE_BIT(TABLE_METRICS) | TABLE_BIT(TABLE_GPU_SHARING)))
 		return 0;
 
 	uint64_t key = hash_u64((uintptr_t)process) + (uintptr_t)submission->queue;
@@ -89,7 +107,7 @@ int elapsed_add(struct elapsed_tally *t, const struct submission_fact *submissio
 
 	if (!q)
 		return -1;
-	if (t->queues.count > MAX_QUEUES)
+	if (t->queues.count > MAX_QUEUES || t->pairs.count > MAX_QUEUES)
 		return error_set(
 			err,
 			"its Vulkan queues and process names make more than the limit of %d scopes; record a shorter run",
@@ -106,6 +124,8 @@ int elapsed_add(struct elapsed_tally *t, const struct submission_fact *submissio
 	const struct unbounded *u = &q->unbounded;
 	int64_t elapsed_ns = submission->done_ns - submission->start_ns;
 
+	if (add_to_pair(t, process, submission->shared_with, elapsed_ns, err) < 0)
+		return -1;
 	if (u->pid == submission->pid && !u->of_several_pids &&
 	    u->made.to_ns <= submission->submit_ns &&
 	    bound_untimed(t, q, submission->done_ns, err) < 0)
@@ -200,10 +220,41 @@ static int bound_by_end(struct elapsed_tally *t, struct queue_tally *q, struct e
 	return bound_untimed(t, q, end_ns, err);
 }
 
+static int compare_pairs(const void *left, const void *right)
+{
+	const struct pair *a = left, *b = right;
+	int order = compare_names(a->process, b->process);
+
+	return order ? order : compare_names(a->shared_with, b->shared_with);
+}
+
+/* They are sorted because the map's order depends on addresses. */
+static int put_pairs(const struct elapsed_tally *t, struct error *err)
+{
+	AUTO_FREE struct pair *pairs = allocate(t->pairs.count + 1, sizeof(*pairs), err);
+	const struct pair *pair;
+	size_t count = 0;
+
+	if (!pairs)
+		return -1;
+	map_for_each(&t->pairs, pair)
+		pairs[count++] = *pair;
+	qsort(pairs, count, sizeof(*pairs), compare_pairs);
+	for (pair = pairs; pair < pairs + count; pair++)
+		if (ROW_PUT(t->run->sink, err, gpu_sharing, .process = value_text(pair->process),
+			    .shared_with = value_text(pair->shared_with),
+			    .submissions = value_integer(pair->submissions),
+			    .elapsed_ns = value_integer(pair->elapsed_ns)) < 0)
+			return -1;
+	return 0;
+}
+
 int elapsed_finish(struct elapsed_tally *t, struct error *err)
 {
 	if (!t->queues.count)
 		return 0;
+	if (put_pairs(t, err) < 0)
+		return -1;
 
 	AUTO_FREE const struct queue_tally **queues =
 		allocate(t->queues.count, sizeof(void *), err);

@@ -1,4 +1,4 @@
-/* The metrics of submissions: their counts and gpu.elapsed.*, by run, process and queue. */
+/* The totals of submissions: gpu_sharing, and their metrics by run, process and queue. */
 #pragma once
 
 #include "analyze/model/run.h"
@@ -7,6 +7,7 @@ struct elapsed_tally {
 	struct run *run;
 	struct distribution_pool pool;
 	struct map queues;
+	struct map pairs; /* the rows of gpu_sharing */
 };
 
 void elapsed_init(struct elapsed_tally *t, struct run *run);

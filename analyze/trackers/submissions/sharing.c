@@ -52,6 +52,7 @@ struct engine_total {
 struct listing {
 	int64_t previous_ns;
 	int64_t latest_ns;
+	int64_t count; /* of processes, at the latest poll that gave one */
 };
 
 void sharing_deinit(struct sharing *s)
@@ -278,8 +279,10 @@ static int see_listing(struct sharing *s, const char *device, const struct recor
 	if (!listing)
 		return -1;
 	if (record->ts_ns > listing->latest_ns)
-		*listing = (struct listing){ listing->latest_ns, record->ts_ns };
-	if (is_count && (!reading->valid || reading->value < 2))
+		*listing = (struct listing){ listing->latest_ns, record->ts_ns, listing->count };
+	if (is_count && reading->valid)
+		listing->count = reading->value;
+	if (is_count && listing->count < 2)
 		return 0;
 
 	struct span span = near(listing->latest_ns);

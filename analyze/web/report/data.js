@@ -41,6 +41,9 @@
  * @typedef {{process: string, jobs: number, exec_ns: ?number, share: ?number, waited_ns: ?number,
  *   waited_behind: ?string, waited_in_doubt: ?number, exec_left_out: ?number, exec_low_ns: ?number,
  *   exec_high_ns: ?number, share_low: ?number, share_high: ?number}} ProcessSummary
+ * @typedef {{process: string, submissions: number, elapsed_ns: ?number, shared: number, shared_with: ?string,
+ *   own_ns: ?number, own_low_ns: ?number, own_high_ns: ?number, own_p95_ns: ?number, own_p95_low_ns: ?number,
+ *   own_p95_high_ns: ?number}} SubmissionSummary
  * @typedef {object} RunReport
  * @property {{name: ?string, started_at: ?string, host: ?string, kernel: ?string, gpu: ?string,
  *   command: ?string, level: ?string}} run
@@ -51,6 +54,7 @@
  * @property {FrameSummary[]} frames
  * @property {RingSummary[]} rings
  * @property {ProcessSummary[]} processes
+ * @property {SubmissionSummary[]} submissions
  * @property {{thread: ?string, tid: ?number, process: ?string, cpu_ns: ?number, load: ?number, wait_ns: ?number}[]} threads
  */
 

@@ -90,6 +90,15 @@ function totalsView(report) {
       figure("Waited", (row) => bounded(formatTime, row.waited_ns, null, null, row.waited_in_doubt)),
       { heading: "Mostly behind", cell: (row) => row.waited_behind },
     ]),
+    list("submissions", "Timed on the GPU", report.submissions, [
+      { heading: "Process", cell: (row) => row.process },
+      figure("Submissions", (row) => formatCount(row.submissions)),
+      figure("Elapsed", (row) => formatTime(row.elapsed_ns)),
+      figure("Own work", (row) => bounded(formatTime, row.own_ns, row.own_low_ns, row.own_high_ns, null)),
+      figure("Own p95", (row) => bounded(formatTime, row.own_p95_ns, row.own_p95_low_ns, row.own_p95_high_ns, null)),
+      figure("Shared", (row) => formatCount(row.shared)),
+      { heading: "Mostly with", cell: (row) => row.shared_with },
+    ]),
     list("rings", "Rings", report.rings, [
       { heading: "Ring", cell: (row) => row.timeline },
       figure("Jobs", (row) => formatCount(row.jobs)),
