@@ -400,6 +400,18 @@ CREATE OR REPLACE TEMPORARY VIEW gpu_submissions AS SELECT run_id, * EXCLUDE (ru
 	}
 );
 
+CREATE OR REPLACE TEMPORARY VIEW gpu_sharing AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/gpu_sharing.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'process': 'VARCHAR',
+		'shared_with': 'VARCHAR',
+		'submissions': 'BIGINT',
+		'elapsed_ns': 'BIGINT'
+	}
+);
+
 CREATE OR REPLACE TEMPORARY VIEW markers AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
 	getvariable('dataset') || '/run_id=*/markers.csv.gz',
 	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,

@@ -377,6 +377,17 @@ CREATE OR REPLACE TEMPORARY VIEW gpu_submissions (
 	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
 );
 
+CREATE OR REPLACE TEMPORARY VIEW gpu_sharing (
+	`process` STRING,
+	`shared_with` STRING,
+	`submissions` BIGINT,
+	`elapsed_ns` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'gpu_sharing.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
 CREATE OR REPLACE TEMPORARY VIEW markers (
 	`ts_ns` BIGINT,
 	`pid` BIGINT,
