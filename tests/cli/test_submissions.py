@@ -1,6 +1,7 @@
 """Measured GPU time, and who shared the GPU. Made-up times are milliseconds."""
 
 import csv
+import hashlib
 import json
 import random
 import unittest
@@ -41,7 +42,9 @@ def save(owner, timed, path=None):
              for pid, name in ((GAME, b"game"), (HOG, b"hog"))]
     timed = sorted(timed, key=lambda record: record["ts_ns"])
     path = path or support.temp_dir(owner) / "run.fln"
-    path.write_bytes(logfile.write([], [*names, *timed, {"type": "end", "ts_ns": timed[-1]["ts_ns"]}]))
+    data = b"".join(map(logfile.encode, [*names, *timed, {"type": "end", "ts_ns": timed[-1]["ts_ns"]}]))
+    run_id = hashlib.sha256(data).digest()[:16]
+    path.write_bytes(logfile.block(logfile.DEFINITIONS, b"", run_id=run_id) + logfile.block(logfile.DATA, data, run_id=run_id))
     return path
 
 
@@ -92,10 +95,16 @@ class RealGpu(unittest.TestCase):
             rows = support.rows(f"SELECT elapsed_ns, shared_with FROM gpu_submissions WHERE process = '{process}' "
                                 "ORDER BY submit_ns", self.log)
             self.assertEqual(len(rows), len(jobs))
-            self.assertEqual({name for (elapsed, name), job in zip(rows, jobs) if elapsed > shader_ns(job) + 100_000},
-                             {other})
+            inflated = [name for (elapsed, name), job in zip(rows, jobs)
+                        if elapsed > shader_ns(job) + 100_000 and job["stamp_end_ns"] > self.jobs[other][0]["submit_ns"]]
+            self.assertEqual(set(inflated), {other})
             _, _, low, high = metric(self.log, "gpu.elapsed.total", process)
             self.assertTrue(low <= sum(map(shader_ns, jobs)) <= high)
+
+    def test_a_process_that_is_starting_raises_doubt(self):
+        """The second process cost the first one's job 36 a third of a millisecond, before it had submitted anything."""
+        log = save(self, replay(GAME, self.jobs["game"][36:37]) + replay(HOG, self.jobs["hog"][:1]))
+        self.assertEqual((metric(log, "gpu.elapsed.max")[:2], metric(log, "gpu.shared")[0]), ((None, 1), 0))
 
     def test_reports_keep_elapsed_time_and_own_work_apart(self):
         report = json.loads(support.fenceline("report", "--json", self.log).stdout)
@@ -188,6 +197,11 @@ class Doubt(unittest.TestCase):
         log = save(self, [*submission(GAME, 1, 1, 2, 6), gap, submission(GAME, 2, 20, 21, 30)[1]])
         self.assertEqual(metric(log, "gpu.elapsed.max"), (4 * MS, 1, 4 * MS, 9 * MS))
 
+    def test_too_many_under_way_still_get_a_row_each_and_a_note(self):
+        log = save(self, [submission_ns(GAME, number, 1 + number)[0] for number in range(66_000)])
+        self.assertEqual(support.rows("SELECT count(*), (SELECT count(*) FROM notes WHERE source = 'limit') "
+                                      "FROM gpu_submissions", log), [(66_000, 1)])
+
     def test_a_gate_blames_the_build_but_not_for_a_neighbour(self):
         def side(elapsed_ns, shared):
             folder = support.temp_dir(self)
@@ -229,8 +243,10 @@ class Outputs(unittest.TestCase):
         self.assertIn("submit to graphics (untimed)", [item.name for item in trace.of("gpu.queue_submit")])
 
     def test_perfetto_has_the_flips_of_a_real_desktop(self):
-        trace = reader.Trace(samples.export(self, support.shared_data("desktop/7.3-w-weston.dat")).read_bytes())
-        self.assertEqual(len(trace.of("flip")), 224)
+        source = support.shared_data("desktop/7.3-w-weston.dat")
+        flips = reader.Trace(samples.export(self, source).read_bytes()).of("flip")
+        self.assertGreaterEqual(len(flips), 224)
+        self.assertCountEqual([(flip.ts,) for flip in flips], support.rows("SELECT ts_ns FROM flips", source))
 
     def test_page(self):
         path = self.log.with_suffix(".html")

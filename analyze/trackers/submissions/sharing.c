@@ -4,6 +4,7 @@
  *   a timed submission, or a kernel job    from its start to its end
  *   a DRM client whose engine time grew    between the two readings
  *   a present, or an untimed submission    NEAR_NS either side, since the work itself is not seen
+ *   a process's first submission           NEAR_NS before, when its driver sets the GPU up
  *   a process that NVML lists              from the poll before to the poll after
  *
  * Say that pid 7 has spans 10-20 and 40-50. A submission of pid 8 from 18 to 30 was then shared,
@@ -16,14 +17,15 @@
 
 #define NEAR_NS (50 * NS_PER_MS)
 /* Past this, the user that has been idle for longest is forgotten. */
-#define MAX_USERS 512
+#define MAX_USERS 2048
 /* Past this, a user's older spans are joined, which can only add to what counts as shared. */
 #define MAX_SPANS 16384
 #define MAX_TOTALS 65536
 
 /* Of several other processes, the one with the best evidence is named. */
 enum evidence {
-	EVIDENCE_COUNTED, /* the GPU had more than one process, but their ids are unknown */
+	EVIDENCE_STARTING, /* too weak to name it */
+	EVIDENCE_COUNTED,  /* the GPU had more than one process, but their ids are unknown */
 	EVIDENCE_LISTED,
 	EVIDENCE_PRESENT,
 	EVIDENCE_UNTIMED,
@@ -83,6 +85,7 @@ static void forget_idlest(struct sharing *s)
 	for (size_t i = 1; i < s->users.count; i++)
 		if (last_seen_ns(s->users.items[i]) < last_seen_ns(*idlest))
 			idlest = &s->users.items[i];
+	s->has_forgotten |= last_seen_ns(*idlest) > s->horizon_ns;
 	free((*idlest)->spans.items);
 	free(map_remove(&s->users_by_key, hash_user((*idlest)->key)));
 	*idlest = s->users.items[--s->users.count];
@@ -211,9 +214,16 @@ int sharing_see_job(struct sharing *s, const struct job_fact *job, struct error 
 	return add_span(s, key, span, err);
 }
 
-int sharing_see_submitter(struct sharing *s, int64_t pid, struct error *err)
+int sharing_see_submitter(struct sharing *s, const struct submission_fact *submission,
+			  struct error *err)
 {
-	return map_put(&s->submitters, (uint64_t)pid, s, err);
+	if (map_get(&s->submitters, (uint64_t)submission->pid))
+		return 0;
+	if (map_put(&s->submitters, (uint64_t)submission->pid, s, err) < 0)
+		return -1;
+	return add_span(
+		s, (struct user_key){ submission->pid, submission->device, EVIDENCE_STARTING },
+		(struct span){ submission->submit_ns - NEAR_NS, submission->submit_ns }, err);
 }
 
 int sharing_see_present(struct sharing *s, const struct present_fact *present, struct error *err)
@@ -254,6 +264,7 @@ static int see_client(struct sharing *s, const char *device, const struct record
 	int64_t since_ns = total && reading->value > total->value ? total->ts_ns : UNKNOWN;
 
 	if (!reading->valid || (!total && s->totals.count >= MAX_TOTALS)) {
+		s->has_forgotten |= reading->valid;
 		free(map_remove(&s->totals, key));
 		return 0;
 	}
@@ -330,7 +341,9 @@ static bool is_software(const char *device)
 /* The hook names a GPU as the kernel does only if it knows its PCI address. */
 static enum match match_device(const struct sharing *s, const char *device, struct user_key other)
 {
-	bool is_from_hook = other.evidence == EVIDENCE_TIMED || other.evidence == EVIDENCE_UNTIMED;
+	bool is_from_hook = other.evidence == EVIDENCE_TIMED ||
+			    other.evidence == EVIDENCE_UNTIMED ||
+			    other.evidence == EVIDENCE_STARTING;
 
 	if (device && device == other.device)
 		return MATCH_YES;
@@ -363,7 +376,8 @@ struct company sharing_find(const struct sharing *s, const struct submission_fac
 		enum match match = match_device(s, submission->device, user->key);
 
 		company.is_possible |= match != MATCH_NO;
-		if (match == MATCH_YES && (!best || user->key.evidence > best->evidence))
+		if (match == MATCH_YES && user->key.evidence != EVIDENCE_STARTING &&
+		    (!best || user->key.evidence > best->evidence))
 			best = &user->key;
 	}
 	if (best)

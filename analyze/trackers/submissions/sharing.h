@@ -13,6 +13,7 @@ struct sharing {
 	struct map submitters; /* by pid */
 	const char *gpu;       /* the latest that the kernel named */
 	bool several_gpus;
+	bool has_forgotten; /* evidence that could still have mattered, to stay within a limit */
 };
 
 struct company {
@@ -28,8 +29,9 @@ int sharing_see_sensor(struct sharing *s, const struct record *record, struct er
 /* Takes one that was timed, or that never will be. */
 int sharing_see_submission(struct sharing *s, const struct submission_fact *submission,
 			   struct error *err);
-/* @pid reports its submissions, which say more than its presents. */
-int sharing_see_submitter(struct sharing *s, int64_t pid, struct error *err);
+/* Takes one as it is first reported. */
+int sharing_see_submitter(struct sharing *s, const struct submission_fact *submission,
+			  struct error *err);
 
 /* By the evidence so far. @submission is timed. */
 struct company sharing_find(const struct sharing *s, const struct submission_fact *submission);

@@ -13,6 +13,8 @@
 #define ROW_DELAY_NS (10 * NS_PER_S)
 /* Past this, the oldest are written early. */
 #define MAX_WAITING 131072
+/* Evidence seldom comes later than this, so a row that has waited so long is not in doubt. */
+#define MIN_ROW_DELAY_NS NS_PER_S
 /* The hook has far fewer under way, so the ends of the oldest were lost. */
 #define MAX_OPEN 65536
 
@@ -32,6 +34,7 @@ struct submissions {
 	size_t open_count;
 	struct heap waiting; /* those that are not open, by when they are next due */
 	uint64_t order;
+	bool was_hurried; /* a limit has cut a wait short */
 	struct sharing sharing;
 	struct elapsed_tally tally;
 };
@@ -78,7 +81,7 @@ static struct submission *open_submission(struct submissions *t, const struct su
 	t->newest = s;
 	t->open_count++;
 	if (map_put(&t->by_id, key_of(fact), s, err) < 0 ||
-	    sharing_see_submitter(&t->sharing, fact->pid, err) < 0)
+	    sharing_see_submitter(&t->sharing, fact, err) < 0)
 		return NULL;
 	return s;
 }
@@ -154,12 +157,17 @@ static int on_report(void *tracker, const struct submission_fact *fact, struct e
 		if (close_submission(t, s, MAX(fact->done_ns, fact->submit_ns), err) < 0)
 			return -1;
 	}
+	t->was_hurried |= t->open_count > MAX_OPEN;
 	if (t->open_count > MAX_OPEN &&
 	    close_submission(t, t->oldest, t->oldest->fact.submit_ns, err) < 0)
 		return -1;
-	while (t->waiting.count > MAX_WAITING)
+	while (t->waiting.count > MAX_WAITING) {
+		const struct submission *next = t->waiting.items[0].value;
+
+		t->was_hurried |= next->fact.done_ns > t->run->outcome.last_ns - MIN_ROW_DELAY_NS;
 		if (advance(t, err) < 0)
 			return -1;
+	}
 	return 0;
 }
 
@@ -195,6 +203,12 @@ static int submissions_finish(void *tracker, struct error *err)
 	while (t->waiting.count)
 		if (advance(t, err) < 0)
 			return -1;
+	if (t->order && (t->was_hurried || t->sharing.has_forgotten) &&
+	    run_note(
+		    t->run, err, NOTE_LIMIT,
+		    "there were too many submissions or GPU processes at once, so some submissions may lack their times or who shared the GPU") <
+		    0)
+		return -1;
 	return elapsed_finish(&t->tally, err);
 }
 
