@@ -228,6 +228,8 @@ static const struct option_row rows[] = {
 	  "a marker that matches is a trigger, as is SIGUSR1" },
 	{ 0, "trigger-gpu-stall", "TIME", parse_time, MEMBER(trigger_stall_ns),
 	  "so is a job that stays on its ring this long" },
+	{ 0, "trigger-frame", "TIME", parse_time, MEMBER(trigger_frame_ns),
+	  "so is a frame this long, with --frames" },
 	{ 0, "after-trigger", "TIME", parse_delay, MEMBER(after_trigger_ns),
 	  "how long a dump goes on after its trigger (1s)" },
 	{ 0, "max-dumps", "N", parse_count, MEMBER(max_dumps), "write at most N dumps (10)" },
@@ -340,7 +342,7 @@ static int settle_flight(struct options *o, struct error *err)
 {
 	if (!o->keep_last_ns) {
 		if (o->keep_bytes || o->trigger_marker || o->trigger_stall_ns || o->max_dumps ||
-		    o->after_trigger_ns != UNKNOWN)
+		    o->trigger_frame_ns || o->after_trigger_ns != UNKNOWN)
 			return error_set(
 				err,
 				"triggers and dumps belong to the flight recorder; add --keep-last TIME");
@@ -357,6 +359,11 @@ static int settle_flight(struct options *o, struct error *err)
 	/* The dump must reach back to the stalled job's submission. */
 	if (o->trigger_stall_ns)
 		o->keep_last_ns = MAX(o->keep_last_ns, o->trigger_stall_ns + NS_PER_S);
+	if (o->trigger_frame_ns && !o->frames)
+		return error_set(err, "--trigger-frame watches the frames of COMMAND; add --frames");
+	if (o->trigger_frame_ns)
+		o->keep_last_ns =
+			MAX(o->keep_last_ns, MAX(o->trigger_frame_ns, HUNG_FRAME_NS) + NS_PER_S);
 	return 0;
 }
 

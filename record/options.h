@@ -17,6 +17,9 @@ enum action {
 
 typedef ARRAY(pid_t) pid_list;
 
+/* A frame that has not ended is a trigger only after this long, as a program may be on its way out. */
+#define HUNG_FRAME_NS (2 * NS_PER_S)
+
 struct options {
 	enum action action;
 	const char *output;
@@ -45,6 +48,7 @@ struct options {
 	uint64_t keep_bytes;
 	const char *trigger_marker; /* an extended regular expression, or NULL */
 	int64_t trigger_stall_ns;   /* 0: not watched for */
+	int64_t trigger_frame_ns;   /* likewise */
 	int64_t after_trigger_ns;
 	uint64_t max_dumps;
 	uint64_t rotate_bytes; /* 0 unless the log is rotated; then always set */

@@ -280,9 +280,14 @@ static int finish_command(struct recording *r, int64_t ts_ns)
 static void print_closing_line(const struct recording *r, const struct record *end)
 {
 	const struct source_totals *totals = &r->common.totals;
+	char frames[64] = "";
 
-	text_message("%s: %s events and %s samples in %s, %s, %s lost%s, recorder CPU %s",
-		     store_name(r->store), units_count(totals->events).text,
+	if (r->host.options->frames)
+		snprintf(frames, sizeof(frames), "%s %s, ",
+			 units_count(totals->frames ? totals->frames : totals->presents).text,
+			 totals->frames ? "frames" : "presents");
+	text_message("%s: %s%s events and %s samples in %s, %s, %s lost%s, recorder CPU %s",
+		     store_name(r->store), frames, units_count(totals->events).text,
 		     units_count(totals->samples).text, units_time(end->ts_ns - r->started_ns).text,
 		     units_size(store_size(r->store)).text, units_count(totals->lost).text,
 		     totals->uncounted_gaps ? " and more uncounted" : "",

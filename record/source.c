@@ -28,6 +28,12 @@ static void count_record(struct source_totals *totals, const struct record *reco
 	case RECORD_SENSOR:
 		totals->samples++;
 		break;
+	case RECORD_PRESENT:
+		totals->presents += record->present.call.duration_ns == UNKNOWN;
+		break;
+	case RECORD_FRAME:
+		totals->frames++;
+		break;
 	case RECORD_GAP:
 		if (record->gap.lost == UNKNOWN)
 			totals->uncounted_gaps++;

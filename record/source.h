@@ -36,6 +36,8 @@ struct source_sink {
 
 /* What has been recorded and lost, for the recorder's closing line. */
 struct source_totals {
+	uint64_t presents;
+	uint64_t frames; /* of fenceline.h */
 	uint64_t events;
 	uint64_t samples;
 	uint64_t lost;

@@ -68,9 +68,9 @@ CREATE TABLE gaps ( -- Stretches of time in which something is missing.
 CREATE TABLE triggers ( -- Why a flight recorder wrote the log. The job's columns are NULL unless a stalled job was found.
 	run_id INTEGER NOT NULL, -- The run
 	ts_ns INTEGER, -- When the recorder noticed (ns)
-	kind TEXT, -- signal, marker, gpu_stall or end
-	detail TEXT, -- The marker's text, or what the recorder knew of the job
-	since_ns INTEGER, -- The marker's time, or when the stalled job reached its ring (ns)
+	kind TEXT, -- signal, marker, gpu_stall, frame or end
+	detail TEXT, -- The marker's text, or what the recorder knew of the job or the frame
+	since_ns INTEGER, -- The marker's time, the frame's start, or when the stalled job reached its ring (ns)
 	job_id INTEGER, -- The stalled job, as in gpu_jobs
 	device TEXT, -- Its GPU
 	timeline TEXT, -- Its ring

@@ -201,6 +201,7 @@ struct record_poll {
 #define TRIGGER_SIGNAL "signal"
 #define TRIGGER_MARKER "marker"
 #define TRIGGER_GPU_STALL "gpu_stall"
+#define TRIGGER_FRAME "frame"
 #define TRIGGER_END "end" /* of the command, or of the recording */
 
 /* Why a flight recorder wrote this log. */

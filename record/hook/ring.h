@@ -12,6 +12,8 @@
 
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "format/base/util.h"
 
@@ -28,20 +30,49 @@
 
 /* How a program reaches the recorder. A sandbox may cut either way, but seldom cuts both. */
 struct hook_address {
-	uint64_t socket; /* the abstract socket is "fenceline-" and this, in hexadecimal */
-	uint64_t token;	 /* a secret, since any user can see the socket's name */
-	uint64_t fd;	 /* an inherited descriptor that is connected to that socket */
+	uint64_t socket; /* names the abstract sockets; see hook_socket_name() */
+	uint64_t token;	 /* a secret, since any user can see those names */
+	uint64_t fd;	 /* an inherited descriptor: one end of a pair of sockets */
 	uint64_t inode;	 /* of that descriptor, whose number the program may have reused */
 	uint64_t flags;
 };
 
-#define HOOK_SOCKET_FORMAT "fenceline-%016llx"
+/*
+ * By default a named socket queues only 11 datagrams, so there are several, which a hook tries in
+ * order. A ring that arrives on the last tells the recorder that others may have found no room.
+ */
+#define HOOK_SOCKETS 16
 
-/* A datagram with a descriptor brings a new ring. One without only wakes the recorder. */
+/* Returns the name's size. This avoids snprintf(), which a signal handler may not call. */
+static inline socklen_t hook_socket_name(const struct hook_address *address, unsigned index,
+					 struct sockaddr_un *ret)
+{
+	static const char digits[] = "0123456789abcdef";
+	size_t size = sizeof("fenceline-");
+
+	*ret = (struct sockaddr_un){ AF_UNIX, "\0fenceline-" };
+	for (int shift = 60; shift >= 0; shift -= 4)
+		ret->sun_path[size++] = digits[address->socket >> shift & 15];
+	ret->sun_path[size++] = '-';
+	ret->sun_path[size++] = digits[index];
+	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size);
+}
+
+enum hook_news {
+	HOOK_NEW_RING, /* the datagram carries its descriptor */
+	HOOK_NO_RING,  /* the process has something to report, and cannot make or send a ring */
+	HOOK_WAKE,
+};
+
+/* It says what /proc would, since the process may be gone by the time that this is read. */
 struct hook_message {
 	uint64_t token;
 	uint32_t version;
-	int32_t pid; /* as the program knows it */
+	uint32_t news;	       /* enum hook_news */
+	int32_t pid;	       /* as the program knows it */
+	uint32_t image;	       /* a number that an exec changes */
+	char name[16];	       /* the start of /proc/self/comm, or zeros */
+	char time_offsets[64]; /* the start of /proc/self/timens_offsets, or zeros */
 };
 
 enum ring_type {
@@ -83,11 +114,12 @@ struct ring {
 	char writers_line[48];
 	_Atomic uint32_t tail;		 /* bytes ever taken, likewise */
 	_Atomic uint32_t wake_when_full; /* the writer that finds it half full clears this */
-	_Atomic uint32_t wake_on_thread; /* the reader must look up new threads while they live */
+	_Atomic uint32_t wake_on_thread; /* a new thread clears this, to be looked up in time */
 	char readers_line[52];
 	char data[RING_BYTES];
 };
 
+_Static_assert(sizeof(struct hook_message) == 104, "the layout must not depend on the word size");
 _Static_assert(sizeof(struct ring_entry) == 64, "the layout must not depend on the word size");
 _Static_assert(offsetof(struct ring, data) == 128, "the layout must not depend on the word size");
 
@@ -110,8 +142,15 @@ static inline void ring_copy_in(struct ring *ring, uint32_t position, const void
 		memcpy(ring->data, (const char *)from + first, size - first);
 }
 
-/* Never waits. Returns whether the caller should wake the reader. */
-static inline bool ring_write(struct ring *ring, const struct ring_entry *entry, const char *text)
+enum ring_outcome {
+	RING_WRITTEN,
+	RING_WRITTEN_WAKE, /* and the caller should wake the reader */
+	RING_FULL,
+};
+
+/* Never waits, so a signal handler may call it while its own thread is in the middle of it. */
+static inline enum ring_outcome ring_write(struct ring *ring, const struct ring_entry *entry,
+					   const char *text)
 {
 	uint32_t size = ring_entry_size(entry->text_size), head, used;
 
@@ -121,12 +160,8 @@ static inline bool ring_write(struct ring *ring, const struct ring_entry *entry,
 
 		head = atomic_load(&ring->head);
 		used = head - tail + size;
-		if (used > RING_BYTES && tail == atomic_load(&ring->tail)) {
-			atomic_compare_exchange_strong(&ring->lost_from_ns, &(int64_t){ 0 },
-						       entry->ts_ns);
-			atomic_fetch_add(&ring->lost, 1);
-			return false;
-		}
+		if (used > RING_BYTES && tail == atomic_load(&ring->tail))
+			return RING_FULL;
 	} while (used > RING_BYTES ||
 		 !atomic_compare_exchange_weak(&ring->head, &head, head + size));
 
@@ -134,5 +169,13 @@ static inline bool ring_write(struct ring *ring, const struct ring_entry *entry,
 	if (entry->text_size)
 		ring_copy_in(ring, head + sizeof(*entry), text, entry->text_size);
 	atomic_store_explicit(ring_size_word(ring, head), size, memory_order_release);
-	return used > RING_BYTES / 2 && atomic_exchange(&ring->wake_when_full, 0);
+	if (used > RING_BYTES / 2 && atomic_exchange(&ring->wake_when_full, 0))
+		return RING_WRITTEN_WAKE;
+	return RING_WRITTEN;
+}
+
+static inline void ring_count_loss(struct ring *ring, int64_t ts_ns)
+{
+	atomic_compare_exchange_strong(&ring->lost_from_ns, &(int64_t){ 0 }, ts_ns);
+	atomic_fetch_add(&ring->lost, 1);
 }

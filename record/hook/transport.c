@@ -2,19 +2,21 @@
  * A process makes its ring when it first has something to report, so the shells and helpers that a
  * launcher starts cost nothing. No descriptor stays open once the recorder has the ring, and each
  * datagram gets a new socket: the program may close or reuse any descriptor at any time.
+ *
+ * The C library's open(), read(), sendmsg() and close() are cancellation points. The calls that the
+ * hook wraps are not, so those four go through syscall().
  */
 #include "record/hook/transport.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <time.h>
 
 #define RETRY_NS (10 * NS_PER_MS)
@@ -25,7 +27,7 @@ static struct ring *_Atomic own_ring;
 
 /* The ring's descriptor, until the recorder has it. Whoever takes it out of here is to send it. */
 static atomic_int unsent_fd = -1;
-static ino_t unsent_inode;
+static struct stat unsent_file;
 static _Atomic int64_t retry_ns;
 
 static _Thread_local struct {
@@ -33,115 +35,200 @@ static _Thread_local struct {
 	bool is_named;
 } thread;
 
-static bool has_inode(int fd, uint64_t inode)
+static void close_own(const int *fd)
+{
+	if (*fd >= 0)
+		syscall(SYS_close, *fd);
+}
+
+static void read_start(const char *path, char *ret, size_t size)
+{
+	AUTO(close_own)
+	const int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		syscall(SYS_read, fd, ret, size);
+}
+
+static struct hook_message message_of(enum hook_news news)
+{
+	/* The kernel puts these bytes on the stack of each new image, at a random address. */
+	struct hook_message message = { .token = address.token,
+					.version = RING_VERSION,
+					.news = news,
+					.pid = getpid(),
+					.image = (uint32_t)getauxval(AT_RANDOM) };
+
+	if (news == HOOK_NEW_RING) {
+		read_start("/proc/self/comm", message.name, sizeof(message.name));
+		read_start("/proc/self/timens_offsets", message.time_offsets,
+			   sizeof(message.time_offsets));
+	}
+	return message;
+}
+
+/* Each of these three returns 0, or an errno. */
+static int send_on(int fd, const struct msghdr *header)
+{
+	return syscall(SYS_sendmsg, fd, header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? errno : 0;
+}
+
+static int send_inherited(const struct msghdr *header)
 {
 	struct stat status;
 
-	return fstat(fd, &status) == 0 && status.st_ino == inode;
+	if (fstat((int)address.fd, &status) < 0 || !S_ISSOCK(status.st_mode) ||
+	    status.st_ino != address.inode)
+		return EBADF;
+	return send_on((int)address.fd, header);
 }
 
-/* Returns 0, or an errno. */
-static int send_on(int socket_fd, struct sockaddr_un *to, socklen_t to_size, int ring_fd)
+static int send_by_name(struct msghdr header, unsigned socket_count)
 {
-	struct hook_message message = { address.token, RING_VERSION, getpid() };
+	AUTO(close_own) const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	int failure = fd < 0 ? errno : EAGAIN;
+	struct sockaddr_un name;
+
+	header.msg_name = &name;
+	for (unsigned i = 0; i < socket_count && failure == EAGAIN; i++) {
+		header.msg_namelen = hook_socket_name(&address, i, &name);
+		failure = send_on(fd, &header);
+	}
+	return failure;
+}
+
+/* Returns 0; EAGAIN if the recorder's queues are full; or another errno. */
+static int send_message(enum hook_news news, int ring_fd)
+{
+	struct hook_message message = message_of(news);
 	struct iovec part = { &message, sizeof(message) };
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = { 0 };
-	struct msghdr header = {
-		.msg_name = to, .msg_namelen = to_size, .msg_iov = &part, .msg_iovlen = 1
-	};
+	union {
+		struct cmsghdr rights;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control = { .bytes = { 0 } };
+	struct msghdr header = { .msg_iov = &part, .msg_iovlen = 1 };
 
-	if (ring_fd >= 0) {
-		struct cmsghdr *rights = (struct cmsghdr *)(void *)control;
-
-		*rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(int)),
-					    .cmsg_level = SOL_SOCKET,
-					    .cmsg_type = SCM_RIGHTS };
-		memcpy(CMSG_DATA(rights), &ring_fd, sizeof(int));
-		header.msg_control = control;
+	if (news == HOOK_NEW_RING) {
+		control.rights.cmsg_len = CMSG_LEN(sizeof(int));
+		control.rights.cmsg_level = SOL_SOCKET;
+		control.rights.cmsg_type = SCM_RIGHTS;
+		memcpy(control.bytes + CMSG_LEN(0), &ring_fd, sizeof(int));
+		header.msg_control = &control;
 		header.msg_controllen = sizeof(control);
 	}
-	return sendmsg(socket_fd, &header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? errno : 0;
+
+	int first = send_inherited(&header);
+
+	if (first == ECONNREFUSED || first == ENOTCONN)
+		is_active = false; /* the recorder has closed the other end */
+	if (!first || !is_active)
+		return first;
+
+	/* A recorder with one full queue has been woken already. */
+	int second = send_by_name(header, news == HOOK_WAKE ? 1 : HOOK_SOCKETS);
+
+	return second && first == EAGAIN ? EAGAIN : second;
 }
 
-/* Sends @ring_fd, or with -1 only wakes the recorder. Returns whether to try again later. */
-static bool send_message(int ring_fd)
+static void give_up(void)
 {
-	struct sockaddr_un to = { .sun_family = AF_UNIX };
-	int size = snprintf(to.sun_path + 1, sizeof(to.sun_path) - 1, HOOK_SOCKET_FORMAT,
-			    (unsigned long long)address.socket);
-	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	int failure = fd < 0 ? errno
-			     : send_on(fd, &to,
-				       (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 +
-						   (size_t)size),
-				       ring_fd);
+	send_message(HOOK_NO_RING, -1);
+	is_active = false;
+}
 
-	if (failure && failure != EAGAIN && has_inode((int)address.fd, address.inode))
-		failure = send_on((int)address.fd, NULL, 0, ring_fd);
-	/* A process that has its ring may have lost only the way to wake the recorder. */
-	if (ring_fd >= 0 && (failure == ECONNREFUSED || failure == ENOTCONN))
-		is_active = false;
-	return failure && is_active;
+static bool is_unsent_file(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && status.st_dev == unsent_file.st_dev &&
+	       status.st_ino == unsent_file.st_ino;
 }
 
 static void send_ring(void)
 {
 	int fd = atomic_exchange(&unsent_fd, -1);
 
-	if (fd < 0 || !has_inode(fd, unsent_inode))
+	if (fd < 0)
 		return;
-	if (send_message(fd)) {
+	if (!is_unsent_file(fd)) {
+		give_up();
+		return;
+	}
+
+	int failure = send_message(HOOK_NEW_RING, fd);
+
+	/* With no descriptor to spare for a socket, the program may yet close one. */
+	if (failure == EAGAIN || failure == EMFILE) {
 		retry_ns = hook_now_ns() + RETRY_NS;
 		unsent_fd = fd;
-	} else {
-		close(fd);
+		return;
 	}
+	close_own(&fd);
+	if (failure)
+		give_up();
+}
+
+/* Past the limit on a file's size, ftruncate() would end the program with SIGXFSZ. */
+static bool may_grow_to(size_t size)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= size;
 }
 
 /* Threads that race here each make a ring, and all but one throw theirs away. */
 static struct ring *create_ring(void)
 {
-	AUTO_CLOSE int fd = memfd_create("fenceline-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	AUTO(close_own) int fd = memfd_create("fenceline-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	struct ring *ring = MAP_FAILED, *other = NULL;
 	struct stat status;
 
-	if (fd >= 0 && ftruncate(fd, sizeof(*ring)) == 0 && fstat(fd, &status) == 0 &&
+	if (fd >= 0 && may_grow_to(sizeof(*ring)) && ftruncate(fd, sizeof(*ring)) == 0 &&
+	    fstat(fd, &status) == 0 &&
 	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
 		ring = mmap(NULL, sizeof(*ring), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
 			    fd, 0);
 	if (ring == MAP_FAILED) {
-		is_active = false;
-		return NULL;
+		other = own_ring;
+		if (!other)
+			give_up();
+		return other;
 	}
 	ring->wake_when_full = 1;
 	if (!atomic_compare_exchange_strong(&own_ring, &other, ring)) {
 		munmap(ring, sizeof(*ring));
 		return other;
 	}
-	unsent_inode = status.st_ino;
+	unsent_file = status;
 	unsent_fd = take_fd(&fd);
 	send_ring();
 	return ring;
 }
 
-static void write_entry(struct ring *ring, struct ring_entry *entry, const char *text)
+/* False if there was no room. */
+static bool write_entry(struct ring *ring, struct ring_entry *entry, const char *text)
 {
 	entry->text_size = text ? (uint16_t)strnlen(text, RING_MAX_TEXT) : 0;
-	if (ring_write(ring, entry, text))
-		send_message(-1);
+
+	enum ring_outcome outcome = ring_write(ring, entry, text);
+
+	if (outcome == RING_WRITTEN_WAKE)
+		send_message(HOOK_WAKE, -1);
+	return outcome != RING_FULL;
 }
 
+/* A name that finds no room is not lost, since the thread's next entry tries again. */
 static void name_thread(struct ring *ring, int64_t ts_ns)
 {
+	struct ring_entry entry = {
+		.type = RING_THREAD, .tid = hook_tid(), .ts_ns = ts_ns, .start_ns = UNKNOWN
+	};
 	char name[17] = "";
 
-	thread.is_named = true;
 	prctl(PR_GET_NAME, name, 0L, 0L, 0L);
-	write_entry(ring,
-		    &(struct ring_entry){ .type = RING_THREAD, .tid = hook_tid(), .ts_ns = ts_ns },
-		    name);
-	if (ring->wake_on_thread)
-		send_message(-1);
+	thread.is_named = write_entry(ring, &entry, name);
+	if (thread.is_named && atomic_exchange(&ring->wake_on_thread, 0))
+		send_message(HOOK_WAKE, -1);
 }
 
 void hook_write(struct ring_entry *entry, const char *text)
@@ -157,7 +244,8 @@ void hook_write(struct ring_entry *entry, const char *text)
 			name_thread(ring, entry->ts_ns);
 		if (!entry->tid)
 			entry->tid = hook_tid();
-		write_entry(ring, entry, text);
+		if (!write_entry(ring, entry, text))
+			ring_count_loss(ring, entry->ts_ns);
 		if (unsent_fd >= 0 && entry->ts_ns >= retry_ns)
 			send_ring();
 	}
@@ -195,10 +283,12 @@ static void forget_parent(void)
 	struct ring *ring = atomic_exchange(&own_ring, NULL);
 	int fd = atomic_exchange(&unsent_fd, -1);
 
+	/* The address stays valid, in case a signal handler forked in the middle of a write. */
 	if (ring)
-		munmap(ring, sizeof(*ring));
-	if (fd >= 0 && has_inode(fd, unsent_inode))
-		close(fd);
+		(void)mmap(ring, sizeof(*ring), PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+	if (fd >= 0 && is_unsent_file(fd))
+		close_own(&fd);
 	thread.tid = 0;
 	thread.is_named = false;
 }

@@ -1,4 +1,4 @@
-/* The socket to which hooked programs send their rings. It exists before the command is forked. */
+/* The sockets to which hooked programs send their rings, made before the command is forked. */
 #pragma once
 
 #include <sys/types.h>
@@ -7,8 +7,11 @@
 #include "record/hook/ring.h"
 
 struct listener {
-	int fd;
+	int fd;		  /* readable while any of the sockets is */
 	int inherited_fd; /* for the command; it closes on exec unless the child says otherwise */
+	int sockets[HOOK_SOCKETS + 1]; /* the named ones, and then the peer of inherited_fd */
+	size_t socket_count;
+	size_t pair_capacity; /* inherited_fd can have at least this many datagrams on their way */
 	struct hook_address address;
 };
 
@@ -16,12 +19,18 @@ struct listener {
 
 /* A message that had the right token. */
 struct greeting {
-	int ring_fd; /* the caller's to close; -1 for a mere wake-up */
+	int ring_fd; /* the caller's to close, or -1 */
 	pid_t pid;   /* as the kernel vouches for it, in the recorder's namespace */
 	struct hook_message message;
+};
+
+/* What listener_receive() learns of the queues. It starts zeroed. */
+struct backlog {
+	size_t pair_count; /* datagrams taken from the pair since it was last empty */
+	bool overflowed;   /* a hook may have found no room; the caller clears this */
 };
 
 int listener_init(struct listener *listener, uint64_t flags, struct error *err);
 void listener_deinit(struct listener *listener);
 /* Takes one datagram. Returns 1; 0 if it was not from a hook of ours; or -1 if none waits. */
-int listener_receive(const struct listener *listener, struct greeting *ret);
+int listener_receive(const struct listener *listener, struct backlog *backlog, struct greeting *ret);

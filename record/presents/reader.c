@@ -44,16 +44,28 @@ static void move_out(struct ring_reader *reader, void *to, uint32_t size)
 	reader->tail += size;
 }
 
+void ring_reader_look(struct ring_reader *reader)
+{
+	reader->head = atomic_load(&reader->ring->head);
+}
+
 enum ring_status ring_reader_take(struct ring_reader *reader, struct ring_item *ret)
 {
 	struct ring *ring = reader->ring;
-	uint32_t size = atomic_load(ring_size_word(ring, reader->tail));
-	uint32_t used = atomic_load(&ring->head) - reader->tail;
+	uint32_t used = reader->head - reader->tail;
 
-	if (used > RING_BYTES || size > used || size > sizeof(*ret) || size % 8)
+	/* Writers go by the shared tail, and would lose everything or overwrite with a wrong one. */
+	if (used > RING_BYTES || atomic_load(&ring->tail) != reader->tail)
 		return RING_DAMAGED;
+	if (!used)
+		return RING_EMPTY;
+
+	uint32_t size = atomic_load(ring_size_word(ring, reader->tail));
+
 	if (!size)
-		return used ? RING_UNFINISHED : RING_EMPTY;
+		return RING_UNFINISHED;
+	if (size > used || size > sizeof(*ret) || size % 8)
+		return RING_DAMAGED;
 	if (size < sizeof(ret->entry))
 		return RING_DAMAGED;
 	move_out(reader, ret, size);

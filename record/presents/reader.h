@@ -10,6 +10,7 @@
 struct ring_reader {
 	struct ring *ring;
 	uint32_t tail;
+	uint32_t head; /* as ring_reader_look() found it */
 };
 
 struct ring_item {
@@ -27,6 +28,8 @@ enum ring_status {
 /* False unless @fd is a ring that cannot shrink or vanish under the mapping. */
 bool ring_reader_init(struct ring_reader *reader, int fd);
 void ring_reader_deinit(struct ring_reader *reader);
+/* Only entries that were begun before the latest look are taken, which bounds the work. */
+void ring_reader_look(struct ring_reader *reader);
 enum ring_status ring_reader_take(struct ring_reader *reader, struct ring_item *ret);
 /* Returns how many entries were lost since the last call, and the first one's time, or 0. */
 uint32_t ring_reader_take_losses(struct ring_reader *reader, int64_t *ret_from_ns);

@@ -5,6 +5,7 @@
 
 #include "record/presents/client.h"
 #include "record/presents/launch.h"
+#include "record/presents/silence.h"
 #include "record/presents/translate.h"
 
 #define DRAIN_PERIOD_NS (100 * NS_PER_MS)
@@ -12,16 +13,30 @@
 #define SETTLE_NS (50 * NS_PER_MS)
 /* A time that comes from a GPU's clock may be a little ahead of ours. */
 #define MAX_AHEAD_NS (10 * NS_PER_MS)
+/* The log waits this long for a thread that is in the middle of an entry. */
+#define MAX_UNFINISHED_NS NS_PER_S
+/* And the end of the recording waits this many times for a millisecond. */
+#define MAX_LAST_TRIES 20
+/* After this many drains in one period that found nothing, wake-ups are ignored until the next. */
+#define MAX_EMPTY_DRAINS 64
 #define MAX_CLIENTS 256
 #define MAX_GREETINGS_PER_DRAIN 1024
 #define MAX_NOTES 32
+#define MANIFEST "vulkan/implicit_layer.d/fenceline.json"
 
 struct presents {
 	const struct source_host *host;
 	struct pid_space space;
 	ARRAY(struct client) clients;
+	struct backlog backlog;
+	struct hook_triggers triggers;
+	struct silence silence;
 	int64_t started_ns;
-	int64_t drained_ns;	   /* when the latest drain that emptied every ring began */
+	int64_t accepted_ns; /* every ring that was sent before this has been taken */
+	bool has_found;	     /* an entry, in this drain */
+	bool has_left_out;   /* any process */
+	int64_t period_ns;   /* when the count below began */
+	unsigned empty_drains;
 	uint64_t notes[MAX_NOTES]; /* hashes of those that were said */
 	size_t note_count;
 };
@@ -48,58 +63,13 @@ static void put_gap(const struct presents *s, int64_t from_ns, int64_t to_ns, in
 	source_put(s->host, &(struct record){ RECORD_GAP, from_ns, .gap = gap });
 }
 
-static void put_name(const struct presents *s, const struct client *client, int64_t ts_ns)
+static void put_name(const struct presents *s, struct client *client, int64_t ts_ns)
 {
 	struct record_task task = { client->pid, client->pid, bytes_of(client->name) };
 
-	source_put(s->host, &(struct record){ RECORD_TASK, ts_ns, .task = task });
-}
-
-static int accept_client(struct presents *s, const struct greeting *greeting, struct error *err)
-{
-	struct client client;
-
-	if (s->clients.count == MAX_CLIENTS) {
-		note_once(
-			s, SOURCE_LIMIT,
-			bytes_of(
-				"over 256 processes used the hook at once, and the rest were left out"));
-		return 0;
-	}
-	if (greeting->message.version != RING_VERSION ||
-	    !client_init(&client, greeting, s->space)) {
-		note_once(
-			s, GAP_SOURCE_HOOK,
-			bytes_of(
-				"a process was left out, since its ring cannot be used; install the hook and the recorder from one release"));
-		return 0;
-	}
-
-	struct client *item = ARRAY_PUSH(&s->clients, err);
-
-	if (!item) {
-		client_deinit(&client);
-		return -1;
-	}
-	*item = client;
-	item->drained_ns = s->drained_ns;
-	return 0;
-}
-
-/* Returns 1 if more may wait. */
-static int accept_clients(struct presents *s, struct error *err)
-{
-	for (int i = 0; i < MAX_GREETINGS_PER_DRAIN; i++) {
-		struct greeting greeting;
-		int status = listener_receive(s->host->listener, &greeting);
-		AUTO_CLOSE int ring_fd = status > 0 ? greeting.ring_fd : -1;
-
-		if (status < 0)
-			return 0;
-		if (ring_fd >= 0 && accept_client(s, &greeting, err) < 0)
-			return -1;
-	}
-	return 1;
+	client->is_named = true;
+	if (client->pid != UNKNOWN && task.name.size)
+		source_put(s->host, &(struct record){ RECORD_TASK, ts_ns, .task = task });
 }
 
 /* False if the entry makes no sense. */
@@ -110,109 +80,246 @@ static bool put_entry(struct presents *s, struct client *client, struct translat
 	struct record record;
 
 	t->tid = client_tid(client, s->space, item->entry.tid, is_thread);
-	if (item->entry.ts_ns > t->latest_ns + t->offset_ns)
-		t->latest_ns = clock_now_ns() + MAX_AHEAD_NS;
 	if (!translate_entry(t, item, &record))
 		return false;
-	if (client->reader.tail == item->entry.size)
+	if (!client->is_named)
 		put_name(s, client, record.ts_ns);
 	if (record.type == RECORD_NOTE)
 		note_once(s, GAP_SOURCE_HOOK, record.pair.value);
 	else if (!is_thread || t->tid != UNKNOWN)
 		source_put(s->host, &record);
 	source_count_events(s->host, !is_thread, 0);
+	hook_triggers_see(&s->triggers, &client->frames, client->name, &record);
+	silence_see(&s->silence, &record);
+	s->has_found = true;
 	return true;
 }
 
-/* Takes at most one ring's worth. Returns why it stopped; RING_TAKEN if there is more. */
-static enum ring_status drain_client(struct presents *s, struct client *client)
+static void put_client_gap(const struct presents *s, struct client *client, int64_t from_ns,
+			   int64_t lost, const char *reason)
 {
+	int64_t now_ns = clock_now_ns();
+
+	put_gap(s, from_ns, now_ns, lost, reason);
+	frame_watch_doubt(&client->frames, now_ns);
+}
+
+/* Takes what the ring holds now, and counts what it has lost. Returns why it stopped. */
+static enum ring_status take_entries(struct presents *s, struct client *client)
+{
+	int64_t began_ns = clock_now_ns(), senseless = 0, lost_from_ns;
+	enum ring_status status;
+	struct ring_item item;
+
+	client_look(client);
+
 	struct translation t = { .pid = client->pid,
 				 .offset_ns = client->offset_ns,
 				 .earliest_ns = s->started_ns,
+				 .latest_ns = clock_now_ns() + MAX_AHEAD_NS,
 				 .watermark_ns = s->host->common->watermark_ns };
-	int64_t began_ns = clock_now_ns(), senseless = 0, lost_from_ns;
-	uint32_t first = client->reader.tail;
-	enum ring_status status = RING_TAKEN;
-	struct ring_item item;
 
-	t.latest_ns = began_ns + MAX_AHEAD_NS;
-	while (client->reader.tail - first < RING_BYTES &&
-	       (status = ring_reader_take(&client->reader, &item)) == RING_TAKEN)
-		senseless += !put_entry(s, client, &t, &item);
-	client->reader.ring->wake_when_full = 1;
+	while ((status = ring_reader_take(&client->reader, &item)) == RING_TAKEN) {
+		if (put_entry(s, client, &t, &item))
+			continue;
+		senseless++;
+		frame_watch_doubt(&client->frames, t.latest_ns);
+	}
+	if (senseless)
+		put_client_gap(s, client, client->drained_ns, senseless,
+			       "entries in the hook's ring made no sense");
+	if (status == RING_DAMAGED)
+		return status; /* its count of losses cannot be trusted either */
 
 	uint32_t lost = ring_reader_take_losses(&client->reader, &lost_from_ns);
-	int64_t now_ns = t.latest_ns = clock_now_ns();
 
+	t.latest_ns = clock_now_ns();
 	lost_from_ns = translate_time(&t, lost_from_ns);
 	if (lost)
-		put_gap(s, lost_from_ns == UNKNOWN ? client->drained_ns : lost_from_ns, now_ns,
-			lost, "the hook's ring was full");
-	if (senseless)
-		put_gap(s, client->drained_ns, now_ns, senseless,
-			"the program wrote over the hook's ring");
+		put_client_gap(s, client,
+			       lost_from_ns == UNKNOWN ? client->drained_ns : lost_from_ns, lost,
+			       "the hook's ring was full");
 	if (status == RING_EMPTY)
 		client->drained_ns = began_ns;
+	client->reader.ring->wake_when_full = 1;
 	return status;
 }
 
-static int drain(struct presents *s, bool is_last, bool *ret_more, struct error *err)
+/* Returns whether there may be more to come from @client. */
+static bool drain_client(struct presents *s, struct client *client, bool is_last)
+{
+	bool is_gone = client_is_gone(client);
+	enum ring_status status = take_entries(s, client);
+
+	for (int i = 0; is_last && !is_gone && status == RING_UNFINISHED && i < MAX_LAST_TRIES; i++) {
+		usleep(1000);
+		status = take_entries(s, client);
+	}
+	if (status == RING_DAMAGED) {
+		put_gap(s, client->drained_ns, is_gone ? clock_now_ns() : UNKNOWN, UNKNOWN,
+			"the program wrote over the hook's ring");
+		return false;
+	}
+	if (status == RING_UNFINISHED) {
+		int64_t now_ns = clock_now_ns();
+
+		if (is_gone || is_last || now_ns - client->drained_ns > MAX_UNFINISHED_NS) {
+			put_client_gap(s, client, client->drained_ns, UNKNOWN,
+				       "a thread stopped while it wrote to the hook's ring");
+			client->drained_ns = now_ns;
+		}
+	} else if (!is_gone && hook_triggers_is_hung(&s->triggers, &client->frames, client->drained_ns) &&
+		   !client_is_zombie(client, s->space)) {
+		hook_triggers_put_hang(&s->triggers, &client->frames, client->name, client->pid,
+				       client->drained_ns);
+	}
+	return !is_gone;
+}
+
+static void drain_clients(struct presents *s, bool is_last)
+{
+	size_t kept = 0;
+
+	/* In order, so that the name which a process took with its latest exec comes last. */
+	for (size_t i = 0; i < s->clients.count; i++) {
+		if (drain_client(s, &s->clients.items[i], is_last))
+			s->clients.items[kept++] = s->clients.items[i];
+		else
+			client_deinit(&s->clients.items[i]);
+	}
+	s->clients.count = kept;
+}
+
+/* Nothing tells when such a process ends, so its gap has no end. */
+static void leave_out(struct presents *s, const char *reason)
+{
+	size_t said = s->note_count;
+
+	note_once(s, GAP_SOURCE_HOOK, bytes_of(reason));
+	if (s->note_count != said || !s->has_left_out)
+		put_gap(s, s->accepted_ns, UNKNOWN, UNKNOWN, reason);
+	s->has_left_out = s->silence.is_broken = true;
+}
+
+/* Returns why the process is left out, or NULL. */
+static const char *admit(struct presents *s, const struct greeting *greeting, struct client *ret)
+{
+	if (greeting->message.version != RING_VERSION)
+		return "a process with another release of the hook was left out; install the hook and the recorder together";
+	if (greeting->message.news == HOOK_NO_RING)
+		return "a process could not make or send its ring, and was left out; raise its limits on file size, open files and memory";
+	for (size_t i = 0; i < s->clients.count; i++) {
+		struct client *other = &s->clients.items[i];
+
+		other->is_replaced |=
+			other->local_pid == greeting->pid && other->image != greeting->message.image;
+	}
+	if (s->clients.count == MAX_CLIENTS)
+		drain_clients(s, false);
+	if (s->clients.count == MAX_CLIENTS)
+		return "over 256 processes used the hook at once, and the rest were left out";
+	if (!client_init(ret, greeting, s->space))
+		return "a process was left out, since the recorder could not map its ring";
+	ret->drained_ns = s->accepted_ns;
+	return NULL;
+}
+
+static int accept_client(struct presents *s, const struct greeting *greeting, struct error *err)
+{
+	struct client client;
+	const char *refusal = admit(s, greeting, &client);
+
+	if (refusal) {
+		leave_out(s, refusal);
+		return 0;
+	}
+
+	struct client *item = ARRAY_PUSH(&s->clients, err);
+
+	if (!item) {
+		client_deinit(&client);
+		return -1;
+	}
+	*item = client;
+	return 0;
+}
+
+/* Returns 1 if more may wait. */
+static int accept_clients(struct presents *s, struct error *err)
 {
 	int64_t began_ns = clock_now_ns();
-	int more = accept_clients(s, err);
+	int status = 0;
 
-	if (more < 0)
-		return -1;
-	for (size_t i = 0; i < s->clients.count;) {
-		struct client *client = &s->clients.items[i];
-		bool is_gone = client_is_gone(client);
-		enum ring_status status = drain_client(s, client);
+	for (int i = 0; i < MAX_GREETINGS_PER_DRAIN && status >= 0; i++) {
+		struct greeting greeting;
 
-		if (status == RING_DAMAGED)
-			put_gap(s, client->drained_ns, UNKNOWN, UNKNOWN,
-				"the program wrote over the hook's ring");
-		else if (status == RING_UNFINISHED && (is_gone || is_last))
-			put_gap(s, client->drained_ns, clock_now_ns(), UNKNOWN,
-				"a thread stopped while it wrote to the hook's ring");
-		more |= status == RING_TAKEN;
-		if (status == RING_DAMAGED || (is_gone && status != RING_TAKEN)) {
-			client_deinit(client);
-			*client = s->clients.items[--s->clients.count];
-		} else {
-			i++;
-		}
+		status = listener_receive(s->host->listener, &s->backlog, &greeting);
+
+		AUTO_CLOSE int ring_fd = status > 0 ? greeting.ring_fd : -1;
+
+		if (status > 0 && (ring_fd >= 0 || greeting.message.news != HOOK_WAKE) &&
+		    accept_client(s, &greeting, err) < 0)
+			return -1;
 	}
-	s->drained_ns = began_ns;
-	*ret_more = more;
-	return 0;
+	if (s->backlog.overflowed)
+		put_gap(s, s->accepted_ns, clock_now_ns(), UNKNOWN,
+			"so many processes began to report at once that some may be missing");
+	s->backlog.overflowed = false;
+	s->accepted_ns = began_ns;
+	return status >= 0;
 }
 
 static int presents_drain(void *source, struct drain_result *ret, struct error *err)
 {
-	return drain(source, false, &ret->more, err);
+	struct presents *s = source;
+
+	s->has_found = false;
+
+	int more = accept_clients(s, err);
+
+	if (more < 0)
+		return -1;
+	drain_clients(s, false);
+	silence_watch(&s->silence);
+	if (s->accepted_ns - s->period_ns >= DRAIN_PERIOD_NS) {
+		s->period_ns = s->accepted_ns;
+		s->empty_drains = 0;
+	}
+	s->empty_drains += !s->has_found;
+	ret->more = more && s->has_found;
+	ret->idle = !s->has_found && s->empty_drains > MAX_EMPTY_DRAINS;
+	return 0;
 }
 
 static int presents_stop(void *source, struct error *err)
 {
-	bool more;
+	struct presents *s = source;
 
-	return drain(source, true, &more, err);
+	if (accept_clients(s, err) < 0)
+		return -1;
+	drain_clients(s, true);
+	silence_explain(&s->silence, s->space, clock_now_ns() - s->started_ns);
+	return 0;
 }
 
 static int64_t presents_settled_ns(const void *source)
 {
 	const struct presents *s = source;
+	int64_t drained_ns = s->accepted_ns;
 
-	return s->drained_ns - SETTLE_NS;
+	for (size_t i = 0; i < s->clients.count; i++)
+		drained_ns = MIN(drained_ns, s->clients.items[i].drained_ns);
+	return drained_ns - SETTLE_NS;
 }
 
 static void presents_refresh(void *source)
 {
 	const struct presents *s = source;
 
-	for (size_t i = 0; i < s->clients.count; i++)
+	for (size_t i = 0; i < s->clients.count; i++) {
+		client_update_name(&s->clients.items[i]);
 		put_name(s, &s->clients.items[i], clock_now_ns());
+	}
 }
 
 static void presents_destroy(void *source)
@@ -222,6 +329,7 @@ static void presents_destroy(void *source)
 	for (size_t i = 0; i < s->clients.count; i++)
 		client_deinit(&s->clients.items[i]);
 	free(s->clients.items);
+	hook_triggers_deinit(&s->triggers);
 	close_fd(&s->space.proc_fd);
 	free(s);
 }
@@ -233,12 +341,18 @@ static int presents_create(const struct source_host *host, void **ret, struct er
 	if (source_add_descriptor(host, host->listener->fd, NULL, err) < 0)
 		return -1;
 
-	struct presents *s = *ret = allocate(1, sizeof(*s), err);
+	struct presents *s = allocate(1, sizeof(*s), err);
 
 	if (!s)
 		return -1;
 	s->host = host;
 	s->space = pid_space_of(open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC));
+	silence_init(&s->silence, host, s->space);
+	if (hook_triggers_init(&s->triggers, host, err) < 0) {
+		presents_destroy(s);
+		return -1;
+	}
+	*ret = s;
 	return 1;
 }
 
@@ -247,7 +361,7 @@ static int presents_start(void *source, struct error *err)
 	struct presents *s = source;
 
 	(void)err;
-	s->started_ns = s->drained_ns = clock_now_ns();
+	s->started_ns = s->accepted_ns = clock_now_ns();
 	return 0;
 }
 
@@ -257,10 +371,22 @@ static void presents_check(const struct options *options, FILE *out)
 	AUTO_FREE char *folder = launch_find_hook(&err);
 
 	(void)options;
-	if (folder)
-		(void)fprintf(out, "frames: available, with the hook in %s\n", folder);
-	else
+	if (!folder) {
 		(void)fprintf(out, "frames: unavailable: %s\n", err.text);
+		return;
+	}
+
+	AUTO_CLOSE int dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	const char *obstacle = launch_why_not_32_bit(folder);
+
+	(void)fprintf(out, "frames: available, with the hook in %s\n", folder);
+	if (faccessat(dir, MANIFEST, R_OK, 0) == 0)
+		(void)fprintf(out, "  Vulkan: the layer's manifest is %s/" MANIFEST "\n", folder);
+	else
+		(void)fprintf(out, "  Vulkan: unavailable: cannot read %s/" MANIFEST "; %s\n", folder,
+			      "copy the hook's whole folder, or install again");
+	(void)fprintf(out, "  32-bit programs: %s%s\n", obstacle ? "unavailable: " : "available",
+		      obstacle ? obstacle : "");
 }
 
 const struct source_type presents_source = {

@@ -305,7 +305,7 @@ static int enable_markers(struct selection *s, struct error *err)
 	struct event event = parse_event(bytes_of(MARKER_EVENT));
 	bool named = names_markers(options);
 	/* Most programs write none, so by default this would only be noise. */
-	const char *obstacle = named ? marker_obstacle(s->host->command_user) : NULL;
+	const char *obstacle = named && !options->frames ? marker_obstacle(s->host->command_user) : NULL;
 
 	if (!trace_events_want_markers(options))
 		return 0;
@@ -322,7 +322,8 @@ static int enable_markers(struct selection *s, struct error *err)
 bool trace_events_named(const struct options *options)
 {
 	return options->sched || options->deps || options->tracepoints.count ||
-	       options->take_markers || options->trigger_marker || options->trigger_stall_ns;
+	       options->take_markers || options->trigger_stall_ns ||
+	       (options->trigger_marker && !options->frames);
 }
 
 int trace_events_enable(const struct source_host *host, const struct trace_instance *instance,

@@ -61,7 +61,8 @@ int trace_watch_bind_marker(struct trace_watch *w, const struct record_format *f
 
 int trace_watch_check(const struct trace_watch *w, struct error *err)
 {
-	if (w->has_pattern && !w->marker_text)
+	/* With --frames, the pattern still has the markers of fenceline.h to match. */
+	if (w->has_pattern && !w->marker_text && !w->host->options->frames)
 		return error_set(
 			err,
 			"--trigger-marker: this kernel's markers cannot be read; trigger with SIGUSR1 instead");
@@ -97,7 +98,7 @@ static int see_marker(struct trace_watch *w, int64_t ts_ns, struct bytes payload
 int trace_watch_see(struct trace_watch *w, int64_t ts_ns, uint16_t id, struct bytes payload,
 		    struct error *err)
 {
-	if (w->has_pattern && id == w->marker->id)
+	if (w->has_pattern && w->marker_text && id == w->marker->id)
 		return see_marker(w, ts_ns, payload, err);
 	return w->stall ? trace_stall_see(w->stall, ts_ns, id, payload, err) : 0;
 }

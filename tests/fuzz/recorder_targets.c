@@ -1,5 +1,6 @@
 /* The fuzz targets for the recorder's parsers. */
 #include "record/event_names/resolve.h"
+#include "record/presents/translate.h"
 #include "record/registers/spec.h"
 #include "record/sensors/fdinfo.h"
 #include "record/sensors/gpu_metrics.h"
@@ -88,4 +89,57 @@ void fuzz_proc(struct bytes data)
 	(void)pmu_place(data, data.size, config, &err);
 	(void)cpu_list_parse(data, &cpus, &err);
 	free(cpus.items);
+}
+
+/* Whatever is translated must lie within the run, and come back from the log as it went in. */
+static void check_translation(const struct translation *t, const struct ring_item *item)
+{
+	AUTO_BUFFER struct buffer encoded = { 0 };
+	struct record record, decoded;
+
+	if (!translate_entry(t, item, &record))
+		return;
+	REQUIRE(record.type == RECORD_NOTE ||
+		(record.ts_ns >= t->watermark_ns && record.ts_ns <= t->latest_ns));
+	record_encode(&record, &encoded);
+	REQUIRE(encoded.size <= 2 * sizeof(*item));
+
+	struct cursor cursor = cursor_of(buffer_bytes(&encoded), false);
+
+	REQUIRE(record_decode(&cursor, &decoded) == RECORD_DECODED && decoded.type == record.type);
+}
+
+/* The hook's ring: the reader's position, the bytes in use, the clock's offset, and the entries. */
+void fuzz_hook_ring(struct bytes data)
+{
+	static struct ring ring;
+	struct {
+		uint32_t tail, used;
+		int64_t offset_ns;
+	} start;
+	struct ring_item item;
+
+	if (data.size < sizeof(start) || data.size > RING_BYTES)
+		return;
+	memcpy(&start, data.data, sizeof(start));
+	start.tail &= ~7U;
+	memset(&ring, 0, sizeof(ring));
+	ring.tail = start.tail;
+	ring.head = start.tail + start.used;
+	ring_copy_in(&ring, start.tail, data.data + sizeof(start), data.size - sizeof(start));
+
+	struct ring_reader reader = { .ring = &ring, .tail = start.tail };
+	const struct translation t = { .pid = 7,
+				       .tid = 8,
+				       .offset_ns = start.offset_ns,
+				       .earliest_ns = 1000,
+				       .latest_ns = 100 * NS_PER_S,
+				       .watermark_ns = 5000 };
+
+	ring_reader_look(&reader);
+	while (ring_reader_take(&reader, &item) == RING_TAKEN) {
+		REQUIRE(reader.tail - start.tail <= start.used &&
+			item.entry.text_size <= RING_MAX_TEXT);
+		check_translation(&t, &item);
+	}
 }

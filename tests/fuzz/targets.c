@@ -272,5 +272,5 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "page", fuzz_page }, { "format", fuzz_format }, { "tracedat", fuzz_tracedat },
 	{ "text", fuzz_text }, { "unwrap", fuzz_unwrap }, { "events", fuzz_events },
 	{ "proc", fuzz_proc }, { "policy", fuzz_policy }, { "gpu_metrics", fuzz_gpu_metrics },
-	{ NULL, NULL },
+	{ "hook_ring", fuzz_hook_ring }, { NULL, NULL },
 };

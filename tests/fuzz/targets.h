@@ -22,6 +22,7 @@ extern const struct fuzz_target fuzz_targets[];
 void fuzz_events(struct bytes data);
 void fuzz_proc(struct bytes data);
 void fuzz_gpu_metrics(struct bytes data);
+void fuzz_hook_ring(struct bytes data);
 
 #define REQUIRE(condition) ((condition) ? (void)0 : broken(#condition, __LINE__))
 

@@ -28,7 +28,8 @@ static void put_trigger(struct finder *f, const json_t *trigger)
 	struct subject subject = { .type = SUBJECT_TRIGGER,
 				   .offset_ns = finder_offset_ns(f, trigger, "ts_ns") };
 	const char *detail = report_text(trigger, "detail");
-	bool stall = report_text_is(trigger, "kind", "gpu_stall");
+	bool stall = report_text_is(trigger, "kind", "gpu_stall") ||
+		     report_text_is(trigger, "kind", "frame");
 
 	finder_say(f, "The flight recorder was triggered at %s (%s)",
 		   units_time(subject.offset_ns).text,
