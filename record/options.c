@@ -360,7 +360,8 @@ static int settle_flight(struct options *o, struct error *err)
 	if (o->trigger_stall_ns)
 		o->keep_last_ns = MAX(o->keep_last_ns, o->trigger_stall_ns + NS_PER_S);
 	if (o->trigger_frame_ns && !o->frames)
-		return error_set(err, "--trigger-frame watches the frames of COMMAND; add --frames");
+		return error_set(err,
+				 "--trigger-frame watches the frames of COMMAND; add --frames");
 	if (o->trigger_frame_ns)
 		o->keep_last_ns =
 			MAX(o->keep_last_ns, MAX(o->trigger_frame_ns, HUNG_FRAME_NS) + NS_PER_S);

@@ -34,6 +34,7 @@ complete -c fenceline-record -l 'keep-last' -x -d 'keep the last TIME in memory;
 complete -c fenceline-record -l 'keep-size' -x -d 'the most memory to keep it in (64M)'
 complete -c fenceline-record -l 'trigger-marker' -x -d 'a marker that matches is a trigger, as is SIGUSR1'
 complete -c fenceline-record -l 'trigger-gpu-stall' -x -d 'so is a job that stays on its ring this long'
+complete -c fenceline-record -l 'trigger-frame' -x -d 'so is a frame this long, with --frames'
 complete -c fenceline-record -l 'after-trigger' -x -d 'how long a dump goes on after its trigger (1s)'
 complete -c fenceline-record -l 'max-dumps' -x -d 'write at most N dumps (10)'
 complete -c fenceline-record -l 'rotate-size' -x -d 'begin a new, numbered file at this size'

@@ -36,6 +36,7 @@ specs=(
 	'*--keep-size=[the most memory to keep it in (64M)]:SIZE: '
 	'*--trigger-marker=[a marker that matches is a trigger, as is SIGUSR1]:REGEX: '
 	'*--trigger-gpu-stall=[so is a job that stays on its ring this long]:TIME: '
+	'*--trigger-frame=[so is a frame this long, with --frames]:TIME: '
 	'*--after-trigger=[how long a dump goes on after its trigger (1s)]:TIME: '
 	'*--max-dumps=[write at most N dumps (10)]:N: '
 	'*--rotate-size=[begin a new, numbered file at this size]:SIZE: '

@@ -33,4 +33,5 @@ struct backlog {
 int listener_init(struct listener *listener, uint64_t flags, struct error *err);
 void listener_deinit(struct listener *listener);
 /* Takes one datagram. Returns 1; 0 if it was not from a hook of ours; or -1 if none waits. */
-int listener_receive(const struct listener *listener, struct backlog *backlog, struct greeting *ret);
+int listener_receive(const struct listener *listener, struct backlog *backlog,
+		     struct greeting *ret);

@@ -54,7 +54,8 @@ enum ring_status ring_reader_take(struct ring_reader *reader, struct ring_item *
 	struct ring *ring = reader->ring;
 	uint32_t used = reader->head - reader->tail;
 
-	/* Writers go by the shared tail, and would lose everything or overwrite with a wrong one. */
+	/* Writers go by the shared tail, and would lose everything or overwrite with a wrong one.
+	 */
 	if (used > RING_BYTES || atomic_load(&ring->tail) != reader->tail)
 		return RING_DAMAGED;
 	if (!used)

@@ -53,7 +53,8 @@ static void find_program(const char *name, char ret[PATH_MAX])
 	while (rest.size) {
 		struct bytes folder = bytes_split(&rest, ':');
 
-		snprintf(ret, PATH_MAX, "%.*s%s%s", BYTES_ARGS(folder), folder.size ? "/" : "", name);
+		snprintf(ret, PATH_MAX, "%.*s%s%s", BYTES_ARGS(folder), folder.size ? "/" : "",
+			 name);
 		if (access(ret, X_OK) == 0)
 			return;
 	}
@@ -171,9 +172,11 @@ static bool blame_orphan(const struct silence *s, struct pid_space space)
 			stat.parent == self && stat.state != 'Z' &&
 			!bytes_consume(&stat.name, "fenceline-");
 		if (found)
-			source_note(s->host, GAP_SOURCE_HOOK,
-				    NO_FRAMES "%s left %.*s running, which may draw later; --follow waits for it",
-				    s->host->options->command[0], BYTES_ARGS(stat.name));
+			source_note(
+				s->host, GAP_SOURCE_HOOK,
+				NO_FRAMES
+				"%s left %.*s running, which may draw later; --follow waits for it",
+				s->host->options->command[0], BYTES_ARGS(stat.name));
 	}
 	if (proc)
 		closedir(proc);
@@ -189,8 +192,9 @@ void silence_explain(const struct silence *s, struct pid_space space, int64_t el
 		return;
 	if (s->saw_calls) {
 		source_note(s->host, GAP_SOURCE_HOOK,
-			    NO_FRAMES "%s used the GPU and presented nothing; if it draws off screen, "
-				      "mark its frames with fenceline_frame()",
+			    NO_FRAMES
+			    "%s used the GPU and presented nothing; if it draws off screen, "
+			    "mark its frames with fenceline_frame()",
 			    name);
 		return;
 	}
@@ -198,11 +202,13 @@ void silence_explain(const struct silence *s, struct pid_space space, int64_t el
 	if (blame_file(s->host, path) || (s->program[0] && blame_file(s->host, s->program)) ||
 	    blame_orphan(s, space))
 		return;
-	source_note(s->host, GAP_SOURCE_HOOK,
-		    NO_FRAMES "%s may %sdraw nothing with Vulkan, EGL or GLX, or start its program with "
-			      "a cleared environment or in a closed sandbox",
-		    name,
-		    elapsed_ns < BRIEF_NS || strcmp(basename(name), "steam") == 0
-			    ? "have handed over to a process that was already running (close that first), "
-			    : "");
+	source_note(
+		s->host, GAP_SOURCE_HOOK,
+		NO_FRAMES
+		"%s may %sdraw nothing with Vulkan, EGL or GLX, or start its program with "
+		"a cleared environment or in a closed sandbox",
+		name,
+		elapsed_ns < BRIEF_NS || strcmp(basename(name), "steam") == 0
+			? "have handed over to a process that was already running (close that first), "
+			: "");
 }

@@ -151,7 +151,8 @@ static bool drain_client(struct presents *s, struct client *client, bool is_last
 	bool is_gone = client_is_gone(client);
 	enum ring_status status = take_entries(s, client);
 
-	for (int i = 0; is_last && !is_gone && status == RING_UNFINISHED && i < MAX_LAST_TRIES; i++) {
+	for (int i = 0; is_last && !is_gone && status == RING_UNFINISHED && i < MAX_LAST_TRIES;
+	     i++) {
 		usleep(1000);
 		status = take_entries(s, client);
 	}
@@ -168,7 +169,8 @@ static bool drain_client(struct presents *s, struct client *client, bool is_last
 				       "a thread stopped while it wrote to the hook's ring");
 			client->drained_ns = now_ns;
 		}
-	} else if (!is_gone && hook_triggers_is_hung(&s->triggers, &client->frames, client->drained_ns) &&
+	} else if (!is_gone &&
+		   hook_triggers_is_hung(&s->triggers, &client->frames, client->drained_ns) &&
 		   !client_is_zombie(client, s->space)) {
 		hook_triggers_put_hang(&s->triggers, &client->frames, client->name, client->pid,
 				       client->drained_ns);
@@ -211,8 +213,8 @@ static const char *admit(struct presents *s, const struct greeting *greeting, st
 	for (size_t i = 0; i < s->clients.count; i++) {
 		struct client *other = &s->clients.items[i];
 
-		other->is_replaced |=
-			other->local_pid == greeting->pid && other->image != greeting->message.image;
+		other->is_replaced |= other->local_pid == greeting->pid &&
+				      other->image != greeting->message.image;
 	}
 	if (s->clients.count == MAX_CLIENTS)
 		drain_clients(s, false);
@@ -383,8 +385,8 @@ static void presents_check(const struct options *options, FILE *out)
 	if (faccessat(dir, MANIFEST, R_OK, 0) == 0)
 		(void)fprintf(out, "  Vulkan: the layer's manifest is %s/" MANIFEST "\n", folder);
 	else
-		(void)fprintf(out, "  Vulkan: unavailable: cannot read %s/" MANIFEST "; %s\n", folder,
-			      "copy the hook's whole folder, or install again");
+		(void)fprintf(out, "  Vulkan: unavailable: cannot read %s/" MANIFEST "; %s\n",
+			      folder, "copy the hook's whole folder, or install again");
 	(void)fprintf(out, "  32-bit programs: %s%s\n", obstacle ? "unavailable: " : "available",
 		      obstacle ? obstacle : "");
 }

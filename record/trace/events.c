@@ -305,7 +305,8 @@ static int enable_markers(struct selection *s, struct error *err)
 	struct event event = parse_event(bytes_of(MARKER_EVENT));
 	bool named = names_markers(options);
 	/* Most programs write none, so by default this would only be noise. */
-	const char *obstacle = named && !options->frames ? marker_obstacle(s->host->command_user) : NULL;
+	const char *obstacle =
+		named && !options->frames ? marker_obstacle(s->host->command_user) : NULL;
 
 	if (!trace_events_want_markers(options))
 		return 0;

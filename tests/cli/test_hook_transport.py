@@ -163,7 +163,7 @@ class Recorder(Case):
             with self.subTest(before):
                 self.while_stopped("children=60", before=before)
                 self.assert_whole(60)
-        self.assertEqual(self.rows("SELECT DISTINCT process FROM markers"), [("reporter",)])
+        self.assertEqual(self.rows("SELECT process, count(*) FROM presents GROUP BY 1"), [("reporter", 60)])
 
     def test_too_many_are_never_lost_in_silence(self):
         if int(Path("/proc/sys/net/unix/max_dgram_qlen").read_text()) > 10:
@@ -186,12 +186,12 @@ class Recorder(Case):
             recorder.stdin.write(b"\n")
 
     def test_every_piece_names_the_process(self):
-        self.record(*["marks=1", "sleep=100"] * 6, options=["--no-defaults", "--rotate-time", "150ms"])
+        self.record(*["marks=1", "presents=1", "sleep=100"] * 6, options=["--no-defaults", "--rotate-time", "150ms"])
         pieces = sorted(self.user.home.glob("run.0*.fln"))
         self.assertGreater(len(pieces), 1)
         self.assertEqual(support.rows(MARKS, *pieces), [(6,)])
         for piece in pieces:
-            self.assertEqual(support.rows(f"{MARKS} WHERE process IS NOT 'reporter'", piece), [(0,)])
+            self.assertEqual(support.rows("SELECT * FROM presents WHERE process IS NOT 'reporter'", piece), [])
 
     def test_frames_need_no_perf_event(self):
         self.record()
@@ -260,6 +260,12 @@ class Triggers(Case):
         self.assertLess(since_ns, self.rows("SELECT ts_ns FROM markers")[0][0])
         self.assertRegex(support.fenceline("report", self.log).stdout, r"\(frame\): a frame of reporter")
 
+    def test_presents_are_frames_until_the_program_marks_its_own(self):
+        triggers = self.triggers("marks=1", "presents=2", "sleep=450", "presents=1", "frames=1",
+                                 *["sleep=150", "presents=1"] * 3, "frames=1")
+        self.assertEqual([kind for kind, _, _ in triggers], ["frame"] * 2)
+        self.assertEqual(triggers[0][2], self.rows("SELECT ts_ns FROM presents ORDER BY 1")[1][0])
+
     def test_a_frame_that_does_not_end_is_one_trigger(self):
         options = ["--keep-last", "1s", "--after-trigger", "60s", "--trigger-frame", "1s"]
         with self.running("frames=2", "meet", "frames=1", options=options) as recorder:
@@ -287,7 +293,8 @@ class Triggers(Case):
 
     def test_it_needs_frames_and_a_flight_recorder(self):
         for options, missing in ((["--frames"], "--keep-last"), (["--keep-last", "1s"], "--frames")):
-            self.assertIn(f"add {missing}", support.record(*options, "--trigger-frame", "1s", "true", status=125).stderr)
+            result = support.record(*options, "--trigger-frame", "1s", "true", status=125)
+            self.assertIn(f"add {missing}", result.stderr)
 
 
 class Silence(Case):

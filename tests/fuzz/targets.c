@@ -268,9 +268,18 @@ static void fuzz_policy(struct bytes data)
 }
 
 const struct fuzz_target fuzz_targets[] = {
-	{ "log", fuzz_log },   { "blocks", fuzz_blocks }, { "packed", fuzz_packed },
-	{ "page", fuzz_page }, { "format", fuzz_format }, { "tracedat", fuzz_tracedat },
-	{ "text", fuzz_text }, { "unwrap", fuzz_unwrap }, { "events", fuzz_events },
-	{ "proc", fuzz_proc }, { "policy", fuzz_policy }, { "gpu_metrics", fuzz_gpu_metrics },
-	{ "hook_ring", fuzz_hook_ring }, { NULL, NULL },
+	{ "log", fuzz_log },
+	{ "blocks", fuzz_blocks },
+	{ "packed", fuzz_packed },
+	{ "page", fuzz_page },
+	{ "format", fuzz_format },
+	{ "tracedat", fuzz_tracedat },
+	{ "text", fuzz_text },
+	{ "unwrap", fuzz_unwrap },
+	{ "events", fuzz_events },
+	{ "proc", fuzz_proc },
+	{ "policy", fuzz_policy },
+	{ "gpu_metrics", fuzz_gpu_metrics },
+	{ "hook_ring", fuzz_hook_ring },
+	{ NULL, NULL },
 };

@@ -32,6 +32,14 @@ static void require(bool condition, const char *what)
 	}
 }
 
+static int64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
 static void marks(long n)
 {
 	for (long i = 0; i < n; i++) {
@@ -39,6 +47,39 @@ static void marks(long n)
 		fenceline_mark("mark");
 		require(errno == EDOM, "errno has changed");
 		count++;
+	}
+}
+
+/* NULL without a recorder. */
+static struct ring *find_ring(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "r");
+	struct ring *ring = NULL;
+	char line[512];
+
+	while (maps && fgets(line, sizeof(line), maps))
+		if (strstr(line, "fenceline-ring"))
+			ring = (struct ring *)(uintptr_t)strtoull(line, NULL, 16);
+	require(maps && fclose(maps) == 0, "the list of mappings");
+	return ring;
+}
+
+/* Writes presents as the hook would, into the ring that an earlier report has made. */
+static void presents(long n)
+{
+	struct ring *ring = find_ring();
+
+	for (long i = 0; ring && i < n; i++) {
+		struct ring_entry entry = { .type = RING_PRESENT,
+					    .text_size = 3,
+					    .tid = gettid(),
+					    .ts_ns = now_ns(),
+					    .start_ns = UNKNOWN };
+
+		ring_write(ring, &entry, "egl");
+		entry.start_ns = entry.ts_ns;
+		entry.ts_ns = now_ns();
+		ring_write(ring, &entry, "egl");
 	}
 }
 
@@ -62,12 +103,9 @@ static void print_count(long unused)
 /* Prints the time, and reports just after it. */
 static void print_time(long unused)
 {
-	struct timespec now;
-
 	(void)unused;
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	dprintf(STDOUT_FILENO, "%lld\n", (long long)now_ns());
 	fenceline_mark("time");
-	dprintf(STDOUT_FILENO, "%lld\n", (long long)now.tv_sec * NS_PER_S + now.tv_nsec);
 }
 
 /* Says that it is here, and waits for a byte. */
@@ -85,7 +123,7 @@ static void wait_for_children(void)
 		require(status == 0, "a child");
 }
 
-/* Each child reports once, and ends without running destructors. */
+/* Each child marks and presents once, and ends without running destructors. */
 static void children(long n)
 {
 	for (long i = 0; i < n; i++) {
@@ -94,6 +132,7 @@ static void children(long n)
 		require(pid >= 0, "fork");
 		if (pid == 0) {
 			fenceline_mark("child");
+			presents(1);
 			_exit(0);
 		}
 	}
@@ -218,31 +257,20 @@ static void exec_without_perf(long unused)
 	require(false, "exec");
 }
 
-static struct ring *find_ring(void)
-{
-	FILE *maps = fopen("/proc/self/maps", "r");
-	struct ring *ring = NULL;
-	char line[512];
-
-	while (maps && fgets(line, sizeof(line), maps))
-		if (strstr(line, "fenceline-ring"))
-			ring = (struct ring *)(uintptr_t)strtoull(line, NULL, 16);
-	require(ring && fclose(maps) == 0, "the ring's mapping");
-	return ring;
-}
-
 /* As a wild pointer would, in the entries and now and then in the positions. */
 static void scribble(long seed)
 {
 	struct random random = { (uint64_t)seed };
 	struct ring *ring = find_ring();
 
+	require(ring, "no ring");
 	for (int i = 0; i < 200; i++) {
 		uint32_t head = ring->head;
 		uint64_t junk = random_bits(&random, 64);
 
 		marks(20);
-		ring_copy_in(ring, head + (uint32_t)random_below(&random, 1400), &junk, sizeof(junk));
+		ring_copy_in(ring, head + (uint32_t)random_below(&random, 1400), &junk,
+			     sizeof(junk));
 		if (seed % 2 && i > 100)
 			random_fill(&random, ring, offsetof(struct ring, data));
 	}
@@ -251,8 +279,11 @@ static void scribble(long seed)
 /* As a thread would that was killed in the middle of an entry. */
 static void abandon_entry(long unused)
 {
+	struct ring *ring = find_ring();
+
 	(void)unused;
-	find_ring()->head += sizeof(struct ring_entry);
+	require(ring, "no ring");
+	ring->head += sizeof(struct ring_entry);
 }
 
 static const struct {
@@ -261,6 +292,7 @@ static const struct {
 } STEPS[] = {
 	{ "marks", marks },
 	{ "frames", frames },
+	{ "presents", presents },
 	{ "sleep", sleep_ms },
 	{ "count", print_count },
 	{ "time", print_time },

@@ -55,7 +55,8 @@ static enum ring_status take(struct ring_item *item)
 static struct ring_item item_of(int32_t writer, int64_t number)
 {
 	struct random random = { (uint64_t)(number * WRITERS + writer) };
-	struct ring_item item = { .entry = { .type = RING_MARKER, .tid = writer, .ts_ns = number } };
+	struct ring_item item = { .entry = {
+					  .type = RING_MARKER, .tid = writer, .ts_ns = number } };
 
 	item.entry.text_size = random_bits(&random, 11) % (RING_MAX_TEXT + 1);
 	random_fill(&random, item.text, item.entry.text_size);
@@ -153,10 +154,9 @@ static void a_file_that_could_fault_is_refused(void **state)
 
 static void a_late_entry_keeps_its_time_as_an_age(void **state)
 {
-	const struct translation t = { .offset_ns = 1000,
-				       .earliest_ns = 100,
-				       .latest_ns = 900,
-				       .watermark_ns = 500 };
+	const struct translation t = {
+		.offset_ns = 1000, .earliest_ns = 100, .latest_ns = 900, .watermark_ns = 500
+	};
 	struct ring_item item = { .entry = { .type = RING_SPAN, .ts_ns = 1300, .start_ns = 1250 } };
 	struct record record;
 
