@@ -67,8 +67,8 @@ class Nvidia(SensorCase):
         self.assertEqual(support.rows("SELECT DISTINCT pid, client, name, value FROM sensor_samples "
                                       "WHERE pid NOT NULL ORDER BY 1", self.log),
                          [(4000001, None, "memory_vram", 5_000_000_000), (4000002, None, "memory_vram", None)])
-        self.assertIn((4000002, b"trainer"), [(record["pid"], record["name"]) for record in logfile.read(self.log.read_bytes())
-                                              if record["type"] == "task"])
+        tasks = [record for record in logfile.read(self.log.read_bytes()) if record["type"] == "task"]
+        self.assertIn((4000002, b"trainer"), [(task["pid"], task["name"]) for task in tasks])
 
     def test_a_pid_namespace_gets_only_their_number(self):
         unshare = (support.require_tool("unshare"), "--pid", "--fork", "--mount-proc")

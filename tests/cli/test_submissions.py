@@ -34,7 +34,8 @@ def sensor(ms, name, value, pid=None, client=None, device=GPU):
 
 
 def present(ms, pid):
-    return {"type": "present", "ts_ns": ms * MS, "pid": pid, "tid": pid, "api": b"glx", "swapchain": 1, "duration_ns": MS}
+    return {"type": "present", "ts_ns": ms * MS, "pid": pid, "tid": pid, "api": b"glx",
+            "swapchain": 1, "duration_ns": MS}
 
 
 def save(owner, timed, path=None):
@@ -44,7 +45,8 @@ def save(owner, timed, path=None):
     path = path or support.temp_dir(owner) / "run.fln"
     data = b"".join(map(logfile.encode, [*names, *timed, {"type": "end", "ts_ns": timed[-1]["ts_ns"]}]))
     run_id = hashlib.sha256(data).digest()[:16]
-    path.write_bytes(logfile.block(logfile.DEFINITIONS, b"", run_id=run_id) + logfile.block(logfile.DATA, data, run_id=run_id))
+    path.write_bytes(logfile.block(logfile.DEFINITIONS, b"", run_id=run_id)
+                     + logfile.block(logfile.DATA, data, run_id=run_id))
     return path
 
 
@@ -54,7 +56,8 @@ def shared_with(owner, timed):
 
 
 def metric(log, name, scope="game"):
-    (row,) = support.rows(f"SELECT value, left_out, low, high FROM metrics WHERE name = '{name}' AND scope = '{scope}'", log)
+    (row,) = support.rows("SELECT value, left_out, low, high FROM metrics "
+                          f"WHERE name = '{name}' AND scope = '{scope}'", log)
     return row
 
 
@@ -102,7 +105,7 @@ class RealGpu(unittest.TestCase):
             self.assertTrue(low <= sum(map(shader_ns, jobs)) <= high)
 
     def test_a_process_that_is_starting_raises_doubt(self):
-        """The second process cost the first one's job 36 a third of a millisecond, before it had submitted anything."""
+        """The second process cost the first one's job 36 some 350 us, before it had submitted anything."""
         log = save(self, replay(GAME, self.jobs["game"][36:37]) + replay(HOG, self.jobs["hog"][:1]))
         self.assertEqual((metric(log, "gpu.elapsed.max")[:2], metric(log, "gpu.shared")[0]), ((None, 1), 0))
 
@@ -124,7 +127,8 @@ class Evidence(unittest.TestCase):
         self.assertEqual(shared_with(self, [*self.THREE, *submission(HOG, 1, 900, 2005, 5000)]), [None, "hog", None])
 
     def test_another_gpu_does_not_count(self):
-        self.assertEqual(shared_with(self, [*self.THREE, *submission(HOG, 1, 1, 1, 7000, device=OTHER_GPU)]), [None] * 3)
+        self.assertEqual(shared_with(self, [*self.THREE, *submission(HOG, 1, 1, 1, 7000, device=OTHER_GPU)]),
+                         [None] * 3)
 
     def test_presents(self):
         self.assertEqual(shared_with(self, [*self.THREE, present(1020, GAME), present(2020, HOG)]), [None, "hog", None])
@@ -135,7 +139,8 @@ class Evidence(unittest.TestCase):
         self.assertEqual(metric(save(self, timed), "gpu.elapsed.total"), (20 * MS, 1, 20 * MS, 30 * MS))
 
     def test_engine_time_that_grew(self):
-        readings = [sensor(ms, b"engine_gfx", value, HOG, 7) for ms, value in ((500, 9), (1500, 9), (4000, 10), (7000, 10))]
+        readings = [sensor(ms, b"engine_gfx", value, HOG, 7)
+                    for ms, value in ((500, 9), (1500, 9), (4000, 10), (7000, 10))]
         readings += [sensor(ms, b"engine_gfx", ms, GAME, 8) for ms in (500, 7000)]
         self.assertEqual(shared_with(self, [*self.THREE, *readings]), [None, "hog", None])
 
@@ -150,12 +155,14 @@ class Evidence(unittest.TestCase):
     def test_kernel_jobs(self):
         """Submissions are laid over the jobs of a log that was recorded, and between them."""
         source = support.FIXTURES / "simulated-gpu.fln"
-        job = support.query("SELECT * FROM gpu_jobs WHERE exec_ns > 100 AND pid NOT NULL ORDER BY done_ns DESC", source)[0]
+        job = support.query("SELECT * FROM gpu_jobs WHERE exec_ns > 100 AND pid NOT NULL ORDER BY done_ns DESC",
+                            source)[0]
         times = job["done_ns"] - 50, job["done_ns"] - 50, job["done_ns"] - 10
         device = (job["device"] or "Some GPU").encode()
         added = (submission_ns(4000001, 1, *times, device=device)
                  + submission_ns(4000001, 2, *(time + 1000 * MS for time in times), device=device))
-        recorded = [record for record in logfile.read(source.read_bytes()) if record["type"] not in ("watermark", "end")]
+        recorded = [record for record in logfile.read(source.read_bytes())
+                    if record["type"] not in ("watermark", "end")]
         log = support.temp_dir(self) / "both.fln"
         log.write_bytes(logfile.write([record for record in recorded if logfile.NUMBERS[record["type"]] < 32],
                                       [record for record in recorded if logfile.NUMBERS[record["type"]] >= 32] + added))
@@ -179,11 +186,11 @@ class Evidence(unittest.TestCase):
 class Doubt(unittest.TestCase):
     def test_an_untimed_submission_has_a_row_and_ends_before_the_next(self):
         (made,) = submission(GAME, 2, 20)
-        log = save(self, [*submission(GAME, 1, 1, 2, 6), made, {**made, "stage": UNTIMED}, *submission(GAME, 3, 21, 30, 32),
-                          *submission(GAME, 4, 40)])
-        self.assertEqual(support.rows("SELECT submit_ns, start_ns, done_ns, elapsed_ns FROM gpu_submissions ORDER BY 1", log),
-                         [(MS, 2 * MS, 6 * MS, 4 * MS), (20 * MS, None, None, None), (21 * MS, 30 * MS, 32 * MS, 2 * MS),
-                          (40 * MS, None, None, None)])
+        log = save(self, [*submission(GAME, 1, 1, 2, 6), made, {**made, "stage": UNTIMED},
+                          *submission(GAME, 3, 21, 30, 32), *submission(GAME, 4, 40)])
+        rows = support.rows("SELECT submit_ns, start_ns, done_ns, elapsed_ns FROM gpu_submissions ORDER BY 1", log)
+        self.assertEqual(rows, [(MS, 2 * MS, 6 * MS, 4 * MS), (20 * MS, None, None, None),
+                                (21 * MS, 30 * MS, 32 * MS, 2 * MS), (40 * MS, None, None, None)])
         self.assertEqual(metric(log, "gpu.elapsed.total"), (6 * MS, 1, 6 * MS, 18 * MS))
         self.assertIn("2 submissions have no GPU timestamps", support.fenceline("report", log).stdout)
 
@@ -220,8 +227,8 @@ class Doubt(unittest.TestCase):
         for elapsed_ns, shared, verdict in ((MS + 1, 0, "pass"), (2 * MS, 0, "regressed"), (MS, 10, "inconclusive"),
                                             (MS, 20, "inconclusive")):
             with self.subTest(elapsed_ns=elapsed_ns, shared=shared):
-                result = support.fenceline("compare", "--base", base, "--new", side(elapsed_ns, shared), "--format", "json",
-                                           status=None)
+                result = support.fenceline("compare", "--base", base, "--new", side(elapsed_ns, shared),
+                                           "--format", "json", status=None)
                 self.assertEqual(json.loads(result.stdout)["verdict"], verdict)
 
 
@@ -236,7 +243,8 @@ class Outputs(unittest.TestCase):
         trace = reader.Trace(samples.export(self, self.log).read_bytes())
         found = {kind: sorted((item.name, item.ts // MS, item.dur // MS) for item in trace.of(kind))
                  for kind in ("gpu.elapsed", "present", "span")}
-        self.assertEqual(found, {"gpu.elapsed": [("elapsed (shared with game)", 4, 1), ("elapsed (shared with hog)", 2, 4)],
+        self.assertEqual(found, {"gpu.elapsed": [("elapsed (shared with game)", 4, 1),
+                                                 ("elapsed (shared with hog)", 2, 4)],
                                  "present": [("present", 11, 1)], "span": [("glLinkProgram", 7, 2)]})
         self.assertEqual([(span.args["kind"], span.args["cpu_ns"]) for span in trace.of("span")], [("compile", MS)])
         self.assertCountEqual([(submit.ts // MS, work.ts // MS) for submit, work in trace.flows], [(1, 2), (3, 4)])
