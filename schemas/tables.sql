@@ -395,23 +395,28 @@ CREATE TABLE frames ( -- One row for each frame. cpu_ns and the five parts from 
 	idle_ns INTEGER, -- Time after its last job, or asleep until a vblank (ns)
 	gpu_clock_hz INTEGER, -- The lowest reading during the frame, or the last before it (Hz)
 	gpu_clock_drop REAL, -- Share by which that is below the usual frame's, if a tenth or more (0 to 1)
+	boundary TEXT, -- What it runs between: marker, event, present, flip or vblank
+	reason TEXT, -- Refines the cause, if that can be done: shader_compile, allocation, gpu_wait, display_wait or present
 	PRIMARY KEY (run_id, frame_id)
 ) WITHOUT ROWID;
 
 -- level: summary
-CREATE TABLE frame_rules ( -- How each run was cut into frames. No row without --frame-marker or vblanks.
+CREATE TABLE frame_rules ( -- How each run was cut into frames: a row for each boundary that was asked for or used.
 	run_id INTEGER NOT NULL, -- The run
-	boundary TEXT NOT NULL, -- marker or vblank
-	marker TEXT, -- The pattern of --frame-marker
-	crtc INTEGER, -- The display in use: the one with the most vblanks
+	boundary TEXT NOT NULL, -- As in frames
+	marker TEXT, -- The pattern of --frame-marker; NULL for calls of fenceline_frame()
+	crtc INTEGER, -- The display in use: the one with the most vblanks, or for flips the most frames
 	refresh_ns INTEGER, -- Its median period (ns)
-	budget_ns INTEGER, -- The longest a frame may take (ns)
-	budget_from TEXT, -- option, or refresh: the period plus a tenth
+	budget_ns INTEGER, -- The longest a frame may take, unless each has its own budget (ns)
+	budget_from TEXT, -- option; refresh: the period plus a tenth; or auto: the pace of each frame's neighbours
+	event TEXT, -- The tracepoint of --frame-event
+	process TEXT, -- The name of the process with the most frames by this boundary
+	processes INTEGER, -- How many names have frames by it
 	PRIMARY KEY (run_id, boundary)
 ) WITHOUT ROWID;
 
 -- level: summary
-CREATE TABLE frame_causes ( -- Late frames, by process, cause and culprit.
+CREATE TABLE frame_causes ( -- Late frames, by process, cause, culprit and reason.
 	run_id INTEGER NOT NULL, -- The run
 	process TEXT, -- Whose frames
 	cause TEXT, -- As in frames
@@ -419,7 +424,8 @@ CREATE TABLE frame_causes ( -- Late frames, by process, cause and culprit.
 	frames INTEGER, -- How many were late
 	clock_drops INTEGER, -- How many of those had a drop in the GPU's clock
 	worst_start_ns INTEGER, -- When the longest began (ns)
-	worst_ns INTEGER -- How long it took (ns)
+	worst_ns INTEGER, -- How long it took (ns)
+	reason TEXT -- As in frames
 );
 
 -- level: events

@@ -12,34 +12,34 @@ _fenceline() {
 	local queries='@bandwidth @blockers @during-slowest @gpu-holders @hottest-threads @slowest-jobs @trend'
 	case $command in
 	report)
-		options='--json --html --run --frame-marker --frame-budget -h --help'
+		options='--json --html --run --frame-marker --frame-event --frame-budget -h --help'
 		case $previous in
 		--html) kind='file' ;;
-		--run | --frame-marker | --frame-budget) kind='text' ;;
+		--run | --frame-marker | --frame-event | --frame-budget) kind='text' ;;
 		esac
 		;;
 	export)
-		options='--sqlite --csv --dataset --perfetto --pcm-raw --pcm-layout --events --metrics-only -n --name -l --label --frame-marker --frame-budget -h --help'
+		options='--sqlite --csv --dataset --perfetto --pcm-raw --pcm-layout --events --metrics-only -n --name -l --label --frame-marker --frame-event --frame-budget -h --help'
 		case $previous in
 		--sqlite | --perfetto | --pcm-raw) kind='file' ;;
 		--csv | --dataset) kind='directory' ;;
-		--pcm-layout | -n | --name | -l | --label | --frame-marker | --frame-budget) kind='text' ;;
+		--pcm-layout | -n | --name | -l | --label | --frame-marker | --frame-event | --frame-budget) kind='text' ;;
 		esac
 		;;
 	query)
-		options='-f --format --file -p --param --list --show --frame-marker --frame-budget -h --help'
+		options='-f --format --file -p --param --list --show --frame-marker --frame-event --frame-budget -h --help'
 		case $previous in
 		-f | --format) words='table csv json' ;;
 		--file) kind='file' ;;
-		-p | --param | --frame-marker | --frame-budget) kind='text' ;;
+		-p | --param | --frame-marker | --frame-event | --frame-budget) kind='text' ;;
 		--show) words='@bandwidth @blockers @during-slowest @gpu-holders @hottest-threads @slowest-jobs @trend' ;;
 		esac
 		;;
 	compare)
-		options='--base --base-label --base-last --new --new-label --new-last -g --gate -b --budget --threshold --tolerance --alpha --allow -c --config --frame-marker --frame-budget -f --format --html -h --help'
+		options='--base --base-label --base-last --new --new-label --new-last -g --gate -b --budget --threshold --tolerance --alpha --allow -c --config --frame-marker --frame-event --frame-budget -f --format --html -h --help'
 		case $previous in
 		--base | --new | -c | --config | --html) kind='file' ;;
-		--base-label | --base-last | --new-label | --new-last | -g | --gate | -b | --budget | --threshold | --tolerance | --alpha | --allow | --frame-marker | --frame-budget) kind='text' ;;
+		--base-label | --base-last | --new-label | --new-last | -g | --gate | -b | --budget | --threshold | --tolerance | --alpha | --allow | --frame-marker | --frame-event | --frame-budget) kind='text' ;;
 		-f | --format) words='table markdown html json junit' ;;
 		esac
 		;;

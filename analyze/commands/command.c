@@ -103,9 +103,22 @@ int command_parse(const struct command *command, const struct command_option *op
 
 int command_settle_frames(struct frame_options *frames, struct error *err)
 {
-	const char *budget = frames->budget;
+	const char *budget = frames->budget, *event = frames->event;
+	const char *colon = event ? strchr(event, ':') : NULL;
 	regex_t pattern;
 
+	if (event && frames->marker)
+		return error_set(
+			err,
+			"--frame-marker and --frame-event each say where frames begin; give only one");
+	if (event && (!colon || colon == event || !colon[1] || strpbrk(colon + 1, ":*?, ")))
+		return error_set(
+			err,
+			"--frame-event: '%s' is not one SYSTEM:EVENT, such as drm:drm_vblank_event",
+			event);
+	frames->budget_is_auto = budget && strcmp(budget, "auto") == 0;
+	if (frames->budget_is_auto)
+		budget = NULL;
 	if (budget && units_parse_time(budget, &frames->budget_ns, err) < 0)
 		return error_context(err, "--frame-budget");
 	if (budget && !budget[strspn(budget, "0123456789.")] && frames->budget_ns >= NS_PER_S)

@@ -53,9 +53,11 @@ int command_misuse(const struct command *command, struct error *err, const char 
 /* For the table of a command that analyses recordings. */
 /* clang-format off */
 #define FRAME_OPTIONS(frames) \
-	{ "frame-marker", 0, "REGEX", "Markers that match begin a frame; else vblanks do", \
+	{ "frame-marker", 0, "REGEX", "Markers that match begin a frame; else the best boundary does", \
 	  .value = &(frames).marker }, \
-	{ "frame-budget", 0, "TIME", "A longer frame is late; else the refresh period + 10%", \
+	{ "frame-event", 0, "SYSTEM:EVENT", "This tracepoint begins a frame", \
+	  .value = &(frames).event }, \
+	{ "frame-budget", 0, "TIME", "A longer frame is late; 'auto' goes by the frames around it", \
 	  .value = &(frames).budget }
 /* clang-format on */
 

@@ -13,6 +13,7 @@ void compared_run_deinit(struct compared_run *run)
 
 	for (size_t i = 0; i < ARRAY_SIZE(run->machine); i++)
 		free(run->machine[i]);
+	free(run->frame_boundaries);
 	free(run->loss);
 	free(run->exit_status);
 	free(run->limit_note);

@@ -324,6 +324,26 @@ static const char *flaw_of(const struct comparison *c, const struct finding *fin
 	return NULL;
 }
 
+/* Frames between different boundaries are different things, so no change in them means anything. */
+static bool mixes_boundaries(const struct comparison *c, const struct finding *finding)
+{
+	const char *first = NULL;
+
+	if (finding->role != ROLE_GATE || strncmp(finding->metric->name, "frame.", 6) != 0 ||
+	    c->policy->allowed[CONCERN_FRAME_RULE])
+		return false;
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		for (size_t i = 0; i < c->runs[side].count; i++) {
+			const char *boundaries = c->runs[side].items[i].frame_boundaries;
+
+			if (first && boundaries && strcmp(first, boundaries) != 0)
+				return true;
+			first = first ? first : boundaries;
+		}
+	}
+	return false;
+}
+
 int comparison_judge(struct comparison *c, struct error *err)
 {
 	size_t judged = 0;
@@ -344,6 +364,11 @@ int comparison_judge(struct comparison *c, struct error *err)
 		if (finding->role != ROLE_INFORMATION) {
 			finding->flaw = flaw_of(c, finding);
 			judges_gpu |= needs_gpu_events(finding->metric);
+		}
+		if (mixes_boundaries(c, finding)) {
+			finding->flaw =
+				"The runs' frames have different boundaries, which can explain any change";
+			finding->outcome = OUTCOME_INCONCLUSIVE;
 		}
 		if (finding->missing || finding->flaw)
 			finding->outcome = MAX(finding->outcome, OUTCOME_INCONCLUSIVE);

@@ -14,12 +14,18 @@ static const char *const side_names[SIDE_COUNT] = { "base", "new" };
 
 /* Events lost before the window do not touch the metrics, which are taken inside it. */
 static const char run_sql[] =
+	"WITH rules AS (SELECT CASE WHEN marker IS NOT NULL THEN 'markers ' || quote(marker)"
+	"  WHEN boundary = 'event' THEN 'events ' || event"
+	"  WHEN boundary = 'marker' THEN 'calls of fenceline_frame()' ELSE boundary || 's' END"
+	"  || iif(count(*) OVER () > 1, coalesce(' for ' || process, ''), '') AS cut,"
+	" CASE budget_from WHEN 'option' THEN ' with a budget of ' || (budget_ns / 1e6) || ' ms'"
+	"  WHEN 'refresh' THEN ' at ' || CAST(round(1e9 / refresh_ns) AS INTEGER) || ' Hz'"
+	"  WHEN 'auto' THEN ' with the budget auto' ELSE '' END AS budget"
+	" FROM frame_rules WHERE run_id = %lld ORDER BY boundary) "
 	"SELECT uuid, coalesce(name, uuid), started_at,"
 	" gpu, kernel, cpu_model, governor,"
-	" (SELECT iif(marker IS NULL, 'vblanks', 'markers ' || quote(marker)) || CASE budget_from"
-	"   WHEN 'option' THEN ' with a budget of ' || (budget_ns / 1e6) || ' ms'"
-	"   WHEN 'refresh' THEN ' at ' || CAST(round(1e9 / refresh_ns) AS INTEGER) || ' Hz' ELSE '' END"
-	"  FROM frame_rules WHERE run_id = runs.run_id),"
+	" (SELECT group_concat(cut || budget, ' and ') FROM rules),"
+	" (SELECT group_concat(cut, ' and ') FROM rules),"
 	" CASE WHEN damaged THEN 'is damaged or cut off'"
 	"  WHEN covered_from_ns > window_from_ns THEN 'lost events inside its window'"
 	"  ELSE (SELECT 'lost samples of ' || source FROM gaps WHERE run_id = runs.run_id"
@@ -35,7 +41,7 @@ static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t ru
 		   struct error *err)
 {
 	AUTO_STATEMENT sqlite3_stmt *row =
-		sql_prepare(db, err, run_sql, policy_judges_spans(c->policy), run_id);
+		sql_prepare(db, err, run_sql, run_id, policy_judges_spans(c->policy), run_id);
 	struct compared_run *run =
 		row && sql_step(row, err) >= 0 ? ARRAY_PUSH(&c->runs[side], err) : NULL;
 
@@ -50,6 +56,7 @@ static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t ru
 			   &run->machine[CONCERN_CPU],
 			   &run->machine[CONCERN_GOVERNOR],
 			   &run->machine[CONCERN_FRAME_RULE],
+			   &run->frame_boundaries,
 			   &run->loss,
 			   &run->exit_status,
 			   &run->limit_note,

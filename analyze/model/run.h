@@ -20,10 +20,18 @@
 #define SEEN_NAMES 1024
 
 struct frame_options {
-	const char *marker; /* an extended regular expression; NULL to go by vblanks */
-	const char *budget; /* as it was typed */
-	int64_t budget_ns;  /* 0 to go by the refresh period */
+	/* With neither of these two, each process has the best boundary that the run offers. */
+	const char *marker;  /* an extended regular expression */
+	const char *event;   /* SYSTEM:EVENT */
+	const char *budget;  /* as it was typed; NULL for the boundary's default */
+	int64_t budget_ns;   /* 0 unless that is a time */
+	bool budget_is_auto; /* it follows the pace of each frame's neighbours */
 };
+
+static inline bool frame_options_name_boundary(const struct frame_options *options)
+{
+	return options->marker || options->event;
+}
 
 struct run_options {
 	struct frame_options frames;

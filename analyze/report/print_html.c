@@ -148,12 +148,14 @@ static int write_section(struct page *p, const struct section *section, struct e
 	return 0;
 }
 
-/* The SQL function phrase_lateness(cause, culprit), so that a frame is worded as its finding is. */
+/* The SQL function phrase_lateness(cause, culprit, reason), which words a frame as its finding
+ * does. */
 static void phrase_lateness(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
 	AUTO_BUFFER struct buffer phrase = { 0 };
 	struct lateness lateness = { .cause = (const char *)sqlite3_value_text(arguments[0]),
-				     .culprit = (const char *)sqlite3_value_text(arguments[1]) };
+				     .culprit = (const char *)sqlite3_value_text(arguments[1]),
+				     .reason = (const char *)sqlite3_value_text(arguments[2]) };
 
 	(void)count;
 	findings_phrase_lateness(&phrase, &lateness);
@@ -181,7 +183,7 @@ int report_print_html(const json_t *report, sqlite3 *db, FILE *out, struct error
 		.places = json_object(),
 	};
 
-	if (sqlite3_create_function(db, "phrase_lateness", 2, SQLITE_UTF8, NULL, phrase_lateness,
+	if (sqlite3_create_function(db, "phrase_lateness", 3, SQLITE_UTF8, NULL, phrase_lateness,
 				    NULL, NULL) != SQLITE_OK)
 		return sql_error(db, err);
 	if (html_begin(out, name ? name : "Run", print_plain, report, err) < 0)

@@ -38,7 +38,9 @@ static const struct section sections[] = {
 	{ "event_counts", SHAPE_PAIRS,
 	  "SELECT name AS key, count AS value FROM event_counts WHERE run_id = ?1 ORDER BY 2 DESC, 1" },
 	{ "frame_rules", SHAPE_ROWS,
-	  "SELECT boundary, marker, crtc, refresh_ns, budget_ns, budget_from FROM frame_rules WHERE run_id = ?1" },
+	  "SELECT boundary, marker, crtc, refresh_ns, budget_ns, budget_from, event, process, processes"
+	  " FROM frame_rules WHERE run_id = ?1"
+	  " ORDER BY instr('marker event present flip vblank', boundary)" },
 	{ "frames", SHAPE_ROWS, NULL },
 	{ "late_frames", SHAPE_ROWS, NULL },
 	{ "rings", SHAPE_ROWS, NULL },

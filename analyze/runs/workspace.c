@@ -218,7 +218,7 @@ static int add_recordings(struct workspace *w, const struct recordings *recordin
 /* A database keeps its frames as they were found at export. @path is NULL for other inputs. */
 static int warn_of_frames(const char *path, const struct frame_options *asked, struct error *err)
 {
-	if (!path || (!asked->marker && !asked->budget))
+	if (!path || (!frame_options_name_boundary(asked) && !asked->budget))
 		return 0;
 
 	AUTO_DATABASE sqlite3 *db = database_open_for_reading(path, err);
@@ -230,8 +230,9 @@ static int warn_of_frames(const char *path, const struct frame_options *asked, s
 		    sql_prepare(
 			    db, err,
 			    "SELECT count(*) FROM runs LEFT JOIN frame_rules USING (run_id)"
-			    " WHERE marker IS NOT %Q OR iif(budget_from = 'option', budget_ns, 0) != %lld",
-			    asked->marker, asked->budget_ns),
+			    " WHERE marker IS NOT %Q OR iif(budget_from = 'option', budget_ns, 0) != %lld"
+			    " OR event IS NOT %Q OR (%d AND budget_from IS NOT 'auto')",
+			    asked->marker, asked->budget_ns, asked->event, asked->budget_is_auto),
 		    &others, err) < 0)
 		return error_context(err, "%s", path);
 	if (others)

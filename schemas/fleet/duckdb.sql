@@ -469,7 +469,9 @@ CREATE OR REPLACE TEMPORARY VIEW frames AS SELECT run_id, * EXCLUDE (run_id) FRO
 		'queue_ns': 'BIGINT',
 		'idle_ns': 'BIGINT',
 		'gpu_clock_hz': 'BIGINT',
-		'gpu_clock_drop': 'DOUBLE'
+		'gpu_clock_drop': 'DOUBLE',
+		'boundary': 'VARCHAR',
+		'reason': 'VARCHAR'
 	}
 );
 
@@ -483,7 +485,10 @@ CREATE OR REPLACE TEMPORARY VIEW frame_rules AS SELECT run_id, * EXCLUDE (run_id
 		'crtc': 'BIGINT',
 		'refresh_ns': 'BIGINT',
 		'budget_ns': 'BIGINT',
-		'budget_from': 'VARCHAR'
+		'budget_from': 'VARCHAR',
+		'event': 'VARCHAR',
+		'process': 'VARCHAR',
+		'processes': 'BIGINT'
 	}
 );
 
@@ -498,7 +503,8 @@ CREATE OR REPLACE TEMPORARY VIEW frame_causes AS SELECT run_id, * EXCLUDE (run_i
 		'frames': 'BIGINT',
 		'clock_drops': 'BIGINT',
 		'worst_start_ns': 'BIGINT',
-		'worst_ns': 'BIGINT'
+		'worst_ns': 'BIGINT',
+		'reason': 'VARCHAR'
 	}
 );
 

@@ -440,6 +440,8 @@ CREATE OR REPLACE TEMPORARY VIEW frames (
 	`idle_ns` BIGINT,
 	`gpu_clock_hz` BIGINT,
 	`gpu_clock_drop` DOUBLE,
+	`boundary` STRING,
+	`reason` STRING,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'frames.csv.gz', header 'true', enforceSchema 'false',
@@ -453,6 +455,9 @@ CREATE OR REPLACE TEMPORARY VIEW frame_rules (
 	`refresh_ns` BIGINT,
 	`budget_ns` BIGINT,
 	`budget_from` STRING,
+	`event` STRING,
+	`process` STRING,
+	`processes` BIGINT,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'frame_rules.csv.gz', header 'true', enforceSchema 'false',
@@ -467,6 +472,7 @@ CREATE OR REPLACE TEMPORARY VIEW frame_causes (
 	`clock_drops` BIGINT,
 	`worst_start_ns` BIGINT,
 	`worst_ns` BIGINT,
+	`reason` STRING,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'frame_causes.csv.gz', header 'true', enforceSchema 'false',

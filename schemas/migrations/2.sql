@@ -59,6 +59,17 @@ UPDATE spans SET kind = 'marker';
 
 ALTER TABLE vblanks ADD COLUMN scanout_ns /* When scan-out began, on CLOCK_MONOTONIC (ns) */ INTEGER;
 
+ALTER TABLE frames ADD COLUMN boundary /* What it runs between */ TEXT;
+ALTER TABLE frames ADD COLUMN reason /* Refines the cause */ TEXT;
+-- Release 0.1 cut all of a run's frames by one rule.
+UPDATE frames SET boundary = (SELECT boundary FROM frame_rules AS r WHERE r.run_id = frames.run_id);
+
+ALTER TABLE frame_rules ADD COLUMN event /* The tracepoint of --frame-event */ TEXT;
+ALTER TABLE frame_rules ADD COLUMN process /* The process with the most frames by this boundary */ TEXT;
+ALTER TABLE frame_rules ADD COLUMN processes /* How many names have frames by it */ INTEGER;
+
+ALTER TABLE frame_causes ADD COLUMN reason /* As in frames */ TEXT;
+
 CREATE TABLE presents ( -- Each time that a program handed an image to the window system, from --frames.
 	run_id INTEGER NOT NULL, -- The run
 	ts_ns INTEGER, -- When the call began (ns)

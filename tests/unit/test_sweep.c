@@ -40,10 +40,10 @@ static void scene_deinit(struct scene *s)
 	free(s->frames.items);
 }
 
-static void add(struct scene *s, int64_t ts_ns, enum edge_kind kind, enum part part,
+static void add(struct scene *s, int64_t ts_ns, enum edge_kind kind, uint32_t detail,
 		const char *name)
 {
-	struct moment edge = { ts_ns, .kind = kind, .detail = part, .subject = s->game,
+	struct moment edge = { ts_ns, .kind = kind, .detail = detail, .subject = s->game,
 			       .name = name };
 	struct error err;
 
@@ -75,8 +75,8 @@ static void the_example_in_the_header(void **state)
 
 	scene_init(&s);
 	add(&s, 0, EDGE_THREAD, PART_CPU_RUNNING, NULL);
-	add(&s, 0, EDGE_MARKER, 0, NULL);
-	add(&s, 16, EDGE_MARKER, 0, NULL);
+	add(&s, 0, EDGE_BOUNDARY, SERIES_MARKER, NULL);
+	add(&s, 16, EDGE_BOUNDARY, SERIES_MARKER, NULL);
 	add_part(&s, PART_QUEUE, 4, 12, NULL);
 	add_part(&s, PART_GPU_CONTENTION, 5, 9, "encoder");
 	add_part(&s, PART_GPU, 9, 12, NULL);
@@ -93,11 +93,11 @@ static void an_edge_that_comes_late_marks_the_frame(void **state)
 	AUTO(scene_deinit) struct scene s;
 
 	scene_init(&s);
-	add(&s, 0, EDGE_MARKER, 0, NULL);
+	add(&s, 0, EDGE_BOUNDARY, SERIES_MARKER, NULL);
 	add(&s, 8, EDGE_THREAD, PART_CPU_RUNNING, NULL);
 	flush(&s);
 	add_part(&s, PART_QUEUE, 4, 12, NULL);
-	add(&s, 16, EDGE_MARKER, 0, NULL);
+	add(&s, 16, EDGE_BOUNDARY, SERIES_MARKER, NULL);
 	flush(&s);
 	assert_true(sweep_missed_edge(&s.frames.items[0]));
 }
@@ -111,7 +111,7 @@ static void overlapping_jobs_count_once_and_the_parts_add_up(void **state)
 
 	scene_init(&s);
 	for (int64_t ts_ns = 0; ts_ns <= 1000; ts_ns += 50)
-		add(&s, ts_ns, EDGE_MARKER, 0, NULL);
+		add(&s, ts_ns, EDGE_BOUNDARY, SERIES_MARKER, NULL);
 	for (int job = 0; job < 60; job++) {
 		int64_t submit = (int64_t)random_below(&random, 1000);
 		int64_t start = submit + (int64_t)random_below(&random, 20);

@@ -221,6 +221,8 @@ static void put_frame(struct perfetto_sink *p, struct perfetto_event event)
 
 	if (known(frame->late) <= 0)
 		event.name = known(frame->suspect) > 0 ? "frame (suspect)" : "frame";
+	else if (frame->reason.kind == VALUE_TEXT)
+		event.name = EVENT_NAME(p, "late: %s (%s)", cause, frame->reason.text);
 	else if (frame->culprit.kind == VALUE_TEXT)
 		event.name = EVENT_NAME(p, "late: %s (%s)", cause, frame->culprit.text);
 	else

@@ -18,6 +18,7 @@ json_t *findings_build(const json_t *report, struct error *err);
 struct lateness {
 	const char *cause;
 	const char *culprit;
+	const char *reason;
 };
 
 /* Appends the words that complete "the frame was late ...". */

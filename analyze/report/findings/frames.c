@@ -1,6 +1,7 @@
 /* Which frames were late and why, and the rule by which the run was cut into frames. */
 #include "analyze/report/findings/finder.h"
 #include "analyze/report/findings/findings.h"
+#include "format/log/record.h"
 
 #define MAX_LATE_CAUSES 6
 
@@ -19,9 +20,24 @@ void findings_phrase_lateness(struct buffer *out, const struct lateness *latenes
 		{ "unknown", "for a cause that the data cannot tell",
 		  "for a cause that the data cannot tell, while sharing the GPU with ", "" },
 	};
+	static const struct {
+		const char *reason, *phrase;
+	} reasons[] = {
+		{ "shader_compile", "from compiling shaders" },
+		{ "allocation", "from allocating graphics memory" },
+		{ "gpu_wait", "waiting for the GPU, with nothing to show whose work it was doing" },
+		{ "display_wait", "waiting for the window system to free or show an image" },
+		{ "present", "inside the call that presents" },
+	};
 	const char *cause = lateness->cause ? lateness->cause : "unknown";
 	size_t i = 0;
 
+	for (size_t k = 0; lateness->reason && k < ARRAY_SIZE(reasons); k++) {
+		if (strcmp(reasons[k].reason, lateness->reason) == 0) {
+			buffer_printf(out, "%s", reasons[k].phrase);
+			return;
+		}
+	}
 	while (i < ARRAY_SIZE(phrases) && strcmp(phrases[i].cause, cause) != 0)
 		i++;
 	if (i == ARRAY_SIZE(phrases))
@@ -35,7 +51,8 @@ void findings_phrase_lateness(struct buffer *out, const struct lateness *latenes
 
 static void put_late_frames(struct finder *f, const json_t *late)
 {
-	struct lateness lateness = { report_text(late, "cause"), report_text(late, "culprit") };
+	struct lateness lateness = { report_text(late, "cause"), report_text(late, "culprit"),
+				     report_text(late, "reason") };
 	struct subject worst = { .type = SUBJECT_FRAME,
 				 .offset_ns = finder_offset_ns(f, late, "worst_start_ns"),
 				 .duration_ns = report_integer(late, "worst_ns"),
@@ -109,48 +126,115 @@ static const json_t *frame_rule(const struct finder *f)
 	return json_array_get(finder_section(f, "frame_rules"), 0);
 }
 
-static void find_frame_rule(struct finder *f)
+static void say_boundary(struct finder *f, const json_t *rule)
 {
-	const json_t *rule = frame_rule(f);
-	const char *marker = report_text(rule, "marker");
+	const char *marker = report_text(rule, "marker"), *event = report_text(rule, "event");
+	long long crtc = report_integer(rule, "crtc");
+
+	if (marker)
+		finder_say(f, "markers that match \"%s\"", report_clip(marker).text);
+	else if (event)
+		finder_say(f, "%s events", report_clip(event).text);
+	else if (report_text_is(rule, "boundary", "marker"))
+		finder_say(f, "calls of fenceline_frame()");
+	else if (report_text_is(rule, "boundary", "present"))
+		finder_say(f, "presents");
+	else if (report_text_is(rule, "boundary", "flip"))
+		finder_say(f, "the page flips of crtc %lld", crtc);
+	else
+		finder_say(f, "the vblanks of crtc %lld that show new work", crtc);
+}
+
+static void say_budget(struct finder *f, const json_t *rule)
+{
 	int64_t budget_ns = report_integer(rule, "budget_ns");
 
-	if (!rule)
-		return;
-	if (marker)
-		finder_say(f, "Frames run between markers that match \"%s\"",
-			   report_clip(marker).text);
-	else
-		finder_say(f, "Frames run between the vblanks of crtc %lld that show new work",
-			   (long long)report_integer(rule, "crtc"));
-	if (!json_array_size(finder_section(f, "frames")))
-		finder_say(f, ", and none was found");
-
-	if (budget_ns == UNKNOWN)
+	if (report_text_is(rule, "budget_from", "auto"))
+		finder_say(
+			f,
+			"One is late at over 1.5 times the median of those around it, and 4 ms more.");
+	else if (budget_ns == UNKNOWN)
 		finder_say(f,
-			   ". There are no vblanks to take a budget from, so give --frame-budget.");
+			   "There are no vblanks to take a budget from, so give --frame-budget.");
 	else if (report_text_is(rule, "budget_from", "refresh"))
-		finder_say(f, ". The budget is %s (refresh period + 10%%).",
+		finder_say(f, "The budget is %s (refresh period + 10%%).",
 			   units_time(budget_ns).text);
 	else
-		finder_say(f, ". The budget is %s.", units_time(budget_ns).text);
+		finder_say(f, "The budget is %s.", units_time(budget_ns).text);
+}
+
+static bool has_frames(const struct finder *f)
+{
+	return json_array_size(finder_section(f, "frames"));
+}
+
+/* With several rules, each says whose frames it cut. */
+static void find_frame_rules(struct finder *f)
+{
+	const json_t *rules = finder_section(f, "frame_rules");
+	json_t *rule;
+	size_t i;
+
+	json_array_foreach(rules, i, rule) {
+		int64_t others = report_integer(rule, "processes") - 1;
+
+		finder_say(f, "Frames ");
+		if (json_array_size(rules) > 1)
+			finder_say(f, "of %s ", finder_process(rule, "process").text);
+		if (json_array_size(rules) > 1 && others > 0)
+			finder_say(f, "and %s ", finder_count(others, "other", "others").text);
+		finder_say(f, "run between ");
+		say_boundary(f, rule);
+		finder_say(f, "%s. ", has_frames(f) ? "" : ", and none was found");
+		say_budget(f, rule);
+		finder_put(f, TONE_PLAIN, NULL);
+	}
+}
+
+/* Under a fixed budget, a program that is slow throughout is late without stuttering. */
+static void find_stutters(struct finder *f)
+{
+	int64_t stutters = report_integer(f->totals, "frame.stutters");
+
+	if (stutters <= 0 || stutters <= report_integer(f->totals, "frame.late"))
+		return;
+	finder_say(f, "%s far longer than those around; --frame-budget auto shows why.",
+		   finder_count(stutters, "frame took", "frames took").text);
 	finder_put(f, TONE_PLAIN, NULL);
 }
 
 static void find_no_frame_rule(struct finder *f)
 {
-	if (frame_rule(f))
+	const json_t *rule = frame_rule(f);
+
+	if (has_frames(f) || report_text(rule, "marker") || report_text(rule, "event"))
 		return;
-	finder_say(
-		f,
-		"No frames could be cut at vblanks; --frame-marker cuts them at a program's markers.");
+	if (finder_note(f, GAP_SOURCE_HOOK))
+		finder_say(
+			f,
+			"There are no frames, although the run was recorded with --frames; see the hook's note.");
+	else
+		finder_say(
+			f,
+			"There are no frames: record with --frames for Vulkan or OpenGL, or cut at markers with --frame-marker.");
 	finder_put(f, TONE_PLAIN, NULL);
+}
+
+static void find_no_frame_events(struct finder *f)
+{
+	const char *event = report_text(frame_rule(f), "event");
+
+	if (!event || has_frames(f))
+		return;
+	finder_say(f, "No process has two %s events; 'fenceline-record -t' records a tracepoint.",
+		   report_clip(event).text);
+	finder_put(f, TONE_DOUBT, NULL);
 }
 
 static void find_no_markers(struct finder *f)
 {
 	/* The kernel's name for the event that a write to trace_marker causes is `print`. */
-	if (!report_text(frame_rule(f), "marker") ||
+	if (!report_text(frame_rule(f), "marker") || has_frames(f) ||
 	    report_integer(finder_section(f, "event_counts"), "print") > 0)
 		return;
 	finder_say(f, "The run has no markers; 'fenceline-record --check' says what they need.");
@@ -160,8 +244,10 @@ static void find_no_markers(struct finder *f)
 const struct finding_kind frame_findings[] = {
 	{ "late_frames", "Late", find_late_frames },
 	{ "no_late_frames", "Frames", find_no_late_frames },
-	{ "frame_rule", "Frames", find_frame_rule },
+	{ "stutters", "Frames", find_stutters },
+	{ "frame_rule", "Frames", find_frame_rules },
 	{ "no_frame_rule", "Frames", find_no_frame_rule },
 	{ "no_markers", "Frames", find_no_markers },
+	{ "no_frame_events", "Frames", find_no_frame_events },
 	{ 0 },
 };

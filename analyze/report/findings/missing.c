@@ -113,7 +113,7 @@ static void find_pauses(struct finder *f)
 			continue;
 		finder_say(
 			f,
-			"%s had %s between frames, left out because vblanks do not tell rest from a hitch; --frame-marker does.",
+			"%s had %s between frames, left out because a display does not tell rest from a hitch; --frames or --frame-marker does.",
 			finder_process(row, "process").text,
 			finder_count(pauses, "pause", "pauses").text);
 		finder_put(f, TONE_DOUBT, NULL);

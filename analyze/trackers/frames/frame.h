@@ -1,22 +1,72 @@
 /*
  * Frames pass through these steps, a file each:
  *
- *   frames.c    turns markers, vblanks, jobs and context switches into edges: moments at which
- *               something about a process changes
- *   holders.c   remembers for it who had each CPU
- *   sweep.c     gets the edges back in time order from the model, and splits each frame's time
- *               into parts
- *   diagnosis.c at the end of the run, knows the budget and the usual frame, and puts the rows
- *   totals.c    sums frames up into metrics, with bounds for those in doubt
+ *   boundaries.c  turns markers, events, presents, flips and vblanks into edges: moments at which
+ *                 something about a process changes. swapchains.c sorts presents into windows
+ *   work.c        does the same with jobs, submissions and graphics calls
+ *   watch.c       and with context switches. holders.c remembers for it who had each CPU
+ *   sweep.c       gets the edges back in time order from the model, cuts every series of frames
+ *                 that a process has, and splits each frame's time into parts
+ *   store.c       keeps the frames, each with the pace of its neighbours from pace.c
+ *   rules.c       at the end of the run, chooses each process's series, and says what is late
+ *   cause.c       says why
+ *   totals.c      sums frames up into metrics, with bounds for those in doubt
+ *   diagnosis.c   takes the stored frames through those three, and puts the rows
  *
  * Names are interned, so they compare by address; NULL is unknown.
  */
 #pragma once
 
 #include "analyze/model/run.h"
+#include "analyze/trackers/frames/pace.h"
 
-/* Each display has a series of frames. Markers make the only one. */
-#define MAX_SERIES 32
+/* What a frame runs between, from the worst guide to the best. */
+enum boundary {
+	BOUNDARY_VBLANK,
+	BOUNDARY_FLIP,
+	BOUNDARY_PRESENT,
+	BOUNDARY_EVENT,
+	BOUNDARY_MARKER,
+	BOUNDARY_COUNT,
+};
+
+#define MAX_VBLANK_SERIES 32
+#define MAX_FLIP_SERIES 16
+#define MAX_WINDOWS 14
+
+/* A process has a series of frames for each display or window, in the order of the boundaries. */
+enum {
+	SERIES_VBLANK,
+	SERIES_FLIP = SERIES_VBLANK + MAX_VBLANK_SERIES,
+	SERIES_PRESENT = SERIES_FLIP + MAX_FLIP_SERIES,
+	SERIES_EVENT = SERIES_PRESENT + MAX_WINDOWS,
+	SERIES_MARKER,
+	SERIES_COUNT,
+};
+
+/* A bit for each series. */
+typedef uint64_t series_set;
+_Static_assert(SERIES_COUNT <= 64, "a series_set has too few bits");
+
+#define SERIES_BIT(series) ((series_set)1 << (series))
+#define series_for_each(set, variable) \
+	for (series_set left_ = (set); \
+	     left_ && ((variable) = (unsigned)__builtin_ctzll(left_), true); left_ &= left_ - 1)
+
+static inline enum boundary series_boundary(unsigned series)
+{
+	if (series < SERIES_PRESENT)
+		return series < SERIES_FLIP ? BOUNDARY_VBLANK : BOUNDARY_FLIP;
+	if (series < SERIES_EVENT)
+		return BOUNDARY_PRESENT;
+	return series == SERIES_EVENT ? BOUNDARY_EVENT : BOUNDARY_MARKER;
+}
+
+/* A display's boundaries do not tell when a frame's work began, or whether there was any. */
+static inline bool series_is_of_display(unsigned series)
+{
+	return series < SERIES_PRESENT;
+}
 
 /* Every moment of a frame is in exactly one: the first of these that is true of its process. */
 enum part {
@@ -37,6 +87,23 @@ enum part {
 /* Only the parts before this can be someone else's fault. */
 #define BLAMED_PARTS (PART_CPU_WAITING + 1)
 
+/* The graphics calls that can hold a frame up. They overlap its parts. */
+enum stall {
+	/* The frame's thread is in the call. If it is in several, the first counts. */
+	STALL_COMPILE,
+	STALL_ALLOCATE,
+	STALL_GPU_WAIT,
+	STALL_DISPLAY_WAIT,
+	STALL_PRESENT,
+	/* Another thread is, and the frame's thread may or may not be waiting for it. */
+	STALL_OTHER_COMPILE,
+	STALL_OTHER_ALLOCATE,
+	STALL_COUNT,
+};
+
+#define OWN_STALLS STALL_OTHER_COMPILE
+#define OTHER_STALLS (STALL_COUNT - OWN_STALLS)
+
 enum cause {
 	CAUSE_CPU,
 	CAUSE_CPU_CONTENTION,
@@ -53,16 +120,19 @@ const char *frame_cause_name(enum cause cause);
 struct frame_process;
 
 struct frame {
-	const struct frame_process *owner;
+	struct frame_process *owner;
 	int64_t pid;
 	const char *process;
 	unsigned series;
 	bool suspect;	/* events may be missing, and with them a boundary */
-	bool unsure;	/* a job's times are in doubt */
-	bool is_pause;	/* between vblanks, it may be a time with nothing to draw, or several frames
-			 */
+	bool unsure;	/* its parts are in doubt, but its duration is not */
+	bool is_pause;	/* on a display, it may be a time with nothing to draw, or several frames */
 	bool has_sched; /* context switches were being recorded */
-	int64_t vblanks; /* how many refresh periods it lasted; between vblanks only */
+	bool is_elapsed; /* its GPU time is from timestamps, which do not show whom it waited for */
+	bool has_calls;	 /* the hook was in its process, so stalls_ns means something */
+	bool is_background[OTHER_STALLS]; /* such calls went on through a far shorter frame before
+					     it */
+	int64_t vblanks; /* how many refresh periods it lasted; on a display only */
 	int64_t submissions;
 	int64_t start_ns;
 	int64_t duration_ns;
@@ -72,4 +142,18 @@ struct frame {
 	int64_t shared_ns; /* of PART_GPU, how much that part's culprit may have taken */
 	const char *culprits[BLAMED_PARTS];
 	int64_t gpu_clock_hz;
+	int64_t stalls_ns[STALL_COUNT];
+	int64_t after_stall_ns[OTHER_STALLS]; /* from the end of the last such call to the frame's
+					       */
+	struct pace pace;
 };
+
+/* The time for which a job of the process was under way. */
+static inline int64_t frame_busy_ns(const struct frame *frame)
+{
+	int64_t busy_ns = 0;
+
+	for (enum part part = 0; part < JOB_PARTS; part++)
+		busy_ns += frame->parts_ns[part];
+	return busy_ns;
+}

@@ -23,9 +23,20 @@ enum edge_kind {
 	EDGE_LEAVE,
 	EDGE_SHARE_BEGIN, /* these two have an enum sharing in place of the part */
 	EDGE_SHARE_END,
-	EDGE_DOUBT,  /* a suspect job begins or ends */
+	EDGE_DOUBT, /* a suspect job begins or ends */
+	/* These three stand in for jobs in a process that has none with execution times. */
+	EDGE_SUBMISSION_ENTER, /* a name says with whom it shared the GPU */
+	EDGE_SUBMISSION_LEAVE,
+	EDGE_SUBMISSION_UNTIMED,
 	EDGE_THREAD, /* the process's thread is now in this part */
-	EDGE_MARKER,
+	/* These three have an enum stall in place of the part. */
+	EDGE_STALL_BEGIN,
+	EDGE_STALL_END,
+	EDGE_OTHER_STALL, /* it ends, and its value is its duration */
+	/* These have a series in place of the part. */
+	EDGE_BOUNDARY,	     /* the value of a flip is the display's count of vblanks, or UNKNOWN */
+	EDGE_OTHER_BOUNDARY, /* on another thread than the one whose states count */
+	EDGE_LAST_BOUNDARY,  /* a flip, after which the display shows another process's images */
 	/* These have no process. Their detail is the display's series. */
 	EDGE_VBLANK,
 	EDGE_VBLANK_AFTER_PAUSE, /* the vblanks before it were not all seen */
@@ -43,7 +54,10 @@ enum sharing {
 
 struct open_frame {
 	bool is_open;
-	int64_t first_vblank; /* by the count in struct sweep */
+	bool is_of_other_thread;
+	int64_t first_vblank;	   /* by the count in struct sweep, or for a flip the display's */
+	int64_t previous_start_ns; /* of the frame before */
+	int64_t stalled_until_ns[OTHER_STALLS];
 	struct frame frame;
 	int64_t unsubmitted_ns[PART_COUNT]; /* CPU parts, until a submission follows them */
 	int64_t awake_waiting_ns; /* of their wait for a CPU, that since the thread last slept */
@@ -53,21 +67,42 @@ struct open_frame {
 	int64_t most_blamed_ns[BLAMED_PARTS];
 };
 
+/* One series of one process. */
+struct series {
+	struct open_frame open;
+	int64_t frames; /* that have ended, without the pauses */
+	int64_t last_duration_ns,
+		last_stalls_ns[OTHER_STALLS]; /* of the frame before the open one */
+	struct pace_window neighbours;
+};
+
 struct frame_process {
 	int64_t pid;
 	const char *name;
 	int64_t tid; /* whose states count */
+	/* As of the latest fact, which is ahead of the sweep. */
+	bool has_boundaries; /* of its own, which vblanks are not */
+	bool has_marks;	     /* from fenceline_frame() */
+	bool has_timed_jobs;
+	bool has_submissions;
+	bool has_calls;
 
 	/* As of now_ns. */
 	int64_t now_ns;
 	int64_t jobs[JOB_PARTS];
 	int64_t sharing[SHARING_COUNT];
+	int64_t submissions[JOB_PARTS];
+	int64_t shared_submissions;
+	int64_t stalls[OWN_STALLS];
+	int64_t stall_count; /* their sum */
 	enum part thread_part;
 	const char *culprits[BLAMED_PARTS];
 	unsigned unshown; /* a bit for each display: a job has ended since its last vblank */
-	struct open_frame *open[MAX_SERIES];
-	unsigned series_end;	   /* above every one in use */
+	struct series *series[SERIES_COUNT];
+	series_set in_use;
 	ARRAY(struct span) missed; /* from late edges to when they came; in order, and apart */
+
+	series_set chosen; /* by rules.c */
 };
 
 struct clock_reading {
@@ -85,12 +120,13 @@ struct sweep {
 
 	int64_t now_ns;
 	bool has_sched;
+	bool holds_all;
 	struct map processes;
 	unsigned displays; /* a bit for each that has had a vblank */
-	ARRAY(struct frame_process *) unshown[MAX_SERIES];
-	int64_t vblanks[MAX_SERIES];
-	int64_t last_interrupt_ns[MAX_SERIES];
-	int64_t paused_ns[MAX_SERIES];
+	ARRAY(struct frame_process *) unshown[MAX_VBLANK_SERIES];
+	int64_t vblanks[MAX_VBLANK_SERIES];
+	int64_t last_interrupt_ns[MAX_VBLANK_SERIES];
+	int64_t paused_ns[MAX_VBLANK_SERIES];
 	ARRAY(struct clock_reading) clocks; /* those that are lower than every later one */
 	int64_t late_boundaries;
 };
@@ -102,6 +138,10 @@ void sweep_deinit(struct sweep *s);
 
 struct frame_process *sweep_obtain_process(struct sweep *s, struct identity who, struct error *err);
 
+/* The process of a thread that the hook or a flip names. Either id may be UNKNOWN. */
+struct frame_process *sweep_obtain_caller(struct sweep *s, int64_t pid, int64_t tid,
+					  struct error *err);
+
 /* Whether an edge from within @frame, or from before it, came too late for it. */
 bool sweep_missed_edge(const struct frame *frame);
 
@@ -110,4 +150,21 @@ static inline int sweep_add(struct sweep *s, struct moment edge, struct error *e
 {
 	edge.listener = s->listener;
 	return reorder_add(&s->run->reorder, edge, err);
+}
+
+/*
+ * The hook's facts can come long after their times, and nothing says when none is outstanding. So
+ * from the first of them on, edges wait for as long as the reordering stage has room.
+ */
+static inline void sweep_hold_all(struct sweep *s)
+{
+	s->holds_all = true;
+	s->run->reorder.held_ns = 1;
+}
+
+/* Edges from @from_ns on wait until the next call. With 0, none does. */
+static inline void sweep_hold(struct sweep *s, int64_t from_ns)
+{
+	if (!s->holds_all)
+		s->run->reorder.held_ns = from_ns;
 }

@@ -13,20 +13,6 @@
 /* Once hidden frames outnumber the sure ones by this many, only the longest is of interest. */
 #define MAX_EXTRA_HIDDEN 64
 
-const char *frame_cause_name(enum cause cause)
-{
-	static const char *const names[CAUSE_COUNT] = {
-		[CAUSE_CPU] = "cpu",
-		[CAUSE_CPU_CONTENTION] = "cpu_contention",
-		[CAUSE_GPU] = "gpu",
-		[CAUSE_GPU_CONTENTION] = "gpu_contention",
-		[CAUSE_DEPENDENCY] = "dependency",
-		[CAUSE_UNKNOWN] = "unknown",
-	};
-
-	return names[cause];
-}
-
 void totals_deinit(struct totals *t)
 {
 	distribution_deinit(&t->durations);
@@ -60,9 +46,12 @@ static void add_causes(struct totals *t, const struct frame *frame,
 }
 
 int totals_add(struct totals *t, struct distribution_pool *pool, const struct frame *frame,
-	       const int64_t causes_ns[CAUSE_COUNT], bool is_late, struct error *err)
+	       const int64_t causes_ns[CAUSE_COUNT], struct timing timing, struct error *err)
 {
-	t->late += is_late;
+	t->late += timing.is_late;
+	t->stutters += timing.is_stutter;
+	t->has_budget |= timing.budget_ns != UNKNOWN;
+	t->has_jobs |= frame->parts_ns[PART_GPU] > 0 && !frame->is_elapsed;
 	t->has_executions |= frame->parts_ns[PART_GPU] > 0;
 	t->has_sched |= frame->has_sched;
 	if (!frame->unsure)
@@ -88,7 +77,7 @@ void totals_rank(struct totals *t, const struct frame *frame)
 }
 
 int totals_leave_out(struct totals *t, struct distribution_pool *pool, const struct frame *frame,
-		     int64_t budget_ns, struct error *err)
+		     struct timing timing, struct error *err)
 {
 	int64_t ns = frame->duration_ns;
 	/* Without a gap every job was seen, and each frame needs one. */
@@ -101,7 +90,9 @@ int totals_leave_out(struct totals *t, struct distribution_pool *pool, const str
 	t->left_out_ns += (double)ns;
 	t->excess_ns += (double)MAX(ns - t->summary.p99, 0);
 	t->hidden += (double)hidden;
-	t->hidden_late += budget_ns > 0 ? (double)MIN((ns - 1) / budget_ns, most) : 0;
+	t->has_budget |= timing.budget_ns != UNKNOWN;
+	t->hidden_late += timing.budget_ns > 0 ? (double)MIN((ns - 1) / timing.budget_ns, most) : 0;
+	t->hidden_stutters += (double)MIN((ns - 1) / pace_budget_ns(frame->pace), most);
 	t->hides_most |= kept < hidden;
 	while (kept--)
 		if (distribution_add(&t->shortest, pool, 0, err) < 0 ||
@@ -194,17 +185,20 @@ static bool is_measured(const struct run *run, const struct totals *t, enum caus
 	case CAUSE_CPU_CONTENTION:
 		return t->has_sched;
 	case CAUSE_DEPENDENCY:
-		return t->has_executions && run->facts.has_dependencies;
+		return t->has_jobs && run->facts.has_dependencies;
+	case CAUSE_GPU_CONTENTION:
+		return t->has_jobs;
 	default:
 		return t->has_executions;
 	}
 }
 
 int totals_put(const struct totals *t, const struct distribution_pool *pool, struct run *run,
-	       struct scope scope, bool has_budget, struct error *err)
+	       struct scope scope, struct error *err)
 {
 	struct output out = { run, scope, t->left_out };
-	double count = (double)t->summary.count, late = (double)t->late;
+	double count = (double)t->summary.count, late = (double)t->late,
+	       stutters = (double)t->stutters;
 	double fewest = count + (double)t->left_out, most = count + t->hidden;
 	double total_ns = t->summary.sum + t->left_out_ns;
 
@@ -213,7 +207,9 @@ int totals_put(const struct totals *t, const struct distribution_pool *pool, str
 	if (put(out, "frame.time.mean", divide(t->summary.sum, count), total_ns / most,
 		total_ns / fewest, "ns", err) < 0 ||
 	    put_percentiles(t, pool, out, err) < 0 || put_rates(t, out, err) < 0 ||
-	    (has_budget &&
+	    put(out, "frame.stutters", stutters, stutters, stutters + t->hidden_stutters, "count",
+		err) < 0 ||
+	    (t->has_budget &&
 	     put(out, "frame.late", late, late, late + t->hidden_late, "count", err) < 0))
 		return -1;
 	out.left_out += t->summary.count - t->split_count;

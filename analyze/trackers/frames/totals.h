@@ -1,16 +1,18 @@
 /* The frames of one scope, and their metrics. Zeroed, there are none. */
 #pragma once
 
-#include "analyze/trackers/frames/frame.h"
+#include "analyze/trackers/frames/rules.h"
 
 struct totals {
 	/* Of the frames whose durations are sure. */
 	struct distribution durations;
 	struct distribution_summary summary;
-	int64_t late;
+	int64_t late, stutters;
+	bool has_budget;
 	int64_t slower_count; /* than the 99th percentile */
 	double slower_ns;
-	bool has_executions, has_sched; /* in some frame, so that such causes can be measured */
+	bool has_executions, has_jobs,
+		has_sched; /* in some frame, so that such causes can be measured */
 
 	/* The time of each cause in the frames whose parts are known, and its bounds in all. */
 	int64_t split_count;
@@ -20,7 +22,7 @@ struct totals {
 	int64_t left_out;
 	double left_out_ns;
 	double excess_ns; /* over the 99th percentile */
-	double hidden, hidden_late;
+	double hidden, hidden_late, hidden_stutters;
 	struct distribution shortest, longest; /* have a value for each hidden frame */
 	bool hides_most;		       /* there were too many for that */
 };
@@ -29,12 +31,12 @@ void totals_deinit(struct totals *t);
 
 /* The first pass takes each sure frame. @causes_ns means nothing if the frame is unsure. */
 int totals_add(struct totals *t, struct distribution_pool *pool, const struct frame *frame,
-	       const int64_t causes_ns[CAUSE_COUNT], bool is_late, struct error *err);
+	       const int64_t causes_ns[CAUSE_COUNT], struct timing timing, struct error *err);
 int totals_summarize(struct totals *t, const struct distribution_pool *pool, struct error *err);
 /* The second pass takes each sure frame again, and each frame that is left out. */
 void totals_rank(struct totals *t, const struct frame *frame);
 int totals_leave_out(struct totals *t, struct distribution_pool *pool, const struct frame *frame,
-		     int64_t budget_ns, struct error *err);
+		     struct timing timing, struct error *err);
 
 int totals_put(const struct totals *t, const struct distribution_pool *pool, struct run *run,
-	       struct scope scope, bool has_budget, struct error *err);
+	       struct scope scope, struct error *err);

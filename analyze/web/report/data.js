@@ -13,7 +13,8 @@
  *   budget_ns: ?number, late: ?number, cause: ?string, culprit: ?string, suspect: number, cpu_ns: ?number,
  *   cpu_running_ns: ?number, cpu_waiting_ns: ?number, cpu_asleep_ns: ?number, gpu_ns: ?number,
  *   dependency_ns: ?number, gpu_contention_ns: ?number, queue_ns: ?number, idle_ns: ?number,
- *   gpu_clock_hz: ?number, gpu_clock_drop: ?number, why_late: ?string}} Frame
+ *   gpu_clock_hz: ?number, gpu_clock_drop: ?number, boundary: ?string, reason: ?string,
+ *   why_late: ?string}} Frame
  * @typedef {{crtc: ?number, seq: ?number, at: number}} Vblank
  * @typedef {{pid: ?number, tid: ?number, at: number, text: ?string}} Marker
  * @typedef {{pid: ?number, tid: ?number, process: ?string, thread: ?string, name: ?string, at: number,
@@ -27,10 +28,11 @@
 
 /**
  * As much of `report --json` as the page uses.
- * @typedef {{process: string, frames: number, late: ?number, p50_ns: number, p99_ns: number, max_ns: number,
+ * @typedef {{process: ?string, frames: number, late: ?number, p50_ns: number, p99_ns: number, max_ns: number,
  *   fps: ?number, fps_low1: ?number, left_out: ?number, frames_low: ?number, frames_high: ?number, late_low: ?number,
  *   late_high: ?number, p50_low_ns: ?number, p50_high_ns: ?number, p99_low_ns: ?number, p99_high_ns: ?number,
- *   fps_low: ?number, fps_high: ?number, fps_low1_low: ?number, fps_low1_high: ?number}} FrameSummary
+ *   fps_low: ?number, fps_high: ?number, fps_low1_low: ?number, fps_low1_high: ?number,
+ *   stutters: ?number, stutters_low: ?number, stutters_high: ?number}} FrameSummary
  * @typedef {{type: string, offset_ns: ?number, duration_ns: ?number, job_id: ?number, process: ?string,
  *   blocked_by: ?string}} Reference It describes what a finding is about.
  * @typedef {{kind: string, topic: string, tone: string, text: string, subject: ?Reference}} Finding

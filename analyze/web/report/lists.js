@@ -55,7 +55,7 @@ function worstView(run, timeline) {
       { heading: "At", cell: (frame) => button(formatMoment(frame.at), () => timeline.jump(frameSubject(frame))) },
       { heading: "Process", cell: (frame) => frame.process },
       figure("Duration", (frame) => formatTime(frame.duration_ns)),
-      { heading: "Cause, if late", cell: (frame) => frame.cause },
+      { heading: "Cause, if late", cell: (frame) => (frame.reason ? `${frame.cause}: ${frame.reason}` : frame.cause) },
       { heading: "Culprit", cell: (frame) => frame.culprit },
     ]),
     list("worst-jobs", "Slowest jobs", jobs.slice(0, WORST_COUNT), [
@@ -76,6 +76,8 @@ function totalsView(report) {
       { heading: "Process", cell: (row) => row.process },
       figure("Frames", (row) => bounded(formatCount, row.frames, row.frames_low, row.frames_high, row.left_out)),
       figure("Late", (row) => bounded(formatCount, row.late, row.late_low, row.late_high, row.left_out)),
+      figure("Stutters", (row) =>
+        bounded(formatCount, row.stutters, row.stutters_low, row.stutters_high, row.left_out)),
       figure("p50", (row) => bounded(formatTime, row.p50_ns, row.p50_low_ns, row.p50_high_ns, row.left_out)),
       figure("p99", (row) => bounded(formatTime, row.p99_ns, row.p99_low_ns, row.p99_high_ns, row.left_out)),
       figure("fps", (row) => bounded(formatRate, row.fps, row.fps_low, row.fps_high, row.left_out)),

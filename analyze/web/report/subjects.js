@@ -95,6 +95,7 @@ function frameSubject(frame) {
     facts: [
       ["Began at", formatMoment(frame.at)],
       ["Duration", formatTime(frame.duration_ns)],
+      ["Boundary", frame.boundary],
       ["Budget", knownTime(frame.budget_ns)],
       ["Late", frame.why_late],
       ["Suspect", !!frame.suspect && "events may be missing from it"],
