@@ -30,12 +30,15 @@ pack() {
 	tree=$work/debian/$1
 	BUILD=$BUILD/deb DESTDIR=$tree PREFIX=/usr sh .packaging/install.sh install "$2"
 	strip --remove-section=.comment --remove-section=.note "$tree/usr/bin/$1"
+	find "$tree" -type f -name '*.so' -exec strip --strip-unneeded --remove-section=.comment {} +
 	gzip -9n "$tree/usr/share/man/man1/$1.1"
 	install -D -m 644 .packaging/debian/copyright "$tree/usr/share/doc/$1/copyright"
 	gzip -9n <"$work/debian/changelog" >"$tree/usr/share/doc/$1/changelog.gz"
 	mkdir "$tree/DEBIAN"
 	(cd "$tree" && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
-	(cd "$work" && dpkg-shlibdeps -T"$1.vars" "debian/$1/usr/bin/$1" &&
+	# The 32-bit hook adds no dependency: a program that loads it has brought the C library.
+	(cd "$work" && find "debian/$1" -type f \( -path '*/bin/*' -o -name '*.so' \) ! -path '*/i686/*' \
+		-exec dpkg-shlibdeps -T"$1.vars" {} + &&
 		dpkg-gencontrol -p"$1" -T"$1.vars" -P"debian/$1")
 	package=$BUILD/$1_${VERSION}_$(dpkg --print-architecture).deb
 	dpkg-deb --root-owner-group --build "$tree" "$package" >/dev/null

@@ -24,8 +24,23 @@ program_files() {
 	echo "data .packaging/completions/$1.fish share/fish/vendor_completions.d/$1.fish"
 }
 
+# The manifests stay out of the folders that the Vulkan loader searches: --frames names theirs.
+hook_files() {
+	hook=libfenceline-hook.so
+	layers=vulkan/implicit_layer.d
+	for file in $hook $layers/fenceline.json; do
+		echo "data $BUILD/hook/$file lib/fenceline/$file"
+	done
+	# A build without a 32-bit compiler lacks these.
+	for file in i686/$hook x86_64/$hook haswell/$hook xeon_phi/$hook $layers/fenceline-32.json; do
+		echo "optional $BUILD/hook/$file lib/fenceline/$file"
+	done
+	echo "data record/hook/fenceline.h include/fenceline.h"
+}
+
 recorder_files() {
 	program_files fenceline-record
+	hook_files
 	echo "data .packaging/fenceline-record.service lib/systemd/system/fenceline-record.service"
 }
 
@@ -42,6 +57,16 @@ analyzer_files() {
 }
 
 install_file() {
+	if [ "$1" = optional ]; then
+		if [ -L "$2" ]; then
+			set -- link "$(readlink "$2")" "$3"
+		elif [ -e "$2" ]; then
+			set -- data "$2" "$3"
+		else
+			remove_file "$@" # that of an earlier installation would not match the recorder
+			return
+		fi
+	fi
 	mkdir -p "${3%/*}" && case $1 in
 	program) install -m 755 "$2" "$3" ;;
 	data) install -m 644 "$2" "$3" ;;

@@ -14,7 +14,7 @@ PACKAGING = BUILD=$(BUILD) VERSION=$(VERSION) sh .packaging
 install: all
 	@$(PACKAGING)/install.sh install recorder analyzer
 
-install-record: $(BUILD)/fenceline-record
+install-record: $(BUILD)/fenceline-record hook
 	@$(PACKAGING)/install.sh install recorder
 
 uninstall:
@@ -43,10 +43,15 @@ STATIC_FLAGS = --no-print-directory BUILD=$(BUILD)/$@ PKG_CONFIG='$(PKG_CONFIG) 
 	CPPFLAGS='$(CPPFLAGS) -DLIBPFM_$(if $(filter -lpfm,$(PFM_LIBS)),LINKED,NONE)' \
 	LDFLAGS='$(LDFLAGS) $(STATIC_LDFLAGS)' $(BUILD)/$@/fenceline-record
 
+# The hook cannot be static, so it is built as usual, into the folder beside that file.
+STATIC_HOOK_FLAGS = --no-print-directory BUILD=$(BUILD)/$@ hook
+
 static:
 	@$(MAKE) $(STATIC_FLAGS)
+	@$(MAKE) $(STATIC_HOOK_FLAGS)
 
 static-arm64:
 	@root=$$(.ci/arm64-libraries) && PKG_CONFIG_SYSROOT_DIR=$$root \
 		PKG_CONFIG_LIBDIR=$$root/usr/lib/aarch64-linux-gnu/pkgconfig \
 		$(MAKE) CC=$(ARM64_PREFIX)gcc AR=$(ARM64_PREFIX)ar $(STATIC_FLAGS)
+	@$(MAKE) CC=$(ARM64_PREFIX)gcc CC32= $(STATIC_HOOK_FLAGS)

@@ -59,7 +59,22 @@ class Owner(unittest.TestCase):
     """Holds the directory that all classes share."""
 
 
+def tree_of(folder):
+    return sorted((str(path.relative_to(folder)), path.is_symlink()) for path in folder.rglob("*"))
+
+
 class Route(unittest.TestCase):
+    def check_hook(self, recorder, hook, include=None):
+        """A program that is built with the header reports through the hook that came with the recorder."""
+        work = as_user("mktemp", "-d", "-p", user.home).stdout.strip()
+        source = "#include <fenceline.h>\nint main(void) { fenceline_frame(); fenceline_frame(); return 0; }"
+        as_user("cc", "-I", include or user.home / "origin/record/hook", "-x", "c", "-", input=source, cwd=work)
+        self.assertIn(": 2 frames, ", as_user(recorder, "--frames", "--", "./a.out", cwd=work).stderr)
+        self.assertIn(f"manifest is {hook}/vulkan/", as_user(recorder, "--check").stdout)
+        self.assertEqual(tree_of(hook), tree_of(support.BUILD / "hook"))
+        for manifest in hook.glob("vulkan/*/*.json"):
+            self.assertTrue((manifest.parent / json.loads(manifest.read_text())["layer"]["library_path"]).is_file())
+
     def check_whole_job(self, prefix):
         """The prefix is not on PATH, and the analyzer is called through a link."""
         work = as_user("mktemp", "-d", "-p", user.home).stdout.strip()
@@ -81,6 +96,8 @@ class Route(unittest.TestCase):
         fenceline("compare", "--new", "run.fln", "--budget", "wall.time<=600s", "--html", "gate.html")
         fenceline("compare", "--new", demo, "--budget", "gpu.jobs<=1", status=1)
         self.assertTrue((prefix / "share/doc/fenceline/schemas/compare.schema.json").is_file())
+        self.check_hook(prefix / "bin/fenceline-record", prefix / "lib/fenceline", prefix / "include")
+        self.assertFalse((prefix / "share/vulkan").exists())
 
 
 class FromGit(Route):
@@ -108,6 +125,7 @@ class FromGit(Route):
         self.assertEqual(os.listdir(user.home / "target/bin"), ["fenceline-record"])
         as_user("target/bin/fenceline-record", "-o", "target.fln", "--", "true")
         self.assertIn("make setup", self.refusal)
+        self.check_hook(user.home / "target/bin/fenceline-record", user.home / "target/lib/fenceline")
 
 
 class FromArchive(Route):
@@ -123,6 +141,7 @@ class FromArchive(Route):
             cls.debs = [user.copy(tree / path) for path in paths]
         make(tree, "static", "CC=gcc", STRICT)
         cls.static = user.copy(tree / "build/static/fenceline-record")
+        as_user("cp", "-a", tree / "build/static/hook", user.home)
         # The commands that docs/licences.md gives for passing on objects, and for linking them again.
         pack, cls.relink = re.findall(r"(?s)```sh\n(.*?)```", (tree / "docs/licences.md").read_text())[:2]
         as_user("sh", "-ec", pack, cwd=tree)
@@ -158,6 +177,9 @@ class FromArchive(Route):
         self.assertNotIn("INTERP", as_user("readelf", "--segments", self.static).stdout)
         as_user(self.static, "-o", "static.fln", "--", "true")
         as_user("stage/opt/fenceline/bin/fenceline", "verify", "static.fln")
+
+    def test_the_static_recorder_finds_the_hook_beside_it(self):
+        self.check_hook(self.static, user.home / "hook")
 
     def test_the_static_recorder_can_be_linked_again(self):
         work = as_user("mktemp", "-d", "-p", user.home).stdout.strip()
