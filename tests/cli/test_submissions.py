@@ -98,8 +98,9 @@ class RealGpu(unittest.TestCase):
             rows = support.rows(f"SELECT elapsed_ns, shared_with FROM gpu_submissions WHERE process = '{process}' "
                                 "ORDER BY submit_ns", self.log)
             self.assertEqual(len(rows), len(jobs))
+            since_ns = self.jobs[other][0]["submit_ns"]
             inflated = [name for (elapsed, name), job in zip(rows, jobs)
-                        if elapsed > shader_ns(job) + 100_000 and job["stamp_end_ns"] > self.jobs[other][0]["submit_ns"]]
+                        if elapsed > shader_ns(job) + 100_000 and job["stamp_end_ns"] > since_ns]
             self.assertEqual(set(inflated), {other})
             _, _, low, high = metric(self.log, "gpu.elapsed.total", process)
             self.assertTrue(low <= sum(map(shader_ns, jobs)) <= high)
@@ -168,6 +169,12 @@ class Evidence(unittest.TestCase):
                                       [record for record in recorded if logfile.NUMBERS[record["type"]] >= 32] + added))
         self.assertEqual(support.rows("SELECT shared_with FROM gpu_submissions ORDER BY submit_ns", log),
                          [(job["process"],), (None,)])
+
+    def test_thousands_of_turns_a_second_are_no_overlap(self):
+        starts = range(1000 * MS, 5000 * MS, 100_000)
+        log = save(self, [submission_ns((GAME, HOG)[turn % 2], turn, start, start, start + 90_000)[1]
+                          for turn, start in enumerate(starts)])
+        self.assertEqual((metric(log, "gpu.submissions")[0], metric(log, "gpu.shared")[0]), (20_000, 0))
 
     def test_overlaps_agree_with_a_search_of_all_pairs(self):
         draw, spans = random.Random(1), {}

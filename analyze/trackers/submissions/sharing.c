@@ -18,8 +18,10 @@
 #define NEAR_NS (50 * NS_PER_MS)
 /* Past this, the user that has been idle for longest is forgotten. */
 #define MAX_USERS 2048
-/* Past this, a user's older spans are joined, which can only add to what counts as shared. */
-#define MAX_SPANS 16384
+/* Past this, the older half of a user's spans is forgotten. */
+#define MAX_SPANS 524288
+/* Spans come nearly in order. One that belongs further back than this is forgotten. */
+#define MAX_DISORDER 4096
 #define MAX_TOTALS 65536
 
 /* Of several other processes, the one with the best evidence is named. */
@@ -126,15 +128,15 @@ static size_t first_after(const struct gpu_user *user, int64_t ts_ns)
 }
 
 /* Frees at least half of a full array, or else lets it grow. */
-static void make_room(struct gpu_user *user, int64_t horizon_ns)
+static void make_room(struct sharing *s, struct gpu_user *user)
 {
 	struct span *spans = user->spans.items;
-	size_t half = user->spans.count / 2, past = first_after(user, horizon_ns);
+	size_t half = user->spans.count / 2, past = first_after(user, s->horizon_ns);
 	size_t first = past > half ? past - 1 : 0;
 
 	if (!first && user->spans.count >= MAX_SPANS) {
 		first = half;
-		spans[first].from_ns = spans[0].from_ns;
+		s->has_forgotten = true;
 	}
 	if (!first)
 		return;
@@ -149,13 +151,18 @@ static int add_span(struct sharing *s, struct user_key key, struct span span, st
 	if (!user)
 		return -1;
 	if (user->spans.count == user->spans.capacity)
-		make_room(user, s->horizon_ns);
+		make_room(s, user);
 
 	size_t count = user->spans.count;
 	size_t first =
 		last_seen_ns(user) < span.from_ns ? count : first_after(user, span.from_ns - 1);
 	size_t end = first;
 
+	if (count - first > MAX_DISORDER &&
+	    user->spans.items[count - MAX_DISORDER].from_ns > span.to_ns) {
+		s->has_forgotten = true;
+		return 0;
+	}
 	if (!ARRAY_PUSH(&user->spans, err))
 		return -1;
 

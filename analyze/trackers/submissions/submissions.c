@@ -121,6 +121,7 @@ static int advance(struct submissions *t, struct error *err)
 	if (s->is_published) {
 		AUTO_FREE struct submission *written = heap_pop(&t->waiting);
 
+		t->sharing.horizon_ns = MAX(t->sharing.horizon_ns, written->fact.done_ns);
 		return put_row(t, written, company, err);
 	}
 	s->is_published = true;
@@ -189,7 +190,7 @@ static int submissions_tick(void *tracker, int64_t now_ns, struct error *err)
 	while (heap_top_time(&t->waiting) < now_ns)
 		if (advance(t, err) < 0)
 			return -1;
-	t->sharing.horizon_ns = now_ns - 2 * ROW_DELAY_NS;
+	t->sharing.horizon_ns = MAX(t->sharing.horizon_ns, now_ns - ROW_DELAY_NS - TICK_NS);
 	return 0;
 }
 
