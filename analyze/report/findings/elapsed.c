@@ -18,7 +18,7 @@ static void find_elapsed(struct finder *f)
 		   finder_count(timed, "submission", "submissions").text,
 		   finder_process(most, "process").text);
 	if (report_integer(f->totals, "gpu.shared") <= 0)
-		finder_say(f, " No other process is known to have been on that GPU.");
+		finder_say(f, " No other process is known to have been on that GPU meanwhile.");
 	finder_put(f, TONE_PLAIN, NULL);
 }
 
