@@ -70,7 +70,10 @@ int command_init(struct command *command, const struct command_setup *setup, str
 		return error_errno(err, errno, "cannot prepare to run %s", setup->argv[0]);
 	/* Reading the clock now also sets it up, which the child could not safely do. */
 	*started_ns = clock_now_ns();
-	*command = (struct command){ .program = setup->argv[0], .started_ns = started_ns };
+	*command = (struct command){ .program = setup->argv[0],
+				     .started_ns = started_ns,
+				     .follow = setup->follow,
+				     .own_status = UNKNOWN };
 
 	pid_t pid = fork();
 
@@ -83,13 +86,16 @@ int command_init(struct command *command, const struct command_setup *setup, str
 	command->pid = pid;
 	command->held = true;
 	command->socket = take_fd(&ours);
-	timekeeper_init(&command->timekeeper, pid);
+	/* A timekeeper watches one process, and which descendant will be the last is not known. */
+	if (!setup->follow)
+		timekeeper_init(&command->timekeeper, pid);
 	return 0;
 }
 
 void command_deinit(struct command *command)
 {
 	timekeeper_deinit(&command->timekeeper);
+	descendants_deinit(&command->descendants);
 	if (command->held) {
 		close(command->socket);
 		waitpid(command->pid, NULL, 0);
@@ -103,6 +109,14 @@ int command_release(struct command *command, struct error *err)
 {
 	struct failure failure = { .status = STATUS_RECORDER_FAILED };
 
+	if (descendants_init(&command->descendants, command->pid, err) < 0)
+		return STATUS_RECORDER_FAILED;
+	if (command->follow && !command->descendants.proc) {
+		error_format(err, 0,
+			     "--follow finds descendants in /proc, which does not show this "
+			     "process; mount a /proc for this pid namespace");
+		return STATUS_RECORDER_FAILED;
+	}
 	if (file_write_fully(command->socket, "", 1) < 0) {
 		failure.errnum = errno;
 	} else if (file_read_fully(command->socket, &failure, sizeof(failure)) == 0) {
@@ -120,12 +134,11 @@ int command_release(struct command *command, struct error *err)
 	return failure.status;
 }
 
-/* The pid of a child that has ended, which is left as it is; or 0. */
-static pid_t peek_ended(idtype_t type, pid_t pid)
+static bool is_running(struct command *command)
 {
-	siginfo_t info = { 0 };
-
-	return waitid(type, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 ? info.si_pid : 0;
+	if (command->own_status == UNKNOWN && !child_peek_ended(command->pid))
+		return true;
+	return command->follow && descendants_remain(&command->descendants);
 }
 
 bool command_has_ended(struct command *command)
@@ -133,7 +146,7 @@ bool command_has_ended(struct command *command)
 	if (command->pid && !command->end.to_ns) {
 		int64_t before_ns = clock_now_ns();
 
-		if (peek_ended(P_PID, command->pid))
+		if (!is_running(command))
 			command->end.to_ns = clock_now_ns();
 		else
 			command->end.from_ns = before_ns;
@@ -173,25 +186,84 @@ int64_t command_wall_min_ns(const struct command *command)
 	return command->end.to_ns - from_ns > EXACT_NS ? from_ns - *command->started_ns : UNKNOWN;
 }
 
-void command_reap_orphans(struct command *command)
-{
-	for (pid_t pid; (pid = peek_ended(P_ALL, 0)) && pid != command->pid;) {
-		waitpid(pid, NULL, 0);
-		if (pid == command->timekeeper.pid)
-			command->timekeeper.pid = 0;
-	}
-}
-
-void command_signal(const struct command *command, struct stop_request request)
-{
-	if (command->pid && request.signal &&
-	    (!request.from_terminal || getpgid(command->pid) != getpgrp()))
-		kill(command->pid, request.signal);
-}
-
 static int64_t timeval_ns(struct timeval time)
 {
 	return time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US;
+}
+
+/* Adds the child's totals, which include those of the children that it reaped. Returns its status.
+ */
+static int64_t reap_and_count(struct command *command, pid_t child)
+{
+	struct rusage usage;
+	int status;
+
+	if (wait4(child, &status, 0, &usage) < 0)
+		return UNKNOWN;
+	command->totals.user_ns += timeval_ns(usage.ru_utime);
+	command->totals.system_ns += timeval_ns(usage.ru_stime);
+	command->totals.max_rss_kb = MAX(command->totals.max_rss_kb, usage.ru_maxrss);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+/* These signals are how a program ordinarily gets rid of its helpers. */
+static bool is_failure(int64_t status)
+{
+	return status > 0 && status != 128 + SIGTERM && status != 128 + SIGHUP &&
+	       status != 128 + SIGPIPE;
+}
+
+static void reap_orphan(struct command *command, pid_t pid)
+{
+	struct descendant orphan;
+
+	if (!descendants_take(&command->descendants, pid, &orphan) || !command->follow) {
+		waitpid(pid, NULL, 0);
+		if (pid == command->timekeeper.pid)
+			command->timekeeper.pid = 0;
+		return;
+	}
+
+	int64_t status = reap_and_count(command, pid);
+
+	if (is_failure(status) && !command->totals.exit_status) {
+		command->failed = orphan;
+		command->totals.exit_status = status;
+	}
+}
+
+void command_reap_orphans(struct command *command)
+{
+	for (pid_t pid; (pid = child_peek_ended(0));) {
+		if (pid != command->pid || command->own_status != UNKNOWN)
+			reap_orphan(command, pid);
+		else if (command->follow)
+			command->own_status = reap_and_count(command, pid);
+		else
+			return;
+	}
+}
+
+static void pass_on(pid_t pid, struct stop_request request)
+{
+	if (!request.from_terminal || getpgid(pid) != getpgrp())
+		kill(pid, request.signal);
+}
+
+void command_signal(struct command *command, struct stop_request request)
+{
+	if (!command->pid || !request.signal)
+		return;
+	if (!command->follow) {
+		pass_on(command->pid, request);
+		return;
+	}
+
+	descendant_list found = descendants_list(&command->descendants);
+
+	for (size_t i = 0; i < found.count; i++)
+		pass_on(found.items[i].pid, request);
+	free(found.items);
 }
 
 bool command_wait(struct command *command, const struct signals *signals, int64_t deadline_ns,
@@ -213,19 +285,17 @@ bool command_wait(struct command *command, const struct signals *signals, int64_
 		command_reap_orphans(command);
 	}
 
-	struct rusage usage;
-	int status;
-
-	if (wait4(command->pid, &status, 0, &usage) < 0)
+	if (command->follow)
+		command_reap_orphans(command);
+	else
+		command->own_status = reap_and_count(command, command->pid);
+	if (command->own_status == UNKNOWN)
 		return false;
 	command->pid = 0;
 	timekeeper_narrow(&command->timekeeper, &command->end);
-	*ret = (struct record_usage){
-		.wall_ns = MAX(command->end.to_ns - *command->started_ns, 0),
-		.user_ns = timeval_ns(usage.ru_utime),
-		.system_ns = timeval_ns(usage.ru_stime),
-		.max_rss_kb = usage.ru_maxrss,
-		.exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-	};
+	*ret = command->totals;
+	ret->wall_ns = MAX(command->end.to_ns - *command->started_ns, 0);
+	if (command->own_status)
+		ret->exit_status = command->own_status;
 	return true;
 }

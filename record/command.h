@@ -2,10 +2,15 @@
  * The command being recorded. It is forked first, so that it inherits nothing that sources open
  * or change, and held before exec until they are ready. When it ends it stays a zombie until
  * command_wait(), so that sources can take a last sample of it.
+ *
+ * With `follow`, the command stands for itself and all its descendants: it has ended once the last
+ * of them has, signals go to each, and its totals are their sum. Its own process is then reaped
+ * like any orphan.
  */
 #pragma once
 
 #include "format/log/record.h"
+#include "record/system/descendants.h"
 #include "record/system/nap.h"
 #include "record/system/signals.h"
 #include "record/system/timekeeper.h"
@@ -20,6 +25,7 @@ struct command_setup {
 	char **argv;
 	const struct user *user; /* to become, or NULL */
 	const struct signals *signals;
+	bool follow;
 	bool stdout_to_stderr;
 	char *const *variables; /* NAME=VALUE, to add to the environment */
 	size_t variable_count;
@@ -27,7 +33,7 @@ struct command_setup {
 };
 
 struct command {
-	pid_t pid; /* 0 if there is none, or once it is reaped */
+	pid_t pid; /* 0 if there is none, or after command_wait() */
 	const char *program;
 	bool held;
 	int socket; /* while held: a byte releases the child, which answers only if it fails */
@@ -36,6 +42,12 @@ struct command {
 	struct timekeeper timekeeper;
 	int64_t wait_from_ns; /* when the latest wait for signals began */
 	struct nap nap;	      /* likewise, if there is no timekeeper */
+
+	bool follow;
+	struct descendants descendants;
+	struct record_usage totals; /* of what is reaped so far; the status is that of `failed` */
+	int64_t own_status;	    /* UNKNOWN until its own process is reaped */
+	struct descendant failed;   /* with `follow`, the first orphan that failed; or zeroed */
 };
 
 int command_init(struct command *command, const struct command_setup *setup, struct error *err);
@@ -56,7 +68,7 @@ int64_t command_wall_min_ns(const struct command *command);
 /* Reaps the descendants that lost their parents and have ended. */
 void command_reap_orphans(struct command *command);
 /* Passes @request on, unless the terminal has delivered it already. */
-void command_signal(const struct command *command, struct stop_request request);
+void command_signal(struct command *command, struct stop_request request);
 /*
  * Reaps the command and gives its totals, passing on signals meanwhile. False if it still runs
  * at @deadline_ns.

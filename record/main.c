@@ -7,6 +7,7 @@
 #include "record/dry_run.h"
 #include "record/event_names/list.h"
 #include "record/recording.h"
+#include "record/targets.h"
 
 /* A closed standard descriptor would be given to the log, and messages would land in it. */
 static int fill_standard_descriptors(struct error *err)
@@ -63,7 +64,7 @@ int main(int argc, char **argv)
 	int status = -1;
 
 	if (refuse_borrowed_identity(&err) == 0 && fill_standard_descriptors(&err) == 0 &&
-	    options_init(&options, argc, argv, &err) == 0)
+	    options_init(&options, argc, argv, &err) == 0 && targets_resolve(&options, &err) == 0)
 		status = run(&options, &err);
 	if (status >= 0)
 		return status;

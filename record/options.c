@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <getopt.h>
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "format/base/units.h"
@@ -150,51 +149,21 @@ static int parse_tracepoint(void *member, const char *text, struct error *err)
 	return parse_item(member, text, err);
 }
 
-static int add_pid(pid_list *pids, pid_t pid, struct error *err)
-{
-	for (size_t i = 0; i < pids->count; i++) {
-		if (pids->items[i] == pid)
-			return 0;
-	}
-
-	pid_t *item = ARRAY_PUSH(pids, err);
-
-	if (!item)
-		return -1;
-	*item = pid;
-	return 0;
-}
-
-static int parse_pids(void *member, const char *text, struct error *err)
-{
-	struct bytes rest = bytes_of(text);
-
-	do {
-		struct bytes word = bytes_split(&rest, ',');
-		uint64_t pid;
-
-		if (!units_parse_u64(word, &pid) || pid == 0 || pid > INT_MAX)
-			return error_set(err, "'%.*s' is not a process id; pidof finds one by name",
-					 BYTES_ARGS(word));
-		if (add_pid(member, (pid_t)pid, err) < 0)
-			return -1;
-	} while (rest.size);
-	return 0;
-}
-
 #define MEMBER(name) offsetof(struct options, name)
 /* A row without a parser chooses an action, which stands in place of the offset. */
 #define ACTION(action) NULL, NULL, action
 
 static const struct option_row rows[] = {
 	{ 'o', "output", "FILE", parse_text, MEMBER(output),
-	  "the log (fenceline.fln); - is standard output" },
+	  "the log (fenceline.fln), DIR/ for a new one there, or -" },
 	{ 'd', "duration", "TIME", parse_time, MEMBER(duration_ns),
 	  "stop after 500ms, 10s, 2m or 1h, and end COMMAND" },
+	{ 0, "follow", NULL, parse_true, MEMBER(follow),
+	  "go on until COMMAND's descendants have ended too" },
 	{ 'i', "interval", "TIME", parse_interval, MEMBER(interval_ns),
 	  "how often to sample threads and counters (100ms)" },
-	{ 'p', "pid", "PID[,PID]", parse_pids, MEMBER(pids),
-	  "threads and counters of these processes" },
+	{ 'p', "pid", "PID[,PID]", parse_item, MEMBER(pid_lists),
+	  "threads and counters of these processes, by id or name" },
 	{ 'a', "all", NULL, parse_true, MEMBER(all), "threads and counters of the whole machine" },
 	{ 'e', "event", "EVENT", parse_item, MEMBER(events),
 	  "a counter or register, as perf or pcm-raw spells it" },
@@ -253,7 +222,7 @@ static const struct option_row rows[] = {
 void options_print_help(FILE *out)
 {
 	fputs("Usage: fenceline-record [OPTIONS] [-- COMMAND [ARG...]]\n\n"
-	      "Records GPU jobs, vblanks, markers, thread CPU time and counters into one log,\n"
+	      "Records frames, GPU jobs, markers, thread CPU time and counters into one log,\n"
 	      "until COMMAND ends, the duration is over, or Ctrl-C. Threads and counters are\n"
 	      "those of COMMAND and its descendants; with no COMMAND, everyone's.\n\nOptions:\n",
 	      out);
@@ -268,9 +237,10 @@ void options_print_help(FILE *out)
 			fprintf(out, "      --%-23s  %s\n", left, row->help);
 	}
 	fputs("\nExamples:\n"
+	      "  fenceline-record --frames -o ~/captures/ -- ./game\n"
 	      "  sudo fenceline-record -o game.fln -- ./game --benchmark\n"
 	      "  sudo fenceline-record -d 10s --sched -t 'irq:irq_handler_*'\n"
-	      "  fenceline-record -p 4242 -i 10ms -e cache-misses -l build=1234\n"
+	      "  fenceline-record -p game,4242 -i 10ms -e cache-misses -l build=1234\n"
 	      "  fenceline-record -o - -- make | fenceline report -\n"
 	      "  sudo fenceline-record --keep-last 30s --trigger-gpu-stall 2s -o hang.fln\n\n"
 	      "An existing log is kept as FILE.old. The exit status is COMMAND's, or 125 if the\n"
@@ -393,7 +363,7 @@ int options_init(struct options *options, int argc, char **argv, struct error *e
 	};
 	if (parse_arguments(options, argc, argv, err) < 0)
 		return -1;
-	if (options->all && options->pids.count)
+	if (options->all && options->pid_lists.count)
 		return error_set(err, "--all and --pid exclude each other; give one of them");
 	options->frames |= options->gpu_time;
 	if (options->frames && !options->command && options->action == ACTION_RECORD)
@@ -401,14 +371,19 @@ int options_init(struct options *options, int argc, char **argv, struct error *e
 			err,
 			"--%s loads a library into a program as it starts; name the program, as in -- ./game",
 			options->gpu_time ? "gpu-time" : "frames");
+	if (options->follow && !options->command && options->action == ACTION_RECORD)
+		return error_set(
+			err,
+			"--follow waits for a command's descendants; name it, as in -- ./launcher");
 	options->output_is_default = options->output == default_output;
-	if (!options->command && !options->pids.count)
+	if (!options->command && !options->pid_lists.count)
 		options->all = true;
 	return settle_rotation(options, err) < 0 ? -1 : settle_flight(options, err);
 }
 
 void options_deinit(struct options *options)
 {
+	free(options->pid_lists.items);
 	free(options->pids.items);
 	free(options->events.items);
 	free(options->event_lists.items);

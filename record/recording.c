@@ -8,6 +8,7 @@
 #include "format/base/units.h"
 #include "record/command.h"
 #include "record/counters/source.h"
+#include "record/ending.h"
 #include "record/loop.h"
 #include "record/output/store.h"
 #include "record/perf/perf.h"
@@ -22,10 +23,6 @@
 
 /* While the output is congested the sources do not run, and it is looked at again this often. */
 #define CONGESTION_PAUSE_NS (10 * NS_PER_MS)
-/* How long a command has to end once it is told to. */
-#define GRACE_NS (5 * NS_PER_S)
-/* A recording that is this much longer than its command gets a note. */
-#define OVERHANG_NS (250 * NS_PER_MS)
 
 /* Started in this order and stopped in reverse, so that the trace spans every sample. */
 static const struct source_type *const source_types[] = {
@@ -94,6 +91,7 @@ static int fork_command(struct recording *r, struct error *err)
 		.argv = options->command,
 		.user = command_user(r),
 		.signals = &r->signals,
+		.follow = options->follow,
 		.stdout_to_stderr = store_is_stdout(r->store),
 		.variables = r->environment.items,
 		.variable_count = r->environment.count,
@@ -224,59 +222,6 @@ static int run(struct recording *r, struct error *err)
 	}
 }
 
-static void put_stop(const struct recording *r)
-{
-	run_info_put(&r->host, INFO_STOPPED_BY,
-		     bytes_of(r->stop.signal ? signals_name(r->stop.signal) : "--duration"));
-}
-
-/* Says what the recorder's own delay has done to a run that ended at @end_ns. */
-static void put_delay(const struct recording *r, int64_t end_ns)
-{
-	int64_t wall_min_ns = command_wall_min_ns(&r->command);
-	int64_t overhang_ns =
-		*r->command.started_ns - r->started_ns + MAX(end_ns - r->command.end.to_ns, 0);
-
-	if (wall_min_ns != UNKNOWN)
-		run_info_put_number(&r->host, INFO_WALL_MIN_NS, wall_min_ns);
-	if (overhang_ns <= OVERHANG_NS)
-		return;
-	run_info_put_number(&r->host, INFO_OVERHANG_NS, overhang_ns);
-	source_note(&r->host, "command",
-		    "the recorder was held up, so the recording is %s longer than the "
-		    "command ran; shares of time, such as gpu.busy, count that too",
-		    units_time(overhang_ns).text);
-}
-
-/* Tells the command to end if it has not, and stores its totals. Returns the exit status. */
-static int finish_command(struct recording *r, int64_t ts_ns)
-{
-	struct record record = { .type = RECORD_USAGE, .ts_ns = ts_ns };
-	bool running = !command_has_ended(&r->command);
-	bool timed_out = running && !r->stop.signal;
-	int signal = timed_out ? SIGTERM : r->stop.signal;
-
-	if (running)
-		command_signal(&r->command,
-			       timed_out ? (struct stop_request){ .signal = SIGTERM } : r->stop);
-	if (!command_wait(&r->command, &r->signals, clock_now_ns() + GRACE_NS, &record.usage)) {
-		source_note(&r->host, "command",
-			    "%s did not end, and is left running; end it with kill -9 %d",
-			    r->command.program, r->command.pid);
-		put_stop(r);
-		return timed_out ? 0 : 128 + signal;
-	}
-	/* Any other status is the command's own, such as that of a crash on its way out. */
-	if (signal && (record.usage.exit_status == 0 || record.usage.exit_status == 128 + signal))
-		put_stop(r);
-	put_delay(r, ts_ns);
-	source_put(&r->host, &record);
-	/* It is no failure of the command that we ended it when the duration was over. */
-	if (timed_out && record.usage.exit_status == 128 + SIGTERM)
-		return 0;
-	return (int)record.usage.exit_status;
-}
-
 static void print_closing_line(const struct recording *r, const struct record *end)
 {
 	const struct source_totals *totals = &r->common.totals;
@@ -307,7 +252,13 @@ static int finish(struct recording *r, struct error *err)
 	/* The command may take a while to end. If this flush fails, store_finish() reports it. */
 	store_flush(r->store, err);
 
-	int status = r->command.pid ? finish_command(r, end.ts_ns) : 0;
+	struct ending ending = { .host = &r->host,
+				 .command = &r->command,
+				 .signals = &r->signals,
+				 .stop = r->stop,
+				 .started_ns = r->started_ns,
+				 .end_ns = end.ts_ns };
+	int status = r->command.pid ? ending_finish(&ending) : 0;
 
 	loop_destroy(take_pointer(&r->loop));
 	end.end.recorder_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);

@@ -156,6 +156,8 @@ void run_info_write(const struct source_host *host)
 	run_info_put(host, "name", bytes_of(options->name));
 	run_info_put(host, "recorder", bytes_of("fenceline-record " FENCELINE_VERSION));
 	put_command(host);
+	if (options->follow)
+		run_info_put_number(host, "follow", 1);
 	put_times(host);
 	put_machine(host);
 	for (size_t i = 0; i < options->labels.count; i++) {

@@ -32,9 +32,11 @@ record/presents/           format/log/ ./system/ ./source ./hook/**
 record/loop                ./source
 record/command             format/log/ ./system/
 record/run_info            ./system/ ./source
-record/recording           ./options ./perf/ ./output/ ./trace/ ./threads/ ./counters/ ./registers/ ./sensors/ ./hook/** ./presents/ ./loop ./command ./run_info
+record/ending              ./source ./command ./run_info
+record/targets             ./system/ ./options
+record/recording           ./options ./perf/ ./output/ ./trace/ ./threads/ ./counters/ ./registers/ ./sensors/ ./hook/** ./presents/ ./loop ./command ./run_info ./ending
 record/dry_run             ./options ./event_names/ ./registers/
-record/main                ./event_names/ ./command ./recording ./dry_run
+record/main                ./event_names/ ./command ./recording ./dry_run ./targets
 analyze/base/              generated
 analyze/stats/
 analyze/rows/              generated

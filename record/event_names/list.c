@@ -1,14 +1,12 @@
 /* Walks every source of names, to print matches or to find the nearest to a misspelt one. */
 #include "record/event_names/list.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 
+#include "format/base/spelling.h"
 #include "format/base/text.h"
 #include "record/event_names/resolver.h"
 #include "record/event_names/vendor_lists.h"
-
-#define MAX_NAME 127
 
 struct listing {
 	const char *pattern;
@@ -20,7 +18,7 @@ struct listing {
 struct suggestion {
 	struct bytes wanted;
 	size_t distance; /* of the nearest name so far */
-	char name[MAX_NAME + 1];
+	char name[SPELLING_MAX_NAME + 1];
 };
 
 static int visit_all(struct event_catalog *catalog, const struct event_visitor *visitor,
@@ -74,27 +72,6 @@ int event_list_print(const struct options *options, FILE *out, struct error *err
 	return 0;
 }
 
-/* Returns the Levenshtein distance, ignoring case. @b has at most MAX_NAME bytes. */
-static size_t edit_distance(struct bytes a, struct bytes b)
-{
-	size_t row[MAX_NAME + 1] = { 0 };
-
-	for (size_t j = 0; j <= b.size; j++)
-		row[j] = j;
-	for (size_t i = 0; i < a.size; i++) {
-		size_t diagonal = row[0]++;
-
-		for (size_t j = 0; j < b.size; j++) {
-			size_t replace = diagonal + (tolower((unsigned char)a.data[i]) !=
-						     tolower((unsigned char)b.data[j]));
-
-			diagonal = row[j + 1];
-			row[j + 1] = MIN(replace, MIN(row[j], diagonal) + 1);
-		}
-	}
-	return row[b.size];
-}
-
 static void keep_nearest(void *context, const char *name, const char *source,
 			 const char *description)
 {
@@ -107,10 +84,8 @@ static void keep_nearest(void *context, const char *name, const char *source,
 		bytes_split(&candidate, '/');
 		candidate = bytes_split(&candidate, '/');
 	}
-	if (candidate.size > MAX_NAME)
-		return;
 
-	size_t distance = edit_distance(best->wanted, candidate);
+	size_t distance = spelling_distance(best->wanted, candidate);
 
 	if (distance && distance < best->distance) {
 		best->distance = distance;
@@ -123,7 +98,7 @@ int event_fail_unknown(struct event_catalog *catalog, struct bytes text, struct 
 	struct bytes rest = text;
 	struct suggestion best = { .wanted = bytes_split(&rest, ':') };
 
-	best.distance = MIN(best.wanted.size, 2 + best.wanted.size / 4);
+	best.distance = spelling_limit(best.wanted);
 	if (visit_all(catalog, &(struct event_visitor){ keep_nearest, &best }, err) < 0)
 		return -1;
 	error_format(err, 0, "unknown event '%.*s'", BYTES_ARGS(text));

@@ -13,6 +13,7 @@
 #include "format/base/text.h"
 #include "format/base/units.h"
 #include "record/output/claims.h"
+#include "record/output/destination.h"
 #include "record/output/output.h"
 #include "record/system/clock.h"
 
@@ -30,7 +31,7 @@ struct log_files {
 	struct bytes stem;
 	const char *extension;
 	bool is_stdout, is_stream;
-	int claims;
+	struct destination base;
 	bool has_rival; /* another recorder was rotating under the same name when we began */
 
 	struct output *output; /* NULL between files */
@@ -57,13 +58,12 @@ static int name_file(const struct log_files *f, uint64_t number, char ret[PATH_M
 {
 	bool rotated = f->options->rotate_bytes;
 	int size = number == 1 && !rotated
-			   ? snprintf(ret, PATH_MAX, "%s", f->options->output)
+			   ? snprintf(ret, PATH_MAX, "%s", f->base.path)
 			   : snprintf(ret, PATH_MAX, "%.*s.%0*" PRIu64 "%s", BYTES_ARGS(f->stem),
 				      rotated ? 6 : 1, number, f->extension);
 
-	return size < PATH_MAX
-		       ? 0
-		       : error_errno(err, ENAMETOOLONG, "cannot create %s", f->options->output);
+	return size < PATH_MAX ? 0
+			       : error_errno(err, ENAMETOOLONG, "cannot create %s", f->base.path);
 }
 
 static int by_number(const void *left, const void *right)
@@ -110,7 +110,7 @@ static int adopt_piece(struct log_files *f, const char *entry, const char *stem,
 		return 0;
 	f->current.number = MAX(f->current.number, number);
 	if (f->has_rival || !S_ISREG(status.st_mode) || !is_log(path) ||
-	    claims_is_anothers(f->claims, path))
+	    claims_is_anothers(f->base.claims, path))
 		return 0;
 	f->disk_bytes += (uint64_t)status.st_size;
 	return add_piece(f, (struct piece){ number, (uint64_t)status.st_size }, err);
@@ -123,13 +123,13 @@ static int claim_pieces(struct log_files *f, struct error *err)
 
 	if (name_file(f, 0, path, err) < 0)
 		return -1;
-	f->has_rival = !claims_take(f->claims, path);
+	f->has_rival = !claims_take(f->base.claims, path);
 	if (!f->has_rival)
 		return 0;
-	claims_share(f->claims, path);
+	claims_share(f->base.claims, path);
 	text_message("another recorder is rotating %s; each deletes only its own pieces, and has "
 		     "its own --max-disk",
-		     f->options->output);
+		     f->base.path);
 	return 0;
 }
 
@@ -137,7 +137,7 @@ static int claim_pieces(struct log_files *f, struct error *err)
 static int adopt_pieces(struct log_files *f, struct error *err)
 {
 	AUTO_FREE char *stem = bytes_copy(f->stem);
-	AUTO_FREE char *parent = directory_of(f->options->output);
+	AUTO_FREE char *parent = directory_of(f->base.path);
 	int status = 0;
 
 	if (!stem || !parent)
@@ -162,11 +162,12 @@ static bool claim_path(const struct log_files *f, bool replaces)
 	char old[PATH_MAX + sizeof(".old")];
 
 	snprintf(old, sizeof(old), "%s.old", f->path);
-	return !(replaces && claims_is_anothers(f->claims, old)) && claims_take(f->claims, f->path);
+	return !(replaces && claims_is_anothers(f->base.claims, old)) &&
+	       claims_take(f->base.claims, f->path);
 }
 
 /*
- * Anyone can guess a numbered name, so whatever has it already is passed over, and never opened. So
+ * Anyone can guess a name of ours, so whatever has it already is passed over, and never opened. So
  * is a name that another recorder has claimed, unless it is the one file that the user asked for.
  */
 static int open_next(struct log_files *f, enum output_mode first_mode, struct error *err)
@@ -179,12 +180,12 @@ static int open_next(struct log_files *f, enum output_mode first_mode, struct er
 		if (name_file(f, f->current.number, f->path, err) < 0)
 			return -1;
 
-		bool numbered = f->current.number > 1 || options->rotate_bytes;
-		enum output_mode mode = numbered ? OUTPUT_NEW : first_mode;
+		bool ours = f->current.number > 1 || options->rotate_bytes || f->base.is_new;
+		enum output_mode mode = ours ? OUTPUT_NEW : first_mode;
 
 		if (!(mode == OUTPUT_AS_TYPED && output_names_stream(f->path)) &&
-		    !claim_path(f, !numbered)) {
-			if (numbered || options->output_is_default || options->keep_last_ns)
+		    !claim_path(f, !ours)) {
+			if (ours || options->output_is_default || options->keep_last_ns)
 				continue;
 			return error_set(
 				err,
@@ -194,7 +195,7 @@ static int open_next(struct log_files *f, enum output_mode first_mode, struct er
 		f->output = output_create(f->path, mode, &f->owner, err);
 		if (f->output)
 			return 0;
-		claims_release(f->claims, f->path);
+		claims_release(f->base.claims, f->path);
 		if (err->errnum != EEXIST || mode == OUTPUT_AS_TYPED)
 			return -1;
 	}
@@ -206,11 +207,11 @@ static int open_first(struct log_files *f, struct error *err)
 	struct stat status;
 
 	if (options->rotate_bytes) {
-		if (strcmp(options->output, "-") == 0 ||
-		    (stat(options->output, &status) == 0 && !S_ISREG(status.st_mode)))
+		if (strcmp(f->base.path, "-") == 0 ||
+		    (stat(f->base.path, &status) == 0 && !S_ISREG(status.st_mode)))
 			return error_set(err,
 					 "rotation numbers files; give -o a file's name, not %s",
-					 options->output);
+					 f->base.path);
 		if (claim_pieces(f, err) < 0 || adopt_pieces(f, err) < 0)
 			return -1;
 	}
@@ -219,8 +220,8 @@ static int open_first(struct log_files *f, struct error *err)
 	f->is_stdout = output_is_stdout(f->output);
 	f->is_stream = output_is_stream(f->output);
 	if (!options->rotate_bytes && f->current.number > 1)
-		text_message("another recorder is writing %s, so this one writes %s",
-			     options->output, f->path);
+		text_message("another recorder is writing %s, so this one writes %s", f->base.path,
+			     f->path);
 	if (options->keep_last_ns && !f->is_stream) {
 		output_destroy(take_pointer(&f->output));
 		f->current.number--;
@@ -228,20 +229,28 @@ static int open_first(struct log_files *f, struct error *err)
 	return 0;
 }
 
+static int choose_names(struct log_files *f, const struct user *owner, struct error *err)
+{
+	if (destination_init(&f->base, f->options, owner, err) < 0)
+		return -1;
+
+	size_t size = strlen(f->base.path), stem_size = size - MIN(size, strlen(EXTENSION));
+
+	f->extension = strcmp(f->base.path + stem_size, EXTENSION) == 0 ? EXTENSION : "";
+	f->stem = (struct bytes){ f->base.path, size - strlen(f->extension) };
+	return 0;
+}
+
 struct log_files *log_files_create(const struct options *options, const struct user *owner,
 				   struct error *err)
 {
 	struct log_files *f = allocate(1, sizeof(*f), err);
-	size_t size = strlen(options->output), stem_size = size - MIN(size, strlen(EXTENSION));
 
 	if (!f)
 		return NULL;
 	f->options = options;
-	f->claims = claims_open(options->output);
 	f->owner = (struct user){ .known = owner->known, .uid = owner->uid, .gid = owner->gid };
-	f->extension = strcmp(options->output + stem_size, EXTENSION) == 0 ? EXTENSION : "";
-	f->stem = (struct bytes){ options->output, size - strlen(f->extension) };
-	if (open_first(f, err) == 0)
+	if (choose_names(f, owner, err) == 0 && open_first(f, err) == 0)
 		return f;
 	log_files_destroy(f);
 	return NULL;
@@ -252,7 +261,7 @@ void log_files_destroy(struct log_files *f)
 	if (!f)
 		return;
 	output_destroy(f->output);
-	close_fd(&f->claims);
+	close_fd(&f->base.claims);
 	free(f->pieces.items);
 	free(f);
 }
@@ -291,7 +300,8 @@ static int make_room(struct log_files *f, size_t size, struct error *err)
 
 		if (name_file(f, oldest->number, path, err) < 0)
 			return -1;
-		if (!claims_is_anothers(f->claims, path) && unlink(path) < 0 && errno != ENOENT)
+		if (!claims_is_anothers(f->base.claims, path) && unlink(path) < 0 &&
+		    errno != ENOENT)
 			return error_errno(err, errno, "cannot delete %s to keep to --max-disk",
 					   path);
 		f->disk_bytes -= oldest->size;
@@ -351,6 +361,6 @@ int log_files_close(struct log_files *f, struct error *err)
 		text_message("wrote %s, %s", log_files_name(f), units_size(f->current.size).text);
 	if (!f->options->rotate_bytes)
 		return 0;
-	claims_release(f->claims, f->path);
+	claims_release(f->base.claims, f->path);
 	return add_piece(f, f->current, err);
 }

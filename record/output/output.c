@@ -78,7 +78,9 @@ static int create_replacement(struct output *output, struct error *err)
 
 static int refuse_link(const struct output *output, struct error *err)
 {
-	return error_set(err, "%s is a symbolic link; name the file itself", output->path);
+	return error_set(err,
+			 "%s is a symbolic link; name the file itself, or end a directory with /",
+			 output->path);
 }
 
 static int create_file(struct output *output, const struct user *owner, struct error *err)

@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "record/system/clock.h"
-#include "record/system/proc.h"
 
 void slowest_read_add(struct slowest_read *slowest, pid_t pid, int64_t began_ns)
 {
@@ -91,17 +90,13 @@ static int visit(struct process_set *set, pid_t pid, ino_t inode, struct error *
 		return 0;
 	}
 
-	char path[32], text[PROC_TEXT_SIZE];
+	char text[PROC_TEXT_SIZE];
 	struct proc_stat stat;
-
-	(void)snprintf(path, sizeof(path), "%d/stat", pid);
-
 	int64_t began_ns = clock_now_ns();
-	AUTO_CLOSE int fd = openat(dirfd(set->proc), path, O_RDONLY | O_CLOEXEC);
-	ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof(text));
+	bool exists = process_read_stat(dirfd(set->proc), pid, text, &stat);
 
 	slowest_read_add(&set->slowest, pid, began_ns);
-	if (size <= 0 || !proc_parse_stat((struct bytes){ text, (size_t)size }, &stat))
+	if (!exists)
 		return 0;
 	if (!process || process->start_ticks != stat.start_ticks) {
 		process = map_obtain(&set->processes, (uint64_t)pid, sizeof(*process), err);
@@ -177,6 +172,33 @@ int process_set_scan(struct process_set *set, struct error *err)
 	}
 	follow_children(set);
 	return forget_ended(set, err);
+}
+
+bool process_read_stat(int proc_fd, pid_t pid, char text[PROC_TEXT_SIZE], struct proc_stat *ret)
+{
+	char path[32];
+
+	(void)snprintf(path, sizeof(path), "%d/stat", pid);
+
+	AUTO_CLOSE int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : read(fd, text, PROC_TEXT_SIZE);
+
+	return size > 0 && proc_parse_stat((struct bytes){ text, (size_t)size }, ret);
+}
+
+/* The state is the main thread's, which may end before the others. */
+bool process_runs(int proc_fd, pid_t pid, const struct proc_stat *stat)
+{
+	return (stat->state != 'Z' && stat->state != 'X') ||
+	       process_count_threads(proc_fd, pid) > 1;
+}
+
+struct bytes process_program_name(struct bytes path)
+{
+	for (size_t i = path.size; i > 0; i--)
+		if (path.data[i - 1] == '/' || path.data[i - 1] == '\\')
+			return (struct bytes){ path.data + i, path.size - i };
+	return path;
 }
 
 int process_list_threads(int proc_fd, pid_t pid, tid_list *ret, struct error *err)

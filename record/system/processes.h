@@ -11,6 +11,7 @@
 #include "format/base/buffer.h"
 #include "format/base/map.h"
 #include "record/system/pid_space.h"
+#include "record/system/proc.h"
 
 typedef ARRAY(pid_t) tid_list;
 
@@ -58,6 +59,12 @@ int process_set_follow(struct process_set *set, pid_t pid, struct error *err);
 bool process_set_is_stale(struct process_set *set);
 int process_set_scan(struct process_set *set, struct error *err);
 
+/* False if the process is gone. @ret borrows from @text. */
+bool process_read_stat(int proc_fd, pid_t pid, char text[PROC_TEXT_SIZE], struct proc_stat *ret);
+/* Whether any thread is left of the process that has @stat. */
+bool process_runs(int proc_fd, pid_t pid, const struct proc_stat *stat);
+/* The last part of a program's path, which under Wine has backslashes. */
+struct bytes process_program_name(struct bytes path);
 /* Replaces @ret with the threads of @pid: none, if it is gone. @proc_fd is /proc. */
 int process_list_threads(int proc_fd, pid_t pid, tid_list *ret, struct error *err);
 /* Cheaper than listing them. UNKNOWN if the process is gone. */

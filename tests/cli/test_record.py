@@ -54,7 +54,7 @@ class Options(RecorderTest):
         for args, named in [
             (["--bogus"], "--bogus"), (["-Z"], "-Z"), (["-o"], "--output"),
             (["--sched=1"], "--sched"), (["-o", ""], "--output"), (["-d", "soon"], "soon"),
-            (["-d", "0"], "--duration"), (["-i", "1us"], "--interval"), (["-p", "1,x"], "'x'"),
+            (["-d", "0"], "--duration"), (["-i", "1us"], "--interval"), (["-p", "1,no such"], "'no such'"),
             (["-p", "0"], "--pid"), (["-p", "1", "-a"], "--all"), (["-t", "sched"], "SYSTEM"),
             (["-l", "key"], "KEY=VALUE"), (["-l", "a=1", "-l", "a=2"], "twice"),
             (["--buffer-size", "big"], "big"), (["--sysroot", "absent"], "absent"),
@@ -135,7 +135,7 @@ class Output(RecorderTest):
 
     def test_unusable_output_fails_before_the_command_starts(self):
         (self.dir / "link").symlink_to("target")
-        for path in ("absent/log", ".", "link", "/dev/full"):
+        for path in ("absent/log", "link", "/dev/full"):
             with self.subTest(path):
                 result = self.record("-o", path, "--", "touch", "ran", status=125)
                 (line,) = result.stderr.splitlines()

@@ -35,7 +35,7 @@ class Refusals(unittest.TestCase):
             (["-o", "kept.fln"], "kept.fln.old, which is a directory; move"),
             (["-o", "absent/run.fln"], "cannot create absent/run.fln: .*; give -o"),
             (["-o", "absent/run.fln", "--rotate-time", "1m"], "cannot open absent/: .*; give -o"),
-            (["-o", "."], r"cannot open \.: .*; give -o"),
+            (["-o", "kept.fln/"], "cannot create the directory kept.fln: .*; give -o"),
         ])
         self.assertEqual((self.dir / "kept.fln").read_bytes(), b"earlier")
 
