@@ -288,8 +288,9 @@ class Causes(Case):
         self.assertEqual(self.rows(log, "SELECT duration_ns, suspect, cause, gpu_ns FROM frames WHERE late"),
                          [(ns(50), 0, "unknown", None)])
 
-    def test_a_compile_that_lost_its_cpu_is_contention(self):
-        log = Log(HITCHED).span(COMPILE, HITCH + 2, 42)
-        for ms, leaving, coming in ((START - 1, 0, 100), (HITCH + 3, 100, 200), (HITCH + 43, 200, 100)):
-            log.add("switch", ms, cpu=0, prev_tid=leaving, next_tid=coming, prev_state=0)
-        self.assertEqual(self.rows(log, LATE), [("cpu_contention", None, "other")])
+    def test_a_compile_that_lost_its_cpu_is_to_blame_if_the_rest_was_too_long(self):
+        for lost, expected in ((40, ("cpu_contention", None, "other")), (25, ("cpu", "shader_compile", None))):
+            log = Log(HITCHED).span(COMPILE, HITCH + 2, 42)
+            for ms, leaving, coming in ((START - 1, 0, 100), (HITCH + 3, 100, 200), (HITCH + 3 + lost, 200, 100)):
+                log.add("switch", ms, cpu=0, prev_tid=leaving, next_tid=coming, prev_state=0)
+            self.assertEqual(self.rows(log, LATE), [expected])

@@ -102,6 +102,24 @@ static void an_edge_that_comes_late_marks_the_frame(void **state)
 	assert_true(sweep_missed_edge(&s.frames.items[0]));
 }
 
+static void a_job_and_its_submission_do_not_both_count(void **state)
+{
+	for (int has_jobs = 0; has_jobs < 2; has_jobs++) {
+		AUTO(scene_deinit) struct scene s;
+
+		scene_init(&s);
+		s.game->has_submissions = true;
+		s.game->has_timed_jobs = has_jobs;
+		add(&s, 0, EDGE_BOUNDARY, SERIES_PRESENT, NULL);
+		add(&s, 16, EDGE_BOUNDARY, SERIES_PRESENT, NULL);
+		add_part(&s, PART_GPU, 2, 5, NULL);
+		add(&s, 4, EDGE_SUBMISSION_ENTER, PART_GPU, NULL);
+		add(&s, 11, EDGE_SUBMISSION_LEAVE, PART_GPU, NULL);
+		flush(&s);
+		assert_int_equal(s.frames.items[0].parts_ns[PART_GPU], has_jobs ? 3 : 7);
+	}
+}
+
 /* The reference looks at each nanosecond by itself. */
 static void overlapping_jobs_count_once_and_the_parts_add_up(void **state)
 {
@@ -141,6 +159,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_example_in_the_header),
 		cmocka_unit_test(an_edge_that_comes_late_marks_the_frame),
+		cmocka_unit_test(a_job_and_its_submission_do_not_both_count),
 		cmocka_unit_test(overlapping_jobs_count_once_and_the_parts_add_up),
 	};
 

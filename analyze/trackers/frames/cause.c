@@ -208,24 +208,34 @@ static bool other_call_explains(const struct inquiry *q, enum stall stall, int64
 	       !frame->is_background[stall - OWN_STALLS] && !thread_was_busy && !thread_was_held;
 }
 
+/*
+ * A thread that is kept from its CPU during a call makes the call longer too. The call is still to
+ * blame if the rest of it was enough to make the frame late.
+ */
+static bool outweighs(const struct inquiry *q, enum stall stall, enum cause rival)
+{
+	int64_t lead_ns = stall_growth(q, stall) - growth_of(q, rival);
+
+	if (rival == CAUSE_CPU_CONTENTION)
+		return lead_ns >
+		       MIN(growth_of(q, rival), MAX(q->budget_ns - q->frame->pace.median_ns, 0));
+	return lead_ns > 0;
+}
+
 /* The call that holds the delay, or STALL_COUNT. Work comes before waits, which it can prolong. */
 static enum stall find_stall(const struct inquiry *q, struct verdict by_parts)
 {
-	int64_t delay_ns = MAX(q->frame->duration_ns - q->frame->pace.median_ns,
-			       q->frame->duration_ns - q->budget_ns);
+	int64_t delay_ns = q->frame->duration_ns - MIN(q->frame->pace.median_ns, q->budget_ns);
 	enum stall work = stall_growth(q, STALL_ALLOCATE) > stall_growth(q, STALL_COMPILE)
 				  ? STALL_ALLOCATE
 				  : STALL_COMPILE;
 	enum stall wait = STALL_GPU_WAIT;
-	/* A thread that is kept from its CPU during a call makes the call longer, too. */
-	int64_t rival_ns = by_parts.cause == CAUSE_CPU || by_parts.cause == CAUSE_UNKNOWN
-				   ? 0
-				   : growth_of(q, by_parts.cause) *
-					     (by_parts.cause == CAUSE_CPU_CONTENTION ? 2 : 1);
+	bool has_rival = by_parts.cause != CAUSE_CPU && by_parts.cause != CAUSE_UNKNOWN;
 
-	if (own_call_explains(q, work, delay_ns) && stall_growth(q, work) > rival_ns)
+	if (own_call_explains(q, work, delay_ns) &&
+	    (!has_rival || outweighs(q, work, by_parts.cause)))
 		return work;
-	if (rival_ns || by_parts.culprit)
+	if (has_rival || by_parts.culprit)
 		return STALL_COUNT;
 	for (enum stall stall = OWN_STALLS; stall < STALL_COUNT; stall++)
 		if (other_call_explains(q, stall, delay_ns))
