@@ -16,6 +16,7 @@ struct client {
 	bool is_replaced; /* by an exec */
 	int64_t offset_ns;
 	int64_t drained_ns; /* all that it reported before this is in the log, or in a gap */
+	int64_t looked_ns;  /* when the latest drain of its ring began */
 	char name[16];	    /* empty if it is not known */
 	bool is_named;	    /* in the log */
 	struct frame_watch frames;

@@ -27,14 +27,14 @@ void silence_see(struct silence *s, const struct record *record)
 	    (record->type == RECORD_SPAN && record->span.kind != SPAN_USER))
 		s->saw_calls = true;
 	else if (record->type != RECORD_TASK && record->type != RECORD_NOTE)
-		s->is_broken = true;
+		s->is_needless = true;
 }
 
 void silence_watch(struct silence *s)
 {
 	char path[32];
 
-	if (s->is_broken || !s->command_pid)
+	if (s->is_needless || !s->command_pid)
 		return;
 	snprintf(path, sizeof(path), "/proc/%d/exe", s->command_pid);
 
@@ -188,7 +188,7 @@ void silence_explain(const struct silence *s, struct pid_space space, int64_t el
 	const char *name = s->host->options->command[0];
 	char path[PATH_MAX];
 
-	if (s->is_broken)
+	if (s->is_needless)
 		return;
 	if (s->saw_calls) {
 		source_note(s->host, GAP_SOURCE_HOOK,

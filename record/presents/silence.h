@@ -9,7 +9,7 @@
 struct silence {
 	const struct source_host *host;
 	pid_t command_pid;	/* /proc's, or 0 */
-	bool is_broken;		/* there is nothing to explain */
+	bool is_needless;	/* there is nothing to explain */
 	bool saw_calls;		/* graphics calls other than presents */
 	char program[PATH_MAX]; /* what the command last ran, which a script may change by exec */
 };

@@ -32,10 +32,10 @@ struct presents {
 	struct hook_triggers triggers;
 	struct silence silence;
 	int64_t started_ns;
-	int64_t accepted_ns; /* every ring that was sent before this has been taken */
-	bool has_found;	     /* an entry, in this drain */
-	bool has_left_out;   /* any process */
-	int64_t period_ns;   /* when the count below began */
+	int64_t accepted_ns;	 /* every ring that was sent before this has been taken */
+	bool has_found;		 /* an entry, in this drain */
+	const char *endless_gap; /* the reason for the latest gap that has no end, or NULL */
+	int64_t period_ns;	 /* when the count below began */
 	unsigned empty_drains;
 	uint64_t notes[MAX_NOTES]; /* hashes of those that were said */
 	size_t note_count;
@@ -61,6 +61,15 @@ static void put_gap(const struct presents *s, int64_t from_ns, int64_t to_ns, in
 				  bytes_of(reason) };
 
 	source_put(s->host, &(struct record){ RECORD_GAP, from_ns, .gap = gap });
+}
+
+/* For a process that is no longer read, so that nothing tells when it ends. */
+static void put_endless_gap(struct presents *s, int64_t from_ns, const char *reason)
+{
+	if (s->endless_gap != reason)
+		put_gap(s, from_ns, UNKNOWN, UNKNOWN, reason);
+	s->endless_gap = reason;
+	s->silence.is_needless = true;
 }
 
 static void put_name(const struct presents *s, struct client *client, int64_t ts_ns)
@@ -108,6 +117,7 @@ static void put_client_gap(const struct presents *s, struct client *client, int6
 static enum ring_status take_entries(struct presents *s, struct client *client)
 {
 	int64_t began_ns = clock_now_ns(), senseless = 0, lost_from_ns;
+	uint32_t first = client->reader.tail, backlog = client->reader.head - first;
 	enum ring_status status;
 	struct ring_item item;
 
@@ -139,8 +149,13 @@ static enum ring_status take_entries(struct presents *s, struct client *client)
 		put_client_gap(s, client,
 			       lost_from_ns == UNKNOWN ? client->drained_ns : lost_from_ns, lost,
 			       "the hook's ring was full");
+	/* Busy writers may leave an entry unfinished at every look, though none of them is stuck.
+	 */
 	if (status == RING_EMPTY)
 		client->drained_ns = began_ns;
+	else if (client->reader.tail - first >= backlog)
+		client->drained_ns = MAX(client->drained_ns, client->looked_ns);
+	client->looked_ns = began_ns;
 	client->reader.ring->wake_when_full = 1;
 	return status;
 }
@@ -157,8 +172,12 @@ static bool drain_client(struct presents *s, struct client *client, bool is_last
 		status = take_entries(s, client);
 	}
 	if (status == RING_DAMAGED) {
-		put_gap(s, client->drained_ns, is_gone ? clock_now_ns() : UNKNOWN, UNKNOWN,
-			"the program wrote over the hook's ring");
+		const char *reason = "the program wrote over the hook's ring";
+
+		if (is_gone)
+			put_client_gap(s, client, client->drained_ns, UNKNOWN, reason);
+		else
+			put_endless_gap(s, client->drained_ns, reason);
 		return false;
 	}
 	if (status == RING_UNFINISHED) {
@@ -192,15 +211,10 @@ static void drain_clients(struct presents *s, bool is_last)
 	s->clients.count = kept;
 }
 
-/* Nothing tells when such a process ends, so its gap has no end. */
 static void leave_out(struct presents *s, const char *reason)
 {
-	size_t said = s->note_count;
-
 	note_once(s, GAP_SOURCE_HOOK, bytes_of(reason));
-	if (s->note_count != said || !s->has_left_out)
-		put_gap(s, s->accepted_ns, UNKNOWN, UNKNOWN, reason);
-	s->has_left_out = s->silence.is_broken = true;
+	put_endless_gap(s, s->accepted_ns, reason);
 }
 
 /* Returns why the process is left out, or NULL. */
@@ -322,6 +336,8 @@ static void presents_refresh(void *source)
 		client_update_name(&s->clients.items[i]);
 		put_name(s, &s->clients.items[i], clock_now_ns());
 	}
+	if (s->endless_gap)
+		put_gap(s, clock_now_ns(), UNKNOWN, UNKNOWN, s->endless_gap);
 }
 
 static void presents_destroy(void *source)

@@ -193,6 +193,10 @@ class Recorder(Case):
         for piece in pieces:
             self.assertEqual(support.rows("SELECT * FROM presents WHERE process IS NOT 'reporter'", piece), [])
 
+    def test_a_later_piece_still_says_that_a_process_is_left_out(self):
+        self.record("file-limit=4096", "marks=1", "sleep=500", options=["--no-defaults", "--rotate-time", "150ms"])
+        self.assertTrue(support.rows(GAPS, max(self.user.home.glob("run.0*.fln"))))
+
     def test_frames_need_no_perf_event(self):
         self.record()
         result = self.user.run(self.reporter, "no-perf", self.user.copy(support.RECORDER), "--frames", "-o", self.log,

@@ -211,7 +211,9 @@ static void marks_under_signals(long n)
 {
 	struct itimerval often = { { 0, 100 }, { 0, 100 } };
 
-	require(signal(SIGALRM, on_alarm) != SIG_ERR && setitimer(ITIMER_REAL, &often, NULL) == 0,
+	marks(1); /* the first call looks for the hook, which a handler may not do */
+	require(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL) == 0 &&
+			setitimer(ITIMER_REAL, &often, NULL) == 0,
 		"the timer");
 	marks(n);
 	require(signal(SIGALRM, SIG_IGN) != SIG_ERR, "signal");
