@@ -7,3 +7,5 @@
 #define LIMIT_OF_SPAN_METRICS "span metrics"
 /* GPU events occurred in a form that was not understood, so jobs may be missing. */
 #define NOTE_GPU_EVENTS "gpu_events"
+/* From the hook or its source in the recorder, such as why no present may have been seen. */
+#define NOTE_HOOK "hook"

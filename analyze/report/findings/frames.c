@@ -1,7 +1,7 @@
 /* Which frames were late and why, and the rule by which the run was cut into frames. */
 #include "analyze/report/findings/finder.h"
 #include "analyze/report/findings/findings.h"
-#include "format/log/record.h"
+#include "analyze/rows/notes.h"
 
 #define MAX_LATE_CAUSES 6
 
@@ -209,7 +209,7 @@ static void find_no_frame_rule(struct finder *f)
 
 	if (has_frames(f) || report_text(rule, "marker") || report_text(rule, "event"))
 		return;
-	if (finder_note(f, GAP_SOURCE_HOOK))
+	if (finder_note(f, NOTE_HOOK))
 		finder_say(
 			f,
 			"There are no frames, although the run was recorded with --frames; see the hook's note.");
