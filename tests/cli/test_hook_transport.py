@@ -118,6 +118,13 @@ class Program(Case):
                 self.assertEqual(self.rows("SELECT count(*) FROM markers WHERE text = 'child'"), [(1,)])
                 self.assertIn(len(self.rows(GAPS)), range(1, 200))
 
+    def test_junk_on_the_inherited_socket_is_ignored(self):
+        script = ('import os, sys\nfd = int(os.environ["FENCELINE_HOOK"].split(":")[2], 16)\n'
+                  'for size in range(3000): os.write(fd, b"x" * (size % 300))\nos.execv(sys.argv[1], sys.argv[1:])')
+        self.record("marks=1", wrapper=[support.require_tool("/usr/bin/python3"), "-c", script])
+        self.assertEqual(self.rows(MARKS), [(1,)])
+        self.assertLess(len(self.rows(GAPS)), 30)
+
     def test_an_abandoned_entry_is_a_gap_from_before_it(self):
         marked_ns = int(self.record("marks=1", "abandon", "time", "sleep=300").stdout)
         ((from_ns, reason),) = self.rows("SELECT min(from_ns), reason FROM gaps WHERE source = 'hook'")
@@ -343,9 +350,17 @@ class Silence(Case):
         path.chmod(0o2755)
         self.assertIn("true is setgid", self.reason(path))
 
-    def test_flatpak(self):
-        path = self.user.copy(shutil.which("true")).rename(self.user.home / "flatpak")
-        self.assertIn("Flatpak sandbox", self.reason(path))
+    def test_a_program_with_capabilities(self):
+        support.require_root()
+        path = self.user.copy(shutil.which("true"))
+        if support.run(support.require_tool("setcap"), "cap_sys_nice+p", path, status=None).returncode:
+            self.skipTest("needs a file system that holds capabilities")
+        self.assertIn("true has capabilities", self.reason(path))
+
+    def test_flatpak_and_snap(self):
+        for name in ("Flatpak", "Snap"):
+            path = self.user.copy(shutil.which("true")).rename(self.user.home / name.lower())
+            self.assertIn(f"{name} sandbox", self.reason(path))
 
     def test_a_launcher_that_leaves_its_program_running(self):
         self.assertRegex(self.reason("sh", "-c", "sleep 2 >/dev/null 2>&1 &"), "sh left .* running.*--follow")
