@@ -75,6 +75,7 @@ coverage:
 		sh tests/coverage.sh $(COVERAGE) && exit $$status
 
 include tests/vm/vm.mk
+include tests/vulkan/vulkan.mk
 include tests/bench/bench.mk
 include tests/fleet/fleet.mk
 include tests/perfetto/perfetto.mk

@@ -80,8 +80,8 @@ def x11(owner: Owner, user: support.OrdinaryUser) -> Environment:
 def wayland(owner: Owner, user: support.OrdinaryUser) -> Environment:
     """Starts a headless weston."""
     socket, log = user.home / "wayland-test", user.home / "weston.log"
-    server = _start(owner, user, require("weston"), "--backend=headless-backend.so", "--shell=kiosk-shell.so",
-                    "--no-config", "--idle-time=0", "--width=64", "--height=64", f"--socket={socket.name}",
+    server = _start(owner, user, require("weston"), "--backend=headless-backend.so",
+                    "--no-config", "--idle-time=0", "--width=256", "--height=256", f"--socket={socket.name}",
                     f"--log={log}")
     support.wait_until(lambda: socket.exists() or server.poll() is not None, "weston")
     if server.poll() is not None:

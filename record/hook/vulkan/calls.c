@@ -72,7 +72,7 @@
 		const struct device *device = device_of(handle);     \
 		VkResult result;                                     \
                                                                      \
-		if (device->is_zink) {                               \
+		if (device->runs_opengl) {                               \
 			result = device->name arguments;             \
 		} else {                                             \
 			REPORT_CALL(kind, "vk" #name);               \

@@ -10,6 +10,12 @@ static uint64_t key_of(const void *handle)
 	return handle ? *(const uintptr_t *)handle : 0;
 }
 
+/* These implement OpenGL with Vulkan. The hook has already reported the program's OpenGL calls. */
+static bool is_opengl_driver(const char *engine)
+{
+	return engine && (strcmp(engine, "mesa zink") == 0 || strcmp(engine, "ANGLE") == 0);
+}
+
 struct instance *instance_create(PFN_vkGetInstanceProcAddr next, const VkApplicationInfo *program)
 {
 	struct instance *instance = calloc(1, sizeof(*instance));
@@ -18,8 +24,7 @@ struct instance *instance_create(PFN_vkGetInstanceProcAddr next, const VkApplica
 		return NULL;
 	instance->GetInstanceProcAddr = next;
 	instance->api_version = MAX(program ? program->apiVersion : 0, VK_API_VERSION_1_0);
-	instance->is_zink =
-		program && program->pEngineName && strcmp(program->pEngineName, "mesa zink") == 0;
+	instance->runs_opengl = program && is_opengl_driver(program->pEngineName);
 	return instance;
 }
 
@@ -30,7 +35,7 @@ struct device *device_create(PFN_vkGetDeviceProcAddr next, const struct instance
 	if (!device)
 		return NULL;
 	device->GetDeviceProcAddr = next;
-	device->is_zink = instance->is_zink;
+	device->runs_opengl = instance->runs_opengl;
 	return device;
 }
 

@@ -46,14 +46,14 @@ struct instance {
 	VkInstance handle;
 	uint32_t api_version;
 	bool has_properties2; /* VK_KHR_get_physical_device_properties2 is enabled */
-	bool is_zink;
+	bool runs_opengl;
 	PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
 	INSTANCE_FUNCTIONS(DECLARE_FUNCTION)
 };
 
 struct device {
 	VkDevice handle;
-	bool is_zink;	       /* its frames and calls are reported as OpenGL's */
+	bool runs_opengl;	       /* its frames and calls are reported as OpenGL's */
 	struct timing *timing; /* NULL without --gpu-time */
 	PFN_vkSetDeviceLoaderData set_loader_data;
 	PFN_vkGetDeviceProcAddr GetDeviceProcAddr;

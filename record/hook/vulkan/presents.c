@@ -79,7 +79,7 @@ static VkResult present_from(const struct device *device, VkQueue queue,
 static VKAPI_ATTR VkResult VKAPI_CALL queue_present(VkQueue queue, const VkPresentInfoKHR *info)
 {
 	const struct device *device = device_of(queue);
-	VkResult result = device->is_zink ? device->QueuePresentKHR(queue, info)
+	VkResult result = device->runs_opengl ? device->QueuePresentKHR(queue, info)
 					  : present_from(device, queue, info, 0);
 
 	timing_collect(device->timing);
