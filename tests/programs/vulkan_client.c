@@ -1,5 +1,6 @@
 /*
- * A Vulkan program that does one thing that the hook must cope with, and prints what it knows of it.
+ * A Vulkan program that does one thing that the hook must cope with, and prints what it knows of
+ * it.
  *
  *     vulkan_client SCENARIO [COUNT]
  *
@@ -239,7 +240,8 @@ static void run_timestamps(const struct gpu *g, long count)
 
 /*
  * One call has a free batch, an empty one, and one that waits for the host. @count more batches
- * queue up behind it. It prints when the host signalled, and submits once more after all have ended.
+ * queue up behind it. It prints when the host signalled, and submits once more after all have
+ * ended.
  */
 static void run_blocked(const struct gpu *g, long count)
 {
@@ -342,7 +344,11 @@ static void present(const struct gpu *g, const VkSwapchainKHR *swapchains, uint3
 /* It presents A and B together @count times, then B resized, then C in place of A. */
 static void run_windows(const struct gpu *g, long count)
 {
-	enum { A = 8, B = 16, C = 24 };
+	enum {
+		A = 8,
+		B = 16,
+		C = 24
+	};
 	VkSwapchainKHR both[] = { create_swapchain(g, A), create_swapchain(g, B) };
 
 	for (long i = 0; i < count; i++)
@@ -391,16 +397,16 @@ int main(int argc, char **argv)
 		void (*run)(const struct gpu *g, long count);
 		bool is_modern;
 	} scenarios[] = {
-		{ "timestamps", run_timestamps, true },	  { "blocked", run_blocked, true },
-		{ "plain", run_plain, false },		  { "protected", run_protected, true },
-		{ "threads", run_threads, false },	  { "exit", run_exit, false },
-		{ "windows", run_windows, true },	  { "time-presents", time_presents, true },
+		{ "timestamps", run_timestamps, true }, { "blocked", run_blocked, true },
+		{ "plain", run_plain, false },		{ "protected", run_protected, true },
+		{ "threads", run_threads, false },	{ "exit", run_exit, false },
+		{ "windows", run_windows, true },	{ "time-presents", time_presents, true },
 		{ "time-submits", time_submits, true },
 	};
 	void *loader = dlopen("libvulkan.so.1", RTLD_NOW);
 
-	get_function = loader ? (PFN_vkGetInstanceProcAddr)dlsym(loader, "vkGetInstanceProcAddr")
-			      : NULL;
+	get_function =
+		loader ? (PFN_vkGetInstanceProcAddr)dlsym(loader, "vkGetInstanceProcAddr") : NULL;
 	for (size_t i = 0; get_function && argc > 1 && i < ARRAY_SIZE(scenarios); i++) {
 		struct gpu g;
 

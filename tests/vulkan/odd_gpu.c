@@ -21,7 +21,15 @@ static VkInstance instance;
 static PFN_vkVoidFunction next[16];
 static unsigned submit_count;
 
-enum { FAMILIES, EXTENSIONS, PROPERTIES, CLOCKS, SUBMIT, STATUS, UNUSED };
+enum {
+	FAMILIES,
+	EXTENSIONS,
+	PROPERTIES,
+	CLOCKS,
+	SUBMIT,
+	STATUS,
+	UNUSED
+};
 
 static bool is(const char *oddity)
 {
@@ -50,13 +58,13 @@ static void get_families(VkPhysicalDevice gpu, uint32_t *count, VkQueueFamilyPro
 static VkResult get_extensions(VkPhysicalDevice gpu, const char *layer, uint32_t *count,
 			       VkExtensionProperties *ret)
 {
-	VkResult result =
-		((PFN_vkEnumerateDeviceExtensionProperties)next[EXTENSIONS])(gpu, layer, count, ret);
+	VkResult result = ((PFN_vkEnumerateDeviceExtensionProperties)next[EXTENSIONS])(gpu, layer,
+										       count, ret);
 
 	for (uint32_t i = 0; ret && result >= 0 && i < *count; i++) {
 		const char *name = ret[i].extensionName;
 
-		if (is("pci") && strcmp(name, VK_KHR_SWAPCHAIN_EXTENSION_NAME) == 0)
+		if (is("pci") && strcmp(name, VK_KHR_MAINTENANCE_1_EXTENSION_NAME) == 0)
 			ret[i] = (VkExtensionProperties){ VK_EXT_PCI_BUS_INFO_EXTENSION_NAME, 2 };
 		if (is("uncalibrated") && strstr(name, "_calibrated_timestamps"))
 			ret[i] = (VkExtensionProperties){ "VK_EXT_nothing", 1 };
@@ -64,14 +72,21 @@ static VkResult get_extensions(VkPhysicalDevice gpu, const char *layer, uint32_t
 	return result;
 }
 
+/* The loader may answer in the driver's place, and then fills no chain. So neither does this. */
 static void get_properties(VkPhysicalDevice gpu, VkPhysicalDeviceProperties2 *ret)
 {
 	VkPhysicalDevicePCIBusInfoPropertiesEXT *pci = ret->pNext;
+	VkPhysicalDeviceDriverProperties driver = {
+		.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES, .pNext = pci
+	};
 
+	ret->pNext = &driver;
 	((PFN_vkGetPhysicalDeviceProperties2)next[PROPERTIES])(gpu, ret);
-	if (pci && pci->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT)
-		*pci = (VkPhysicalDevicePCIBusInfoPropertiesEXT){ pci->sType, pci->pNext, 1, 0xa3,
-								  0x1f, 2 };
+	ret->pNext = pci;
+	if (driver.driverID && pci &&
+	    pci->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT)
+		*pci = (VkPhysicalDevicePCIBusInfoPropertiesEXT){ pci->sType, pci->pNext, 1,
+								  0xa3,	      0x1f,	  2 };
 }
 
 /* The client reads two clocks at once, and keeps the true value to compare with. */
@@ -79,8 +94,8 @@ static VkResult get_clocks(VkDevice device, uint32_t count,
 			   const VkCalibratedTimestampInfoEXT *infos, uint64_t *ret,
 			   uint64_t *ret_deviation)
 {
-	VkResult result = ((PFN_vkGetCalibratedTimestampsEXT)next[CLOCKS])(device, count, infos, ret,
-									   ret_deviation);
+	VkResult result = ((PFN_vkGetCalibratedTimestampsEXT)next[CLOCKS])(device, count, infos,
+									   ret, ret_deviation);
 
 	if (count == 1)
 		*ret %= UINT64_C(1) << valid_bits();
@@ -117,7 +132,10 @@ static VkResult do_nothing(void)
 
 static PFN_vkVoidFunction replace(const char *name, PFN_vkVoidFunction real)
 {
-#define ROW(oddity, name, slot, function) { oddity, "vk" #name, slot, (PFN_vkVoidFunction)function }
+#define ROW(oddity, name, slot, function)                              \
+	{                                                              \
+		oddity, "vk" #name, slot, (PFN_vkVoidFunction)function \
+	}
 	static const struct {
 		const char *oddity, *name;
 		int slot;
@@ -126,6 +144,7 @@ static PFN_vkVoidFunction replace(const char *name, PFN_vkVoidFunction real)
 		ROW("", GetPhysicalDeviceQueueFamilyProperties, FAMILIES, get_families),
 		ROW("", EnumerateDeviceExtensionProperties, EXTENSIONS, get_extensions),
 		ROW("pci", GetPhysicalDeviceProperties2, PROPERTIES, get_properties),
+		ROW("pci", GetPhysicalDeviceProperties2KHR, PROPERTIES, get_properties),
 		ROW("bits=", GetCalibratedTimestampsEXT, CLOCKS, get_clocks),
 		ROW("lost", QueueSubmit, SUBMIT, submit),
 		ROW("lost", GetFenceStatus, STATUS, get_status),
@@ -173,8 +192,9 @@ static VkResult create_device(VkPhysicalDevice gpu, const VkDeviceCreateInfo *in
 {
 	VkLayerDeviceCreateInfo *link =
 		find_link(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
-	PFN_vkCreateDevice create = (PFN_vkCreateDevice)link->u.pLayerInfo->pfnNextGetInstanceProcAddr(
-		instance, "vkCreateDevice");
+	PFN_vkCreateDevice create =
+		(PFN_vkCreateDevice)link->u.pLayerInfo->pfnNextGetInstanceProcAddr(
+			instance, "vkCreateDevice");
 
 	next_device_function = link->u.pLayerInfo->pfnNextGetDeviceProcAddr;
 	link->u.pLayerInfo = link->u.pLayerInfo->pNext;

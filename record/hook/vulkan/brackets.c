@@ -3,7 +3,8 @@
 #define NO_RESULT UINT64_MAX
 #define RESULTS_SIZE (2 * sizeof(uint64_t))
 
-/* Coherent memory needs no call to be read. Cached memory is quicker to read, where there is any. */
+/* Coherent memory needs no call to be read. Cached memory is quicker to read, where there is any.
+ */
 static bool choose_memory(const VkPhysicalDeviceMemoryProperties *memory, uint32_t allowed,
 			  uint32_t *ret)
 {
@@ -21,14 +22,14 @@ static bool choose_memory(const VkPhysicalDeviceMemoryProperties *memory, uint32
 }
 
 /* A failed call leaves its output undefined, so a handle is kept only after success. */
-#define CREATE(function, info, ret)                                                           \
-	({                                                                                    \
-		__typeof__(*(ret)) handle_;                                                   \
+#define CREATE(function, info, ret)                                                              \
+	({                                                                                       \
+		__typeof__(*(ret)) handle_;                                                      \
 		bool ok_ = device->function(device->handle, info, NULL, &handle_) == VK_SUCCESS; \
-                                                                                              \
-		if (ok_)                                                                      \
-			*(ret) = handle_;                                                     \
-		ok_;                                                                          \
+                                                                                                 \
+		if (ok_)                                                                         \
+			*(ret) = handle_;                                                        \
+		ok_;                                                                             \
 	})
 
 static bool map_results(struct bracket_pool *pool, const VkPhysicalDeviceMemoryProperties *memory)
@@ -94,7 +95,8 @@ static bool begin_commands(const struct bracket_pool *pool, VkCommandBuffer *ret
 		.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO
 	};
 
-	/* The layers below find their data through the pointer that the loader puts in the handle. */
+	/* The layers below find their data through the pointer that the loader puts in the handle.
+	 */
 	return device->AllocateCommandBuffers(device->handle, &allocation, ret) == VK_SUCCESS &&
 	       device->set_loader_data(device->handle, *ret) == VK_SUCCESS &&
 	       device->BeginCommandBuffer(*ret, &begin) == VK_SUCCESS;
@@ -129,7 +131,8 @@ bool bracket_init(struct bracket *bracket, const struct bracket_pool *pool, uint
 	const struct device *device = pool->device;
 
 	*bracket = (struct bracket){ .index = index };
-	if (!CREATE(CreateFence, &fence, &bracket->fence) || !begin_commands(pool, &bracket->before))
+	if (!CREATE(CreateFence, &fence, &bracket->fence) ||
+	    !begin_commands(pool, &bracket->before))
 		return false;
 	if (!pool->host_reset)
 		device->CmdResetQueryPool(bracket->before, pool->queries, 2 * index, 2);

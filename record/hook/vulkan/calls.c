@@ -72,10 +72,11 @@
 		const struct device *device = device_of(handle);     \
 		VkResult result;                                     \
                                                                      \
-		if (device->runs_opengl) {                               \
+		if (device->runs_opengl) {                           \
 			result = device->name arguments;             \
 		} else {                                             \
 			REPORT_CALL(kind, "vk" #name);               \
+			(void)call_; /* clang 14 overlooks the guard */ \
 			result = device->name arguments;             \
 		}                                                    \
 		if ((kind) == SPAN_WAIT_GPU)                         \

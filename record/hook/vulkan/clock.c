@@ -40,7 +40,10 @@ static bool read_both(const struct gpu_clock *clock, struct calibration *ret)
 
 bool clock_calibrate(const struct gpu_clock *clock, struct calibration *calibration, int64_t now_ns)
 {
-	return (calibration->ns && now_ns - calibration->ns < CALIBRATION_LIFE_NS) ||
+	/* A driver may always be slow to read the clock, so even a poor one is kept for a while. */
+	int64_t life_ns = CALIBRATION_LIFE_NS / (calibration->error_ns > GOOD_ERROR_NS ? 10 : 1);
+
+	return (calibration->ns && now_ns - calibration->ns < life_ns) ||
 	       read_both(clock, calibration);
 }
 
@@ -57,7 +60,8 @@ static double measure_tick(const struct gpu_clock *clock, const struct calibrati
 	if (!read_both(clock, &now) || now.ticks == since->ticks)
 		return clock->tick_ns;
 
-	double tick_ns = (double)(now.ns - since->ns) / ticks_between(clock, since->ticks, now.ticks);
+	double tick_ns =
+		(double)(now.ns - since->ns) / ticks_between(clock, since->ticks, now.ticks);
 	double drift = tick_ns / clock->tick_ns - 1;
 
 	return drift > -MAX_DRIFT && drift < MAX_DRIFT ? tick_ns : clock->tick_ns;
@@ -67,14 +71,15 @@ bool clock_convert(const struct gpu_clock *clock, const struct calibration *cali
 		   bool may_call, const uint64_t ticks[2], int64_t submit_ns, int64_t ret_ns[2])
 {
 	int64_t now_ns = hook_now_ns(), age_ns = now_ns - calibration->ns;
-	int64_t slack_ns =
-		SLACK_NS + calibration->error_ns + (int64_t)((double)age_ns * MAX_DRIFT);
+	int64_t slack_ns = SLACK_NS + calibration->error_ns + (int64_t)((double)age_ns * MAX_DRIFT);
 	double tick_ns = clock->tick_ns, latest_ns = (double)(age_ns + slack_ns);
-	double to_start = ticks_between(clock, calibration->ticks, ticks[0]);
+	uint64_t margin = (uint64_t)(SLACK_NS / tick_ns);
+	double to_start =
+		ticks_between(clock, calibration->ticks - margin, ticks[0]) - (double)margin;
 	double to_done = to_start + ticks_between(clock, ticks[0], ticks[1]);
 
 	/* The counter may have wrapped any number of times, or the work ends in the future. */
-	if (latest_ns >= (double)clock->mask * tick_ns || to_done * tick_ns > latest_ns)
+	if (latest_ns + SLACK_NS >= (double)clock->mask * tick_ns || to_done * tick_ns > latest_ns)
 		return false;
 	if (may_call && to_done * tick_ns > (double)(2 * CALIBRATION_LIFE_NS))
 		tick_ns = measure_tick(clock, calibration);

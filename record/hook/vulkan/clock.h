@@ -3,7 +3,7 @@
  *
  * Say a queue counts 36 bits of 10 ns, and the GPU's clock read 2^36 - 100 at 5,000 ns. A timestamp
  * of 400 is then 500 ticks later, modulo 2^36, which is at 10,000 ns. A calibration is always
- * earlier than the work that it is used for, so the difference is never negative.
+ * earlier than the work that it is used for, so only rounding makes the difference negative.
  */
 #pragma once
 
@@ -24,7 +24,8 @@ struct calibration {
 };
 
 /* Takes a new calibration if the old one is stale or poor. Returns false if there is none. */
-bool clock_calibrate(const struct gpu_clock *clock, struct calibration *calibration, int64_t now_ns);
+bool clock_calibrate(const struct gpu_clock *clock, struct calibration *calibration,
+		     int64_t now_ns);
 
 /*
  * Converts the timestamps of work that was submitted at @submit_ns, after @calibration, and has

@@ -90,9 +90,9 @@ static bool enable_host_reset(struct features *features, struct offer offer)
 		return alone ? alone->hostQueryReset : all->hostQueryReset;
 	if (!enable(features, offer, VK_EXT_HOST_QUERY_RESET_EXTENSION_NAME))
 		return false;
-	features->host_reset = (VkPhysicalDeviceHostQueryResetFeatures){ .sType = type,
-									 .pNext = (void *)chain,
-									 .hostQueryReset = VK_TRUE };
+	features->host_reset = (VkPhysicalDeviceHostQueryResetFeatures){
+		.sType = type, .pNext = (void *)chain, .hostQueryReset = VK_TRUE
+	};
 	features->info.pNext = &features->host_reset;
 	return true;
 }
@@ -145,7 +145,8 @@ void features_init(struct features *features, const struct instance *instance, V
 	VkPhysicalDeviceProperties properties;
 
 	instance->GetPhysicalDeviceProperties(gpu, &properties);
-	*features = (struct features){ .info = *info, .tick_ns = properties.limits.timestampPeriod };
+	*features =
+		(struct features){ .info = *info, .tick_ns = properties.limits.timestampPeriod };
 	snprintf(features->name, sizeof(features->name), "%s", properties.deviceName);
 
 	if (MIN(instance->api_version, properties.apiVersion) >= VK_API_VERSION_1_1)
@@ -154,8 +155,8 @@ void features_init(struct features *features, const struct instance *instance, V
 		get_properties2 = instance->GetPhysicalDeviceProperties2KHR;
 	if (get_properties2 && is_offered(offer, VK_EXT_PCI_BUS_INFO_EXTENSION_NAME))
 		name_by_address(features, get_properties2, gpu);
-	features->obstacle = get_properties2 ? enable_timing(features, offer)
-					     : "the driver has only Vulkan 1.0";
+	features->obstacle =
+		get_properties2 ? enable_timing(features, offer) : "the driver has only Vulkan 1.0";
 	free(offer.items);
 }
 

@@ -1,4 +1,5 @@
-/* Vulkan forbids using a handle while it is made or destroyed, so only the entries are contended. */
+/* Vulkan forbids using a handle while it is made or destroyed, so only the entries are contended.
+ */
 #include "record/hook/vulkan/handles.h"
 
 struct handle_entry *handles_add(struct handle_map *map, uint64_t handle, void *value)

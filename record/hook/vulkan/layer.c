@@ -196,7 +196,8 @@ static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_instance_function(VkInstance
 HOOK_EXPORT VKAPI_ATTR VkResult VKAPI_CALL
 fenceline_negotiate_vulkan_layer(VkNegotiateLayerInterface *interface);
 
-VKAPI_ATTR VkResult VKAPI_CALL fenceline_negotiate_vulkan_layer(VkNegotiateLayerInterface *interface)
+VKAPI_ATTR VkResult VKAPI_CALL
+fenceline_negotiate_vulkan_layer(VkNegotiateLayerInterface *interface)
 {
 	if (interface->loaderLayerInterfaceVersion < INTERFACE_VERSION)
 		return VK_ERROR_INITIALIZATION_FAILED;

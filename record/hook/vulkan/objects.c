@@ -50,8 +50,9 @@ bool instance_add(struct instance *instance)
 
 bool device_add(struct device *device)
 {
-#define LOAD(name) \
-	device->name = (__typeof__(device->name))device->GetDeviceProcAddr(device->handle, "vk" #name);
+#define LOAD(name)     \
+	device->name = \
+		(__typeof__(device->name))device->GetDeviceProcAddr(device->handle, "vk" #name);
 	DEVICE_FUNCTIONS(LOAD)
 	LOAD(CreateShadersEXT)
 	LOAD(WaitForPresent2KHR)

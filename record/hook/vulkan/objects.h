@@ -53,7 +53,7 @@ struct instance {
 
 struct device {
 	VkDevice handle;
-	bool runs_opengl;	       /* its frames and calls are reported as OpenGL's */
+	bool runs_opengl;      /* its frames and calls are reported as OpenGL's */
 	struct timing *timing; /* NULL without --gpu-time */
 	PFN_vkSetDeviceLoaderData set_loader_data;
 	PFN_vkGetDeviceProcAddr GetDeviceProcAddr;
@@ -68,7 +68,10 @@ struct replacement {
 	PFN_vkVoidFunction function;
 };
 
-#define REPLACE(name, function) { "vk" #name, (PFN_vkVoidFunction)(function) }
+#define REPLACE(name, function)                            \
+	{                                                  \
+		"vk" #name, (PFN_vkVoidFunction)(function) \
+	}
 
 /* These return NULL without memory. The caller fills in the handle, and then adds the object. */
 struct instance *instance_create(PFN_vkGetInstanceProcAddr next, const VkApplicationInfo *program);

@@ -80,7 +80,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL queue_present(VkQueue queue, const VkPrese
 {
 	const struct device *device = device_of(queue);
 	VkResult result = device->runs_opengl ? device->QueuePresentKHR(queue, info)
-					  : present_from(device, queue, info, 0);
+					      : present_from(device, queue, info, 0);
 
 	timing_collect(device->timing);
 	return result;

@@ -138,8 +138,10 @@ static const char *prepare(struct timed_queue *queue, size_t scratch_size)
 		release(queue, slot_at(queue, queue->reclaimed));
 	if (queue->obstacle)
 		return queue->obstacle;
-	if (!queue->pool.commands && !bracket_pool_init(&queue->pool, queue->family, queue->memory))
-		return queue->obstacle = no_memory;
+	if (!queue->pool.commands && !bracket_pool_init(&queue->pool, queue->family, queue->memory)) {
+		queue->obstacle = no_memory;
+		return no_memory;
+	}
 	if (scratch_size > queue->scratch_size) {
 		free(queue->scratch);
 		queue->scratch = malloc(2 * scratch_size);
@@ -192,8 +194,10 @@ static const char *prepare_slot(struct timed_queue *queue)
 		return queue->obstacle;
 	if (!queue->free_slots && queue->slot_count == MAX_BRACKETS)
 		return "more than " NUMBER(MAX_BRACKETS) " were in flight at once";
-	if (!queue->free_slots && !add_slot(queue))
-		return queue->obstacle = no_memory;
+	if (!queue->free_slots && !add_slot(queue)) {
+		queue->obstacle = no_memory;
+		return no_memory;
+	}
 
 	struct slot *slot = queue->free_slots;
 
@@ -245,7 +249,8 @@ void queue_close(struct timed_queue *queue, VkResult result, VkResult fence_resu
 		slot->is_fence_used = is_sent && slot == slot->last;
 		if (!is_sent) {
 			report_untimed(queue, slot,
-				       queue->obstacle ? queue->obstacle : "the driver refused them");
+				       queue->obstacle ? queue->obstacle
+						       : "the driver refused them");
 			release(queue, slot);
 		}
 	}

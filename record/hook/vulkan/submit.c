@@ -66,7 +66,8 @@ static const char *find_obstacle(const VkSubmitInfo *batch)
 
 	if (protection && protection->protectedSubmit)
 		return is_protected;
-	for (const VkBaseInStructure *link = batch->pNext; group && link != group; link = link->pNext)
+	for (const VkBaseInStructure *link = batch->pNext; group && link != group;
+	     link = link->pNext)
 		if (!link_size(link->sType) || ++count > MAX_LINKS)
 			return "they combine device masks with an extension that the hook does not know";
 	return NULL;
@@ -142,7 +143,8 @@ static void enclose2(VkSubmitInfo2 *batch, const struct bracket *bracket, char *
 	VkSemaphoreSubmitInfo *waits =
 		take(scratch, ROOM(VkSemaphoreSubmitInfo, batch->waitSemaphoreInfoCount));
 
-	commands[0] = (VkCommandBufferSubmitInfo){ .sType = type, .commandBuffer = bracket->before };
+	commands[0] =
+		(VkCommandBufferSubmitInfo){ .sType = type, .commandBuffer = bracket->before };
 	memcpy(commands + 1, batch->pCommandBufferInfos, count * sizeof(*commands));
 	commands[count + 1] =
 		(VkCommandBufferSubmitInfo){ .sType = type, .commandBuffer = bracket->after };
@@ -210,9 +212,10 @@ static VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue handle, uint32_t count,
 		if (bracket)
 			enclose(&copies[i], bracket, &scratch);
 	}
-	return finish(queue,
-		      device->QueueSubmit(handle, count, copies, fence ? fence : queue_fence(queue)),
-		      fence);
+	return finish(
+		queue,
+		device->QueueSubmit(handle, count, copies, fence ? fence : queue_fence(queue)),
+		fence);
 }
 
 static VkResult submit2_through(PFN_vkQueueSubmit2 next, VkQueue handle, uint32_t count,
@@ -249,7 +252,8 @@ static VkResult submit2_through(PFN_vkQueueSubmit2 next, VkQueue handle, uint32_
 		if (bracket)
 			enclose2(&copies[i], bracket, &scratch);
 	}
-	return finish(queue, next(handle, count, copies, fence ? fence : queue_fence(queue)), fence);
+	return finish(queue, next(handle, count, copies, fence ? fence : queue_fence(queue)),
+		      fence);
 }
 
 static VKAPI_ATTR VkResult VKAPI_CALL submit2(VkQueue handle, uint32_t count,

@@ -9,7 +9,8 @@
 
 /* For programs that exit without destroying their devices. */
 static struct handle_map timings;
-/* It keeps a device alive while the exit handler reads it. Nobody calls a driver while holding it. */
+/* It keeps a device alive while the exit handler reads it. Nobody calls a driver while holding it.
+ */
 static pthread_mutex_t exit_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void collect_at_exit(void)
@@ -19,7 +20,8 @@ static void collect_at_exit(void)
 	for (const struct handle_entry *entry = timings.first; entry; entry = entry->next) {
 		struct timing *timing = entry->value;
 
-		for (uint32_t i = 0; timing && timing->pid == getpid() && i < timing->queue_count; i++)
+		for (uint32_t i = 0; timing && timing->pid == getpid() && i < timing->queue_count;
+		     i++)
 			queue_collect_at_exit(&timing->queues[i]);
 	}
 	pthread_mutex_unlock(&exit_lock);
