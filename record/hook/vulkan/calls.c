@@ -66,22 +66,22 @@
 	VkPipelineCache cache, uint32_t count, const type *infos, ALLOCATOR, VkPipeline *ret
 
 /* Work is likely to have ended when a wait for the GPU returns, so its times are collected then. */
-#define DEFINE_CALL(kind, name, parameters, arguments)               \
-	static VKAPI_ATTR VkResult VKAPI_CALL call_##name parameters \
-	{                                                            \
-		const struct device *device = device_of(handle);     \
-		VkResult result;                                     \
-                                                                     \
-		if (device->runs_opengl) {                           \
-			result = device->name arguments;             \
-		} else {                                             \
-			REPORT_CALL(kind, "vk" #name);               \
+#define DEFINE_CALL(kind, name, parameters, arguments)                  \
+	static VKAPI_ATTR VkResult VKAPI_CALL call_##name parameters    \
+	{                                                               \
+		const struct device *device = device_of(handle);        \
+		VkResult result;                                        \
+                                                                        \
+		if (device->runs_opengl) {                              \
+			result = device->name arguments;                \
+		} else {                                                \
+			REPORT_CALL(kind, "vk" #name);                  \
 			(void)call_; /* clang 14 overlooks the guard */ \
-			result = device->name arguments;             \
-		}                                                    \
-		if ((kind) == SPAN_WAIT_GPU)                         \
-			timing_collect(device->timing);              \
-		return result;                                       \
+			result = device->name arguments;                \
+		}                                                       \
+		if ((kind) == SPAN_WAIT_GPU)                            \
+			timing_collect(device->timing);                 \
+		return result;                                          \
 	}
 #define LIST_CALL(kind, name, parameters, arguments) REPLACE(name, call_##name),
 

@@ -138,7 +138,8 @@ static const char *prepare(struct timed_queue *queue, size_t scratch_size)
 		release(queue, slot_at(queue, queue->reclaimed));
 	if (queue->obstacle)
 		return queue->obstacle;
-	if (!queue->pool.commands && !bracket_pool_init(&queue->pool, queue->family, queue->memory)) {
+	if (!queue->pool.commands &&
+	    !bracket_pool_init(&queue->pool, queue->family, queue->memory)) {
 		queue->obstacle = no_memory;
 		return no_memory;
 	}
