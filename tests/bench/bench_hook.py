@@ -62,9 +62,10 @@ def run(context: harness.Context) -> None:
         _compare_calls(context, "A submit with a fence", "--gpu-time", user, env, "time-submits", count)
 
         display.require_manifest("explicit_layer.d/VkLayer_MESA_overlay.json")
-        seconds = 0.8 if context.trial else 2.0
+        seconds = 0.8 if context.trial else 1.8
         contenders = {ALONE: (env, None), "--frames": (env, "--frames"), "--gpu-time": (env, "--gpu-time"),
-                      "MangoHud, logging": ({**env, **vulkan.mangohud(user)}, None)}
+                      "MangoHud, logging": ({**env, **vulkan.mangohud(user)}, None),
+                      "MangoHud, logging and hidden": ({**env, **vulkan.mangohud(user, "no_display")}, None)}
         rates = harness.interleave({name: functools.partial(_frame_rate, user, *how, seconds)
                                     for name, how in contenders.items()}, context.rounds)
         harness.report("vkcube at 64x64, uncapped", "frames/s", rates, ALONE)

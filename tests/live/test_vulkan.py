@@ -13,7 +13,8 @@ SUBMISSIONS = "SELECT * FROM gpu_submissions ORDER BY submit_ns, start_ns"
 class Recording(unittest.TestCase):
     def setUp(self):
         self.user = support.OrdinaryUser(self)
-        self.env = display.offscreen(self.user)
+        # With a rasterizer thread, the driver waits for the scheduler between any two timestamps.
+        self.env = {**display.offscreen(self.user), "LP_NUM_THREADS": "0"}
         self.log = self.user.home / "run.fln"
 
     def record(self, option, *command, **variables):
