@@ -81,7 +81,8 @@ static int prepare_hook(struct recording *r, struct error *err)
 	if (listener_init(&r->listener, r->host.options->gpu_time ? HOOK_GPU_TIME : 0, err) < 0)
 		return -1;
 	r->host.listener = &r->listener;
-	return launch_environment_init(&r->environment, &r->listener.address, command_user(r), err);
+	return launch_environment_init(&r->environment, &r->listener.address,
+				       r->host.options->command, command_user(r), err);
 }
 
 static int fork_command(struct recording *r, struct error *err)
@@ -286,9 +287,10 @@ static int abandon(struct recording *r, const struct error *cause)
 static void recording_deinit(struct recording *r)
 {
 	loop_destroy(take_pointer(&r->loop));
+	launch_environment_deinit(&r->environment,
+				  !r->command.held && descendants_remain(&r->command.descendants));
 	command_deinit(&r->command);
 	listener_deinit(&r->listener);
-	launch_environment_deinit(&r->environment);
 	store_destroy(r->store);
 	close_fd(&r->signals.fd);
 	user_deinit(&r->user);

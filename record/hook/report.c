@@ -2,7 +2,6 @@
 #include "record/hook/report.h"
 
 #include <errno.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -74,22 +73,6 @@ static void write_span(const struct hook_span *span, struct ring_entry *entry,
 	hook_write(entry, span->name);
 }
 
-/* A process's first entry sets up its ring, which takes a millisecond that no span should count. */
-static void introduce_thread(void)
-{
-	static _Thread_local int32_t introduced_tid;
-
-	if (introduced_tid == hook_tid())
-		return;
-
-	struct ring_entry entry = entry_of(RING_THREAD, UNKNOWN);
-	char name[17] = "";
-
-	introduced_tid = hook_tid();
-	prctl(PR_GET_NAME, name, 0L, 0L, 0L);
-	hook_write(&entry, name);
-}
-
 struct hook_span report_span_begin(enum span_kind kind, const char *name, int64_t depth)
 {
 	struct hook_span span = { name, kind, depth, UNKNOWN, { UNKNOWN, UNKNOWN, UNKNOWN } };
@@ -97,7 +80,7 @@ struct hook_span report_span_begin(enum span_kind kind, const char *name, int64_
 	if (!hook_is_active())
 		return span;
 	if (is_always_reported(kind))
-		introduce_thread();
+		hook_prepare_thread();
 
 	struct ring_entry entry = entry_of(RING_SPAN, UNKNOWN);
 

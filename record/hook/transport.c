@@ -231,17 +231,36 @@ static void name_thread(struct ring *ring, int64_t ts_ns)
 		send_message(HOOK_WAKE, -1);
 }
 
+/* NULL if the process can have none. */
+static struct ring *ring_for_thread(int64_t ts_ns)
+{
+	struct ring *ring = own_ring ? own_ring : create_ring();
+
+	if (ring && !thread.is_named)
+		name_thread(ring, ts_ns);
+	return ring;
+}
+
+void hook_prepare_thread(void)
+{
+	if (!is_active || thread.is_named)
+		return;
+
+	int saved_errno = errno;
+
+	ring_for_thread(hook_now_ns());
+	errno = saved_errno;
+}
+
 void hook_write(struct ring_entry *entry, const char *text)
 {
 	if (!is_active)
 		return;
 
 	int saved_errno = errno;
-	struct ring *ring = own_ring ? own_ring : create_ring();
+	struct ring *ring = ring_for_thread(entry->ts_ns);
 
 	if (ring) {
-		if (!thread.is_named)
-			name_thread(ring, entry->ts_ns);
 		if (!entry->tid)
 			entry->tid = hook_tid();
 		if (!write_entry(ring, entry, text))

@@ -14,6 +14,8 @@ bool hook_is_active(void);
 bool hook_wants_gpu_time(void);
 /* CLOCK_MONOTONIC. */
 int64_t hook_now_ns(void);
+/* Does now what a first entry would, which can take a millisecond that no span should count. */
+void hook_prepare_thread(void);
 /* Fills in the text's size, and the calling thread's id unless there is one. Long text is cut. */
 void hook_write(struct ring_entry *entry, const char *text);
 /* The calling thread's id. */

@@ -10,11 +10,11 @@
 #include <sys/auxv.h>
 
 #include "format/base/file.h"
+#include "format/base/text.h"
 #include "record/presents/hook_copy.h"
 
 #define HOOK_FILE "libfenceline-hook.so"
 #define HOOK_FILE_32 "i686/" HOOK_FILE
-#define LAYER_FILE "vulkan/implicit_layer.d/fenceline.json"
 /* What an unset XDG_DATA_DIRS means. Without these the Vulkan loader would find no driver. */
 #define DEFAULT_DATA_DIRS "/usr/local/share:/usr/share"
 
@@ -114,7 +114,7 @@ static bool is_hook_library(const char *item)
 
 static bool is_hook_folder(const char *item)
 {
-	return has_file(item, HOOK_FILE) && has_file(item, LAYER_FILE);
+	return has_file(item, HOOK_FILE) && has_file(item, HOOK_MANIFEST);
 }
 
 struct list_variable {
@@ -181,15 +181,20 @@ static int allow_sanitizer(launch_environment *environment, struct error *err)
 
 /*
  * Debian's mangohud script assigns to both variables before it runs env. If only LD_PRELOAD were
- * exported, env would print that MangoHud cannot be preloaded. An empty path changes no search.
+ * exported, env would print that MangoHud cannot be preloaded. An empty path changes no search, but
+ * other launchers behave differently once the variable exists, so only MangoHud gets it.
  */
-static int export_library_path(launch_environment *environment, struct error *err)
+static int export_library_path(launch_environment *environment, char *const *command,
+			       struct error *err)
 {
-	return getenv("LD_LIBRARY_PATH") ? 0 : add(environment, err, "LD_LIBRARY_PATH=");
+	while (*command && !strstr(*command, "mangohud"))
+		command++;
+	return !*command || getenv("LD_LIBRARY_PATH") ? 0
+						      : add(environment, err, "LD_LIBRARY_PATH=");
 }
 
 int launch_environment_init(launch_environment *environment, const struct hook_address *address,
-			    const struct user *user, struct error *err)
+			    char *const *command, const struct user *user, struct error *err)
 {
 	AUTO_FREE char *folder = launch_find_hook(err);
 
@@ -203,7 +208,8 @@ int launch_environment_init(launch_environment *environment, const struct hook_a
 		return error_remedy(err, "install Fenceline, or move its folder");
 	}
 	if (add_paths(environment, obstacle ? environment->copy : folder, err) < 0 ||
-	    allow_sanitizer(environment, err) < 0 || export_library_path(environment, err) < 0 ||
+	    allow_sanitizer(environment, err) < 0 ||
+	    export_library_path(environment, command, err) < 0 ||
 	    add(environment, err, HOOK_LAYER_VARIABLE "=1") < 0)
 		return -1;
 	return add(environment, err,
@@ -211,10 +217,17 @@ int launch_environment_init(launch_environment *environment, const struct hook_a
 		   address->socket, address->token, address->fd, address->inode, address->flags);
 }
 
-void launch_environment_deinit(launch_environment *environment)
+void launch_environment_deinit(launch_environment *environment, bool is_in_use)
 {
 	for (size_t i = 0; i < environment->count; i++)
 		free(environment->items[i]);
 	free((void *)environment->items);
-	hook_copy_destroy(environment->copy);
+	/* Once the name is free, another user could put a library of their own there. */
+	if (environment->copy && is_in_use) {
+		text_message("%s is kept for the processes that still run; remove it when they end",
+			     environment->copy);
+		free(environment->copy);
+	} else {
+		hook_copy_destroy(environment->copy);
+	}
 }

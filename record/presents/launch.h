@@ -5,6 +5,9 @@
 #include "record/hook/ring.h"
 #include "record/system/user.h"
 
+/* The Vulkan layer's manifest, within the hook's folder. */
+#define HOOK_MANIFEST "vulkan/implicit_layer.d/fenceline.json"
+
 /* Zeroed, it is empty. */
 typedef struct {
 	char **items; /* "NAME=VALUE" strings, which it owns */
@@ -19,5 +22,6 @@ const char *launch_why_not_32_bit(const char *folder);
 
 /* @user is the one that the command will run as, or NULL for the recorder's own. */
 int launch_environment_init(launch_environment *environment, const struct hook_address *address,
-			    const struct user *user, struct error *err);
-void launch_environment_deinit(launch_environment *environment);
+			    char *const *command, const struct user *user, struct error *err);
+/* @is_in_use says that some process with this environment still runs. */
+void launch_environment_deinit(launch_environment *environment, bool is_in_use);

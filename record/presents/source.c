@@ -22,7 +22,6 @@
 #define MAX_CLIENTS 256
 #define MAX_GREETINGS_PER_DRAIN 1024
 #define MAX_NOTES 32
-#define MANIFEST "vulkan/implicit_layer.d/fenceline.json"
 
 struct presents {
 	const struct source_host *host;
@@ -398,10 +397,11 @@ static void presents_check(const struct options *options, FILE *out)
 	const char *obstacle = launch_why_not_32_bit(folder);
 
 	(void)fprintf(out, "frames: available, with the hook in %s\n", folder);
-	if (faccessat(dir, MANIFEST, R_OK, 0) == 0)
-		(void)fprintf(out, "  Vulkan: the layer's manifest is %s/" MANIFEST "\n", folder);
+	if (faccessat(dir, HOOK_MANIFEST, R_OK, 0) == 0)
+		(void)fprintf(out, "  Vulkan: the layer's manifest is %s/" HOOK_MANIFEST "\n",
+			      folder);
 	else
-		(void)fprintf(out, "  Vulkan: unavailable: cannot read %s/" MANIFEST "; %s\n",
+		(void)fprintf(out, "  Vulkan: unavailable: cannot read %s/" HOOK_MANIFEST "; %s\n",
 			      folder, "copy the hook's whole folder, or install again");
 	(void)fprintf(out, "  32-bit programs: %s%s\n", obstacle ? "unavailable: " : "available",
 		      obstacle ? obstacle : "");

@@ -36,7 +36,9 @@ class Commands(unittest.TestCase):
 
     def shell(self, script, **options):
         path = os.pathsep.join(map(str, (self.dir, support.BUILD, os.environ["PATH"])))
-        return support.run("bash", "-eo", "pipefail", "-c", script, cwd=self.dir, env={**os.environ, "PATH": path}, **options)
+        env = {**os.environ, "PATH": path, "HOME": str(self.dir)}
+        env.pop("SUDO_UID", None)  # or ~ would be that user's real home
+        return support.run("bash", "-eo", "pipefail", "-c", script, cwd=self.dir, env=env, **options)
 
     def test_the_readmes_commands_run(self):
         lines = [line for block in blocks(README, "sh") for line in block.splitlines()]

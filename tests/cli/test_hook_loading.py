@@ -3,6 +3,7 @@
 import os
 import platform
 import shutil
+import signal
 import unittest
 from pathlib import Path
 
@@ -98,6 +99,22 @@ class Native(StandIn, unittest.TestCase):
         self.assertTrue(preload.endswith(f"/{HOOK}:libinterposer.so:libm.so.6"), preload)
         self.assertEqual(options, f"{ANY_ORDER}:exitcode=99:{ANY_ORDER}")
         self.assertEqual(data, f"{self.user.home}/hook:/a b:/c")
+
+    def test_a_launcher_finds_no_library_path_that_the_user_did_not_set(self):
+        env = {name: value for name, value in self.env.items() if name != "LD_LIBRARY_PATH"}
+        result, _ = gl.record(self.user, "sh", "-c", 'echo "${LD_LIBRARY_PATH-the default}"', env=env)
+        self.assertEqual(result.stdout, "the default\n")
+
+    def test_a_copy_is_kept_while_descendants_may_load_it(self):
+        folder = support.temp_dir(self) / "My Games"
+        shutil.copytree(support.BUILD / "hook", folder / "hook", symlinks=True)
+        result = support.run(shutil.copy(support.RECORDER, folder), "--frames", "--no-defaults", "--", "sh", "-c",
+                             'sleep 60 >&- 2>&- & echo $! "${XDG_DATA_DIRS%%:*}"', cwd=folder)
+        pid, copy = result.stdout.split()
+        self.addCleanup(shutil.rmtree, copy, ignore_errors=True)
+        self.addCleanup(os.kill, int(pid), signal.SIGKILL)
+        self.assertTrue(Path(copy, HOOK).exists())
+        self.assertIn(f"{copy} is kept", result.stderr)
 
     def check_loads_from_a_copy(self, folder, **variables):
         shutil.copytree(support.BUILD / "hook", folder / "hook", symlinks=True)
