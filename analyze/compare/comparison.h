@@ -28,6 +28,8 @@ struct compared_run {
 	char *gpu_events_note;	      /* which GPU events were not understood, or NULL */
 	bool failed;
 	bool has_command;
+	bool has_flip_frames;
+	bool frames_left_out; /* its frame metrics are not read */
 };
 
 struct metric {
@@ -117,10 +119,16 @@ void comparison_deinit(struct comparison *c);
 struct side_source {
 	sqlite3 *db; /* NULL for a base that was not given */
 	sqlite3_stmt *chosen;
-	size_t last;  /* keep only this many of the newest usable runs; 0 for all */
-	bool history; /* they come from a database, which may well hold the new runs too */
+	size_t last;   /* keep only this many of the newest usable runs; 0 for all */
+	bool history;  /* they come from a database, which may well hold the new runs too */
+	bool by_flips; /* the base's frames are those of its runs that were cut at flips */
 };
 
+/*
+ * Sets `by_flips`, and rewinds `chosen`. Release 0.1 knew no flips, so a history goes over to them
+ * once it has enough runs that were cut at them.
+ */
+int side_source_settle_flips(struct side_source *base, struct error *err);
 int comparison_load(struct comparison *c, const struct side_source sources[SIDE_COUNT],
 		    struct error *err);
 int comparison_judge(struct comparison *c, struct error *err);

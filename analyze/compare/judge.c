@@ -4,18 +4,25 @@
 #include "analyze/compare/comparison.h"
 #include "analyze/compare/doubt.h"
 
+/* Whether too much of the base was stored before there was such a metric. */
+static bool is_newer_than_base(const struct metric *metric)
+{
+	struct sample base = metric->lows[SIDE_BASE];
+
+	return metric->info->was_added && sample_present(base) < MIN(base.count, MIN_BASE_RUNS);
+}
+
 /* With no gate given, these are judged where they were recorded. */
 static bool is_default_gate(const struct comparison *c, const struct metric *metric)
 {
-	return metric->info->is_default_gate && !*metric->scope &&
+	return metric->info->is_default_gate && !*metric->scope && !is_newer_than_base(metric) &&
 	       (!metric->info->needs_command || c->runs[SIDE_NEW].items[0].has_command);
 }
 
 /* A gate such as cpu.* keeps its meaning against a base that was stored before it fitted more. */
 static bool predates(const struct gate *gate, const struct metric *metric)
 {
-	return metric->info->was_added && sample_present(metric->lows[SIDE_BASE]) < MIN_BASE_RUNS &&
-	       pattern_fits_old_metric(&gate->pattern);
+	return is_newer_than_base(metric) && pattern_fits_old_metric(&gate->pattern);
 }
 
 /* The last one that matches, so that a later gate can refine an earlier glob. */

@@ -109,6 +109,8 @@ static int open_side(struct compare *c, enum side side, struct error *err)
 	const struct side_request *request = &c->request->sides[side];
 	const struct file_list *files = &c->files[side];
 	struct side_source *source = &c->sources[side];
+	const struct side_source *base = &c->sources[SIDE_BASE];
+	struct run_options analysis = c->request->analysis;
 
 	if (!files->paths.count)
 		return 0;
@@ -116,10 +118,13 @@ static int open_side(struct compare *c, enum side side, struct error *err)
 	source->history = true;
 	for (size_t i = 0; source->history && i < files->paths.count; i++)
 		source->history = recognize_is_database(files->paths.items[i]);
-	source->db = workspace_open(files, tables_up_to(LEVEL_SUMMARY), &c->request->analysis, err);
+	analysis.frames.without_flips = side == SIDE_NEW && base->db && !base->by_flips;
+	source->db = workspace_open(files, tables_up_to(LEVEL_SUMMARY), &analysis, err);
 	source->chosen =
 		source->db ? run_selection_prepare(source->db, &request->selection, err) : NULL;
-	return source->chosen ? 0 : -1;
+	if (!source->chosen)
+		return -1;
+	return side == SIDE_BASE ? side_source_settle_flips(source, err) : 0;
 }
 
 int compare_execute(const struct compare_request *request, enum outcome *ret, struct error *err)

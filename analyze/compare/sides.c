@@ -12,6 +12,8 @@
 
 static const char *const side_names[SIDE_COUNT] = { "base", "new" };
 
+#define FLIP_FRAMES_SQL "SELECT count(*) FROM frame_rules WHERE boundary = 'flip' AND run_id = %lld"
+
 /* Events lost before the window do not touch the metrics, which are taken inside it. */
 static const char run_sql[] =
 	"WITH rules AS (SELECT CASE WHEN marker IS NOT NULL THEN 'markers ' || quote(marker)"
@@ -35,13 +37,13 @@ static const char run_sql[] =
 	" (SELECT text FROM notes WHERE run_id = runs.run_id AND source = '" NOTE_LIMIT "'"
 	"  AND (%d OR text NOT GLOB '" LIMIT_OF_SPAN_METRICS " *')),"
 	" (SELECT text FROM notes WHERE run_id = runs.run_id AND source = '" NOTE_GPU_EVENTS "'),"
-	" command IS NOT NULL FROM runs WHERE run_id = %lld";
+	" command IS NOT NULL, (" FLIP_FRAMES_SQL ") FROM runs WHERE run_id = %lld";
 
 static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t run_id,
 		   struct error *err)
 {
-	AUTO_STATEMENT sqlite3_stmt *row =
-		sql_prepare(db, err, run_sql, run_id, policy_judges_spans(c->policy), run_id);
+	AUTO_STATEMENT sqlite3_stmt *row = sql_prepare(
+		db, err, run_sql, run_id, policy_judges_spans(c->policy), run_id, run_id);
 	struct compared_run *run =
 		row && sql_step(row, err) >= 0 ? ARRAY_PUSH(&c->runs[side], err) : NULL;
 
@@ -72,6 +74,7 @@ static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t ru
 	}
 	run->run_id = run_id;
 	run->has_command = sqlite3_column_int(row, ARRAY_SIZE(texts));
+	run->has_flip_frames = sqlite3_column_int(row, ARRAY_SIZE(texts) + 1);
 	return 0;
 }
 
@@ -206,6 +209,56 @@ static int check_flaws(struct comparison *c, enum side side, struct error *err)
 	return 0;
 }
 
+int side_source_settle_flips(struct side_source *base, struct error *err)
+{
+	int64_t newest[MIN_BASE_RUNS] = { 0 }; /* the places of the last runs with flips, from 1 */
+	int64_t runs = 0, with_flips = 0;
+	int status;
+
+	while ((status = sql_step(base->chosen, err)) > 0) {
+		int64_t has_flips;
+
+		if (sql_integer(sql_prepare(base->db, err, FLIP_FRAMES_SQL,
+					    sqlite3_column_int64(base->chosen, 0)),
+				&has_flips, err) < 0)
+			return -1;
+		runs++;
+		if (has_flips)
+			newest[with_flips++ % MIN_BASE_RUNS] = runs;
+	}
+	sqlite3_reset(base->chosen);
+
+	int64_t used = base->last ? MIN((int64_t)base->last, runs) : runs, recent = 0;
+
+	for (size_t i = 0; i < MIN_BASE_RUNS; i++)
+		recent += newest[i] > runs - used;
+	base->by_flips = recent == MIN(used, MIN_BASE_RUNS);
+	return status;
+}
+
+/* While a history goes over to flips, its runs of the other kind still count in all but frames. */
+static int leave_out_frames(struct comparison *c, bool by_flips, struct error *err)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < c->runs[SIDE_BASE].count; i++) {
+		struct compared_run *run = &c->runs[SIDE_BASE].items[i];
+
+		if (run->has_flip_frames == by_flips || !run->frame_boundaries)
+			continue;
+		free(take_pointer(&run->frame_boundaries));
+		free(take_pointer(&run->machine[CONCERN_FRAME_RULE]));
+		run->frames_left_out = true;
+		count++;
+	}
+	if (!count)
+		return 0;
+	return comparison_warn(c, CONCERN_FRAME_RULE, false, err,
+			       "the frames of %zu base run%s were left out, since %s cut at flips",
+			       count, count == 1 ? "" : "s",
+			       by_flips ? "only the other runs were" : "too few runs were");
+}
+
 static int check_machine(struct comparison *c, enum concern part, const char *label,
 			 struct error *err)
 {
@@ -256,8 +309,9 @@ static int load_metrics(struct comparison *c, enum side side, sqlite3 *db, size_
 	AUTO_STATEMENT sqlite3_stmt *row = sql_prepare(
 		db, err,
 		"SELECT name, scope, scope_kind, unit, value, left_out, low, high FROM metrics"
-		" WHERE run_id = %lld AND abs(coalesce(value, low + high)) < 1e150",
-		c->runs[side].items[index].run_id);
+		" WHERE run_id = %lld AND abs(coalesce(value, low + high)) < 1e150"
+		" AND NOT (%d AND name GLOB 'frame.*')",
+		c->runs[side].items[index].run_id, c->runs[side].items[index].frames_left_out);
 	int status = row ? 1 : -1;
 
 	while (status > 0 && (status = sql_step(row, err)) > 0) {
@@ -307,7 +361,8 @@ int comparison_load(struct comparison *c, const struct side_source sources[SIDE_
 	mark_failures(c);
 	if (choose_runs(c, SIDE_NEW, &sources[SIDE_NEW], &(struct ledger){ 0 }, &new, err) < 0 ||
 	    choose_runs(c, SIDE_BASE, &sources[SIDE_BASE], &new, &base, err) < 0 ||
-	    check_flaws(c, SIDE_NEW, err) < 0 || check_flaws(c, SIDE_BASE, err) < 0)
+	    check_flaws(c, SIDE_NEW, err) < 0 || check_flaws(c, SIDE_BASE, err) < 0 ||
+	    leave_out_frames(c, sources[SIDE_BASE].by_flips, err) < 0)
 		return -1;
 	if (sources[SIDE_BASE].db && (check_machine(c, CONCERN_GPU, "GPU", err) < 0 ||
 				      check_machine(c, CONCERN_KERNEL, "kernel", err) < 0 ||

@@ -26,6 +26,8 @@ struct frame_options {
 	const char *budget;  /* as it was typed; NULL for the boundary's default */
 	int64_t budget_ns;   /* 0 unless that is a time */
 	bool budget_is_auto; /* it follows the pace of each frame's neighbours */
+	bool without_flips;  /* they are no boundary, so that frames compare with a base that has
+				none */
 };
 
 static inline bool frame_options_name_boundary(const struct frame_options *options)

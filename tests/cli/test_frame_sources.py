@@ -1,9 +1,11 @@
 """Frames from presents, fenceline_frame(), flips and tracepoints, in logs whose every time is chosen here."""
 
+import contextlib
 import csv
 import itertools
 import json
 import random
+import sqlite3
 import statistics
 import unittest
 
@@ -62,11 +64,11 @@ class Log:
         self.add("gap", start, source=source, to_ns=ns(end), lost=5, reason=b"full")
         return self
 
-    def save(self, test, *definitions):
+    def save(self, test, *definitions, **header):
         path = support.temp_dir(test) / "run.fln"
         records = sorted(self.records, key=lambda record: record["ts_ns"])
         end = {"type": "end", "ts_ns": records[-1]["ts_ns"] + MS}
-        path.write_bytes(logfile.write([{"type": "start", "ts_ns": MS}, *definitions], [*records, end]))
+        path.write_bytes(logfile.write([{"type": "start", "ts_ns": MS}, *definitions], [*records, end], **header))
         return path
 
 
@@ -189,10 +191,48 @@ class Flips(Case):
             t.vblanks(35)
         support.fenceline("export", *(t.save(self) for t in base), "--sqlite", database, "--metrics-only")
         for periods, allowed in ((1, 0), (2, 1)):
-            compare = ("compare", "--base", database, "--new", self.desktop([periods] * 30).save(self),
-                       "--gate", "frame.time.p50")
+            new = support.temp_dir(self) / "new.db"
+            support.fenceline("export", self.desktop([periods] * 30).save(self), "--sqlite", new)
+            compare = ("compare", "--base", database, "--new", new, "--gate", "frame.time.p50")
             self.assertRegex(support.fenceline(*compare, status=3).stdout, "frame rule differs: vblanks.*flips")
             support.fenceline(*compare, "--allow", "frame-rule", status=allowed)
+
+    def flipping_game(self, count, flips=True):
+        t = game({}, count=count, markers=False)
+        if flips:
+            return self.desktop([1] * (count - 3), t).save(self)
+        t.vblanks(count + 1)
+        return t.save(self)
+
+    def test_an_equal_build_passes_while_a_history_goes_over_to_flips(self):
+        database, new = support.temp_dir(self) / "base.db", self.flipping_game(50)
+        old = [self.flipping_game(30 + n, flips=False) for n in range(4)]
+        support.fenceline("export", *old, "--sqlite", database, "--metrics-only")
+        gate = ("--new", new, "--gate", "frame.time.p50")
+        support.fenceline("compare", *(word for path in old for word in ("--base", path)), *gate)
+        for added, left_out in enumerate((None, "1 base run ", "2 base runs", "4 base runs", "4 base runs")):
+            output = support.fenceline("compare", "--base", database, *gate).stdout
+            if left_out:
+                self.assertIn(f"the frames of {left_out}", output)
+            support.fenceline("export", self.flipping_game(40 + added), "--sqlite", database, "--metrics-only")
+        self.assertNotIn("left out", support.fenceline("compare", "--base", database, "--base-last", "5", *gate).stdout)
+
+    def test_metrics_that_the_base_predates_are_gated_only_by_name(self):
+        def run(number, timed):
+            log = Log([10] * (30 + number))
+            for ms in moments([10] * 20) if timed else ():
+                log.submission(ms + 1, ms + 2, ms + 3)
+            return log.save(self, run_id=bytes([number + 1]) * 16)
+
+        database = support.temp_dir(self) / "base.db"
+        support.fenceline("export", *(run(n, False) for n in range(3)), "--sqlite", database, "--metrics-only")
+        with contextlib.closing(sqlite3.connect(database)) as db, db:
+            db.execute("DELETE FROM metrics WHERE name = 'frame.stutters'")
+        compare = ("compare", "--base", database, "--new", run(3, True))
+        support.fenceline(*compare)
+        support.fenceline(*compare, "--gate", "frame.s*")
+        for name in ("frame.stutters", "gpu.elapsed.mean"):
+            self.assertIn(f"{name} is missing", support.fenceline(*compare, "--gate", name, status=3).stdout)
 
 
 class Pace(Case):

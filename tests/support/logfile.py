@@ -105,10 +105,10 @@ def block(kind, payload, **fields):
     return packed + struct.pack("<I", zlib.crc32(packed)) + frame
 
 
-def write_blocks(definitions, *batches):
+def write_blocks(definitions, *batches, **header):
     """A log as a list of blocks: the definitions, then a data block for each list of records."""
     payload = b"".join(map(encode, definitions))
-    state = {"definitions_size": len(payload), "watermark_ns": 0, "horizon_ns": 0}
+    state = {"definitions_size": len(payload), "watermark_ns": 0, "horizon_ns": 0, **header}
     blocks = [block(DEFINITIONS, payload, **state)]
     for sequence, batch in enumerate(batches):
         blocks.append(block(DATA, b"".join(map(encode, batch)), sequence=sequence, **state))
@@ -119,8 +119,8 @@ def write_blocks(definitions, *batches):
     return blocks
 
 
-def write(definitions, *batches):
-    return b"".join(write_blocks(definitions, *batches))
+def write(definitions, *batches, **header):
+    return b"".join(write_blocks(definitions, *batches, **header))
 
 
 # Reading

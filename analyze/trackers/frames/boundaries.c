@@ -214,7 +214,7 @@ int boundaries_init(struct boundaries *b, struct watch *watch, struct error *err
 	if (SUBSCRIBE(&facts->frame_marks, on_frame_mark, b, err) < 0 ||
 	    SUBSCRIBE(&facts->presents, on_present, b, err) < 0)
 		return -1;
-	return SUBSCRIBE(&facts->flips, on_flip, b, err);
+	return options->without_flips ? 0 : SUBSCRIBE(&facts->flips, on_flip, b, err);
 }
 
 void boundaries_deinit(struct boundaries *b)
