@@ -77,9 +77,9 @@ class Presents(Recording):
         self.assertEqual([number for (number,) in self.rows("SELECT swapchain FROM presents ORDER BY ts_ns, 1")],
                          [0, 1, 0, 1, 0, 1, 1, 0])
 
-    def test_angles_presents_are_left_to_opengl(self):
+    def test_angle_gives_vulkan_presents_when_no_swap_is_seen(self):
         self.client("windows", 3, option="--frames", ENGINE_NAME="ANGLE", **vulkan.odd_gpu(self.user, "windows"))
-        self.assertEqual(self.presents(), [])
+        self.assertEqual(self.presents(), [("vulkan", 0, 4), ("vulkan", 1, 4)])
 
     def test_zink_counts_once_and_has_gpu_time(self):
         self.env = display.x11(self, self.user)
@@ -87,7 +87,10 @@ class Presents(Recording):
                              GALLIUM_DRIVER="zink", MESA_LOADER_DRIVER_OVERRIDE="zink")
         self.assertRegex(result.stdout, "GL_RENDERER: +zink")
         self.assertEqual(self.rows("SELECT api, count(*) FROM presents GROUP BY 1"), [("glx", 10)])
-        self.assertEqual(self.rows("SELECT name FROM spans WHERE name LIKE 'vk%'"), [])
+        self.assertIn(("vkCreateGraphicsPipelines",), self.rows("SELECT name FROM spans WHERE kind = 'compile'"))
+        self.assertEqual(self.rows("""SELECT v.name FROM spans v JOIN spans g USING (tid)
+                                      WHERE v.name LIKE 'vk%' AND g.name LIKE 'gl%'
+                                        AND v.start_ns BETWEEN g.start_ns AND g.start_ns + g.duration_ns"""), [])
         self.assertGreaterEqual(self.counts()[1], 10)
 
     def test_the_library_replaces_no_vulkan_function(self):
@@ -145,6 +148,10 @@ class GpuTime(Recording):
 
     def test_the_last_submission_is_timed_once_at_exit(self):
         self.client("exit")
+        self.assertEqual(self.counts(), (1, 1))
+
+    def test_a_device_that_is_left_behind_goes_with_its_instance(self):
+        self.client("leak")
         self.assertEqual(self.counts(), (1, 1))
 
     def test_protected_work_is_untimed(self):

@@ -323,6 +323,16 @@ static void run_exit(const struct gpu *g, long count)
 	exit((int)count);
 }
 
+/* It destroys the instance but not the device, and runs no exit handler. */
+static void run_leak(const struct gpu *g, long count)
+{
+	CHECK(submit(g, g->job, NULL, g->fence));
+	while (g->GetFenceStatus(g->device, g->fence) == VK_NOT_READY)
+		usleep(1000);
+	g->DestroyInstance(g->instance, NULL);
+	_exit((int)count);
+}
+
 static VkSwapchainKHR create_swapchain(const struct gpu *g, uintptr_t surface)
 {
 	const VkSwapchainCreateInfoKHR info = { INFO(SWAPCHAIN_CREATE_INFO_KHR),
@@ -401,7 +411,7 @@ int main(int argc, char **argv)
 		{ "plain", run_plain, false },		{ "protected", run_protected, true },
 		{ "threads", run_threads, false },	{ "exit", run_exit, false },
 		{ "windows", run_windows, true },	{ "time-presents", time_presents, true },
-		{ "time-submits", time_submits, true },
+		{ "time-submits", time_submits, true }, { "leak", run_leak, false },
 	};
 	void *loader = dlopen("libvulkan.so.1", RTLD_NOW);
 

@@ -22,6 +22,17 @@
 
 static void *_Atomic bound[GL_FUNCTION_COUNT][SLOTS];
 static _Thread_local bool is_in_call;
+static _Atomic bool has_swapped;
+
+bool gl_is_in_call(void)
+{
+	return is_in_call;
+}
+
+bool gl_has_swapped(void)
+{
+	return has_swapped;
+}
 
 static bool enter_call(void)
 {
@@ -40,6 +51,7 @@ static struct swap swap_begin(const char *api, uintptr_t surface)
 {
 	if (!enter_call())
 		return (struct swap){ 0 };
+	has_swapped = true;
 
 	int64_t swapchain = surface_number(surface);
 

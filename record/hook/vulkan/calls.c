@@ -1,5 +1,8 @@
 #include "record/hook/vulkan/calls.h"
 
+#include <string.h>
+
+#include "record/hook/gl/wrappers.h"
 #include "record/hook/report.h"
 #include "record/hook/vulkan/timing.h"
 
@@ -65,21 +68,41 @@
 #define PIPELINES(type) \
 	VkPipelineCache cache, uint32_t count, const type *infos, ALLOCATOR, VkPipeline *ret
 
-/* Work is likely to have ended when a wait for the GPU returns, so its times are collected then. */
+/*
+ * Zink and ANGLE compile pipelines when they draw, which is in no OpenGL call that the hook
+ * reports. Their waits and allocations are left to OpenGL's spans, if the hook sees the program's
+ * OpenGL.
+ */
+static bool is_left_to_opengl(const struct device *device, enum span_kind kind)
+{
+	return device->instance->runs_opengl &&
+	       (gl_is_in_call() || (kind != SPAN_COMPILE && gl_has_swapped()));
+}
+
+/*
+ * Work is likely to have ended when a wait for the GPU returns, so its times are collected then.
+ * That asks the driver about each busy queue, which is too dear for a program that is polling.
+ */
+static bool ends_wait(enum span_kind kind, const char *name, VkResult result)
+{
+	return kind == SPAN_WAIT_GPU && result != VK_TIMEOUT &&
+	       strcmp(name, "GetQueryPoolResults") != 0;
+}
+
 #define DEFINE_CALL(kind, name, parameters, arguments)                  \
 	static VKAPI_ATTR VkResult VKAPI_CALL call_##name parameters    \
 	{                                                               \
 		const struct device *device = device_of(handle);        \
 		VkResult result;                                        \
                                                                         \
-		if (device->runs_opengl) {                              \
+		if (is_left_to_opengl(device, kind)) {                  \
 			result = device->name arguments;                \
 		} else {                                                \
 			REPORT_CALL(kind, "vk" #name);                  \
 			(void)call_; /* clang 14 overlooks the guard */ \
 			result = device->name arguments;                \
 		}                                                       \
-		if ((kind) == SPAN_WAIT_GPU)                            \
+		if (ends_wait(kind, #name, result))                     \
 			timing_collect(device->timing);                 \
 		return result;                                          \
 	}

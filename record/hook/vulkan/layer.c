@@ -73,8 +73,12 @@ static VKAPI_ATTR void VKAPI_CALL destroy_instance(VkInstance handle,
 {
 	AUTO_FREE struct instance *instance = instance_remove(handle);
 
-	if (instance)
-		instance->DestroyInstance(handle, allocator);
+	if (!instance)
+		return;
+	/* Programs do leave devices behind. The driver is unloaded, and their keys come free. */
+	for (struct device *device; (device = device_remove_any(instance)); free(device))
+		timing_destroy(device->timing);
+	instance->DestroyInstance(handle, allocator);
 }
 
 static VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice gpu,

@@ -3,6 +3,8 @@
 #include <string.h>
 
 static struct handle_map instances, devices;
+/* Each device's instance, for a search that must not read devices which other threads may free. */
+static struct handle_map owners;
 
 /* A dispatchable handle begins with the loader's table, which it shares with its children. */
 static uint64_t key_of(const void *handle)
@@ -10,7 +12,7 @@ static uint64_t key_of(const void *handle)
 	return handle ? *(const uintptr_t *)handle : 0;
 }
 
-/* These implement OpenGL with Vulkan. The hook has already reported the program's OpenGL calls. */
+/* These implement OpenGL with Vulkan. The hook may see the program's OpenGL calls too. */
 static bool is_opengl_driver(const char *engine)
 {
 	return engine && (strcmp(engine, "mesa zink") == 0 || strcmp(engine, "ANGLE") == 0);
@@ -35,7 +37,7 @@ struct device *device_create(PFN_vkGetDeviceProcAddr next, const struct instance
 	if (!device)
 		return NULL;
 	device->GetDeviceProcAddr = next;
-	device->runs_opengl = instance->runs_opengl;
+	device->instance = instance;
 	return device;
 }
 
@@ -57,7 +59,10 @@ bool device_add(struct device *device)
 	LOAD(CreateShadersEXT)
 	LOAD(WaitForPresent2KHR)
 #undef LOAD
-	return handles_add(&devices, key_of(device->handle), device);
+	if (!handles_add(&devices, key_of(device->handle), device))
+		return false;
+	handles_add(&owners, key_of(device->handle), (void *)device->instance);
+	return true;
 }
 
 struct instance *instance_remove(VkInstance handle)
@@ -67,7 +72,20 @@ struct instance *instance_remove(VkInstance handle)
 
 struct device *device_remove(VkDevice handle)
 {
+	handles_remove(&owners, key_of(handle));
 	return handles_remove(&devices, key_of(handle));
+}
+
+struct device *device_remove_any(const struct instance *instance)
+{
+	for (const struct handle_entry *entry = owners.first; entry; entry = entry->next)
+		if (entry->value == instance) {
+			uint64_t key = entry->handle;
+
+			handles_remove(&owners, key);
+			return handles_remove(&devices, key);
+		}
+	return NULL;
 }
 
 struct instance *instance_of(const void *handle)

@@ -46,14 +46,14 @@ struct instance {
 	VkInstance handle;
 	uint32_t api_version;
 	bool has_properties2; /* VK_KHR_get_physical_device_properties2 is enabled */
-	bool runs_opengl;
+	bool runs_opengl;     /* it is Zink's or ANGLE's */
 	PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
 	INSTANCE_FUNCTIONS(DECLARE_FUNCTION)
 };
 
 struct device {
 	VkDevice handle;
-	bool runs_opengl;      /* its frames and calls are reported as OpenGL's */
+	const struct instance *instance;
 	struct timing *timing; /* NULL without --gpu-time */
 	PFN_vkSetDeviceLoaderData set_loader_data;
 	PFN_vkGetDeviceProcAddr GetDeviceProcAddr;
@@ -82,6 +82,8 @@ bool device_add(struct device *device);
 /* The caller frees the object. It must go before its handle does, which another may then get. */
 struct instance *instance_remove(VkInstance handle);
 struct device *device_remove(VkDevice handle);
+/* Returns NULL if @instance has no device left. */
+struct device *device_remove_any(const struct instance *instance);
 
 /* @handle is an instance or one of its physical devices. */
 struct instance *instance_of(const void *handle);

@@ -4,6 +4,7 @@
  */
 #include "record/hook/vulkan/presents.h"
 
+#include "record/hook/gl/wrappers.h"
 #include "record/hook/report.h"
 #include "record/hook/vulkan/timing.h"
 
@@ -79,8 +80,11 @@ static VkResult present_from(const struct device *device, VkQueue queue,
 static VKAPI_ATTR VkResult VKAPI_CALL queue_present(VkQueue queue, const VkPresentInfoKHR *info)
 {
 	const struct device *device = device_of(queue);
-	VkResult result = device->runs_opengl ? device->QueuePresentKHR(queue, info)
-					      : present_from(device, queue, info, 0);
+	/* The swap comes first, maybe on another thread. None is seen if ANGLE is linked
+	 * statically. */
+	bool is_counted = device->instance->runs_opengl && gl_has_swapped();
+	VkResult result = is_counted ? device->QueuePresentKHR(queue, info)
+				     : present_from(device, queue, info, 0);
 
 	timing_collect(device->timing);
 	return result;
