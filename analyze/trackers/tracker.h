@@ -27,23 +27,23 @@ struct tracker_type {
  * Trackers get each fact, and finish, in this order, so one that publishes comes before those that
  * subscribe to it. The description of the run is last, because outputs expect its row last.
  */
-#define TRACKERS(X)   \
-	X(jobs)       \
-	X(triggers)   \
-	X(threads)    \
-	X(polls)      \
-	X(counters)   \
-	X(registers)  \
-	X(sensors)    \
+#define TRACKERS(X)    \
+	X(jobs)        \
+	X(triggers)    \
+	X(threads)     \
+	X(polls)       \
+	X(counters)    \
+	X(registers)   \
+	X(sensors)     \
 	X(submissions) \
-	X(vblanks)    \
-	X(flips)      \
-	X(presents)   \
-	X(markers)    \
-	X(spans)      \
-	X(frames)     \
-	X(raw_events) \
-	X(cpu_slices) \
+	X(vblanks)     \
+	X(flips)       \
+	X(presents)    \
+	X(markers)     \
+	X(spans)       \
+	X(frames)      \
+	X(raw_events)  \
+	X(cpu_slices)  \
 	X(description)
 
 #define TRACKER_DECLARE(name) extern const struct tracker_type name##_tracker;
