@@ -17,7 +17,7 @@ const OTHER_COLOR = "#76808d";
  * @param {Run} run
  */
 function processColors(run) {
-  const names = new Set([...run.report.processes, ...run.report.frames].map((row) => row.process));
+  const names = new Set([...run.report.processes, ...run.report.frames].map((row) => row.process ?? NO_OWNER));
   for (const job of run.jobs.rows) names.add(job.process ?? NO_OWNER);
   names.delete(NO_OWNER);
   return new Map([...names].slice(0, PROCESS_COLORS.length).map((name, i) => [name, PROCESS_COLORS[i]]));
