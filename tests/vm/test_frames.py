@@ -12,10 +12,10 @@ from vm import gpu, kernels
 CAUSES = ("cpu", "cpu_contention", "gpu", "gpu_contention", "dependency")
 PLANTS_PER_CAUSE, EVERY, CLEAN_FRAMES = 20, 3, 120
 
-# The two commands that the manual begins with, as they stand there.
+# The manual's two commands for markers, as they stand there.
 MANUAL = (support.ROOT / "docs" / "frames.md").read_text()
 RECORD = re.search(r"^    sudo (fenceline-record .*)", MANUAL, re.MULTILINE)[1]
-REPORT = shlex.split(re.search(r"^    fenceline (report .*)", MANUAL, re.MULTILINE)[1])
+REPORT = shlex.split(re.search(r"^    fenceline (report .*--frame-marker.*)", MANUAL, re.MULTILINE)[1])
 BOUNDARIES = {"markers": REPORT[2:], "vblanks": []}
 
 
