@@ -397,6 +397,8 @@ CREATE TABLE frames ( -- One row for each frame. cpu_ns and the five parts from 
 	gpu_clock_drop REAL, -- Share by which that is below the usual frame's, if a tenth or more (0 to 1)
 	boundary TEXT, -- What it runs between: marker, event, present, flip or vblank
 	reason TEXT, -- Refines the cause, if that can be done: shader_compile, allocation, gpu_wait, display_wait or present
+	culprit_thread TEXT, -- The thread to blame, unless it is the frame's own
+	function TEXT, -- The innermost function, outside the kernel and the C library, that holds most of the growth
 	PRIMARY KEY (run_id, frame_id)
 ) WITHOUT ROWID;
 
@@ -428,6 +430,49 @@ CREATE TABLE frame_causes ( -- Late frames, by process, cause, culprit and reaso
 	reason TEXT -- As in frames
 );
 
+-- level: detail
+CREATE TABLE frame_path ( -- The critical path of each frame: consecutive steps that cover it exactly.
+	run_id INTEGER NOT NULL, -- The run
+	frame_id INTEGER, -- The frame
+	start_ns INTEGER, -- When the step began (ns)
+	duration_ns INTEGER, -- How long it took (ns)
+	kind TEXT, -- running, runnable, sleeping, io, gpu, gpu_contention, dependency, queue, display or unknown
+	pid INTEGER, -- The process of the thread or job
+	tid INTEGER, -- The thread
+	job_id INTEGER, -- The job, if the step is on the GPU
+	process TEXT, -- The process's name
+	thread TEXT, -- The thread's name
+	waiters TEXT, -- A JSON array of the threads that waited for this step, from the frame's own inwards, each with its tid, thread and process
+	culprit TEXT -- The other process that had the CPU or the GPU meanwhile
+);
+
+-- level: detail
+CREATE TABLE stack_samples ( -- Samples of where threads were, from --stacks.
+	run_id INTEGER NOT NULL, -- The run
+	ts_ns INTEGER, -- When (ns)
+	pid INTEGER, -- The process
+	tid INTEGER, -- The thread
+	event TEXT, -- What was sampled, such as cpu-clock
+	weight INTEGER, -- How much of the event it stands for; for a clock, or if blocked, nanoseconds
+	blocked INTEGER, -- 1 if the thread was about to sleep
+	stack_id INTEGER, -- Its calls, in stacks
+	cut INTEGER, -- 1 if the outer calls are missing
+	process TEXT, -- The process's name
+	thread TEXT -- The thread's name
+);
+
+-- level: detail
+CREATE TABLE stacks ( -- Each call of each stack that was sampled.
+	run_id INTEGER NOT NULL, -- The run
+	stack_id INTEGER NOT NULL, -- Numbers the run's stacks
+	depth INTEGER NOT NULL, -- 0 for the innermost call
+	function TEXT, -- Its name, if there was a symbol
+	module TEXT, -- The file that holds it
+	address INTEGER, -- The address within that file, as its symbols have it
+	is_system INTEGER, -- 1 in the kernel or the C library
+	PRIMARY KEY (run_id, stack_id, depth)
+) WITHOUT ROWID;
+
 -- level: events
 CREATE TABLE trace_events ( -- Every tracepoint event.
 	run_id INTEGER NOT NULL, -- The run
@@ -448,4 +493,18 @@ CREATE TABLE cpu_slices ( -- Each stretch that a thread spent on a CPU, from sch
 	pid INTEGER, -- The process
 	tid INTEGER, -- The thread
 	thread TEXT -- The thread's name
+);
+
+-- level: events
+CREATE TABLE thread_states ( -- What each thread was doing, from context switches and wake-ups.
+	run_id INTEGER NOT NULL, -- The run
+	start_ns INTEGER, -- When it entered the state (ns)
+	duration_ns INTEGER, -- How long it stayed in it (ns)
+	pid INTEGER, -- The process
+	tid INTEGER, -- The thread
+	process TEXT, -- The process's name
+	thread TEXT, -- The thread's name
+	state TEXT, -- running, runnable, sleeping or io
+	cpu INTEGER, -- The CPU on which it ran, or that it waited for
+	waker_tid INTEGER -- For a sleep, the thread that ended it; NULL for a timer or an interrupt, or if unknown
 );

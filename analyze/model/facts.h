@@ -50,6 +50,55 @@ struct wakeup_fact {
 	int64_t tid; /* of the thread that is woken */
 };
 
+enum run_state {
+	STATE_UNKNOWN, /* after a gap, or once the thread has ended */
+	STATE_RUNNING,
+	STATE_RUNNABLE,
+	STATE_SLEEPING,
+	STATE_IO, /* asleep, and no signal can wake it */
+};
+
+/* What ended a sleep. */
+enum waker {
+	WAKER_NONE,	 /* the change ends no sleep */
+	WAKER_UNKNOWN,	 /* the input does not say, or cannot tell a thread from an interrupt */
+	WAKER_THREAD,	 /* this includes the thread that creates a new one */
+	WAKER_INTERRUPT, /* a timer or a device */
+};
+
+/* A thread enters a state, and stays in it until its next such fact. */
+struct state_fact {
+	int64_t ts_ns;
+	int64_t tid;
+	enum run_state state;
+	enum waker waker;
+	int64_t waker_tid; /* UNKNOWN unless it is WAKER_THREAD */
+	int64_t cpu;	   /* on which it runs, or that it waits for; may be UNKNOWN */
+};
+
+/* The innermost call of a stack. Equal stacks have one address, and last as long as the run. */
+struct stack {
+	int64_t id;
+	const struct stack *caller; /* NULL for the outermost that is known */
+	const char *function;
+	const char *module;
+	uint64_t address;
+	/* The innermost of these calls outside the kernel and the C library, or NULL. */
+	const struct stack *own_call;
+};
+
+/* With the meanings of the columns of stack_samples, but a blocked one has no weight yet. */
+struct sample_fact {
+	int64_t ts_ns;
+	int64_t pid, tid;
+	const char *event;
+	int64_t weight;
+	bool weighs_time; /* its weight is nanoseconds on a CPU */
+	bool blocked;
+	bool is_cut;
+	const struct stack *stack; /* may be NULL */
+};
+
 /* A line that a program wrote, without its closing newline. */
 struct marker_fact {
 	int64_t ts_ns;
@@ -151,6 +200,7 @@ struct facts {
 	CHANNEL(struct event_fact) events;
 	CHANNEL(struct switch_fact) switches;
 	CHANNEL(struct wakeup_fact) wakeups;
+	CHANNEL(struct sample_fact) samples;
 	CHANNEL(struct marker_fact) markers;
 	CHANNEL(struct vblank_fact) vblanks;
 	CHANNEL(struct flip_fact) flips;
@@ -164,6 +214,8 @@ struct facts {
 	CHANNEL(struct job_fact) jobs;
 	/* Derived. Each submission comes once, timed or untimed, a little after that is known. */
 	CHANNEL(struct submission_fact) submissions;
+	/* Derived from switches and wake-ups, at once and so in time order. */
+	CHANNEL(struct state_fact) states;
 
 	/* Whether such events were enabled, so that their absence means something. */
 	bool has_dependencies;
@@ -176,6 +228,8 @@ static inline void facts_deinit(struct facts *facts)
 	free(facts->events.items);
 	free(facts->switches.items);
 	free(facts->wakeups.items);
+	free(facts->states.items);
+	free(facts->samples.items);
 	free(facts->markers.items);
 	free(facts->vblanks.items);
 	free(facts->flips.items);

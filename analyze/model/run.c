@@ -125,6 +125,12 @@ static size_t longest_name(const struct record *r)
 	case RECORD_SERIES:
 		return MAX(MAX(r->series.name.size, r->series.source.size),
 			   MAX(r->series.instance.size, r->series.unit.size));
+	case RECORD_MODULE:
+		return MAX(r->module.path.size, r->module.build_id.size);
+	case RECORD_LOCATION:
+		return r->location.function.size;
+	case RECORD_SAMPLE:
+		return r->sample.event.size;
 	case RECORD_PRESENT:
 		return r->present.api.size;
 	case RECORD_SPAN:

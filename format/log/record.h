@@ -47,6 +47,10 @@ enum record_type {
 	RECORD_SPAN = 48,
 	RECORD_SUBMISSION = 49,
 	RECORD_FRAME = 50,
+	RECORD_MODULE = 51,
+	RECORD_LOCATION = 52,
+	RECORD_STACK = 53,
+	RECORD_SAMPLE = 54,
 };
 
 static inline bool record_is_definition(enum record_type type)
@@ -170,10 +174,12 @@ struct record_usage {
 	int64_t exit_status; /* as a shell gives it */
 };
 
-#define GAP_SOURCE_TRACE "trace" /* trace events were lost */
-#define GAP_SOURCE_START "start" /* a CPU's events begin later than the others' */
-#define GAP_SOURCE_LOG "log"	 /* the input is damaged or cut off: anything may be missing */
-#define GAP_SOURCE_HOOK "hook"	 /* what programs reported through the hook was lost */
+#define GAP_SOURCE_TRACE "trace"   /* trace events were lost */
+#define GAP_SOURCE_START "start"   /* a CPU's events begin later than the others' */
+#define GAP_SOURCE_LOG "log"	   /* the input is damaged or cut off: anything may be missing */
+#define GAP_SOURCE_HOOK "hook"	   /* what programs reported through the hook was lost */
+#define GAP_SOURCE_STACKS "stacks" /* samples of stacks were lost */
+#define GAP_SOURCE_SWITCHES "switches" /* RECORD_SWITCH records were lost */
 #define GAP_SOURCE_COUNTERS "counters"
 #define GAP_SOURCE_REGISTERS "registers"
 
@@ -288,6 +294,45 @@ struct record_submission {
 	struct bytes queue;
 };
 
+/*
+ * The next three describe call stacks. Each is written before the first sample that needs it, and
+ * no later in time. Each kind has its own ids, which a run never gives to anything else. They are
+ * timed, so that a piece or a dump has only those that it uses; the next piece repeats them.
+ */
+struct record_module {
+	int64_t id;
+	bool is_kernel;
+	struct bytes path;     /* or a name in brackets, such as [kernel] or [vdso] */
+	struct bytes build_id; /* in hexadecimal; may be empty */
+};
+
+struct record_location {
+	int64_t id;
+	int64_t module;
+	uint64_t address;      /* within the module, as its symbols have it */
+	struct bytes function; /* demangled; empty if unknown */
+};
+
+/* The stack @caller, with one more call inside it. The outermost call has no caller. */
+struct record_stack {
+	int64_t id;
+	int64_t caller;
+	int64_t location;
+};
+
+/* Samples of this event, like those of "task-clock", weigh nanoseconds of CPU time. */
+#define SAMPLE_CPU_CLOCK "cpu-clock"
+
+struct record_sample {
+	int64_t pid;
+	int64_t tid;
+	struct bytes event;
+	int64_t weight; /* how much of the event it stands for; UNKNOWN if blocked */
+	bool blocked;	/* the thread was about to sleep */
+	int64_t stack;
+	bool is_cut; /* the outer calls are missing */
+};
+
 struct record {
 	enum record_type type;
 	int64_t ts_ns; /* 0 to RECORD_MAX_NS; 0 in definitions other than RECORD_START */
@@ -314,6 +359,10 @@ struct record {
 		struct record_span span;
 		struct record_submission submission;
 		struct record_call frame;
+		struct record_module module;
+		struct record_location location;
+		struct record_stack stack;
+		struct record_sample sample;
 	};
 };
 

@@ -110,6 +110,21 @@ static const struct wire_field submission_fields[] = {
 	OPTIONAL_NS(submission.latency_ns), BYTES(submission.device), BYTES(submission.queue),
 };
 static const struct wire_field frame_fields[] = { CALL(frame) };
+static const struct wire_field module_fields[] = {
+	TIMESTAMP, OPTIONAL(module.id), BOOL(module.is_kernel), BYTES(module.path),
+	BYTES(module.build_id),
+};
+static const struct wire_field location_fields[] = {
+	TIMESTAMP, OPTIONAL(location.id), OPTIONAL(location.module), U64(location.address),
+	BYTES(location.function),
+};
+static const struct wire_field stack_fields[] = {
+	TIMESTAMP, OPTIONAL(stack.id), OPTIONAL(stack.caller), OPTIONAL(stack.location),
+};
+static const struct wire_field sample_fields[] = {
+	TIMESTAMP, OPTIONAL(sample.pid), OPTIONAL(sample.tid), BYTES(sample.event),
+	OPTIONAL(sample.weight), BOOL(sample.blocked), OPTIONAL(sample.stack), BOOL(sample.is_cut),
+};
 static const struct wire_field end_fields[] = { TIMESTAMP, OPTIONAL_NS(end.recorder_cpu_ns) };
 /* clang-format on */
 
@@ -137,7 +152,9 @@ static const struct wire_type wire_types[] = {
 	[RECORD_TRIGGER] = TYPE(trigger_fields),   [RECORD_MARKER] = TYPE(marker_fields),
 	[RECORD_SWITCH] = TYPE(switch_fields),	   [RECORD_PRESENT] = TYPE(present_fields),
 	[RECORD_SPAN] = TYPE(span_fields),	   [RECORD_SUBMISSION] = TYPE(submission_fields),
-	[RECORD_FRAME] = TYPE(frame_fields),
+	[RECORD_FRAME] = TYPE(frame_fields),	   [RECORD_MODULE] = TYPE(module_fields),
+	[RECORD_LOCATION] = TYPE(location_fields), [RECORD_STACK] = TYPE(stack_fields),
+	[RECORD_SAMPLE] = TYPE(sample_fields),
 };
 
 static const struct wire_type *find_type(uint64_t type)

@@ -471,7 +471,9 @@ CREATE OR REPLACE TEMPORARY VIEW frames AS SELECT run_id, * EXCLUDE (run_id) FRO
 		'gpu_clock_hz': 'BIGINT',
 		'gpu_clock_drop': 'DOUBLE',
 		'boundary': 'VARCHAR',
-		'reason': 'VARCHAR'
+		'reason': 'VARCHAR',
+		'culprit_thread': 'VARCHAR',
+		'function': 'VARCHAR'
 	}
 );
 
@@ -508,6 +510,57 @@ CREATE OR REPLACE TEMPORARY VIEW frame_causes AS SELECT run_id, * EXCLUDE (run_i
 	}
 );
 
+CREATE OR REPLACE TEMPORARY VIEW frame_path AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/frame_path.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'frame_id': 'BIGINT',
+		'start_ns': 'BIGINT',
+		'duration_ns': 'BIGINT',
+		'kind': 'VARCHAR',
+		'pid': 'BIGINT',
+		'tid': 'BIGINT',
+		'job_id': 'BIGINT',
+		'process': 'VARCHAR',
+		'thread': 'VARCHAR',
+		'waiters': 'VARCHAR',
+		'culprit': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW stack_samples AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/stack_samples.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'ts_ns': 'BIGINT',
+		'pid': 'BIGINT',
+		'tid': 'BIGINT',
+		'event': 'VARCHAR',
+		'weight': 'BIGINT',
+		'blocked': 'BIGINT',
+		'stack_id': 'BIGINT',
+		'cut': 'BIGINT',
+		'process': 'VARCHAR',
+		'thread': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW stacks AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/stacks.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'stack_id': 'BIGINT',
+		'depth': 'BIGINT',
+		'function': 'VARCHAR',
+		'module': 'VARCHAR',
+		'address': 'BIGINT',
+		'is_system': 'BIGINT'
+	}
+);
+
 CREATE OR REPLACE TEMPORARY VIEW trace_events AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
 	getvariable('dataset') || '/run_id=*/trace_events.csv.gz',
 	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
@@ -533,5 +586,22 @@ CREATE OR REPLACE TEMPORARY VIEW cpu_slices AS SELECT run_id, * EXCLUDE (run_id)
 		'pid': 'BIGINT',
 		'tid': 'BIGINT',
 		'thread': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW thread_states AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/thread_states.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'start_ns': 'BIGINT',
+		'duration_ns': 'BIGINT',
+		'pid': 'BIGINT',
+		'tid': 'BIGINT',
+		'process': 'VARCHAR',
+		'thread': 'VARCHAR',
+		'state': 'VARCHAR',
+		'cpu': 'BIGINT',
+		'waker_tid': 'BIGINT'
 	}
 );

@@ -442,6 +442,8 @@ CREATE OR REPLACE TEMPORARY VIEW frames (
 	`gpu_clock_drop` DOUBLE,
 	`boundary` STRING,
 	`reason` STRING,
+	`culprit_thread` STRING,
+	`function` STRING,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'frames.csv.gz', header 'true', enforceSchema 'false',
@@ -479,6 +481,54 @@ CREATE OR REPLACE TEMPORARY VIEW frame_causes (
 	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
 );
 
+CREATE OR REPLACE TEMPORARY VIEW frame_path (
+	`frame_id` BIGINT,
+	`start_ns` BIGINT,
+	`duration_ns` BIGINT,
+	`kind` STRING,
+	`pid` BIGINT,
+	`tid` BIGINT,
+	`job_id` BIGINT,
+	`process` STRING,
+	`thread` STRING,
+	`waiters` STRING,
+	`culprit` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'frame_path.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW stack_samples (
+	`ts_ns` BIGINT,
+	`pid` BIGINT,
+	`tid` BIGINT,
+	`event` STRING,
+	`weight` BIGINT,
+	`blocked` BIGINT,
+	`stack_id` BIGINT,
+	`cut` BIGINT,
+	`process` STRING,
+	`thread` STRING,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'stack_samples.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW stacks (
+	`stack_id` BIGINT,
+	`depth` BIGINT,
+	`function` STRING,
+	`module` STRING,
+	`address` BIGINT,
+	`is_system` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'stacks.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
 CREATE OR REPLACE TEMPORARY VIEW trace_events (
 	`ts_ns` BIGINT,
 	`cpu` BIGINT,
@@ -502,5 +552,21 @@ CREATE OR REPLACE TEMPORARY VIEW cpu_slices (
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'cpu_slices.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW thread_states (
+	`start_ns` BIGINT,
+	`duration_ns` BIGINT,
+	`pid` BIGINT,
+	`tid` BIGINT,
+	`process` STRING,
+	`thread` STRING,
+	`state` STRING,
+	`cpu` BIGINT,
+	`waker_tid` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'thread_states.csv.gz', header 'true', enforceSchema 'false',
 	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
 );

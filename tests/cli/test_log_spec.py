@@ -119,6 +119,11 @@ class LogSpecification(unittest.TestCase):
                  dict(call, type="present", api=b"egl", swapchain=4), dict(call, type="frame", duration_ns=None),
                  dict(call, type="span", kind=1, name=b"link", depth=None, cpu_ns=3, user_ns=2, system_ns=1),
                  dict(call, type="submission", id=9, stage=1, latency_ns=5, device=b"gpu", queue=b"q"),
+                 dict(type="module", ts_ns=GAP["ts_ns"], id=0, is_kernel=0, path=b"/game", build_id=b"ab"),
+                 dict(type="location", ts_ns=GAP["ts_ns"], id=1, module=0, address=4096, function=b"main"),
+                 dict(type="stack", ts_ns=GAP["ts_ns"], id=2, caller=None, location=1),
+                 dict(type="sample", ts_ns=GAP["ts_ns"], pid=6, tid=7, event=b"cpu-clock", weight=5, blocked=0,
+                      stack=2, is_cut=1),
                  dict(type="switch", ts_ns=GAP["ts_ns"], cpu=1, prev_tid=7, next_tid=None, prev_state=1)]
         records = DEFINITIONS + FIRST + facts + MIDDLE + LAST
         self.assertEqual({record["type"] for record in records}, set(logfile.NUMBERS))

@@ -53,6 +53,10 @@ _SPECIFICATION = {
     48: f"span {_CALL} kind:uint name:bytes depth:opt cpu_ns:opt user_ns:opt system_ns:opt",
     49: f"submission {_CALL} id:opt stage:uint latency_ns:opt device:bytes queue:bytes",
     50: f"frame {_CALL}",
+    51: "module ts_ns:uint id:opt is_kernel:uint path:bytes build_id:bytes",
+    52: "location ts_ns:uint id:opt module:opt address:uint function:bytes",
+    53: "stack ts_ns:uint id:opt caller:opt location:opt",
+    54: "sample ts_ns:uint pid:opt tid:opt event:bytes weight:opt blocked:uint stack:opt is_cut:uint",
 }
 NAMES = {number: text.split()[0] for number, text in _SPECIFICATION.items()}
 NUMBERS = {name: number for number, name in NAMES.items()}
