@@ -18,6 +18,9 @@ static const char default_output[] = "fenceline.fln";
 #define DEFAULT_AFTER_TRIGGER_NS NS_PER_S
 #define DEFAULT_MAX_DUMPS 10
 #define DEFAULT_MAX_DISK_BYTES (1 << 30)
+/* A prime, so that samples do not fall at the same points of every frame or timer tick. */
+#define DEFAULT_STACK_RATE_HZ 997
+#define MAX_STACK_RATE_HZ 20000
 /* getopt_long() gives this plus the row for a long option. */
 #define FIRST_LONG_CODE 256
 
@@ -111,6 +114,15 @@ static int parse_count(void *member, const char *text, struct error *err)
 	return 0;
 }
 
+static int parse_stack_rate(void *member, const char *text, struct error *err)
+{
+	if (parse_count(member, text, err) < 0)
+		return -1;
+	if (*(uint64_t *)member > MAX_STACK_RATE_HZ)
+		return error_set(err, "'%s' is too fast; the most is %d", text, MAX_STACK_RATE_HZ);
+	return 0;
+}
+
 static int parse_delay(void *member, const char *text, struct error *err)
 {
 	*(int64_t *)member = 0;
@@ -179,6 +191,12 @@ static const struct option_row rows[] = {
 	  "COMMAND's Vulkan and GL frames; needs no root" },
 	{ 0, "gpu-time", NULL, parse_true, MEMBER(gpu_time),
 	  "--frames, and GPU timestamps of Vulkan submissions" },
+	{ 'g', "stacks", NULL, parse_true, MEMBER(stacks),
+	  "sample call stacks, of running and blocked threads" },
+	{ 0, "stack-rate", "HZ", parse_stack_rate, MEMBER(stack_rate_hz),
+	  "--stacks, this many times a second (997)" },
+	{ 0, "stack-event", "EVENT", parse_text, MEMBER(stack_event),
+	  "--stacks, on an event that -e takes (cpu-clock)" },
 	{ 0, "sched", NULL, parse_true, MEMBER(sched), "add context switches and wake-ups" },
 	{ 0, "deps", NULL, parse_true, MEMBER(deps),
 	  "add GPU jobs' dependencies, and fence waits" },
@@ -365,6 +383,9 @@ int options_init(struct options *options, int argc, char **argv, struct error *e
 		return -1;
 	if (options->all && options->pid_lists.count)
 		return error_set(err, "--all and --pid exclude each other; give one of them");
+	options->stacks |= options->stack_rate_hz || options->stack_event;
+	if (!options->stack_rate_hz)
+		options->stack_rate_hz = DEFAULT_STACK_RATE_HZ;
 	options->frames |= options->gpu_time;
 	if (options->frames && !options->command && options->action == ACTION_RECORD)
 		return error_set(

@@ -41,6 +41,9 @@ struct options {
 	string_list tracepoints;
 	bool frames; /* also set by gpu_time */
 	bool gpu_time;
+	bool stacks;		 /* also set by the next two */
+	uint64_t stack_rate_hz;	 /* for each thread that runs */
+	const char *stack_event; /* NULL: the CPU clock */
 	bool sched;
 	bool deps;
 	bool take_markers;
