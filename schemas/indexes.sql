@@ -29,5 +29,6 @@ CREATE INDEX IF NOT EXISTS presents_by_time ON presents (run_id, ts_ns);
 CREATE INDEX IF NOT EXISTS flips_by_time ON flips (run_id, ts_ns);
 CREATE INDEX IF NOT EXISTS gpu_submissions_by_time ON gpu_submissions (run_id, submit_ns);
 CREATE INDEX IF NOT EXISTS frame_path_by_frame ON frame_path (run_id, frame_id);
+CREATE INDEX IF NOT EXISTS frame_bounds_by_run ON frame_bounds (run_id);
 CREATE INDEX IF NOT EXISTS stack_samples_by_time ON stack_samples (run_id, ts_ns);
 CREATE INDEX IF NOT EXISTS thread_states_by_run ON thread_states (run_id);

@@ -381,7 +381,7 @@ CREATE TABLE frames ( -- One row for each frame. cpu_ns and the five parts from 
 	duration_ns INTEGER, -- Time to the next boundary (ns)
 	budget_ns INTEGER, -- The longest a frame may take (ns)
 	late INTEGER, -- 1 if it took longer, unless it made the next vblank and the budget is the refresh period's; NULL without a budget, or if suspect
-	cause TEXT, -- If late: cpu, cpu_contention, gpu, gpu_contention, dependency or unknown
+	cause TEXT, -- If late: cpu, cpu_contention, io, gpu, gpu_contention, dependency or unknown
 	culprit TEXT, -- The other process to blame, if any
 	suspect INTEGER, -- 1 if events may be missing from it, and with them a boundary
 	cpu_ns INTEGER, -- Time before a submission with no job under way (ns)
@@ -396,7 +396,7 @@ CREATE TABLE frames ( -- One row for each frame. cpu_ns and the five parts from 
 	gpu_clock_hz INTEGER, -- The lowest reading during the frame, or the last before it (Hz)
 	gpu_clock_drop REAL, -- Share by which that is below the usual frame's, if a tenth or more (0 to 1)
 	boundary TEXT, -- What it runs between: marker, event, present, flip or vblank
-	reason TEXT, -- Refines the cause, if that can be done: shader_compile, allocation, gpu_wait, display_wait or present
+	reason TEXT, -- Refines the cause: work, sleep, shader_compile, allocation, page_faults, throttled or memory_move. For unknown: gpu_wait, display_wait, present, shared_gpu, no_growth, or what the recording lacks: no_switches, no_wakers, no_dependencies or lost_events
 	culprit_thread TEXT, -- The thread to blame, unless it is the frame's own
 	function TEXT, -- The innermost function, outside the kernel and the C library, that holds most of the growth
 	PRIMARY KEY (run_id, frame_id)
@@ -418,7 +418,7 @@ CREATE TABLE frame_rules ( -- How each run was cut into frames: a row for each b
 ) WITHOUT ROWID;
 
 -- level: summary
-CREATE TABLE frame_causes ( -- Late frames, by process, cause, culprit and reason.
+CREATE TABLE frame_causes ( -- Late frames, by process, cause, culprit, reason, thread and function.
 	run_id INTEGER NOT NULL, -- The run
 	process TEXT, -- Whose frames
 	cause TEXT, -- As in frames
@@ -427,11 +427,13 @@ CREATE TABLE frame_causes ( -- Late frames, by process, cause, culprit and reaso
 	clock_drops INTEGER, -- How many of those had a drop in the GPU's clock
 	worst_start_ns INTEGER, -- When the longest began (ns)
 	worst_ns INTEGER, -- How long it took (ns)
-	reason TEXT -- As in frames
+	reason TEXT, -- As in frames
+	culprit_thread TEXT, -- As in frames
+	function TEXT -- As in frames
 );
 
 -- level: detail
-CREATE TABLE frame_path ( -- The critical path of each frame: consecutive steps that cover it exactly.
+CREATE TABLE frame_path ( -- The critical path of each frame that is not suspect: consecutive steps that cover it exactly.
 	run_id INTEGER NOT NULL, -- The run
 	frame_id INTEGER, -- The frame
 	start_ns INTEGER, -- When the step began (ns)
@@ -443,7 +445,24 @@ CREATE TABLE frame_path ( -- The critical path of each frame: consecutive steps 
 	process TEXT, -- The process's name
 	thread TEXT, -- The thread's name
 	waiters TEXT, -- A JSON array of the threads that waited for this step, from the frame's own inwards, each with its tid, thread and process
-	culprit TEXT -- The other process that had the CPU or the GPU meanwhile
+	culprit TEXT, -- The other process that had the CPU or the GPU for most of it
+	culprit_thread TEXT, -- The thread that had the CPU for most of it
+	growth_ns INTEGER, -- In a late frame, its share of the time by which steps like it exceed those of the usual frame (ns)
+	reason TEXT, -- As in frames
+	function TEXT, -- For a step that grew, the function that holds most of the growth of steps like it; needs --stacks
+	calls TEXT -- That function and its callers, as in "decode < load < main"
+);
+
+-- level: summary
+CREATE TABLE frame_bounds ( -- What bounds the usual frame of each process: the critical paths of the frames from the lower to the upper quartile of duration, summed up.
+	run_id INTEGER NOT NULL, -- The run
+	process TEXT, -- Whose frames
+	kind TEXT, -- As in frame_path
+	cause TEXT, -- As in frames; NULL for a wait for the display or a sleep on a timer, which set the pace
+	culprit TEXT, -- The other process that did the work, or had the CPU or the GPU
+	thread TEXT, -- The thread, unless it is the frame's own
+	mean_ns INTEGER, -- Time in each frame (ns)
+	share REAL -- Of the frames' duration; rows below a hundredth are left out (0 to 1)
 );
 
 -- level: detail

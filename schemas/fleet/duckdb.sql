@@ -506,7 +506,9 @@ CREATE OR REPLACE TEMPORARY VIEW frame_causes AS SELECT run_id, * EXCLUDE (run_i
 		'clock_drops': 'BIGINT',
 		'worst_start_ns': 'BIGINT',
 		'worst_ns': 'BIGINT',
-		'reason': 'VARCHAR'
+		'reason': 'VARCHAR',
+		'culprit_thread': 'VARCHAR',
+		'function': 'VARCHAR'
 	}
 );
 
@@ -525,7 +527,27 @@ CREATE OR REPLACE TEMPORARY VIEW frame_path AS SELECT run_id, * EXCLUDE (run_id)
 		'process': 'VARCHAR',
 		'thread': 'VARCHAR',
 		'waiters': 'VARCHAR',
-		'culprit': 'VARCHAR'
+		'culprit': 'VARCHAR',
+		'culprit_thread': 'VARCHAR',
+		'growth_ns': 'BIGINT',
+		'reason': 'VARCHAR',
+		'function': 'VARCHAR',
+		'calls': 'VARCHAR'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW frame_bounds AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/frame_bounds.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'process': 'VARCHAR',
+		'kind': 'VARCHAR',
+		'cause': 'VARCHAR',
+		'culprit': 'VARCHAR',
+		'thread': 'VARCHAR',
+		'mean_ns': 'BIGINT',
+		'share': 'DOUBLE'
 	}
 );
 

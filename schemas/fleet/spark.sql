@@ -475,6 +475,8 @@ CREATE OR REPLACE TEMPORARY VIEW frame_causes (
 	`worst_start_ns` BIGINT,
 	`worst_ns` BIGINT,
 	`reason` STRING,
+	`culprit_thread` STRING,
+	`function` STRING,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'frame_causes.csv.gz', header 'true', enforceSchema 'false',
@@ -493,9 +495,28 @@ CREATE OR REPLACE TEMPORARY VIEW frame_path (
 	`thread` STRING,
 	`waiters` STRING,
 	`culprit` STRING,
+	`culprit_thread` STRING,
+	`growth_ns` BIGINT,
+	`reason` STRING,
+	`function` STRING,
+	`calls` STRING,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'frame_path.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW frame_bounds (
+	`process` STRING,
+	`kind` STRING,
+	`cause` STRING,
+	`culprit` STRING,
+	`thread` STRING,
+	`mean_ns` BIGINT,
+	`share` DOUBLE,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'frame_bounds.csv.gz', header 'true', enforceSchema 'false',
 	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
 );
 

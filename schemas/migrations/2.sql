@@ -69,6 +69,8 @@ ALTER TABLE frame_rules ADD COLUMN process /* The process with the most frames b
 ALTER TABLE frame_rules ADD COLUMN processes /* How many names have frames by it */ INTEGER;
 
 ALTER TABLE frame_causes ADD COLUMN reason /* As in frames */ TEXT;
+ALTER TABLE frame_causes ADD COLUMN culprit_thread /* As in frames */ TEXT;
+ALTER TABLE frame_causes ADD COLUMN function /* As in frames */ TEXT;
 
 CREATE TABLE presents ( -- Each time that a program handed an image to the window system, from --frames.
 	run_id INTEGER NOT NULL, -- The run
@@ -115,7 +117,7 @@ CREATE TABLE gpu_submissions ( -- Each Vulkan submission, timed by the GPU's own
 ALTER TABLE frames ADD COLUMN culprit_thread /* The thread to blame, unless it is the frame's own */ TEXT;
 ALTER TABLE frames ADD COLUMN function /* The function that holds most of the growth */ TEXT;
 
-CREATE TABLE frame_path ( -- The critical path of each frame: consecutive steps that cover it exactly.
+CREATE TABLE frame_path ( -- The critical path of each frame that is not suspect: consecutive steps that cover it exactly.
 	run_id INTEGER NOT NULL, -- The run
 	frame_id INTEGER, -- The frame
 	start_ns INTEGER, -- When the step began (ns)
@@ -127,7 +129,23 @@ CREATE TABLE frame_path ( -- The critical path of each frame: consecutive steps 
 	process TEXT, -- The process's name
 	thread TEXT, -- The thread's name
 	waiters TEXT, -- A JSON array of the threads that waited for this step, from the frame's own inwards, each with its tid, thread and process
-	culprit TEXT -- The other process that had the CPU or the GPU meanwhile
+	culprit TEXT, -- The other process that had the CPU or the GPU for most of it
+	culprit_thread TEXT, -- The thread that had the CPU for most of it
+	growth_ns INTEGER, -- In a late frame, its share of the time by which steps like it exceed those of the usual frame (ns)
+	reason TEXT, -- As in frames
+	function TEXT, -- For a step that grew, the function that holds most of the growth of steps like it; needs --stacks
+	calls TEXT -- That function and its callers, as in "decode < load < main"
+);
+
+CREATE TABLE frame_bounds ( -- What bounds the usual frame of each process: the critical paths of the frames from the lower to the upper quartile of duration, summed up.
+	run_id INTEGER NOT NULL, -- The run
+	process TEXT, -- Whose frames
+	kind TEXT, -- As in frame_path
+	cause TEXT, -- As in frames; NULL for a wait for the display or a sleep on a timer, which set the pace
+	culprit TEXT, -- The other process that did the work, or had the CPU or the GPU
+	thread TEXT, -- The thread, unless it is the frame's own
+	mean_ns INTEGER, -- Time in each frame (ns)
+	share REAL -- Of the frames' duration; rows below a hundredth are left out (0 to 1)
 );
 
 CREATE TABLE stack_samples ( -- Samples of where threads were, from --stacks.
