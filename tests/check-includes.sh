@@ -19,6 +19,7 @@ format/gpu/**              ./ftrace/ generated
 record/system/
 record/options
 record/perf/
+record/unwind/
 record/event_names/        ./system/ ./options
 record/output/             format/log/ ./system/ ./options
 record/source              format/log/ ./system/ ./options ./event_names/
