@@ -50,6 +50,9 @@ $(TEST_PROGRAMS): $(BUILD)/tests/%: tests/programs/%.c
 	$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(filter-out -fsanitize%,$(CFLAGS) $(LDFLAGS)) \
 		-MMD -MP -o $@ $< -lm
 
+# Its stacks must be unwound as those of a released game are.
+$(BUILD)/tests/hitches: override CFLAGS += -O2 -fomit-frame-pointer
+
 test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
 test: setup

@@ -2,12 +2,15 @@
  * A desktop on the simulated GPU and its display, in a guest with one CPU: a game that is paced
  * by vblanks, a compositor, an encoder, and processes that get in the game's way on request.
  *
- *     frame_scene FRAMES EVERY [spans]
+ *     frame_scene FRAMES EVERY [spans|pipelined]
  *
  * The game writes "frame N" to the top-level trace_marker, and with `spans` atrace spans too. Every
  * EVERY frames (0 for never), it takes the next of plants[] to make itself late. Standard output is
  * the truth, as CSV: for each plant, a moment within the delay, its cause, its culprit, and
  * whether the frame has several jobs.
+ *
+ * With `pipelined`, two frames are in flight: the game prepares a frame while the GPU executes the
+ * one before. It takes only the plants that delay a job, and each makes the next frame late.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -105,7 +108,8 @@ struct scene {
 	int gpu, marker;
 	int sockets[ACTORS]; /* to those started earlier */
 	unsigned long frames, every;
-	bool spans;
+	bool spans, is_pipelined;
+	const struct plant *in_flight; /* when pipelined, that of the frame before */
 	unsigned short seed[3];
 };
 
@@ -216,6 +220,23 @@ static void next_span(const struct scene *s, bool is_open, const char *name)
 		check(dprintf(s->marker, "B|%d|%s\n", getpid(), name), "write a marker");
 }
 
+static void print_truth(const struct plant *plant, int64_t planted_ns)
+{
+	if (plant->trouble != NONE)
+		printf("%lld,%s,%s,%d\n", (long long)planted_ns, plant->cause,
+		       plant->culprit == GAME ? "" : roles[plant->culprit].name,
+		       plant->trouble == DRAWS_TWICE);
+}
+
+static void submit_frame(const struct scene *s, const struct plant *plant, uint32_t us,
+			 uint32_t extra_us, uint32_t slot)
+{
+	submit(s, GFX, us + (plant->trouble == DRAWS_MORE ? extra_us : 0), slot,
+	       plant->trouble == DEPENDS ? plant->culprit : GPU_NO_SLOT);
+	if (plant->trouble == DRAWS_TWICE)
+		submit(s, GFX, extra_us, slot, GPU_NO_SLOT);
+}
+
 static void draw_frame(struct scene *s, unsigned long number, const struct plant *plant)
 {
 	enum trouble trouble = plant->trouble;
@@ -238,10 +259,7 @@ static void draw_frame(struct scene *s, unsigned long number, const struct plant
 	/* Lets the scheduler run what others have submitted, which fixes the order on the ring. */
 	usleep(200);
 	compute(between(s, 300, 600));
-	submit(s, GFX, between(s, 4000, 6000) + (trouble == DRAWS_MORE ? extra_us : 0), GAME,
-	       trouble == DEPENDS ? plant->culprit : GPU_NO_SLOT);
-	if (trouble == DRAWS_TWICE)
-		submit(s, GFX, extra_us, GAME, GPU_NO_SLOT);
+	submit_frame(s, plant, between(s, 4000, 6000), extra_us, GAME);
 	next_span(s, true, NULL);
 	wait_for_job(s, GAME);
 
@@ -252,10 +270,41 @@ static void draw_frame(struct scene *s, unsigned long number, const struct plant
 	wait_for_vblank(s);
 	if (trouble == WAKES_LATE)
 		planted_ns = clock_now_ns() - 8 * NS_PER_MS;
-	if (trouble != NONE)
-		printf("%lld,%s,%s,%d\n", (long long)planted_ns, plant->cause,
-		       plant->culprit == GAME ? "" : roles[plant->culprit].name,
-		       trouble == DRAWS_TWICE);
+	print_truth(plant, planted_ns);
+}
+
+/* The CPU's 8 ms and the GPU's 12 ms fit in a period only because they overlap. */
+static void draw_pipelined_frame(struct scene *s, unsigned long number, const struct plant *plant)
+{
+	uint32_t extra_us = between(s, 17000, 22000);
+
+	check(dprintf(s->marker, "frame %lu\n", number), "write a marker");
+	set_priority(0);
+	compute(between(s, 7000, 8000));
+	if (plant->trouble == QUEUES || plant->trouble == DEPENDS)
+		ask(s, plant->culprit, (struct order){ .us = extra_us });
+	/* As in draw_frame(), this fixes the order on the ring. */
+	usleep(200);
+	submit_frame(s, plant, between(s, 11500, 12500), extra_us, 2 * ACTORS + number % 2);
+	if (s->in_flight) {
+		wait_for_job(s, 2 * ACTORS + (number - 1) % 2);
+		print_truth(s->in_flight, clock_now_ns());
+	}
+	s->in_flight = plant;
+	set_priority(10);
+	wait_for_vblank(s);
+}
+
+static const struct plant *next_plant(const struct scene *s, size_t *planted)
+{
+	for (;;) {
+		const struct plant *plant = &plants[(*planted)++ % ARRAY_SIZE(plants)];
+
+		if (!s->is_pipelined || plant->trouble == DRAWS_MORE ||
+		    plant->trouble == DRAWS_TWICE || plant->trouble == QUEUES ||
+		    plant->trouble == DEPENDS)
+			return plant;
+	}
 }
 
 static void *play(void *scene)
@@ -272,8 +321,12 @@ static void *play(void *scene)
 	puts("ts_ns,cause,culprit,several_jobs");
 	for (unsigned long n = 1; n <= s->frames; n++) {
 		bool is_due = s->every && n % s->every == 0 && n < s->frames;
+		const struct plant *plant = is_due ? next_plant(s, &planted) : &nothing;
 
-		draw_frame(s, n, is_due ? &plants[planted++ % ARRAY_SIZE(plants)] : &nothing);
+		if (s->is_pipelined)
+			draw_pipelined_frame(s, n, plant);
+		else
+			draw_frame(s, n, plant);
 	}
 	check(dprintf(s->marker, "frame %lu\n", s->frames + 1), "write a marker");
 	return NULL;
@@ -308,12 +361,14 @@ static pid_t start(struct scene *s, enum actor actor)
 
 int main(int argc, char **argv)
 {
-	struct scene s = { .seed = { 1, 2 }, .spans = argc == 4 };
+	struct scene s = { .seed = { 1, 2 } };
 	pid_t children[ACTORS];
 	pthread_t thread;
 
-	if (argc < 3 || argc > 4 || (s.spans && strcmp(argv[3], "spans") != 0))
-		errx(2, "usage: frame_scene FRAMES EVERY [spans]");
+	s.spans = argc == 4 && strcmp(argv[3], "spans") == 0;
+	s.is_pipelined = argc == 4 && strcmp(argv[3], "pipelined") == 0;
+	if (argc != 3 + (s.spans || s.is_pipelined))
+		errx(2, "usage: frame_scene FRAMES EVERY [spans|pipelined]");
 	s.frames = strtoul(argv[1], NULL, 10);
 	s.every = strtoul(argv[2], NULL, 10);
 	s.marker = (int)check(open(MARKER_FILE, O_WRONLY), "open " MARKER_FILE);

@@ -9,7 +9,8 @@ import unittest
 import support
 from vm import gpu, kernels
 
-CAUSES = ("cpu", "cpu_contention", "gpu", "gpu_contention", "dependency")
+GPU_CAUSES = ("gpu", "gpu_contention", "dependency")
+CAUSES = ("cpu", "cpu_contention", *GPU_CAUSES)
 PLANTS_PER_CAUSE, EVERY, CLEAN_FRAMES = 20, 3, 120
 
 # The manual's two commands for markers, as they stand there.
@@ -19,9 +20,9 @@ REPORT = shlex.split(re.search(r"^    fenceline (report .*--frame-marker.*)", MA
 BOUNDARIES = {"markers": REPORT[2:], "vblanks": []}
 
 
-def scene(name, frames, every):
+def scene(name, frames, every, mode=""):
     return f"""
-        printf '#!/bin/sh\\nexec frame_scene {frames} {every} >/tmp/truth\\n' >game
+        printf '#!/bin/sh\\nexec frame_scene {frames} {every} {mode} >/tmp/truth\\n' >game
         chmod +x game
         SUDO_UID=1000 SUDO_GID=1000 {RECORD}
         mkdir {name}
@@ -33,6 +34,7 @@ SCRIPT = f"""
     modprobe simulated_gpu refresh_hz=60
     {scene("planted", len(CAUSES) * PLANTS_PER_CAUSE * EVERY + 1, EVERY)}
     {scene("clean", CLEAN_FRAMES, 0)}
+    {scene("pipelined", len(GPU_CAUSES) * PLANTS_PER_CAUSE * EVERY + 1, EVERY, "pipelined")}
     rmmod simulated_gpu
 """
 
@@ -47,10 +49,10 @@ class Frames:
         return support.query("SELECT * FROM frames WHERE process = 'game'",
                              self.results / name / "run.fln", *options)
 
-    def check_planted(self, options, sees_several_jobs):
-        others = self.frames("planted", options)
+    def check_planted(self, options, sees_several_jobs, name="planted", causes=CAUSES):
+        others = self.frames(name, options)
         right, planted = collections.Counter(), collections.Counter()
-        with open(self.results / "planted" / "truth", encoding="utf-8") as file:
+        with open(self.results / name / "truth", encoding="utf-8") as file:
             for plant in csv.DictReader(file):
                 (frame,) = [frame for frame in others
                             if 0 <= int(plant["ts_ns"]) - frame["start_ns"] < frame["duration_ns"]]
@@ -60,8 +62,8 @@ class Frames:
                 if plant["several_jobs"] == "1" and not sees_several_jobs:
                     expected = (None, None)
                 right[plant["cause"]] += (frame["cause"], frame["culprit"]) == expected
-        self.assertEqual(planted, dict.fromkeys(CAUSES, PLANTS_PER_CAUSE))
-        for cause in CAUSES:
+        self.assertEqual(planted, dict.fromkeys(causes, PLANTS_PER_CAUSE))
+        for cause in causes:
             self.assertGreaterEqual(right[cause], 0.95 * PLANTS_PER_CAUSE, right)
         self.assertEqual([frame for frame in others if frame["late"]], [])
 
@@ -70,6 +72,19 @@ class Frames:
 
     def test_and_by_vblanks_except_that_a_frame_of_two_jobs_looks_on_time(self):
         self.check_planted(BOUNDARIES["vblanks"], sees_several_jobs=False)
+
+    def test_so_do_delayed_jobs_with_two_frames_in_flight(self):
+        self.check_planted(BOUNDARIES["markers"], sees_several_jobs=True, name="pipelined", causes=GPU_CAUSES)
+
+    def test_that_scene_overlaps_its_frames_and_each_plant_makes_one_late(self):
+        frames = self.frames("pipelined", BOUNDARIES["markers"])
+        jobs = support.rows("SELECT start_ns, done_ns FROM gpu_jobs WHERE process = 'game' AND done_ns",
+                            self.results / "pipelined" / "run.fln")
+        on_time = [frame["start_ns"] for frame in frames[1:] if not frame["late"]]
+        # The game computes for the first 7 ms of a frame.
+        overlapped = [ns for ns in on_time if any(start < ns and ns + 1_000_000 < done for start, done in jobs)]
+        self.assertGreaterEqual(len(overlapped), 0.9 * len(on_time))
+        self.assertEqual(sum(frame["late"] for frame in frames), len(GPU_CAUSES) * PLANTS_PER_CAUSE)
 
     def test_bystanders_that_wait_for_the_display_are_not_blamed_for_their_own_lateness(self):
         rows = support.query("SELECT DISTINCT cause FROM frames WHERE late AND process != 'game'",
