@@ -492,6 +492,40 @@ CREATE TABLE stacks ( -- Each call of each stack that was sampled.
 	PRIMARY KEY (run_id, stack_id, depth)
 ) WITHOUT ROWID;
 
+-- level: summary
+CREATE TABLE modules ( -- The files of code that stacks pass through.
+	run_id INTEGER NOT NULL, -- The run
+	module TEXT, -- Its path on the target, or a name in brackets
+	build_id TEXT, -- In hexadecimal
+	is_kernel INTEGER -- 1 for the kernel and its modules
+);
+
+-- level: summary
+CREATE TABLE profiles ( -- The stack samples of running threads, added up by process name and event.
+	run_id INTEGER NOT NULL, -- The run
+	process TEXT, -- The process's name
+	event TEXT, -- What was sampled
+	unit TEXT, -- Of the weights: ns or count
+	samples INTEGER, -- How many there were
+	weight INTEGER, -- How much of the event they stand for
+	cut_samples INTEGER, -- How many lack their outer calls, or have no stack
+	cutoff_weight INTEGER -- No function that function_totals leaves out has a greater own_weight
+);
+
+-- level: summary
+CREATE TABLE function_totals ( -- The heaviest functions of each row of profiles.
+	run_id INTEGER NOT NULL, -- The run
+	process TEXT, -- The process's name
+	event TEXT, -- What was sampled
+	function TEXT, -- Its name; NULL for all of the module's code that has no symbol
+	module TEXT, -- The file that holds it
+	is_system INTEGER, -- 1 in the kernel or the C library
+	self_weight INTEGER, -- Of the samples in which it was the innermost call
+	own_weight INTEGER, -- Of those in which it was the innermost outside the kernel and the C library
+	total_weight INTEGER, -- Of those in which it was anywhere on the stack
+	own_samples INTEGER -- How many samples own_weight rests on
+);
+
 -- level: events
 CREATE TABLE trace_events ( -- Every tracepoint event.
 	run_id INTEGER NOT NULL, -- The run

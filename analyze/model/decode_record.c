@@ -105,6 +105,53 @@ static int decode_switch(struct run *run, const struct record *record, struct er
 	return PUBLISH(&run->facts.switches, &fact, err);
 }
 
+static int decode_module(struct run *run, const struct record_module *record, struct error *err)
+{
+	struct module module = { .is_kernel = record->is_kernel };
+
+	if (run_intern_optional(run, record->path, &module.path, err) < 0 ||
+	    run_intern_optional(run, record->build_id, &module.build_id, err) < 0)
+		return -1;
+	return stacks_add_module(&run->stacks, record->id, module, err);
+}
+
+static int decode_location(struct run *run, const struct record_location *record, struct error *err)
+{
+	struct location location = { record->module, record->address };
+
+	if (run_intern_optional(run, record->function, &location.function, err) < 0)
+		return -1;
+	return stacks_add_location(&run->stacks, record->id, location, err);
+}
+
+/* An event's name may end in modifiers, as cpu-clock:u does. */
+static bool is_cpu_clock(struct bytes event)
+{
+	return (bytes_consume(&event, SAMPLE_CPU_CLOCK) || bytes_consume(&event, "task-clock")) &&
+	       (!event.size || event.data[0] == ':');
+}
+
+static int decode_sample(struct run *run, const struct record *record, struct error *err)
+{
+	const struct record_sample *s = &record->sample;
+	struct sample_fact fact = { .ts_ns = record->ts_ns,
+				    .pid = s->pid,
+				    .tid = s->tid,
+				    .weight = s->blocked ? UNKNOWN : s->weight,
+				    .weighs_time = !s->blocked && is_cpu_clock(s->event),
+				    .blocked = s->blocked,
+				    .is_cut = s->is_cut };
+
+	if (observe_caller(run, &(struct record_call){ s->pid, s->tid }, err) < 0)
+		return -1;
+	if (!run->facts.samples.count)
+		return 0;
+	if (run_intern_optional(run, s->event, &fact.event, err) < 0 ||
+	    stacks_resolve(&run->stacks, s->stack, &fact, err) < 0)
+		return -1;
+	return PUBLISH(&run->facts.samples, &fact, err);
+}
+
 int decode_record(struct run *run, const struct record *record, struct error *err)
 {
 	switch (record->type) {
@@ -120,6 +167,14 @@ int decode_record(struct run *run, const struct record *record, struct error *er
 		return decode_submission(run, record, err);
 	case RECORD_FRAME:
 		return decode_frame(run, record, err);
+	case RECORD_MODULE:
+		return decode_module(run, &record->module, err);
+	case RECORD_LOCATION:
+		return decode_location(run, &record->location, err);
+	case RECORD_STACK:
+		return stacks_add_link(&run->stacks, &record->stack, err);
+	case RECORD_SAMPLE:
+		return decode_sample(run, record, err);
 	default:
 		return 0;
 	}

@@ -29,6 +29,7 @@ void run_deinit(struct run *run)
 	displays_deinit(&run->displays);
 	facts_deinit(&run->facts);
 	reorder_deinit(&run->reorder);
+	stacks_deinit(&run->stacks);
 	map_deinit_free(&run->strings);
 	map_deinit_free(&run->tasks);
 	map_deinit_free(&run->event_counts);

@@ -6,6 +6,7 @@
 #include "analyze/model/facts.h"
 #include "analyze/model/losses.h"
 #include "analyze/model/reorder.h"
+#include "analyze/model/stacks.h"
 #include "analyze/rows/notes.h"
 #include "analyze/rows/rows.h"
 #include "analyze/stats/distribution.h"
@@ -72,6 +73,7 @@ struct run {
 	struct flips *flips; /* see flips.h */
 	struct facts facts;
 	struct reorder reorder;
+	struct stacks stacks;
 	struct map strings;
 	size_t strings_size;
 	struct bytes recent_names[64]; /* interned; see run_intern_optional() */

@@ -41,6 +41,7 @@ struct tracker_type {
 	X(presents)    \
 	X(markers)     \
 	X(spans)       \
+	X(stacks)      \
 	X(frames)      \
 	X(raw_events)  \
 	X(cpu_slices)  \

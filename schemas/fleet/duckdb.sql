@@ -583,6 +583,49 @@ CREATE OR REPLACE TEMPORARY VIEW stacks AS SELECT run_id, * EXCLUDE (run_id) FRO
 	}
 );
 
+CREATE OR REPLACE TEMPORARY VIEW modules AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/modules.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'module': 'VARCHAR',
+		'build_id': 'VARCHAR',
+		'is_kernel': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW profiles AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/profiles.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'process': 'VARCHAR',
+		'event': 'VARCHAR',
+		'unit': 'VARCHAR',
+		'samples': 'BIGINT',
+		'weight': 'BIGINT',
+		'cut_samples': 'BIGINT',
+		'cutoff_weight': 'BIGINT'
+	}
+);
+
+CREATE OR REPLACE TEMPORARY VIEW function_totals AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/function_totals.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'process': 'VARCHAR',
+		'event': 'VARCHAR',
+		'function': 'VARCHAR',
+		'module': 'VARCHAR',
+		'is_system': 'BIGINT',
+		'self_weight': 'BIGINT',
+		'own_weight': 'BIGINT',
+		'total_weight': 'BIGINT',
+		'own_samples': 'BIGINT'
+	}
+);
+
 CREATE OR REPLACE TEMPORARY VIEW trace_events AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
 	getvariable('dataset') || '/run_id=*/trace_events.csv.gz',
 	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,

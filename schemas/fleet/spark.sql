@@ -550,6 +550,46 @@ CREATE OR REPLACE TEMPORARY VIEW stacks (
 	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
 );
 
+CREATE OR REPLACE TEMPORARY VIEW modules (
+	`module` STRING,
+	`build_id` STRING,
+	`is_kernel` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'modules.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW profiles (
+	`process` STRING,
+	`event` STRING,
+	`unit` STRING,
+	`samples` BIGINT,
+	`weight` BIGINT,
+	`cut_samples` BIGINT,
+	`cutoff_weight` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'profiles.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
+CREATE OR REPLACE TEMPORARY VIEW function_totals (
+	`process` STRING,
+	`event` STRING,
+	`function` STRING,
+	`module` STRING,
+	`is_system` BIGINT,
+	`self_weight` BIGINT,
+	`own_weight` BIGINT,
+	`total_weight` BIGINT,
+	`own_samples` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'function_totals.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
 CREATE OR REPLACE TEMPORARY VIEW trace_events (
 	`ts_ns` BIGINT,
 	`cpu` BIGINT,

@@ -148,6 +148,37 @@ CREATE TABLE frame_bounds ( -- What bounds the usual frame of each process: the 
 	share REAL -- Of the frames' duration; rows below a hundredth are left out (0 to 1)
 );
 
+CREATE TABLE modules ( -- The files of code that stacks pass through.
+	run_id INTEGER NOT NULL, -- The run
+	module TEXT, -- Its path on the target, or a name in brackets
+	build_id TEXT, -- In hexadecimal
+	is_kernel INTEGER -- 1 for the kernel and its modules
+);
+
+CREATE TABLE profiles ( -- The stack samples of running threads, added up by process name and event.
+	run_id INTEGER NOT NULL, -- The run
+	process TEXT, -- The process's name
+	event TEXT, -- What was sampled
+	unit TEXT, -- Of the weights: ns or count
+	samples INTEGER, -- How many there were
+	weight INTEGER, -- How much of the event they stand for
+	cut_samples INTEGER, -- How many lack their outer calls, or have no stack
+	cutoff_weight INTEGER -- No function that function_totals leaves out has a greater own_weight
+);
+
+CREATE TABLE function_totals ( -- The heaviest functions of each row of profiles.
+	run_id INTEGER NOT NULL, -- The run
+	process TEXT, -- The process's name
+	event TEXT, -- What was sampled
+	function TEXT, -- Its name; NULL for all of the module's code that has no symbol
+	module TEXT, -- The file that holds it
+	is_system INTEGER, -- 1 in the kernel or the C library
+	self_weight INTEGER, -- Of the samples in which it was the innermost call
+	own_weight INTEGER, -- Of those in which it was the innermost outside the kernel and the C library
+	total_weight INTEGER, -- Of those in which it was anywhere on the stack
+	own_samples INTEGER -- How many samples own_weight rests on
+);
+
 CREATE TABLE stack_samples ( -- Samples of where threads were, from --stacks.
 	run_id INTEGER NOT NULL, -- The run
 	ts_ns INTEGER, -- When (ns)
