@@ -87,7 +87,7 @@ class AsRoot(Scene):
                 if len(own) < 2:
                     self.skipTest("needs a temporary directory on a disk with direct I/O" if kind == "disk"
                                   else "needs a quieter machine")
-                self.assertTrue(any(hitch.found == hitch.expected for hitch in own), own)
+                self.assertTrue(any(hitch.found == hitch.expected for hitch in own), own[0])
 
 
 class OneThreadPlaysAndPresents(AsRoot, unittest.TestCase):
