@@ -48,6 +48,7 @@ analyze/trackers/frames/   format/log/ ./stats/ ./rows/ ./model/ ./trackers/
 analyze/trackers/jobs/     format/log/ format/gpu/** ./stats/ ./rows/ ./model/ ./trackers/
 analyze/trackers/spans/    format/log/ ./stats/ ./rows/ ./model/ ./trackers/
 analyze/trackers/stacks/   format/log/ ./rows/ ./model/ ./trackers/
+analyze/trackers/states/   format/log/ ./rows/ ./model/ ./trackers/
 analyze/trackers/submissions/ format/log/ ./stats/ ./rows/ ./model/ ./trackers/
 analyze/engine/            format/ftrace/ format/log/ ./input/** ./model/ ./trackers/
 analyze/db/                ./rows/ <sqlite3.h>

@@ -11,8 +11,8 @@
 #include "format/gpu/catalogue.h"
 
 #define MAX_FIELDS 6
-/* The bits of prev_state that mean a sleep. A preempted thread has only a higher one set. */
-#define SLEEP_STATES 0xff
+/* The bits of common_flags for a hard interrupt, a soft one and an NMI. */
+#define INTERRUPT_FLAGS (0x08 | 0x10 | 0x40)
 
 /* Besides 0 and -1, a decode_function may return this for a GPU event. */
 #define NOT_UNDERSTOOD 1
@@ -25,7 +25,7 @@ struct decoder {
 	struct event_format *format;
 	const char *system;
 	struct event_count *count;
-	const struct event_field *tid;
+	const struct event_field *tid, *flags;
 	decode_function *decode; /* NULL if nobody wants the fact in these events */
 	const struct event_field *fields[MAX_FIELDS];
 	uint64_t names_end; /* of sched_switch's names if both are as the kernel has them, else 0 */
@@ -62,6 +62,31 @@ enum {
 	NEXT_NAME
 };
 
+/*
+ * The bits of prev_state changed in Linux 4.14, but one reading suits both:
+ *
+ *   Bits         Since 4.14      Before
+ *   0x001        S               S
+ *   0x002        D               D; with 0x400, an idle kernel thread
+ *   0x004, 0x008 stopped, traced stopped, traced
+ *   0x010, 0x020 dead, zombie    dead, zombie
+ *   0x040        parked          dead
+ *   0x080        idle            killable, beside another bit
+ *   0x100        preempted       being woken
+ *   0x200                        parked
+ *   higher                       alone, preempted
+ *
+ * A parked thread belongs to a CPU that is going offline, and counts as ended.
+ */
+static enum thread_state state_of_bits(uint64_t bits)
+{
+	if (bits & 0x270)
+		return THREAD_ENDED;
+	if ((bits & 0x40f) == 0x002)
+		return THREAD_UNINTERRUPTIBLE;
+	return bits & 0xff ? THREAD_SLEEPING : THREAD_RUNNABLE;
+}
+
 /* Text that was printed as NAME=VALUE pairs has the state as letters. */
 static enum thread_state read_state(const struct decoder *d, struct bytes payload)
 {
@@ -69,11 +94,14 @@ static enum thread_state read_state(const struct decoder *d, struct bytes payloa
 	uint64_t state;
 
 	if (event_field_integer(d->fields[PREV_STATE], payload, &state))
-		return state & SLEEP_STATES ? THREAD_SLEEPING : THREAD_RUNNABLE;
-	return event_field_bytes(d->fields[PREV_STATE_TEXT], payload, &letters) &&
-			       bytes_consume(&letters, "R")
-		       ? THREAD_RUNNABLE
-		       : THREAD_SLEEPING;
+		return state_of_bits(state);
+	if (!event_field_bytes(d->fields[PREV_STATE_TEXT], payload, &letters) || !letters.size)
+		return THREAD_SLEEPING;
+	if (letters.data[0] == 'R')
+		return THREAD_RUNNABLE;
+	if (letters.data[0] == 'D' && !memchr(letters.data, 'N', letters.size))
+		return THREAD_UNINTERRUPTIBLE;
+	return strchr("XZxP", letters.data[0]) ? THREAD_ENDED : THREAD_SLEEPING;
 }
 
 static int decode_switch(const struct decoder *d, const struct event_fact *event, struct error *err)
@@ -101,13 +129,36 @@ static int decode_switch(const struct decoder *d, const struct event_fact *event
 	return PUBLISH(&d->run->facts.switches, &fact, err);
 }
 
-static int decode_wakeup(const struct decoder *d, const struct event_fact *event, struct error *err)
+/* In sched_waking, target_cpu is only where the thread last ran, so it is not bound. */
+static int publish_wakeup(const struct decoder *d, const struct event_fact *event,
+			  enum wakeup_stage stage, struct error *err)
 {
-	const struct wakeup_fact fact = { event->ts_ns, read_id(d->fields[0], event->payload) };
+	const struct wakeup_fact fact = { .ts_ns = event->ts_ns,
+					  .tid = read_id(d->fields[0], event->payload),
+					  .stage = stage,
+					  .target_cpu = read_id(d->fields[2], event->payload),
+					  .context = event->context,
+					  .cpu = event->cpu,
+					  .current_tid = event->tid };
 
 	if (run_suggest_name(d->run, fact.tid, read_padded(d->fields[1], event->payload), err) < 0)
 		return -1;
 	return PUBLISH(&d->run->facts.wakeups, &fact, err);
+}
+
+static int decode_waking(const struct decoder *d, const struct event_fact *event, struct error *err)
+{
+	return publish_wakeup(d, event, WAKEUP_BEGUN, err);
+}
+
+static int decode_wakeup(const struct decoder *d, const struct event_fact *event, struct error *err)
+{
+	return publish_wakeup(d, event, WAKEUP_DONE, err);
+}
+
+static int decode_birth(const struct decoder *d, const struct event_fact *event, struct error *err)
+{
+	return publish_wakeup(d, event, WAKEUP_NEW, err);
 }
 
 /* The marker with which atrace begins a span, B|PID|NAME, names the writer's own process. */
@@ -219,8 +270,9 @@ static const struct known_event {
 	{ "sched_switch",
 	  decode_switch,
 	  { "prev_pid", "next_pid", "prev_state", "$prev_state", "$prev_comm", "$next_comm" } },
-	{ "sched_waking", decode_wakeup, { "pid", "$comm" } },
-	{ "sched_wakeup", decode_wakeup, { "pid", "$comm" } },
+	{ "sched_waking", decode_waking, { "pid", "$comm" } },
+	{ "sched_wakeup", decode_wakeup, { "pid", "$comm", "target_cpu" } },
+	{ "sched_wakeup_new", decode_birth, { "pid", "$comm", "target_cpu" } },
 	{ "print", decode_marker, { "$buf" } },
 	{ "drm_vblank_event", decode_vblank, { "crtc", "seq", "time" } },
 	{ "drm_vblank_event_queued", decode_vblank_wait, { "crtc", "seq", "file", "pid" } },
@@ -272,6 +324,7 @@ static int bind_format(struct decoder *d, struct error *err)
 	const struct event_format *format = d->format;
 
 	d->tid = event_format_integer(format, "common_pid");
+	d->flags = event_format_integer(format, "common_flags");
 	d->count = run_event_count(d->run, format->name, err);
 	if (!d->count || run_intern_optional(d->run, bytes_of(format->system), &d->system, err) < 0)
 		return -1;
@@ -318,6 +371,18 @@ static int note_not_understood(struct decoder *d, struct error *err)
 			"%s events were not understood, so jobs may be missing", d->format->name);
 }
 
+static inline enum event_context read_context(const struct decoder *d, int64_t tid,
+					      struct bytes payload)
+{
+	uint64_t flags;
+
+	if (tid == 0)
+		return CONTEXT_INTERRUPT;
+	if (!event_field_integer(d->flags, payload, &flags))
+		return CONTEXT_UNKNOWN;
+	return flags & INTERRUPT_FLAGS ? CONTEXT_INTERRUPT : CONTEXT_THREAD;
+}
+
 int decode_event(struct decoder *d, int64_t ts_ns, int64_t cpu, struct bytes payload,
 		 struct error *err)
 {
@@ -325,13 +390,15 @@ int decode_event(struct decoder *d, int64_t ts_ns, int64_t cpu, struct bytes pay
 	if (!d->decode && !d->run->facts.events.count)
 		return 0;
 
+	int64_t tid = read_id(d->tid, payload);
 	const struct event_fact event = { .format = d->format,
 					  .system = d->system,
 					  .name = d->count->name,
 					  .ts_ns = ts_ns,
 					  .cpu = cpu,
-					  .tid = read_id(d->tid, payload),
-					  .payload = payload };
+					  .tid = tid,
+					  .payload = payload,
+					  .context = read_context(d, tid, payload) };
 	int status = d->decode ? d->decode(d, &event, err) : 0;
 
 	if (status < 0 || (status == NOT_UNDERSTOOD && note_not_understood(d, err) < 0))

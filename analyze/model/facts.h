@@ -22,6 +22,13 @@ struct identity {
 	const char *thread;
 };
 
+/* What the CPU was executing when an event was written. */
+enum event_context {
+	CONTEXT_UNKNOWN, /* the input has no flags */
+	CONTEXT_THREAD,
+	CONTEXT_INTERRUPT, /* hard or soft, which includes timers; or the idle task */
+};
+
 /* Any tracepoint, undecoded. */
 struct event_fact {
 	const struct event_format *format;
@@ -31,9 +38,10 @@ struct event_fact {
 	int64_t cpu;
 	int64_t tid; /* whoever was running; in an interrupt, that means nothing */
 	struct bytes payload;
+	enum event_context context;
 };
 
-/* A CPU goes from one thread to another. Thread 0 is the idle task. */
+/* A CPU goes from one thread to another. Thread 0 is the idle task. Either may be UNKNOWN. */
 struct switch_fact {
 	int64_t ts_ns;
 	int64_t cpu;
@@ -45,13 +53,24 @@ struct switch_fact {
 	struct bytes next_name;
 };
 
+enum wakeup_stage {
+	WAKEUP_BEGUN, /* sched_waking, which is always written by the waker */
+	WAKEUP_DONE,  /* sched_wakeup, which the CPU that gets the thread may write instead */
+	WAKEUP_NEW,   /* sched_wakeup_new: the thread has just been created */
+};
+
 struct wakeup_fact {
 	int64_t ts_ns;
 	int64_t tid; /* of the thread that is woken */
+	enum wakeup_stage stage;
+	int64_t target_cpu; /* UNKNOWN until it has been chosen */
+	/* Where the event was written. */
+	enum event_context context;
+	int64_t cpu, current_tid;
 };
 
 enum run_state {
-	STATE_UNKNOWN, /* after a gap, or once the thread has ended */
+	STATE_UNKNOWN, /* in a gap, or once the thread or the run has ended */
 	STATE_RUNNING,
 	STATE_RUNNABLE,
 	STATE_SLEEPING,
@@ -74,6 +93,12 @@ struct state_fact {
 	enum waker waker;
 	int64_t waker_tid; /* UNKNOWN unless it is WAKER_THREAD */
 	int64_t cpu;	   /* on which it runs, or that it waits for; may be UNKNOWN */
+	/*
+	 * The sleep that this ends was woken while the thread was still leaving its CPU, so all of
+	 * it was in truth a wait for a CPU. Otherwise, a change from a sleep straight to running
+	 * means that the input lacks the wake-up, and the sleep includes that wait.
+	 */
+	bool was_runnable;
 };
 
 /* The innermost call of a stack. Equal stacks have one address, and last as long as the run. */

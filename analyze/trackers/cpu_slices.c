@@ -9,6 +9,7 @@ struct slice {
 struct cpu_slices {
 	struct run *run;
 	struct map running; /* of struct slice, by CPU */
+	int64_t lost_until_ns; /* the end of the last gap in switch records */
 };
 
 /* A slice needs both its switches, with no loss between them. The idle task has none. */
@@ -23,7 +24,7 @@ static int on_switch(void *tracker, const struct switch_fact *change, struct err
 
 	struct slice ended = *running;
 	*running = (struct slice){ change->next_tid, change->ts_ns };
-	if (ended.tid <= 0 || ended.tid != change->prev_tid ||
+	if (ended.tid <= 0 || ended.tid != change->prev_tid || ended.start_ns < s->lost_until_ns ||
 	    losses_touch(&s->run->losses, ended.start_ns, change->ts_ns))
 		return 0;
 
@@ -36,6 +37,18 @@ static int on_switch(void *tracker, const struct switch_fact *change, struct err
 		       .duration_ns = value_known(elapsed(ended.start_ns, change->ts_ns)),
 		       .pid = value_known(who.pid), .tid = value_integer(ended.tid),
 		       .thread = value_text(who.thread));
+}
+
+static int slices_record(void *tracker, const struct record *record, struct error *err)
+{
+	struct cpu_slices *s = tracker;
+	const struct record_gap *gap = &record->gap;
+
+	(void)err;
+	if (record->type == RECORD_GAP && bytes_is(gap->source, GAP_SOURCE_SWITCHES))
+		s->lost_until_ns =
+			MAX(s->lost_until_ns, gap->to_ns == UNKNOWN ? RECORD_MAX_NS : gap->to_ns);
+	return 0;
 }
 
 static int slices_init(void *tracker, struct run *run, struct error *err)
@@ -58,5 +71,6 @@ static void slices_deinit(void *tracker)
 const struct tracker_type cpu_slices_tracker = {
 	.size = sizeof(struct cpu_slices),
 	.init = slices_init,
+	.record = slices_record,
 	.deinit = slices_deinit,
 };

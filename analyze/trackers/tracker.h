@@ -31,6 +31,7 @@ struct tracker_type {
 	X(jobs)        \
 	X(triggers)    \
 	X(threads)     \
+	X(states)      \
 	X(polls)       \
 	X(counters)    \
 	X(registers)   \

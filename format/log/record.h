@@ -227,6 +227,8 @@ struct record_marker {
 enum thread_state {
 	THREAD_RUNNABLE = 0,
 	THREAD_SLEEPING = 1,
+	THREAD_UNINTERRUPTIBLE = 2,
+	THREAD_ENDED = 3,
 };
 
 /* A context switch that did not pass through ftrace. Its source may know only one of the threads.

@@ -93,7 +93,7 @@ static const struct wire_field marker_fields[] = {
 };
 static const struct wire_field switch_fields[] = {
 	TIMESTAMP, OPTIONAL(context_switch.cpu), OPTIONAL(context_switch.prev_tid),
-	OPTIONAL(context_switch.next_tid), U32(context_switch.prev_state, THREAD_SLEEPING),
+	OPTIONAL(context_switch.next_tid), U32(context_switch.prev_state, THREAD_ENDED),
 };
 #define CALL(call) \
 	TIMESTAMP, OPTIONAL(call.pid), OPTIONAL(call.tid), OPTIONAL_NS(call.age_ns), \

@@ -128,11 +128,11 @@ static bool is_real_name(struct bytes name)
 static bool scan_state(struct bytes *b, uint64_t *ret)
 {
 	static const char letters[] = "RSDTtXZPIxWKN";
-	static const uint8_t bits[] = { 0, 1, 2, 4, 8, 16, 32, 64, 128, 64, 128, 2, 128 };
+	static const uint16_t bits[] = { 0, 1, 2, 4, 8, 16, 32, 64, 128, 64, 128, 2, 1024 };
 
 	*ret = 0;
 	do {
-		const char *letter = b->size ? memchr(letters, b->data[0], sizeof(bits)) : NULL;
+		const char *letter = b->size ? memchr(letters, b->data[0], ARRAY_SIZE(bits)) : NULL;
 
 		if (!letter)
 			return false;
@@ -367,6 +367,7 @@ void text_fields_parse(const struct text_line *line, struct text_event *ret)
 
 	ret->system = known && !line->system.size ? bytes_of(known->system) : line->system;
 	ret->name = line->event;
+	ret->flags = line->flags;
 	if (known && match_known(known, line->body, ret))
 		return;
 	/* For a marker, ftrace prints the function that wrote it in place of the event's name. */

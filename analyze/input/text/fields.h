@@ -23,6 +23,7 @@ struct text_field {
 struct text_event {
 	struct bytes system; /* empty if it is neither printed nor known */
 	struct bytes name;
+	int64_t flags; /* as in its line */
 	size_t field_count;
 	struct text_field fields[TEXT_MAX_FIELDS];
 };

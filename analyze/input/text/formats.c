@@ -2,6 +2,7 @@
 #include "analyze/input/text/formats.h"
 
 #define COMMON_SIZE 8
+#define FLAGS_OFFSET 2
 #define PID_OFFSET 4
 #define SLOT_SIZE 8
 
@@ -24,9 +25,14 @@ static void describe(struct text_format *format, const struct text_event *event)
 
 	buffer_printf(&format->text,
 		      "name: %.*s\nID: %u\nformat:\n"
-		      "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
-		      "\tfield:int common_pid;\toffset:%d;\tsize:4;\tsigned:1;\n\n",
-		      BYTES_ARGS(event->name), format->id, PID_OFFSET);
+		      "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n",
+		      BYTES_ARGS(event->name), format->id);
+	if (event->flags != UNKNOWN)
+		buffer_printf(&format->text,
+			      "\tfield:unsigned char common_flags;\toffset:%d;\tsize:1;\tsigned:0;\n",
+			      FLAGS_OFFSET);
+	buffer_printf(&format->text, "\tfield:int common_pid;\toffset:%d;\tsize:4;\tsigned:1;\n\n",
+		      PID_OFFSET);
 	for (size_t i = 0; i < event->field_count; i++) {
 		const struct text_field *field = &event->fields[i];
 
@@ -41,7 +47,7 @@ static void describe(struct text_format *format, const struct text_event *event)
 const struct text_format *text_formats_obtain(struct text_formats *formats,
 					      const struct text_event *event, struct error *err)
 {
-	uint64_t shape = hash_bytes(event->name, hash_bytes(event->system, 0));
+	uint64_t shape = hash_bytes(event->name, hash_bytes(event->system, event->flags != UNKNOWN));
 
 	for (size_t i = 0; i < event->field_count; i++)
 		shape = hash_bytes(event->fields[i].name, hash_u64(shape + event->fields[i].kind));
@@ -75,6 +81,7 @@ void text_format_encode(const struct text_format *format, const struct text_even
 	size_t string_offset = fixed_size;
 
 	store_uint(fixed, 2, false, format->id);
+	store_uint(fixed + FLAGS_OFFSET, 1, false, (uint64_t)MAX(event->flags, 0));
 	store_uint(fixed + PID_OFFSET, 4, false, (uint64_t)tid);
 	for (size_t i = 0; i < event->field_count; i++) {
 		const struct text_field *field = &event->fields[i];

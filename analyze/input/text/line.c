@@ -11,7 +11,11 @@
 
 #define MIN_TIME_DECIMALS 3
 #define MAX_TIME_DECIMALS 9
+#define MIN_FLAGS_SIZE 4
 #define MAX_FLAGS_SIZE 8
+#define FLAG_HARDIRQ 0x08
+#define FLAG_SOFTIRQ 0x10
+#define FLAG_NMI 0x40
 #define MAX_NAME_SIZE 128
 /* The widths to which trace-cmd pads a task's name, without and with -l. */
 #define TASK_WIDTH 16
@@ -83,8 +87,35 @@ static bool is_flag(char c)
 	return scan_is_word(c) || c == '.';
 }
 
+/*
+ * The letter for an interrupt is the third, or the fourth in real-time kernels. No other column
+ * from the third on uses these letters.
+ */
+static int64_t parse_flags(struct bytes flags)
+{
+	if (flags.size < MIN_FLAGS_SIZE)
+		return UNKNOWN;
+	for (size_t i = 2; i < MIN_FLAGS_SIZE; i++) {
+		switch (flags.data[i]) {
+		case 'h':
+			return FLAG_HARDIRQ;
+		case 's':
+			return FLAG_SOFTIRQ;
+		case 'H':
+			return FLAG_HARDIRQ | FLAG_SOFTIRQ;
+		case 'z':
+			return FLAG_NMI;
+		case 'Z':
+			return FLAG_NMI | FLAG_HARDIRQ;
+		default:
+			break;
+		}
+	}
+	return 0;
+}
+
 /* Returns whether the CPU's number was joined to the flags, as by `trace-cmd report -l`. */
-static bool take_flags(struct bytes *b, int64_t *ret_cpu)
+static bool take_flags(struct bytes *b, struct text_line *line)
 {
 	struct bytes rest = *b;
 	struct bytes flags = take_last(&rest, is_flag);
@@ -93,7 +124,8 @@ static bool take_flags(struct bytes *b, int64_t *ret_cpu)
 	if (flags.size == 0 || flags.size > MAX_FLAGS_SIZE || !drop_last_blanks(&rest))
 		return false;
 	*b = rest;
-	return parse_id(cpu, ret_cpu);
+	line->flags = parse_flags(flags);
+	return parse_id(cpu, &line->cpu);
 }
 
 static bool take_cpu(struct bytes *b, int64_t *ret)
@@ -225,7 +257,7 @@ static bool parse_columns(struct bytes before, struct bytes after, struct text_l
 	if (!take_time(&before, &line->ts_ns) || !parse_event(after, line))
 		return false;
 
-	bool is_latency = take_flags(&before, &line->cpu);
+	bool is_latency = take_flags(&before, line);
 
 	if (!is_latency && !take_cpu(&before, &line->cpu))
 		return false;
@@ -305,6 +337,7 @@ void text_line_parse(struct bytes text, struct text_line *ret)
 		.tid = UNKNOWN,
 		.pid = UNKNOWN,
 		.cpu = UNKNOWN,
+		.flags = UNKNOWN,
 		.ts_ns = UNKNOWN,
 		.lost = UNKNOWN,
 	};

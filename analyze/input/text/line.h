@@ -25,6 +25,7 @@ struct text_line {
 	int64_t tid;
 	int64_t pid;
 	int64_t cpu;
+	int64_t flags; /* the bits of common_flags that tell an interrupt */
 	int64_t ts_ns;
 	struct bytes system;
 	struct bytes event;

@@ -1,0 +1,79 @@
+/*
+ * The state that each thread is in. The roster publishes every change, puts a row of thread_states
+ * for the stretch that the change ends, and adds the stretches up. It knows nothing of the kernel.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "analyze/model/run.h"
+
+#define ROSTER_RECENT 1024
+
+/* A wake-up, and whom it is due to. */
+struct wake {
+	int64_t ts_ns;
+	enum waker waker;
+	int64_t waker_tid;
+};
+
+struct roster_times {
+	int64_t cpu_ns, wait_ns;
+	bool wait_is_hidden; /* a sleep ended without a wake-up, so it includes a wait */
+};
+
+struct roster_thread {
+	int64_t tid;
+	enum run_state state;
+	int64_t since_ns, cpu;
+	struct roster_times times;
+	struct wake early; /* one that came while it was on a CPU; its waker is WAKER_NONE if none */
+	LIST_ENTRY(roster_thread) link; /* while its state is known */
+};
+
+struct roster_total {
+	struct identity who;
+	struct roster_times times;
+};
+
+struct roster {
+	struct run *run;
+	struct map threads;
+	struct roster_thread *recent[ROSTER_RECENT]; /* by tid; spares most events the map */
+	LIST_HEAD(, roster_thread) known;
+	ARRAY(struct roster_total) ended;
+	bool wants_totals;
+};
+
+void roster_deinit(struct roster *r);
+
+/* The slow path of roster_obtain(). */
+struct roster_thread *roster_look_up(struct roster *r, int64_t tid, struct error *err);
+
+/* A thread that is new to the roster is in STATE_UNKNOWN. */
+static inline struct roster_thread *roster_obtain(struct roster *r, int64_t tid, struct error *err)
+{
+	struct roster_thread *thread = r->recent[(uint64_t)tid % ROSTER_RECENT];
+
+	return thread && thread->tid == tid ? thread : roster_look_up(r, tid, err);
+}
+
+static inline bool roster_is_asleep(const struct roster_thread *thread)
+{
+	return thread->state == STATE_SLEEPING || thread->state == STATE_IO;
+}
+
+/* Ends the thread's stretch, and begins the one that @change describes. */
+int roster_change(struct roster *r, struct roster_thread *thread, const struct state_fact *change,
+		  struct error *err);
+/* The same, for a change to @state that ends no sleep. */
+int roster_enter(struct roster *r, struct roster_thread *thread, int64_t ts_ns,
+		 enum run_state state, int64_t cpu, struct error *err);
+/* The thread left its state at some unknown time before @ts_ns, so the stretch is not counted. */
+int roster_doubt(struct roster *r, struct roster_thread *thread, int64_t ts_ns, struct error *err);
+/* Ends the thread's stretch and frees it. Another thread may take its id. */
+int roster_retire(struct roster *r, struct roster_thread *thread, int64_t ts_ns, struct error *err);
+/* Ends every stretch. */
+int roster_forget_states(struct roster *r, int64_t ts_ns, struct error *err);
+/* Puts thread_totals, if they are wanted. Waits are known only @with_wakeups. */
+int roster_put_totals(const struct roster *r, bool with_wakeups, struct error *err);
