@@ -10,8 +10,8 @@
 #define EXIT_UNUSABLE 2
 
 static const struct command *const commands[] = {
-	&record_command, &report_command,  &export_command, &query_command,   &compare_command,
-	&runs_command,	 &convert_command, &verify_command, &pcm_raw_command,
+	&record_command,  &report_command, &explain_command, &export_command, &query_command,
+	&compare_command, &runs_command,   &convert_command, &verify_command, &pcm_raw_command,
 };
 
 static void print_help(void)
@@ -24,6 +24,7 @@ static void print_help(void)
 	puts("\nExamples:\n"
 	     "  sudo fenceline record -o run.fln -- ./game\n"
 	     "  fenceline report run.fln --html run.html\n"
+	     "  fenceline explain run.fln\n"
 	     "  fenceline query @gpu-holders trace.dat\n"
 	     "  fenceline compare --base before/ --new after/");
 	puts("\n'fenceline COMMAND --help' gives a command's options and examples; --version, the version.\n"

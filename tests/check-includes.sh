@@ -56,9 +56,10 @@ analyze/print/             ./rows/ ./db/
 analyze/runs/              format/log/ ./rows/ ./input/** ./model/ ./engine/ ./db/
 analyze/query/             ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
 analyze/report/**          format/gpu/** ./rows/ ./db/ ./print/
+analyze/explain/           ./rows/ ./db/ ./print/ ./report/**
 analyze/compare/           ./stats/ ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
 analyze/export/**          format/log/ format/gpu/** ./rows/ ./input/** ./model/ ./engine/ ./db/ ./print/ ./runs/
-analyze/commands/          ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/ ./query/ ./report/** ./compare/ ./export/**
+analyze/commands/          ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/ ./query/ ./report/** ./explain/ ./compare/ ./export/**
 analyze/main               ./commands/
 '
 

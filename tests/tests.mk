@@ -16,7 +16,7 @@ setup:
 demo:
 	@.ci/install-packages build
 	@echo "Building into $(BUILD)"
-	@$(MAKE) $(SUBMAKE_FLAGS) --silent all
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent all $(BUILD)/tests/stutter
 	@sh tests/demo.sh $(BUILD)
 
 screenshot: all

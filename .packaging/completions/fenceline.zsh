@@ -6,6 +6,7 @@ local -a names queries specs
 names=(
 	'record:Record a run, with fenceline-record'
 	'report:Show what happened in one run'
+	'explain:Show the waits and work that made frames late'
 	'export:Write the tables of each input to SQLite, CSV, a dataset or Perfetto'
 	'query:Run SQL over one or many runs'
 	'compare:Say whether new runs are slower than a base'
@@ -20,6 +21,18 @@ report)
 	specs=(
 		'--json[Print everything, as JSON]'
 		'*--html=[Also write a page with findings and a timeline]:FILE:_files'
+		'*--run=[Which run of a database; by default the last]:ID: '
+		'*--frame-marker=[Markers that match begin a frame; else the best boundary does]:REGEX: '
+		'*--frame-event=[This tracepoint begins a frame]:SYSTEM\:EVENT: '
+		'*--frame-budget=[A longer frame is late; '\''auto'\'' goes by the frames around it]:TIME: '
+		'-h[Print this help]'
+		'--help[Print this help]'
+	)
+	;;
+explain)
+	specs=(
+		'*--frame=[This frame, late or not; by default the worst late ones]:ID: '
+		'--json[Print every step, as JSON]'
 		'*--run=[Which run of a database; by default the last]:ID: '
 		'*--frame-marker=[Markers that match begin a frame; else the best boundary does]:REGEX: '
 		'*--frame-event=[This tracepoint begins a frame]:SYSTEM\:EVENT: '

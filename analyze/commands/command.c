@@ -174,3 +174,28 @@ int command_require_one(const struct command *command, const struct recordings *
 			      "but %s does not continue %s",
 			      command->name, recording_name(&items[1]), recording_name(&items[0]));
 }
+
+int command_choose_run(const struct command *command, sqlite3 *db, const char *asked, int64_t *ret,
+		       struct error *err)
+{
+	uint64_t number;
+	int64_t count;
+
+	if (asked) {
+		if (!units_parse_u64(bytes_of(asked), &number) || number > INT64_MAX)
+			return command_misuse(command, err, "--run takes a run_id, not '%s'",
+					      asked);
+		*ret = (int64_t)number;
+		return 0;
+	}
+	if (sql_integer(sql_prepare(db, err, "SELECT count(*) FROM runs"), &count, err) < 0 ||
+	    sql_integer(sql_prepare(db, err, "SELECT max(run_id) FROM runs"), ret, err) < 0)
+		return -1;
+	if (!count)
+		return error_set(
+			err, "the database holds no runs; add some with fenceline export --sqlite");
+	if (count > 1)
+		text_message("showing run %lld, the last of %lld; choose another with --run",
+			     (long long)*ret, (long long)count);
+	return 0;
+}

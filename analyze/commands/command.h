@@ -1,6 +1,7 @@
 /* A command of `fenceline`. A new one is a file here and a line in the table in main.c. */
 #pragma once
 
+#include "analyze/db/sql.h"
 #include "analyze/model/run.h"
 #include "analyze/runs/recordings.h"
 
@@ -22,6 +23,7 @@ struct command {
 
 extern const struct command record_command;
 extern const struct command report_command;
+extern const struct command explain_command;
 extern const struct command export_command;
 extern const struct command query_command;
 extern const struct command runs_command;
@@ -59,6 +61,8 @@ int command_misuse(const struct command *command, struct error *err, const char 
 	  .value = &(frames).event }, \
 	{ "frame-budget", 0, "TIME", "A longer frame is late; 'auto' goes by the frames around it", \
 	  .value = &(frames).budget }
+#define RUN_OPTION(run) \
+	{ "run", 0, "ID", "Which run of a database; by default the last", .value = &(run) }
 /* clang-format on */
 
 /* Checks what FRAME_OPTIONS() gave, and completes @frames. */
@@ -69,3 +73,6 @@ int command_parse_count(const struct command *command, const char *option, const
 /* Refuses @recordings unless they are one run, as report, verify and convert need. */
 int command_require_one(const struct command *command, const struct recordings *recordings,
 			struct error *err);
+/* The run that RUN_OPTION() gave as @asked, or else the last to be added to @db. */
+int command_choose_run(const struct command *command, sqlite3 *db, const char *asked, int64_t *ret,
+		       struct error *err);

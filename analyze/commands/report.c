@@ -5,33 +5,6 @@
 #include "analyze/commands/command.h"
 #include "analyze/input/guard.h"
 #include "analyze/runs/workspace.h"
-#include "format/base/text.h"
-#include "format/base/units.h"
-
-/* The run that --run names, or else the last to be added. */
-static int choose_run(sqlite3 *db, const char *asked, int64_t *ret, struct error *err)
-{
-	uint64_t number;
-	int64_t count;
-
-	if (asked) {
-		if (!units_parse_u64(bytes_of(asked), &number) || number > INT64_MAX)
-			return command_misuse(&report_command, err,
-					      "--run takes a run_id, not '%s'", asked);
-		*ret = (int64_t)number;
-		return 0;
-	}
-	if (sql_integer(sql_prepare(db, err, "SELECT count(*) FROM runs"), &count, err) < 0 ||
-	    sql_integer(sql_prepare(db, err, "SELECT max(run_id) FROM runs"), ret, err) < 0)
-		return -1;
-	if (!count)
-		return error_set(
-			err, "the database holds no runs; add some with fenceline export --sqlite");
-	if (count > 1)
-		text_message("showing run %lld, the last of %lld; choose another with --run",
-			     (long long)*ret, (long long)count);
-	return 0;
-}
 
 static int open_page(struct staged_file *page, const char *path, const string_list *inputs,
 		     bool json, struct error *err)
@@ -57,7 +30,7 @@ static int run_report(int argc, char **argv, struct error *err)
 		{ "json", 0, NULL, "Print everything, as JSON", .flag = &json },
 		{ "html", 0, "FILE", "Also write a page with findings and a timeline",
 		  .value = &html },
-		{ "run", 0, "ID", "Which run of a database; by default the last", .value = &run },
+		RUN_OPTION(run),
 		FRAME_OPTIONS(analysis.frames),
 		{ 0 },
 	};
@@ -77,7 +50,7 @@ static int run_report(int argc, char **argv, struct error *err)
 	table_set wanted = tables_up_to(html ? LEVEL_DETAIL : LEVEL_SUMMARY);
 	AUTO_DATABASE sqlite3 *db = workspace_open_recordings(&recordings, wanted, &analysis, err);
 	int64_t run_id = UNKNOWN;
-	if (!db || choose_run(db, run, &run_id, err) < 0)
+	if (!db || command_choose_run(&report_command, db, run, &run_id, err) < 0)
 		return -1;
 
 	json_auto_t *report = report_build(db, run_id, err);

@@ -6,7 +6,7 @@
 #include "analyze/base/embedded.h"
 #include "analyze/print/html.h"
 #include "analyze/print/result.h"
-#include "analyze/report/findings/findings.h"
+#include "analyze/report/findings/lateness.h"
 #include "analyze/report/report.h"
 #include "format/base/text.h"
 
@@ -148,17 +148,18 @@ static int write_section(struct page *p, const struct section *section, struct e
 	return 0;
 }
 
-/* The SQL function phrase_lateness(cause, culprit, reason), which words a frame as its finding
- * does. */
+/* The SQL function phrase_lateness(), which words a frame as its finding does. */
 static void phrase_lateness(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
 	AUTO_BUFFER struct buffer phrase = { 0 };
 	struct lateness lateness = { .cause = (const char *)sqlite3_value_text(arguments[0]),
 				     .culprit = (const char *)sqlite3_value_text(arguments[1]),
-				     .reason = (const char *)sqlite3_value_text(arguments[2]) };
+				     .reason = (const char *)sqlite3_value_text(arguments[2]),
+				     .thread = (const char *)sqlite3_value_text(arguments[3]),
+				     .function = (const char *)sqlite3_value_text(arguments[4]) };
 
 	(void)count;
-	findings_phrase_lateness(&phrase, &lateness);
+	lateness_phrase(&phrase, &lateness);
 	sqlite3_result_text(context, buffer_string(&phrase), -1, SQLITE_TRANSIENT);
 	if (phrase.failed)
 		sqlite3_result_error_nomem(context);
@@ -183,7 +184,7 @@ int report_print_html(const json_t *report, sqlite3 *db, FILE *out, struct error
 		.places = json_object(),
 	};
 
-	if (sqlite3_create_function(db, "phrase_lateness", 3, SQLITE_UTF8, NULL, phrase_lateness,
+	if (sqlite3_create_function(db, "phrase_lateness", 5, SQLITE_UTF8, NULL, phrase_lateness,
 				    NULL, NULL) != SQLITE_OK)
 		return sql_error(db, err);
 	if (html_begin(out, name ? name : "Run", print_plain, report, err) < 0)

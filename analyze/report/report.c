@@ -43,6 +43,7 @@ static const struct section sections[] = {
 	  " ORDER BY instr('marker event present flip vblank', boundary)" },
 	{ "frames", SHAPE_ROWS, NULL },
 	{ "late_frames", SHAPE_ROWS, NULL },
+	{ "frame_bounds", SHAPE_ROWS, NULL },
 	{ "rings", SHAPE_ROWS, NULL },
 	{ "processes", SHAPE_ROWS, NULL },
 	{ "submissions", SHAPE_ROWS, NULL },

@@ -4,7 +4,7 @@ WITH judged AS NOT MATERIALIZED (SELECT *, iif(suspect, 0, duration_ns) AS badne
 SELECT frame_id, pid, process, start_ns - :origin AS at, duration_ns, budget_ns, late, cause, culprit, suspect,
 	cpu_ns, cpu_running_ns, cpu_waiting_ns, cpu_asleep_ns, gpu_ns, dependency_ns, gpu_contention_ns, queue_ns,
 	idle_ns, gpu_clock_hz, gpu_clock_drop, boundary, reason,
-	iif(late, phrase_lateness(cause, culprit, reason), NULL) AS why_late
+	iif(late, phrase_lateness(cause, culprit, reason, culprit_thread, function), NULL) AS why_late
 FROM judged
 WHERE :stride = 1
 	OR frame_id IN (SELECT frame_id FROM (

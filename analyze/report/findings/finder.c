@@ -70,6 +70,11 @@ const char *finder_note(const struct finder *f, const char *source)
 	return NULL;
 }
 
+bool finder_could_not_trace(const struct finder *f)
+{
+	return report_integer(f->run, "events") <= 0 && finder_note(f, "trace");
+}
+
 int64_t finder_offset_ns(const struct finder *f, const json_t *row, const char *key)
 {
 	return report_integer(row, key) - MAX(report_integer(f->run, "first_ns"), 0);

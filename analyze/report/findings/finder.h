@@ -74,7 +74,8 @@ struct finder {
  */
 extern const struct finding_kind failure_findings[], frame_findings[], workload_findings[],
 	missing_findings[];
-extern const struct finding_kind throttling_findings[], elapsed_findings[], untimed_findings[];
+extern const struct finding_kind bound_findings[], throttling_findings[], elapsed_findings[],
+	untimed_findings[];
 
 #define finder_say(f, ...) buffer_printf(&(f)->sentence, __VA_ARGS__)
 /* Makes a finding of what has been said since the last one. @subject may be NULL. */
@@ -86,6 +87,8 @@ json_t *finder_section(const struct finder *f, const char *key);
 int64_t finder_sum(const struct finder *f, const char *section, const char *key);
 /* The text of the first note from @source, or NULL. */
 const char *finder_note(const struct finder *f, const char *source);
+/* Whether the recorder could not trace at all. It then left a note that says why. */
+bool finder_could_not_trace(const struct finder *f);
 /* The time from the run's first event to the clock reading that @row has under @key. */
 int64_t finder_offset_ns(const struct finder *f, const json_t *row, const char *key);
 

@@ -13,13 +13,3 @@
 
 /* The list for the report's key `findings`, or NULL. It is made from the other keys of @report. */
 json_t *findings_build(const json_t *report, struct error *err);
-
-/* Why a frame was late, as in the columns of `frames`. Any of these may be NULL. */
-struct lateness {
-	const char *cause;
-	const char *culprit;
-	const char *reason;
-};
-
-/* Appends the words that complete "the frame was late ...". */
-void findings_phrase_lateness(struct buffer *out, const struct lateness *lateness);

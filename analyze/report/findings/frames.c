@@ -1,58 +1,13 @@
 /* Which frames were late and why, and the rule by which the run was cut into frames. */
 #include "analyze/report/findings/finder.h"
-#include "analyze/report/findings/findings.h"
+#include "analyze/report/findings/lateness.h"
 #include "analyze/rows/notes.h"
 
 #define MAX_LATE_CAUSES 6
 
-void findings_phrase_lateness(struct buffer *out, const struct lateness *lateness)
-{
-	/* With a culprit, the phrase is `before`, the culprit's name, and `after`. */
-	static const struct {
-		const char *cause, *alone, *before, *after;
-	} phrases[] = {
-		{ "cpu", "from its own CPU time", NULL, NULL },
-		{ "cpu_contention", "waiting for a CPU", "waiting for a CPU that ", " had" },
-		{ "gpu", "from its own GPU work", NULL, NULL },
-		{ "gpu_contention", "waiting behind another process on the GPU", "waiting behind ",
-		  " on the GPU" },
-		{ "dependency", "waiting on a dependency", "waiting on a dependency from ", "" },
-		{ "unknown", "for a cause that the data cannot tell",
-		  "for a cause that the data cannot tell, while sharing the GPU with ", "" },
-	};
-	static const struct {
-		const char *reason, *phrase;
-	} reasons[] = {
-		{ "shader_compile", "from compiling shaders" },
-		{ "allocation", "from allocating graphics memory" },
-		{ "gpu_wait", "waiting for the GPU, with nothing to show whose work it was doing" },
-		{ "display_wait", "waiting for the window system to free or show an image" },
-		{ "present", "inside the call that presents" },
-	};
-	const char *cause = lateness->cause ? lateness->cause : "unknown";
-	size_t i = 0;
-
-	for (size_t k = 0; lateness->reason && k < ARRAY_SIZE(reasons); k++) {
-		if (strcmp(reasons[k].reason, lateness->reason) == 0) {
-			buffer_printf(out, "%s", reasons[k].phrase);
-			return;
-		}
-	}
-	while (i < ARRAY_SIZE(phrases) && strcmp(phrases[i].cause, cause) != 0)
-		i++;
-	if (i == ARRAY_SIZE(phrases))
-		buffer_printf(out, "with the cause %s", report_clip(cause).text);
-	else if (lateness->culprit && phrases[i].before)
-		buffer_printf(out, "%s%s%s", phrases[i].before, report_clip(lateness->culprit).text,
-			      phrases[i].after);
-	else
-		buffer_printf(out, "%s", phrases[i].alone);
-}
-
 static void put_late_frames(struct finder *f, const json_t *late)
 {
-	struct lateness lateness = { report_text(late, "cause"), report_text(late, "culprit"),
-				     report_text(late, "reason") };
+	struct lateness lateness = lateness_of(late);
 	struct subject worst = { .type = SUBJECT_FRAME,
 				 .offset_ns = finder_offset_ns(f, late, "worst_start_ns"),
 				 .duration_ns = report_integer(late, "worst_ns"),
@@ -62,7 +17,7 @@ static void put_late_frames(struct finder *f, const json_t *late)
 
 	finder_say(f, "%s had %s ", finder_process(late, "process").text,
 		   finder_count(frames, "late frame", "late frames").text);
-	findings_phrase_lateness(&f->sentence, &lateness);
+	lateness_phrase(&f->sentence, &lateness);
 	finder_say(f, "; %s took %s, at %s.", frames > 1 ? "the worst" : "it",
 		   units_time(worst.duration_ns).text, units_time(worst.offset_ns).text);
 	if (drops > 0)
@@ -100,6 +55,27 @@ static void find_late_frames(struct finder *f)
 	finder_say(f, "Other causes or culprits made %s late.",
 		   finder_count(others, "more frame", "more frames").text);
 	finder_put(f, TONE_BAD, NULL);
+}
+
+/* Points to `explain`, and says what to record for the commonest unknown cause with a remedy. */
+static void find_next_step(struct finder *f)
+{
+	const json_t *rows = finder_section(f, "late_frames");
+	const char *remedy = NULL;
+
+	for (size_t i = 0; !remedy && i < json_array_size(rows); i++) {
+		struct lateness lateness = lateness_of(json_array_get(rows, i));
+
+		if (lateness_is_unknown(&lateness))
+			remedy = lateness_remedy(f->report, lateness.reason);
+	}
+	if (!json_array_size(rows))
+		return;
+	finder_say(f, "'fenceline explain'%s shows the waits and work in the worst frames.",
+		   report_text_is(f->run, "level", "summary") ? " on the run's log" : "");
+	if (remedy)
+		finder_say(f, " %s", remedy);
+	finder_put(f, TONE_PLAIN, NULL);
 }
 
 /* Without a budget there is no frame.late, and nothing is known to be on time. */
@@ -243,6 +219,7 @@ static void find_no_markers(struct finder *f)
 
 const struct finding_kind frame_findings[] = {
 	{ "late_frames", "Late", find_late_frames },
+	{ "explain", "Late", find_next_step },
 	{ "no_late_frames", "Frames", find_no_late_frames },
 	{ "stutters", "Frames", find_stutters },
 	{ "frame_rule", "Frames", find_frame_rules },

@@ -120,10 +120,9 @@ static void find_pauses(struct finder *f)
 	}
 }
 
-/* A recorder that could not trace at all leaves a note that says why. */
 static void find_no_trace(struct finder *f)
 {
-	if (report_integer(f->run, "events") > 0 || !finder_note(f, "trace"))
+	if (!finder_could_not_trace(f))
 		return;
 	finder_say(f, "%s and all other trace events are missing; see the note.",
 		   report_integer(f->totals, "gpu.submissions") > 0

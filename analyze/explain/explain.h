@@ -1,0 +1,13 @@
+/* Why frames were late, as one JSON object that docs/explain.md describes, and as text. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "analyze/db/sql.h"
+
+/* The tables that explain_build() reads. */
+table_set explain_tables(void);
+/* Explains the frame @frame_id of a run, or its worst late frames if that is UNKNOWN. */
+json_t *explain_build(sqlite3 *db, int64_t run_id, int64_t frame_id, struct error *err);
+int explain_print(const json_t *explanation, FILE *out, struct error *err);
