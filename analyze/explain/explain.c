@@ -99,16 +99,8 @@ static int advise_stacks(const struct inquiry *q, const json_t *frame)
 
 	if (!is_of_thread || report_text(frame, "function"))
 		return 0;
-
-	json_auto_t *sample =
-		select_rows(q, "SELECT 1 FROM stack_samples WHERE run_id = ?1 LIMIT 1", 0);
-
-	if (!sample)
-		return -1;
-	if (json_array_size(sample))
-		return 0;
-	return add_remark(
-		q, "no_stacks",
+	return remark_if_empty(
+		q, "stack_samples", "no_stacks",
 		finder_note(&f, "stacks")
 			? "No stacks could be sampled, so no function is named; the report's note says why."
 			: "To see in which functions, record with fenceline-record --stacks.");
@@ -120,8 +112,8 @@ static int advise(const struct inquiry *q, const json_t *frame)
 
 	if (report_integer(frame, "suspect") <= 0 &&
 	    !json_array_size(json_object_get(frame, "steps")) &&
-	    add_remark(
-		    q, "no_path",
+	    remark_if_empty(
+		    q, "frame_path", "no_path",
 		    "The run was stored without critical paths, as release 0.1 did; explain its log instead.") <
 		    0)
 		return -1;
@@ -214,16 +206,14 @@ static int explain_run(const struct inquiry *q)
 						      "stutters",	 "frame_rule",
 						      "no_frame_rule",	 "no_markers",
 						      "no_frame_events", NULL };
-	const json_t *run = json_object_get(q->report, "run");
 
 	if (add_worst_frames(q) < 0 ||
 	    (!json_array_size(q->frames) && add_findings(q, without_frames) < 0) ||
 	    add_findings(q, always) < 0)
 		return -1;
-	if (report_text_is(run, "level", "summary") &&
-	    json_array_size(json_object_get(q->report, "frames")))
-		return add_remark(
-			q, "metrics_only",
+	if (report_integer(json_object_get(q->report, "totals"), "frame.count") > 0)
+		return remark_if_empty(
+			q, "frames", "metrics_only",
 			"The run was stored as metrics only, without single frames; explain its log instead.");
 	return 0;
 }

@@ -154,7 +154,7 @@ class Stored(unittest.TestCase):
 
     def test_names_stay_text(self):
         name = "%s\x1b[2J\n'"
-        self.frame(1, step(40, "io", {**LOADER, "thread": name}, RENDER, grew=30, function=name), cause="io")
+        self.frame(1, step(40, "io", {**LOADER, "thread": name}, RENDER, grew=40, function=name), cause="io")
         self.assertEqual(self.lines()[1], "  40.0 ms  render waited for thread %s\\x1b[2J\\x0a'")
         wait = json.loads(explain(self.path, "--json").stdout)["frames"][0]["steps"][0]
         self.assertEqual(wait["awaited"]["thread"], name)
@@ -194,6 +194,7 @@ class Inputs(unittest.TestCase):
     def test_a_run_without_late_frames_or_without_frames_says_so(self):
         trace = game({}).save(self)
         self.assertIn("None of 30 frames was late.", explain(trace, *OPTIONS).stdout)
+        self.assertNotIn("stored", explain(trace, *OPTIONS).stdout)
         self.assertIn("give --frame-budget", explain(trace, *OPTIONS[:2]).stdout)
         self.assertIn("There are no frames: record with --frames", explain(trace).stdout)
         self.assertIn("the run holds none", explain(trace, "--frame", 1, status=2).stderr)

@@ -71,8 +71,7 @@ static void find_next_step(struct finder *f)
 	}
 	if (!json_array_size(rows))
 		return;
-	finder_say(f, "'fenceline explain'%s shows the waits and work in the worst frames.",
-		   report_text_is(f->run, "level", "summary") ? " on the run's log" : "");
+	finder_say(f, "'fenceline explain' shows the waits and work in the worst frames.");
 	if (remedy)
 		finder_say(f, " %s", remedy);
 	finder_put(f, TONE_PLAIN, NULL);
