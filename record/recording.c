@@ -18,6 +18,7 @@
 #include "record/registers/source.h"
 #include "record/run_info.h"
 #include "record/sensors/source.h"
+#include "record/switches/source.h"
 #include "record/threads/source.h"
 #include "record/trace/source.h"
 
@@ -26,7 +27,7 @@
 
 /* Started in this order and stopped in reverse, so that the trace spans every sample. */
 static const struct source_type *const source_types[] = {
-	&trace_source,	  &presents_source,  &threads_source,
+	&trace_source,	  &presents_source,  &threads_source, &switches_source,
 	&counters_source, &registers_source, &sensors_source,
 };
 

@@ -54,6 +54,7 @@ struct source_common {
 	bool told_of_sudo;
 	uint8_t *id_uses; /* by thread id, after source_watch_ids(); the owner of this frees it */
 	bool told_of_ids;
+	bool has_traced_switches;
 };
 
 /* A descriptor that wakes its source's drain. */
@@ -105,6 +106,17 @@ void source_refused(const struct source_host *host, const char *source, const ch
  */
 int source_watch_ids(const struct source_host *host, struct error *err);
 void source_saw_traced_id(const struct source_host *host, int64_t tid);
+
+/* The trace has sched_switch, so the sources that are created after it need not stand in. */
+static inline void source_set_traced_switches(const struct source_host *host)
+{
+	host->common->has_traced_switches = true;
+}
+
+static inline bool source_has_traced_switches(const struct source_host *host)
+{
+	return host->common->has_traced_switches;
+}
 
 /* Returns a series id that no other source has. */
 uint32_t source_series_id(const struct source_host *host);

@@ -201,7 +201,7 @@ CREATE TABLE thread_samples ( -- CPU time of each thread, for each interval in w
 );
 
 -- level: summary
-CREATE TABLE thread_totals ( -- thread_samples, added up for each thread.
+CREATE TABLE thread_totals ( -- thread_samples, added up for each thread; or thread_states, in a run without samples.
 	run_id INTEGER NOT NULL, -- The run
 	pid INTEGER, -- The process
 	tid INTEGER, -- The thread

@@ -25,6 +25,7 @@ record/output/             format/log/ ./system/ ./options
 record/source              format/log/ ./system/ ./options ./event_names/
 record/trace/              format/ftrace/ format/log/ format/gpu/** ./system/ ./source
 record/threads/            ./system/ ./perf/ ./source
+record/switches/           format/log/ ./system/ ./perf/ ./source
 record/counters/           ./system/ ./perf/ ./event_names/ ./source
 record/registers/          format/log/ ./system/ ./event_names/ ./source
 record/sensors/            ./system/ ./source
@@ -35,7 +36,7 @@ record/command             format/log/ ./system/
 record/run_info            ./system/ ./source
 record/ending              ./source ./command ./run_info
 record/targets             ./system/ ./options
-record/recording           ./options ./perf/ ./output/ ./trace/ ./threads/ ./counters/ ./registers/ ./sensors/ ./hook/** ./presents/ ./loop ./command ./run_info ./ending
+record/recording           ./options ./perf/ ./output/ ./trace/ ./threads/ ./switches/ ./counters/ ./registers/ ./sensors/ ./hook/** ./presents/ ./loop ./command ./run_info ./ending
 record/dry_run             ./options ./event_names/ ./registers/
 record/main                ./event_names/ ./command ./recording ./dry_run ./targets
 analyze/base/              generated

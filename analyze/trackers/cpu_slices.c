@@ -8,7 +8,7 @@ struct slice {
 
 struct cpu_slices {
 	struct run *run;
-	struct map running; /* of struct slice, by CPU */
+	struct map running;    /* of struct slice, by CPU */
 	int64_t lost_until_ns; /* the end of the last gap in switch records */
 };
 

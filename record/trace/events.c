@@ -189,7 +189,7 @@ static bool is_chosen(const struct selection *s, const struct event *event)
 		/* Tracing one system call slows them all a little, so that takes a display. */
 		return options->defaults && s->displays.has_display;
 	case GROUP_SCHED:
-		return explains_frames(options);
+		return explains_frames(options) || (options->stacks && options->defaults);
 	default:
 		return event->gpu && gpu_survey_is_chosen(s->gpu, event->name);
 	}
@@ -227,6 +227,8 @@ static int enable(struct selection *s, const struct event *event, const char *co
 
 	source_put(s->host, &record);
 	s->enabled[event->group] = true;
+	if (bytes_is(event->name, "sched_switch"))
+		source_set_traced_switches(s->host);
 	s->has_jobs |= shows_jobs(event);
 	s->has_dependencies |= shows_dependencies(event);
 	if (event->gpu)
@@ -320,9 +322,10 @@ static int enable_markers(struct selection *s, struct error *err)
 	return enable(s, &event, "options/markers", err);
 }
 
+/* Where an ordinary user may not trace, perf_event gives a part of what --sched asks for. */
 bool trace_events_named(const struct options *options)
 {
-	return options->sched || options->deps || options->tracepoints.count ||
+	return (options->sched && geteuid() == 0) || options->deps || options->tracepoints.count ||
 	       options->take_markers || options->trigger_stall_ns ||
 	       (options->trigger_marker && !options->frames);
 }

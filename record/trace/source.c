@@ -248,7 +248,8 @@ static int trace_create(const struct source_host *host, void **ret, struct error
 {
 	bool named = trace_events_named(host->options);
 
-	if (!named && !host->options->trigger_marker && !host->options->defaults)
+	if (!named && !host->options->sched && !host->options->trigger_marker &&
+	    !host->options->defaults)
 		return 0;
 
 	struct trace *t = allocate(1, sizeof(*t), err);

@@ -1,6 +1,6 @@
 -- The threads of each run that used the most CPU time.
 -- param limit=10: Threads for each run
--- empty: the runs hold no thread CPU times; fenceline-record samples them unless given --no-defaults
+-- empty: the runs hold neither thread CPU times nor context switches; fenceline-record samples the times unless given --no-defaults
 --
 -- A load of 1 is one CPU for the whole run.
 WITH threads AS (

@@ -28,9 +28,10 @@ static void describe(struct text_format *format, const struct text_event *event)
 		      "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n",
 		      BYTES_ARGS(event->name), format->id);
 	if (event->flags != UNKNOWN)
-		buffer_printf(&format->text,
-			      "\tfield:unsigned char common_flags;\toffset:%d;\tsize:1;\tsigned:0;\n",
-			      FLAGS_OFFSET);
+		buffer_printf(
+			&format->text,
+			"\tfield:unsigned char common_flags;\toffset:%d;\tsize:1;\tsigned:0;\n",
+			FLAGS_OFFSET);
 	buffer_printf(&format->text, "\tfield:int common_pid;\toffset:%d;\tsize:4;\tsigned:1;\n\n",
 		      PID_OFFSET);
 	for (size_t i = 0; i < event->field_count; i++) {
@@ -47,7 +48,8 @@ static void describe(struct text_format *format, const struct text_event *event)
 const struct text_format *text_formats_obtain(struct text_formats *formats,
 					      const struct text_event *event, struct error *err)
 {
-	uint64_t shape = hash_bytes(event->name, hash_bytes(event->system, event->flags != UNKNOWN));
+	uint64_t shape =
+		hash_bytes(event->name, hash_bytes(event->system, event->flags != UNKNOWN));
 
 	for (size_t i = 0; i < event->field_count; i++)
 		shape = hash_bytes(event->fields[i].name, hash_u64(shape + event->fields[i].kind));

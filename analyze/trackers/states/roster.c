@@ -117,12 +117,11 @@ static int put_total(const struct roster *r, struct roster_total total, bool wit
 
 	if (!total.times.cpu_ns)
 		return 0;
-	return ROW_PUT(r->run->sink, err, thread_totals, .pid = value_known(total.who.pid),
-		       .tid = value_integer(total.who.tid),
-		       .process = value_text(total.who.process),
-		       .thread = value_text(total.who.thread),
-		       .cpu_ns = value_integer(total.times.cpu_ns),
-		       .wait_ns = value_known(has_wait ? total.times.wait_ns : UNKNOWN));
+	return ROW_PUT(
+		r->run->sink, err, thread_totals, .pid = value_known(total.who.pid),
+		.tid = value_integer(total.who.tid), .process = value_text(total.who.process),
+		.thread = value_text(total.who.thread), .cpu_ns = value_integer(total.times.cpu_ns),
+		.wait_ns = value_known(has_wait ? total.times.wait_ns : UNKNOWN));
 }
 
 int roster_put_totals(const struct roster *r, bool with_wakeups, struct error *err)

@@ -27,7 +27,8 @@ struct roster_thread {
 	enum run_state state;
 	int64_t since_ns, cpu;
 	struct roster_times times;
-	struct wake early; /* one that came while it was on a CPU; its waker is WAKER_NONE if none */
+	struct wake
+		early; /* one that came while it was on a CPU; its waker is WAKER_NONE if none */
 	LIST_ENTRY(roster_thread) link; /* while its state is known */
 };
 

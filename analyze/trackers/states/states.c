@@ -101,7 +101,8 @@ static int leave(struct states *s, const struct switch_fact *change, struct erro
 	if (change->ts_ns - thread->early.ts_ns > MAX_LEAVING_NS)
 		thread->early.waker = WAKER_NONE;
 	return roster_enter(r, thread, change->ts_ns,
-			    change->prev_state == THREAD_UNINTERRUPTIBLE ? STATE_IO : STATE_SLEEPING,
+			    change->prev_state == THREAD_UNINTERRUPTIBLE ? STATE_IO
+									 : STATE_SLEEPING,
 			    UNKNOWN, err);
 }
 
@@ -149,10 +150,9 @@ static int on_switch(void *tracker, const struct switch_fact *change, struct err
 	s->has_switches = true;
 	if (change->cpu >= 0 && change->cpu < MAX_CPUS && change->ts_ns >= s->blackout_until_ns) {
 		expected = s->running[change->cpu];
-		s->running[change->cpu] =
-			change->next_tid > 0 && change->next_tid <= INT32_MAX
-				? (int32_t)change->next_tid
-				: 0;
+		s->running[change->cpu] = change->next_tid > 0 && change->next_tid <= INT32_MAX
+						  ? (int32_t)change->next_tid
+						  : 0;
 		s->cpu_end = MAX(s->cpu_end, (size_t)change->cpu + 1);
 	}
 	if (following <= 0)
@@ -170,9 +170,8 @@ static int on_switch(void *tracker, const struct switch_fact *change, struct err
  */
 static bool may_be_handed_over(const struct states *s, const struct wakeup_fact *event)
 {
-	if (event->stage != WAKEUP_DONE ||
-	    (event->cpu != event->target_cpu && event->cpu != UNKNOWN &&
-	     event->target_cpu != UNKNOWN))
+	if (event->stage != WAKEUP_DONE || (event->cpu != event->target_cpu &&
+					    event->cpu != UNKNOWN && event->target_cpu != UNKNOWN))
 		return false;
 	if (event->context != CONTEXT_THREAD)
 		return true;
@@ -315,8 +314,9 @@ static int states_finish(void *tracker, struct error *err)
 		return -1;
 	if (s->has_wakeups || !run_wants(run, TABLE_BIT(TABLE_THREAD_STATES)))
 		return 0;
-	return run_note(run, err, "threads",
-			"there are no wake-ups, so each sleep includes the wait for a CPU after it");
+	return run_note(
+		run, err, "threads",
+		"there are no wake-ups, so each sleep includes the wait for a CPU after it");
 }
 
 static int states_init(void *tracker, struct run *run, struct error *err)

@@ -1,0 +1,142 @@
+/*
+ * An inherited event can have a ring only if it is bound to a CPU, so each thread needs an event on
+ * each CPU. The rings belong to events on the recorder itself, which report nothing. That way no
+ * ring hangs up when a watched thread exits.
+ */
+#include "record/switches/watch.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <time.h>
+
+#include "record/perf/perf.h"
+#include "record/system/cpus.h"
+
+/* The largest holds about 5,000 switches. Where the user may lock less, a smaller one is used. */
+#define MAX_RING_BYTES (256 << 10)
+#define MIN_RING_BYTES (16 << 10)
+#define MAX_LISTINGS 4
+
+/* An ordinary user must set exclude_kernel, which has no effect on these records. */
+static struct perf_event_attr dummy_attr(void)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+		.sample_id_all = 1,
+		.exclude_kernel = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+	};
+}
+
+static int refused(struct error *err)
+{
+	error_format(err, errno, "cannot watch context switches");
+	return error_remedy(err, "%s", perf_remedy(err->errnum, false));
+}
+
+static void close_rings(struct switch_watch *w)
+{
+	for (size_t i = 0; i < w->rings.count; i++) {
+		perf_ring_deinit(&w->rings.items[i].records);
+		close_fd(&w->rings.items[i].fd);
+	}
+	w->rings.count = 0;
+}
+
+static int open_rings(struct switch_watch *w, const cpu_list *cpus, uint32_t size,
+		      struct error *err)
+{
+	struct perf_event_attr attr = dummy_attr();
+
+	attr.watermark = 1;
+	attr.wakeup_watermark = size / 4;
+	for (size_t i = 0; i < cpus->count; i++) {
+		struct switch_ring *ring = ARRAY_PUSH(&w->rings, err);
+
+		if (!ring)
+			return -1;
+		*ring = (struct switch_ring){ .cpu = cpus->items[i],
+					      .fd = perf_open(&attr, 0, cpus->items[i], -1) };
+		if (ring->fd < 0)
+			return refused(err);
+		if (perf_ring_init(&ring->records, ring->fd, size, "context switches", err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int switch_watch_init(struct switch_watch *w, const char *sysroot, struct error *err)
+{
+	cpu_list cpus = { 0 };
+	int status = cpu_list_online(sysroot, &cpus, err);
+
+	for (uint32_t size = MAX_RING_BYTES; status == 0 && open_rings(w, &cpus, size, err) < 0;
+	     size /= 2) {
+		close_rings(w);
+		if (size == MIN_RING_BYTES)
+			status = -1;
+	}
+	free(cpus.items);
+	return status;
+}
+
+void switch_watch_stop(struct switch_watch *w)
+{
+	while (w->events.count)
+		close_fd(&w->events.items[--w->events.count]);
+}
+
+void switch_watch_deinit(struct switch_watch *w)
+{
+	switch_watch_stop(w);
+	close_rings(w);
+	free(w->events.items);
+	free(w->rings.items);
+}
+
+static int add_thread(struct switch_watch *w, pid_t tid, struct error *err)
+{
+	struct perf_event_attr attr = dummy_attr();
+
+	attr.inherit = attr.context_switch = attr.task = attr.comm = 1;
+	for (size_t i = 0; i < w->rings.count; i++) {
+		int *fd = ARRAY_PUSH(&w->events, err);
+
+		if (!fd)
+			return -1;
+		*fd = perf_open(&attr, tid, w->rings.items[i].cpu, -1);
+		if (*fd < 0 && errno == ESRCH)
+			return 0;
+		if (*fd < 0 || ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, w->rings.items[i].fd) < 0)
+			return refused(err);
+	}
+	return 0;
+}
+
+/* A thread that is not watched yet may start another, so the list is read until it has no more. */
+int switch_watch_add(struct switch_watch *w, int proc_fd, pid_t pid, struct error *err)
+{
+	AUTO(map_deinit) struct map watched = { 0 };
+	tid_list tids = { 0 };
+	int status = 0;
+
+	for (size_t listing = 0; status == 0 && listing < MAX_LISTINGS; listing++) {
+		size_t before = watched.count;
+
+		status = process_list_threads(proc_fd, pid, &tids, err);
+		for (size_t i = 0; status == 0 && i < tids.count; i++) {
+			uint64_t tid = (uint64_t)tids.items[i];
+
+			if (!map_get(&watched, tid) && (map_put(&watched, tid, w, err) < 0 ||
+							add_thread(w, tids.items[i], err) < 0))
+				status = -1;
+		}
+		if (watched.count == before)
+			break;
+	}
+	free(tids.items);
+	return status;
+}
