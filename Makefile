@@ -13,19 +13,21 @@ ANALYZE_PACKAGES := libtraceevent libzstd zlib sqlite3 jansson
 # Only its headers are used in the build; the analyzer loads it when a file needs it.
 ANALYZE_LOADED_PACKAGES := libarchive
 
+include record/unwind/unwind.mk
+
 # Library headers count as system headers, so that our warnings stay ours.
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,\
 	$(shell $(PKG_CONFIG) --silence-errors --cflags libtracefs libtraceevent) \
 	$(shell $(PKG_CONFIG) --silence-errors --cflags $(ANALYZE_LOADED_PACKAGES)))
 BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DFENCELINE_VERSION='"$(VERSION)"' \
-	-pthread -I. -I$(BUILD)/generated $(PACKAGE_CFLAGS)
+	-pthread -I. -I$(BUILD)/generated $(PACKAGE_CFLAGS) $(UNWIND_CFLAGS)
 # libpfm4 is loaded on demand; docs/events.md says how to link it, or to go without.
 PFM_LIBS ?= -ldl
-RECORD_LIBS = $(shell $(PKG_CONFIG) --libs $(RECORD_PACKAGES)) $(PFM_LIBS) -ldl -pthread
+RECORD_LIBS = $(shell $(PKG_CONFIG) --libs $(RECORD_PACKAGES)) $(PFM_LIBS) $(UNWIND_LIBS) -ldl -pthread
 ANALYZE_LIBS = $(shell $(PKG_CONFIG) --libs $(ANALYZE_PACKAGES)) -ldl -lm -pthread
 
 FORMAT_SOURCES := $(wildcard format/*/*.c format/*/*/*.c)
-RECORD_SOURCES := $(filter-out record/hook/%,$(wildcard record/*.c record/*/*.c))
+RECORD_SOURCES := $(filter-out record/hook/% $(UNWIND_LEFT_OUT),$(wildcard record/*.c record/*/*.c))
 ANALYZE_SOURCES := $(wildcard analyze/*.c analyze/*/*.c analyze/*/*/*.c)
 EMBEDDED := $(filter-out schemas/fleet/%,$(sort $(wildcard schemas/*.sql schemas/*/*.sql \
 	analyze/web/*.css analyze/web/*.js analyze/web/*/*.js)))

@@ -41,7 +41,7 @@ manuals: all
 STATIC_LDFLAGS := -static -s -Wl,--wrap=getpwuid,--wrap=getgrouplist,--wrap=dlopen
 STATIC_FLAGS = --no-print-directory BUILD=$(BUILD)/$@ PKG_CONFIG='$(PKG_CONFIG) --static' \
 	CPPFLAGS='$(CPPFLAGS) -DLIBPFM_$(if $(filter -lpfm,$(PFM_LIBS)),LINKED,NONE)' \
-	LDFLAGS='$(LDFLAGS) $(STATIC_LDFLAGS)' $(BUILD)/$@/fenceline-record
+	LIBDW=$(LIBDW:loaded=linked) LDFLAGS='$(LDFLAGS) $(STATIC_LDFLAGS)' $(BUILD)/$@/fenceline-record
 
 # The hook cannot be static, so it is built as usual, into the folder beside that file.
 STATIC_HOOK_FLAGS = --no-print-directory BUILD=$(BUILD)/$@ hook
@@ -53,5 +53,6 @@ static:
 static-arm64:
 	@root=$$(.ci/arm64-libraries) && PKG_CONFIG_SYSROOT_DIR=$$root \
 		PKG_CONFIG_LIBDIR=$$root/usr/lib/aarch64-linux-gnu/pkgconfig \
-		$(MAKE) CC=$(ARM64_PREFIX)gcc AR=$(ARM64_PREFIX)ar $(STATIC_FLAGS)
+		$(MAKE) CC=$(ARM64_PREFIX)gcc AR=$(ARM64_PREFIX)ar $(STATIC_FLAGS) \
+		$(if $(DEMANGLE_LIBS),DEMANGLE_LIBS=$$root/usr/lib/aarch64-linux-gnu/libiberty.a)
 	@$(MAKE) CC=$(ARM64_PREFIX)gcc CC32= $(STATIC_HOOK_FLAGS)

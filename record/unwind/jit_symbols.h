@@ -19,7 +19,7 @@ void jit_symbols_deinit(struct jit_symbols *symbols);
  * Returns -1 unless it is a regular file of @owner or root.
  */
 int jit_symbols_open(int root_fd, pid_t pid, uid_t owner);
-/* Reads the lines that were added since the last call. Past a limit on memory it adds no more. */
+/* Reads the lines that were added since the last call. Past a limit it gives no more names. */
 void jit_symbols_update(struct jit_symbols *symbols, int fd);
 /* The newest name for @address, or NULL. It is untrusted text, and lives as long as @symbols. */
 const char *jit_symbols_find(const struct jit_symbols *symbols, uint64_t address,

@@ -9,7 +9,7 @@ struct kernel_symbols;
 struct kernel_function {
 	const char *name;
 	const char *module; /* such as "amdgpu"; NULL for the kernel itself */
-	uint64_t offset;    /* from the function's start: unlike an address, it hides KASLR's shift */
+	uint64_t offset; /* from the function's start: unlike an address, it hides KASLR's shift */
 };
 
 /* @path is /proc/kallsyms. Fails, with the remedy, if it hides its addresses from this user. */

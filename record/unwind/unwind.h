@@ -20,9 +20,10 @@ struct unwind_frame {
 typedef bool unwind_locate(void *context, struct unwind_frame *frame);
 
 struct unwind_sample {
-	uint64_t abi;		/* PERF_SAMPLE_REGS_ABI_32 or _64 */
-	struct bytes registers; /* as in the sample: 8 bytes for each bit of unwind_register_mask() */
-	struct bytes stack;	/* only the part that is real: dyn_size bytes */
+	uint64_t abi; /* PERF_SAMPLE_REGS_ABI_32 or _64 */
+	struct bytes
+		registers;  /* as in the sample: 8 bytes for each bit of unwind_register_mask() */
+	struct bytes stack; /* only the part that is real: dyn_size bytes */
 	unwind_locate *locate;
 	void *context;
 };
