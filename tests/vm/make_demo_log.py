@@ -1,4 +1,4 @@
-"""Records the demo's bundled log: three seconds of frame_scene.c, with a late frame of each cause."""
+"""Records the README's bundled log: three seconds of frame_scene.c, with a late frame of each cause."""
 
 import shutil
 import unittest

@@ -76,9 +76,11 @@ static bool phrase_culprit(struct buffer *out, const struct lateness *l)
 		buffer_printf(out, "waiting for a CPU that ");
 		lateness_name_thread(out, l->thread, l->culprit);
 		buffer_printf(out, " had");
-	} else if (!l->culprit) {
+		return true;
+	}
+	if (!l->culprit)
 		return false;
-	} else if (is(l->cause, "gpu_contention")) {
+	if (is(l->cause, "gpu_contention")) {
 		buffer_printf(out, "waiting behind %s on the GPU", report_clip(l->culprit).text);
 	} else if (is(l->cause, "dependency")) {
 		buffer_printf(out, l->thread ? "waiting for " : "waiting on a dependency from ");
