@@ -15,6 +15,7 @@ CREATE INDEX IF NOT EXISTS thread_totals_by_run ON thread_totals (run_id);
 CREATE INDEX IF NOT EXISTS series_by_run ON series (run_id);
 CREATE INDEX IF NOT EXISTS counter_totals_by_run ON counter_totals (run_id);
 CREATE INDEX IF NOT EXISTS frame_causes_by_run ON frame_causes (run_id);
+CREATE INDEX IF NOT EXISTS late_functions_by_run ON late_functions (run_id);
 CREATE INDEX IF NOT EXISTS modules_by_run ON modules (run_id);
 CREATE INDEX IF NOT EXISTS profiles_by_run ON profiles (run_id);
 CREATE INDEX IF NOT EXISTS function_totals_by_run ON function_totals (run_id);

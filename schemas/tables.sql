@@ -526,6 +526,19 @@ CREATE TABLE function_totals ( -- The heaviest functions of each row of profiles
 	own_samples INTEGER -- How many samples own_weight rests on
 );
 
+-- level: summary
+CREATE TABLE late_functions ( -- The functions that clearly took more CPU time in late frames than in those on time.
+	run_id INTEGER NOT NULL, -- The run
+	process TEXT, -- Whose frames and threads
+	function TEXT, -- The innermost call outside the kernel and the C library; NULL without a symbol
+	module TEXT, -- The file that holds it
+	late_ns INTEGER, -- Its mean CPU time in a late frame (ns)
+	on_time_ns INTEGER, -- The same in a frame on time (ns)
+	late_samples INTEGER, -- How many samples late_ns rests on
+	late_frames INTEGER, -- How many frames late_ns is the mean of
+	on_time_frames INTEGER -- The same for on_time_ns
+);
+
 -- level: events
 CREATE TABLE trace_events ( -- Every tracepoint event.
 	run_id INTEGER NOT NULL, -- The run

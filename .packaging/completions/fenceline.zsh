@@ -15,7 +15,7 @@ names=(
 	'verify:Say whether an input is whole, and what is missing from it'
 	'pcm-raw:Print counters and registers, with pcm-raw'\''s command line and layouts'
 )
-queries=(@bandwidth @blockers @during-slowest @gpu-holders @hottest-threads @slowest-jobs @trend)
+queries=(@bandwidth @blockers @during-slowest @gpu-holders @hottest-functions @hottest-threads @sleeping-functions @slowest-jobs @trend)
 case $words[2] in
 report)
 	specs=(
@@ -47,8 +47,10 @@ export)
 		'*--csv=[Write DIR/TABLE.csv for each table]:DIR:_files -/'
 		'*--dataset=[Add the runs that it lacks to this dataset, for Spark and DuckDB]:DIR:_files -/'
 		'*--perfetto=[Write one run as a trace for Perfetto'\''s UI]:FILE:_files'
+		'*--folded=[Write stacks as flame graph tools read them]:FILE:_files'
 		'*--pcm-raw=[Write counters and registers as pcm-raw prints them]:FILE:_files'
 		'*--pcm-layout=[Its layout, such as tr,ext]:FLAGS: '
+		'*--folded-event=[The event for --folded, or '\''blocked'\'' for sleeps]:EVENT: '
 		'--events[Also every raw tracepoint and CPU slice]'
 		'--metrics-only[Only metrics, labels and totals\: no jobs or samples]'
 		'*-n[Store the runs under this name]:NAME: '
@@ -70,7 +72,7 @@ query)
 		'*-p[The value of \:NAME; may be repeated]:NAME=VALUE: '
 		'*--param=[The value of \:NAME; may be repeated]:NAME=VALUE: '
 		'--list[List the named queries and their parameters]'
-		'*--show=[Print the SQL of a named query]:@NAME:(@bandwidth @blockers @during-slowest @gpu-holders @hottest-threads @slowest-jobs @trend)'
+		'*--show=[Print the SQL of a named query]:@NAME:(@bandwidth @blockers @during-slowest @gpu-holders @hottest-functions @hottest-threads @sleeping-functions @slowest-jobs @trend)'
 		'*--frame-marker=[Markers that match begin a frame; else the best boundary does]:REGEX: '
 		'*--frame-event=[This tracepoint begins a frame]:SYSTEM\:EVENT: '
 		'*--frame-budget=[A longer frame is late; '\''auto'\'' goes by the frames around it]:TIME: '

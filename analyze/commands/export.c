@@ -21,6 +21,8 @@ static int parse_options(struct export_options *e, int argc, char **argv, struct
 	const struct command_option common[] = {
 		{ "pcm-layout", 0, "FLAGS", "Its layout, such as tr,ext",
 		  .value = &e->request.pcm_flags },
+		{ "folded-event", 0, "EVENT", "The event for --folded, or 'blocked' for sleeps",
+		  .value = &e->request.folded_event },
 		{ "events", 0, NULL, "Also every raw tracepoint and CPU slice",
 		  .flag = &e->events },
 		{ "metrics-only", 0, NULL, "Only metrics, labels and totals: no jobs or samples",
@@ -75,6 +77,8 @@ static int run_export(int argc, char **argv, struct error *err)
 	if (e.events && e.metrics_only)
 		return command_misuse(&export_command, err,
 				      "choose one of --events and --metrics-only");
+	if (request->folded_event && !request->paths[EXPORT_TO_folded])
+		return command_misuse(&export_command, err, "--folded-event needs --folded FILE");
 	request->level = e.events ? LEVEL_EVENTS : e.metrics_only ? LEVEL_SUMMARY : LEVEL_DETAIL;
 	if (command_settle_frames(&request->analysis.frames, err) < 0 ||
 	    check_outputs(request, err) < 0 || labels_check(&request->analysis.labels, err) < 0)
@@ -90,6 +94,7 @@ const struct command export_command = {
 		    "  fenceline export nightly/ --sqlite history.db --metrics-only\n"
 		    "  fenceline export fenceline.fln --dataset /mnt/farm/runs\n"
 		    "  fenceline export fenceline.fln --perfetto run.pftrace\n"
+		    "  fenceline export fenceline.fln --folded stacks.txt\n"
 		    "  fenceline export trace.dat --csv tables/ --events\n",
 	.run = run_export,
 };

@@ -148,3 +148,39 @@ void comparison_attribute(const struct comparison *c, struct finding *finding)
 	finding->process = winner(&by_process);
 	finding->stage = winner(&by_stage);
 }
+
+/* The stored totals are by process, so they do not explain the time of one thread or span. */
+static bool wants_functions(const struct finding *finding)
+{
+	static const char *const names[] = { "cpu.time", "cpu.user", "cpu.system" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(finding->metric->name, names[i]) == 0)
+			return finding->role == ROLE_GATE && finding->outcome != OUTCOME_PASS &&
+			       finding->test.worsening > finding->test.threshold;
+	return false;
+}
+
+int comparison_attribute_functions(struct comparison *c,
+				   const struct side_source sources[SIDE_COUNT], struct error *err)
+{
+	bool is_read = false;
+
+	for (size_t i = 0; i < c->findings.count; i++) {
+		struct finding *finding = &c->findings.items[i];
+		const char *scope = finding->metric->scope;
+
+		if (!wants_functions(finding))
+			continue;
+		for (enum side side = 0; !is_read && side < SIDE_COUNT; side++)
+			for (size_t run = 0; run < c->runs[side].count; run++)
+				if (function_times_add_run(
+					    &c->function_times, side == SIDE_NEW, sources[side].db,
+					    c->runs[side].items[run].run_id, err) < 0)
+					return -1;
+		is_read = true;
+		finding->functions =
+			function_times_growth(&c->function_times, *scope ? scope : NULL);
+	}
+	return 0;
+}

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "analyze/compare/functions.h"
 #include "analyze/compare/policy.h"
 #include "analyze/db/sql.h"
 #include "format/base/map.h"
@@ -86,6 +87,7 @@ struct finding {
 	double detectable;
 	size_t runs_needed;
 	struct attribution process, stage;
+	struct grown_functions functions;
 	enum gate_doubt doubt;
 	double left_out_share[SIDE_COUNT];
 
@@ -110,6 +112,7 @@ struct comparison {
 	struct map metrics_by_key;
 	ARRAY(struct finding) findings; /* gates and budgets, worst first; then information */
 	ARRAY(struct warning) warnings;
+	struct function_times function_times; /* read only if a finding needs them */
 	enum outcome outcome;
 };
 
@@ -133,6 +136,9 @@ int comparison_load(struct comparison *c, const struct side_source sources[SIDE_
 		    struct error *err);
 int comparison_judge(struct comparison *c, struct error *err);
 void comparison_attribute(const struct comparison *c, struct finding *finding);
+/* Names the functions behind each gate on CPU time that got worse. Call it after judging. */
+int comparison_attribute_functions(struct comparison *c,
+				   const struct side_source sources[SIDE_COUNT], struct error *err);
 
 /* NULL if no run has it. */
 const struct metric *comparison_metric(const struct comparison *c, const char *name,

@@ -210,6 +210,7 @@ void phrase_explanation(struct buffer *out, const struct comparison *c,
 		buffer_printf(out, "; %s is better).", test->higher_is_better ? "higher" : "lower");
 		explain_place(out, "process", finding->process);
 		explain_place(out, "stage", finding->stage);
+		phrase_grown_functions(out, &finding->functions);
 	}
 	explain_doubt(out, finding);
 	if (finding->flaw) {

@@ -114,18 +114,32 @@ static json_t *attribution_json(struct attribution part)
 			 : json_null();
 }
 
+static json_t *functions_json(const struct grown_functions *grown)
+{
+	json_t *array = json_array();
+
+	for (const struct grown_function *f = grown->items; f < grown->items + grown->count; f++)
+		array = appended(array,
+				 json_pack("{so so so so so}", "process", json_of_text(f->process),
+					   "function", json_of_text(f->function), "module",
+					   json_of_text(f->module), "base_ns",
+					   json_of_number(f->base_ns), "new_ns",
+					   json_of_number(f->new_ns)));
+	return array;
+}
+
 static json_t *gate_json(const struct finding *finding)
 {
-	return json_pack("{so so so so so so so sb}", "threshold",
-			 json_of_number(finding->criteria.threshold), "tolerance",
-			 json_of_number(finding->criteria.tolerance), "adjusted_p",
-			 json_of_number(finding->test.adjusted_p), "detectable_change",
-			 fraction_at(&finding->test, finding->detectable), "runs_needed",
-			 finding->runs_needed ? json_integer((json_int_t)finding->runs_needed)
-					      : json_null(),
-			 "process", attribution_json(finding->process), "stage",
-			 attribution_json(finding->stage), "in_doubt",
-			 finding->doubt && finding->outcome == OUTCOME_INCONCLUSIVE);
+	return json_pack(
+		"{so so so so so so so so sb}", "threshold",
+		json_of_number(finding->criteria.threshold), "tolerance",
+		json_of_number(finding->criteria.tolerance), "adjusted_p",
+		json_of_number(finding->test.adjusted_p), "detectable_change",
+		fraction_at(&finding->test, finding->detectable), "runs_needed",
+		finding->runs_needed ? json_integer((json_int_t)finding->runs_needed) : json_null(),
+		"process", attribution_json(finding->process), "stage",
+		attribution_json(finding->stage), "functions", functions_json(&finding->functions),
+		"in_doubt", finding->doubt && finding->outcome == OUTCOME_INCONCLUSIVE);
 }
 
 static json_t *budget_json(const struct finding *finding)

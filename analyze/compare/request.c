@@ -137,7 +137,8 @@ int compare_execute(const struct compare_request *request, enum outcome *ret, st
 	if (open_outputs(&c, err) < 0 || open_side(&c, SIDE_BASE, err) < 0 ||
 	    open_side(&c, SIDE_NEW, err) < 0 ||
 	    comparison_load(&c.comparison, c.sources, err) < 0 ||
-	    comparison_judge(&c.comparison, err) < 0)
+	    comparison_judge(&c.comparison, err) < 0 ||
+	    comparison_attribute_functions(&c.comparison, c.sources, err) < 0)
 		return -1;
 	for (size_t i = 0; i < c.outputs.count; i++) {
 		struct output *output = &c.outputs.items[i];

@@ -202,7 +202,8 @@ int export_execute(const struct export_request *request, struct error *err)
 	struct export e = { .request = request,
 			    .plan = { .wanted = tables_up_to(request->level),
 				      .analysis = &request->analysis,
-				      .pcm_flags = request->pcm_flags } };
+				      .pcm_flags = request->pcm_flags,
+				      .folded_event = request->folded_event } };
 
 	progress_init(&e.plan.progress);
 	if (file_list_init(&e.inputs, &request->operands, false, err) < 0)

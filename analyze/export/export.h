@@ -16,6 +16,7 @@ struct export_request {
 	enum table_level level;
 	const char *paths[EXPORT_TYPE_COUNT]; /* NULL for an output that is not wanted */
 	const char *pcm_flags;
+	const char *folded_event;
 };
 
 int export_execute(const struct export_request *request, struct error *err);

@@ -14,6 +14,7 @@
 	X(csv)            \
 	X(dataset)        \
 	X(perfetto)       \
+	X(folded)         \
 	X(pcm)
 
 struct export_run {
@@ -29,6 +30,7 @@ struct export_plan {
 	table_set wanted; /* by the user's choice of level */
 	const struct run_options *analysis;
 	const char *pcm_flags;
+	const char *folded_event;
 	struct progress progress;
 	struct spool spool;
 	ARRAY(struct export_run) runs; /* no two of them share a job */

@@ -117,7 +117,7 @@ static int decode_module(struct run *run, const struct record_module *record, st
 
 static int decode_location(struct run *run, const struct record_location *record, struct error *err)
 {
-	struct location location = { record->module, record->address };
+	struct location location = { record->module, record->address, NULL };
 
 	if (run_intern_optional(run, record->function, &location.function, err) < 0)
 		return -1;
@@ -142,7 +142,7 @@ static int decode_sample(struct run *run, const struct record *record, struct er
 				    .blocked = s->blocked,
 				    .is_cut = s->is_cut };
 
-	if (observe_caller(run, &(struct record_call){ s->pid, s->tid }, err) < 0)
+	if (observe_caller(run, &(struct record_call){ .pid = s->pid, .tid = s->tid }, err) < 0)
 		return -1;
 	if (!run->facts.samples.count)
 		return 0;

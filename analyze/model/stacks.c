@@ -25,12 +25,30 @@ struct step {
 
 /* Before glibc 2.34 a file had its version in its name, and threads had a library of their own. */
 static const char *const system_files[] = {
-	"libc.so*",	   "libc-[0-9]*.so",	    "libm.so*",	      "libm-[0-9]*.so",
-	"libpthread.so*",  "libpthread-[0-9]*.so",  "librt.so*",      "librt-[0-9]*.so",
-	"libdl.so*",	   "libdl-[0-9]*.so",	    "libmvec.so*",    "libmvec-[0-9]*.so",
-	"libresolv.so*",   "libresolv-[0-9]*.so",   "ld-linux*.so*",  "ld-[0-9]*.so",
-	"ld.so*",	   "ld64.so*",		    "ld-musl-*.so*",  "libc.musl-*.so*",
-	"\\[vdso*\\]",	   "\\[vsyscall\\]",	    "linux-vdso.so*", "linux-gate.so*",
+	"libc.so*",
+	"libc-[0-9]*.so",
+	"libm.so*",
+	"libm-[0-9]*.so",
+	"libpthread.so*",
+	"libpthread-[0-9]*.so",
+	"librt.so*",
+	"librt-[0-9]*.so",
+	"libdl.so*",
+	"libdl-[0-9]*.so",
+	"libmvec.so*",
+	"libmvec-[0-9]*.so",
+	"libresolv.so*",
+	"libresolv-[0-9]*.so",
+	"ld-linux*.so*",
+	"ld-[0-9]*.so",
+	"ld.so*",
+	"ld64.so*",
+	"ld-musl-*.so*",
+	"libc.musl-*.so*",
+	"\\[vdso*\\]",
+	"\\[vsyscall\\]",
+	"linux-vdso.so*",
+	"linux-gate.so*",
 	"libfenceline-hook.so*",
 };
 
@@ -85,9 +103,11 @@ int stacks_add_module(struct stacks *s, int64_t id, struct module wanted, struct
 		if (!module)
 			return -1;
 		*module = wanted;
-		module->is_system = wanted.is_kernel || (wanted.path && is_system_file(wanted.path));
+		module->is_system =
+			wanted.is_kernel || (wanted.path && is_system_file(wanted.path));
 	}
-	return check_room(&s->modules, err) < 0 ? -1 : map_put(&s->modules, (uint64_t)id, module, err);
+	return check_room(&s->modules, err) < 0 ? -1
+						: map_put(&s->modules, (uint64_t)id, module, err);
 }
 
 int stacks_add_location(struct stacks *s, int64_t id, struct location location, struct error *err)
@@ -107,7 +127,7 @@ int stacks_add_link(struct stacks *s, const struct record_stack *record, struct 
 	struct link *link = obtain(&s->links, (uint64_t)record->id, sizeof(*link), err);
 
 	if (link)
-		*link = (struct link){ record->caller, record->location };
+		*link = (struct link){ .caller = record->caller, .location = record->location };
 	return link ? 0 : -1;
 }
 
@@ -144,7 +164,7 @@ static const struct call *obtain_call(struct stacks *s, const struct call *calle
 /* A call whose module is lost counts as missing, since it might be taken for the program's own. */
 static bool find_step(const struct stacks *s, struct link *link, struct step *ret)
 {
-	*ret = (struct step){ link, map_get(&s->locations, (uint64_t)link->location) };
+	*ret = (struct step){ link, map_get(&s->locations, (uint64_t)link->location), NULL };
 	if (!ret->location)
 		return false;
 	ret->module = map_get(&s->modules, (uint64_t)ret->location->module);

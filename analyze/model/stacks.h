@@ -2,9 +2,9 @@
  * Turns the log's modules, locations and stacks into the `struct stack` of each sample.
  *
  * The log describes a tree: each stack is its caller's stack and one more location. The pieces of a
- * rotated log repeat parts of it, and a recorder that has forgotten a stack describes it again under
- * a new id, so stacks are told apart by their content. Ids are resolved only when a sample uses
- * them, so the order of the descriptions does not matter.
+ * rotated log repeat parts of it, and a recorder that has forgotten a stack describes it again
+ * under a new id, so stacks are told apart by their content. Ids are resolved only when a sample
+ * uses them, so the order of the descriptions does not matter.
  *
  * The input is untrusted. The walk from a sample outwards stops at an id that is missing, at one
  * that it has met already, and after MAX_STACK_DEPTH calls. What it has by then is a cut stack.

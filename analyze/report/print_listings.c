@@ -9,7 +9,8 @@
 
 enum style {
 	STYLE_TEXT,
-	STYLE_ID,
+	STYLE_FUNCTION, /* with the row's `module` */
+	STYLE_ID,	/* this and the rest are numbers */
 	STYLE_COUNT,
 	STYLE_TIME,
 	STYLE_PERCENT,
@@ -101,6 +102,21 @@ static const struct listing listings[] = {
 	    { "CPU time", "cpu_ns", STYLE_TIME },
 	    { "of a CPU", "load", STYLE_PERCENT },
 	    { "waited for one", "wait_ns", STYLE_TIME } } },
+	{ "functions",
+	  8,
+	  { { "Function", "function", STYLE_FUNCTION },
+	    { "process", "process", STYLE_TEXT },
+	    { "event", "event", STYLE_TEXT },
+	    { "self", "self_share", STYLE_PERCENT },
+	    { "with system", "own_share", STYLE_PERCENT },
+	    { "with callees", "total_share", STYLE_PERCENT } } },
+	{ "late_functions",
+	  4,
+	  { { "Grew in late frames", "function", STYLE_FUNCTION },
+	    { "process", "process", STYLE_TEXT },
+	    { "in a late frame", "late_ns", STYLE_TIME },
+	    { "in one on time", "on_time_ns", STYLE_TIME },
+	    { "samples", "late_samples", STYLE_COUNT } } },
 	{ "spans",
 	  4,
 	  { { "Span", "name", STYLE_TEXT },
@@ -175,6 +191,8 @@ static void append_field(struct buffer *out, const json_t *row, const struct fie
 
 	if (field->style == STYLE_TEXT) {
 		buffer_printf(out, "%s", text ? text : "-");
+	} else if (field->style == STYLE_FUNCTION) {
+		report_append_function(out, row);
 	} else if (field->style != STYLE_AMOUNT) {
 		append_figure(out, row, field);
 	} else if (!text || strcmp(text, "ns") == 0) {
@@ -196,7 +214,7 @@ static int print_listing(const json_t *report, const struct listing *listing, FI
 	if (!count)
 		return 0;
 	for (const struct field *field = listing->fields; field->key; field++, grid.columns++)
-		if (grid_add(&grid, bytes_of(field->heading), field->style != STYLE_TEXT, err) < 0)
+		if (grid_add(&grid, bytes_of(field->heading), field->style >= STYLE_ID, err) < 0)
 			return -1;
 	for (size_t i = 0; i < shown * grid.columns; i++) {
 		cell.size = 0;

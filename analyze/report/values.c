@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "analyze/rows/function_name.h"
 #include "format/base/bytes.h"
 
 const char *report_text(const json_t *object, const char *key)
@@ -53,4 +54,13 @@ struct clipped_text report_clip(const char *text)
 	snprintf(clipped.text, sizeof(clipped.text), "%.*s%s", BYTES_ARGS(kept),
 		 too_long ? "..." : "");
 	return clipped;
+}
+
+void report_append_function(struct buffer *out, const json_t *row)
+{
+	AUTO_BUFFER struct buffer name = { 0 };
+
+	function_name_append(&name, report_text(row, "function"), report_text(row, "module"));
+	buffer_printf(out, "%s", report_clip(buffer_string(&name)).text);
+	out->failed |= name.failed;
 }

@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-#include "format/base/util.h"
+#include "format/base/buffer.h"
 
 /* NULL if it is unknown. */
 const char *report_text(const json_t *object, const char *key);
@@ -28,3 +28,5 @@ struct clipped_text {
 
 /* The start of a user's text, so that a long command or marker cannot fill the screen. */
 struct clipped_text report_clip(const char *text);
+/* The name of the function in the keys `function` and `module` of @row, clipped. */
+void report_append_function(struct buffer *out, const json_t *row);

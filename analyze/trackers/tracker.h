@@ -42,8 +42,8 @@ struct tracker_type {
 	X(presents)    \
 	X(markers)     \
 	X(spans)       \
-	X(stacks)      \
 	X(frames)      \
+	X(stacks)      \
 	X(raw_events)  \
 	X(cpu_slices)  \
 	X(description)

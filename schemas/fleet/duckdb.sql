@@ -626,6 +626,22 @@ CREATE OR REPLACE TEMPORARY VIEW function_totals AS SELECT run_id, * EXCLUDE (ru
 	}
 );
 
+CREATE OR REPLACE TEMPORARY VIEW late_functions AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
+	getvariable('dataset') || '/run_id=*/late_functions.csv.gz',
+	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,
+	delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false,
+	columns = {
+		'process': 'VARCHAR',
+		'function': 'VARCHAR',
+		'module': 'VARCHAR',
+		'late_ns': 'BIGINT',
+		'on_time_ns': 'BIGINT',
+		'late_samples': 'BIGINT',
+		'late_frames': 'BIGINT',
+		'on_time_frames': 'BIGINT'
+	}
+);
+
 CREATE OR REPLACE TEMPORARY VIEW trace_events AS SELECT run_id, * EXCLUDE (run_id) FROM read_csv(
 	getvariable('dataset') || '/run_id=*/trace_events.csv.gz',
 	hive_partitioning = true, hive_types = {'run_id': 'BIGINT'}, auto_detect = false, header = true,

@@ -590,6 +590,21 @@ CREATE OR REPLACE TEMPORARY VIEW function_totals (
 	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
 );
 
+CREATE OR REPLACE TEMPORARY VIEW late_functions (
+	`process` STRING,
+	`function` STRING,
+	`module` STRING,
+	`late_ns` BIGINT,
+	`on_time_ns` BIGINT,
+	`late_samples` BIGINT,
+	`late_frames` BIGINT,
+	`on_time_frames` BIGINT,
+	`run_id` BIGINT
+) USING csv OPTIONS (
+	path '${dataset}', pathGlobFilter 'late_functions.csv.gz', header 'true', enforceSchema 'false',
+	multiLine 'true', lineSep '\n', escape '"', nullValue '\u0000', mode 'FAILFAST'
+);
+
 CREATE OR REPLACE TEMPORARY VIEW trace_events (
 	`ts_ns` BIGINT,
 	`cpu` BIGINT,

@@ -148,6 +148,18 @@ CREATE TABLE frame_bounds ( -- What bounds the usual frame of each process: the 
 	share REAL -- Of the frames' duration; rows below a hundredth are left out (0 to 1)
 );
 
+CREATE TABLE late_functions ( -- The functions that clearly took more CPU time in late frames than in those on time.
+	run_id INTEGER NOT NULL, -- The run
+	process TEXT, -- Whose frames and threads
+	function TEXT, -- The innermost call outside the kernel and the C library; NULL without a symbol
+	module TEXT, -- The file that holds it
+	late_ns INTEGER, -- Its mean CPU time in a late frame (ns)
+	on_time_ns INTEGER, -- The same in a frame on time (ns)
+	late_samples INTEGER, -- How many samples late_ns rests on
+	late_frames INTEGER, -- How many frames late_ns is the mean of
+	on_time_frames INTEGER -- The same for on_time_ns
+);
+
 CREATE TABLE modules ( -- The files of code that stacks pass through.
 	run_id INTEGER NOT NULL, -- The run
 	module TEXT, -- Its path on the target, or a name in brackets

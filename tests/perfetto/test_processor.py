@@ -4,6 +4,7 @@ import unittest
 
 import support
 from perfetto import processor, reader, samples
+from support import profiles
 from support.timeline import BLAMED, OPTIONS, PLAN, game
 
 # Severity is no guide: packets that it cannot read count as "info". So all but its timers must be 0.
@@ -21,6 +22,18 @@ class Processor(unittest.TestCase):
         path = samples.export(self, support.FIXTURES / "simulated-gpu.fln")
         path.write_bytes(path.read_bytes() + b"\x0a\x05\x50\x01\xe2\x03\x00")  # a track without a uuid
         self.assertEqual(processor.query(path, COMPLAINTS), [[("track_event_tokenizer_errors", 1)]])
+
+    def test_samples_have_their_stacks(self):
+        log = profiles.mixed().add(11, "decode", is_cut=1).write(support.temp_dir(self) / "run.fln")
+        (leaves,) = self.ask(
+            samples.export(self, log),
+            "SELECT f.name, m.name, depth, tid, count(*) FROM perf_sample JOIN thread USING (utid)"
+            " JOIN stack_profile_callsite c ON c.id = callsite_id JOIN stack_profile_frame f ON f.id = frame_id"
+            " JOIN stack_profile_mapping m ON m.id = mapping GROUP BY 1, 2, 3, 4")
+        program, plugin = profiles.MODULES["game"], profiles.MODULES["plugin"]
+        self.assertEqual(leaves, [("[libplugin.so]", plugin, 2, 100, 2), ("decode", program, 1, 100, 1),
+                                  ("decode", program, 2, 100, 4), ("page_fault", "/[kernel]", 4, 100, 3),
+                                  ("walk", program, 3, 100, 1)])
 
     def test_steamvr_has_the_known_jobs(self):
         sums, counts, flows, behind, ends = self.ask(

@@ -18,6 +18,8 @@
 /* The flows of jobs have lower ids. */
 #define FIRST_SUBMISSION_FLOW (UINT64_C(1) << 48)
 
+#define MAX_CALLS_NAMED 4
+
 #define JOB_IDS                                                         \
 	(COLUMN_BIT(gpu_jobs, job_id) | COLUMN_BIT(gpu_jobs, context) | \
 	 COLUMN_BIT(gpu_jobs, seqno) | COLUMN_BIT(gpu_jobs, timeline))
@@ -319,6 +321,71 @@ static void put_cpu_slice(struct perfetto_sink *p, struct perfetto_event event)
 		    &event, slice->duration_ns);
 }
 
+static void put_thread_state(struct perfetto_sink *p, struct perfetto_event event)
+{
+	const union thread_states_row *state = (const void *)event.cells;
+
+	event.name = value_text_or(state->state, "unknown");
+	event.ts_ns = known(state->start_ns);
+	event.columns = COLUMN_BIT(thread_states, cpu) | COLUMN_BIT(thread_states, waker_tid);
+	put_stretch(p, perfetto_track(&p->writer, THREAD_OF(p, state), "state"), &event,
+		    state->duration_ns);
+}
+
+static void put_call(struct perfetto_sink *p, struct perfetto_event event)
+{
+	struct error ignored;
+
+	if (call_lists_add(&p->samples.stacks, (const void *)event.cells, &ignored) < 0)
+		p->writer.out.failed = true;
+}
+
+/* "inner < outer", from the innermost call outside the kernel and the C library, if there is one.
+ */
+static const char *stack_name(struct perfetto_sink *p, const union stack_samples_row *sample)
+{
+	const struct call_list *list = call_lists_find(&p->samples.stacks, sample);
+	size_t count = list ? list->calls.count : 0, first = 0;
+
+	while (first < count && list->calls.items[first]->is_system)
+		first++;
+	first = first < count ? first : 0;
+	p->track_name.size = 0;
+	for (size_t i = first; i < MIN(count, first + MAX_CALLS_NAMED); i++)
+		buffer_printf(&p->track_name, "%s%s", i > first ? " < " : "",
+			      list->calls.items[i]->name);
+	return count ? buffer_string(&p->track_name) : "[unknown]";
+}
+
+/* A flame graph counts all of a thread's samples alike, so only those of one event go into it. */
+static void put_stack_sample(struct perfetto_sink *p, struct perfetto_event event)
+{
+	const union stack_samples_row *sample = (const void *)event.cells;
+	const char *sampled = value_text_or(sample->event, "unknown");
+	struct perfetto_track *thread = THREAD_OF(p, sample);
+
+	if (!sample->blocked.integer && is_task_id(sample->pid) && is_task_id(sample->tid)) {
+		if (!p->sampled_event.size)
+			buffer_printf(&p->sampled_event, "%s", sampled);
+		p->writer.out.failed |= p->sampled_event.failed;
+		if (bytes_is(buffer_bytes(&p->sampled_event), sampled)) {
+			perfetto_sample(&p->writer, &p->samples, sample);
+			return;
+		}
+	}
+	event.name = stack_name(p, sample);
+	event.ts_ns = known(sample->ts_ns);
+	event.columns = COLUMN_BIT(stack_samples, weight) | COLUMN_BIT(stack_samples, stack_id) |
+			COLUMN_BIT(stack_samples, cut);
+	if (sample->blocked.integer) {
+		event.category = "blocked";
+		put_stretch(p, perfetto_track(&p->writer, thread, "blocked in"), &event,
+			    sample->weight);
+	} else {
+		perfetto_instant(&p->writer, perfetto_track(&p->writer, thread, sampled), &event);
+	}
+}
+
 static struct perfetto_track *recording_track(struct perfetto_sink *p, const char *name)
 {
 	return perfetto_track(&p->writer, top_track(p, "Recording"), name);
@@ -495,6 +562,9 @@ static const struct {
 	[TABLE_SPANS] = { put_span, "span" },
 	[TABLE_VBLANKS] = { put_vblank, "vblank" },
 	[TABLE_CPU_SLICES] = { put_cpu_slice, "cpu" },
+	[TABLE_THREAD_STATES] = { put_thread_state, "thread_state" },
+	[TABLE_STACKS] = { put_call, NULL },
+	[TABLE_STACK_SAMPLES] = { put_stack_sample, "sample" },
 	[TABLE_SERIES] = { put_series, NULL },
 	[TABLE_COUNTER_SAMPLES] = { put_counter, NULL },
 	[TABLE_REGISTER_SAMPLES] = { put_register, NULL },
@@ -539,6 +609,8 @@ void perfetto_sink_deinit(struct perfetto_sink *p)
 {
 	perfetto_writer_deinit(&p->writer);
 	map_deinit(&p->free_running);
+	perfetto_samples_deinit(&p->samples);
+	buffer_deinit(&p->sampled_event);
 	buffer_deinit(&p->event_name);
 	buffer_deinit(&p->track_name);
 }

@@ -90,13 +90,8 @@ struct perfetto_track {
 	int64_t pulse_from_ns, pulse_to_ns; /* the last one; 0 before the first */
 };
 
-/* A packet and the message in it, both open. */
-struct packet {
-	size_t outer, inner;
-};
-
-static struct packet packet_begin(struct buffer *out, unsigned int field, int64_t ts_ns,
-				  unsigned int flags)
+static struct perfetto_packet packet_begin(struct buffer *out, unsigned int field, int64_t ts_ns,
+					   unsigned int flags)
 {
 	size_t outer = protobuf_begin(out, TRACE_PACKET);
 
@@ -105,10 +100,15 @@ static struct packet packet_begin(struct buffer *out, unsigned int field, int64_
 	protobuf_varint(out, PACKET_SEQUENCE_ID, 1);
 	if (flags)
 		protobuf_varint(out, PACKET_SEQUENCE_FLAGS, flags);
-	return (struct packet){ outer, protobuf_begin(out, field) };
+	return (struct perfetto_packet){ outer, protobuf_begin(out, field) };
 }
 
-static void packet_end(struct buffer *out, struct packet packet)
+struct perfetto_packet perfetto_packet_begin(struct buffer *out, unsigned int field, int64_t ts_ns)
+{
+	return packet_begin(out, field, ts_ns, SEQUENCE_NEEDS_STATE);
+}
+
+void perfetto_packet_end(struct buffer *out, struct perfetto_packet packet)
 {
 	protobuf_end(out, packet.inner);
 	protobuf_end(out, packet.outer);
@@ -128,7 +128,7 @@ void perfetto_writer_init(struct perfetto_writer *w, FILE *stream, table_set use
 {
 	*w = (struct perfetto_writer){ .stream = stream };
 
-	struct packet packet =
+	struct perfetto_packet packet =
 		packet_begin(&w->out, PACKET_INTERNED_DATA, UNKNOWN, SEQUENCE_STATE_CLEARED);
 	for (enum table_id table = 0; table < TABLE_COUNT; table++) {
 		for (size_t i = 0; used & TABLE_BIT(table) && i < argument_count(table); i++) {
@@ -139,7 +139,7 @@ void perfetto_writer_init(struct perfetto_writer *w, FILE *stream, table_set use
 			protobuf_end(&w->out, entry);
 		}
 	}
-	packet_end(&w->out, packet);
+	perfetto_packet_end(&w->out, packet);
 }
 
 void perfetto_writer_deinit(struct perfetto_writer *w)
@@ -158,7 +158,7 @@ void perfetto_writer_deinit(struct perfetto_writer *w)
 static void describe(struct buffer *out, const struct perfetto_track *track, uint64_t uuid,
 		     const char *unit)
 {
-	struct packet packet = packet_begin(out, PACKET_TRACK_DESCRIPTOR, UNKNOWN, 0);
+	struct perfetto_packet packet = packet_begin(out, PACKET_TRACK_DESCRIPTOR, UNKNOWN, 0);
 	size_t start;
 
 	protobuf_varint(out, TRACK_UUID, uuid);
@@ -188,7 +188,7 @@ static void describe(struct buffer *out, const struct perfetto_track *track, uin
 		protobuf_end(out, start);
 		break;
 	}
-	packet_end(out, packet);
+	perfetto_packet_end(out, packet);
 }
 
 static void set_name(struct perfetto_writer *w, struct perfetto_track *track, const char *name)
@@ -279,10 +279,11 @@ static void put_argument(struct buffer *out, uint64_t id, struct value value)
 	protobuf_end(out, start);
 }
 
-static struct packet event_begin(struct buffer *out, enum event_type type, uint64_t uuid,
-				 int64_t ts_ns)
+static struct perfetto_packet event_begin(struct buffer *out, enum event_type type, uint64_t uuid,
+					  int64_t ts_ns)
 {
-	struct packet packet = packet_begin(out, PACKET_TRACK_EVENT, ts_ns, SEQUENCE_NEEDS_STATE);
+	struct perfetto_packet packet =
+		packet_begin(out, PACKET_TRACK_EVENT, ts_ns, SEQUENCE_NEEDS_STATE);
 
 	protobuf_varint(out, EVENT_TYPE, type);
 	protobuf_varint(out, EVENT_TRACK_UUID, uuid);
@@ -292,7 +293,7 @@ static struct packet event_begin(struct buffer *out, enum event_type type, uint6
 static void put_event(struct buffer *out, enum event_type type, uint64_t uuid,
 		      const struct perfetto_event *event)
 {
-	struct packet packet = event_begin(out, type, uuid, event->ts_ns);
+	struct perfetto_packet packet = event_begin(out, type, uuid, event->ts_ns);
 
 	protobuf_string(out, EVENT_CATEGORIES, event->category);
 	protobuf_string(out, EVENT_NAME, event->name);
@@ -303,7 +304,7 @@ static void put_event(struct buffer *out, enum event_type type, uint64_t uuid,
 		protobuf_fixed64(out, EVENT_FLOW_IDS, event->flow_out);
 	if (event->flow_in)
 		protobuf_fixed64(out, EVENT_TERMINATING_FLOW_IDS, event->flow_in);
-	packet_end(out, packet);
+	perfetto_packet_end(out, packet);
 }
 
 void perfetto_instant(struct perfetto_writer *w, struct perfetto_track *track,
@@ -371,7 +372,7 @@ void perfetto_slice(struct perfetto_writer *w, struct perfetto_track *track,
 	uint64_t uuid = take_lane(w, track, event->ts_ns, end_ns);
 
 	put_event(&w->out, TYPE_BEGIN, uuid, event);
-	packet_end(&w->out, event_begin(&w->out, TYPE_END, uuid, end_ns));
+	perfetto_packet_end(&w->out, event_begin(&w->out, TYPE_END, uuid, end_ns));
 }
 
 void perfetto_value(struct perfetto_writer *w, struct perfetto_track *counter, int64_t ts_ns,
@@ -380,10 +381,10 @@ void perfetto_value(struct perfetto_writer *w, struct perfetto_track *counter, i
 	if (!counter || ts_ns < 0)
 		return;
 
-	struct packet packet = event_begin(&w->out, TYPE_COUNTER, counter->uuid, ts_ns);
+	struct perfetto_packet packet = event_begin(&w->out, TYPE_COUNTER, counter->uuid, ts_ns);
 
 	protobuf_double(&w->out, EVENT_DOUBLE_VALUE, value);
-	packet_end(&w->out, packet);
+	perfetto_packet_end(&w->out, packet);
 }
 
 /* Less than half an interval is no poll that went by, only the time that one takes. */

@@ -70,6 +70,15 @@ void perfetto_value(struct perfetto_writer *w, struct perfetto_track *counter, i
 void perfetto_pulse(struct perfetto_writer *w, struct perfetto_track *counter, int64_t from_ns,
 		    int64_t to_ns, double value);
 
+/* A packet and the message in it, both open. */
+struct perfetto_packet {
+	size_t outer, inner;
+};
+
+/* For other kinds of packet. The message goes in @field, and may use what has been interned. */
+struct perfetto_packet perfetto_packet_begin(struct buffer *out, unsigned int field, int64_t ts_ns);
+void perfetto_packet_end(struct buffer *out, struct perfetto_packet packet);
+
 /* Hands what has been written to the stream, whose errors are the caller's to check. */
 int perfetto_flush(struct perfetto_writer *w, struct error *err);
 /* Writes the names of processes and threads, and the ends of pulses, for a run until @last_ns. */

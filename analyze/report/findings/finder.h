@@ -76,6 +76,7 @@ extern const struct finding_kind failure_findings[], frame_findings[], workload_
 	missing_findings[];
 extern const struct finding_kind bound_findings[], throttling_findings[], elapsed_findings[],
 	untimed_findings[];
+extern const struct finding_kind function_findings[], cut_stack_findings[];
 
 #define finder_say(f, ...) buffer_printf(&(f)->sentence, __VA_ARGS__)
 /* Makes a finding of what has been said since the last one. @subject may be NULL. */

@@ -81,8 +81,8 @@ static int add_stack(struct map *functions, const struct stack_sum *sum, struct 
 	const struct stack *stack = sum->stack;
 
 	for (const struct stack *call = stack; call; call = call->caller) {
-		struct function *f =
-			map_obtain(functions, key_of(call->function, call->module), sizeof(*f), err);
+		struct function *f = map_obtain(functions, key_of(call->function, call->module),
+						sizeof(*f), err);
 
 		if (!f)
 			return -1;

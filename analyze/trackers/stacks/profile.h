@@ -1,7 +1,7 @@
 /*
- * Adds up the samples of running threads, for the tables `profiles` and `function_totals`. A profile
- * is one event in the processes of one name. Samples are summed by stack as they come, and each
- * stack is walked once, at the end.
+ * Adds up the samples of running threads, for the tables `profiles` and `function_totals`. A
+ * profile is one event in the processes of one name. Samples are summed by stack as they come, and
+ * each stack is walked once, at the end.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 /* Stacks: puts each sample, the calls of its stack before the first that has it, and the totals. */
+#include "analyze/trackers/stacks/late.h"
 #include "analyze/trackers/stacks/profile.h"
 #include "analyze/trackers/stacks/sleeps.h"
 #include "analyze/trackers/tracker.h"
@@ -9,6 +10,7 @@ struct stack_rows {
 	struct run *run;
 	struct map listed; /* the stacks whose calls have been put, by id */
 	struct profiles profiles;
+	struct late_functions late;
 	struct sleeps sleeps;
 };
 
@@ -55,7 +57,17 @@ static int on_sample(void *tracker, const struct sample_fact *fact, struct error
 	if (fact->weight != UNKNOWN && run_wants(r->run, PROFILE_TABLES) &&
 	    profiles_add(&r->profiles, sample.who.process, fact, err) < 0)
 		return -1;
+	if (run_wants(r->run, TABLE_BIT(TABLE_LATE_FUNCTIONS)) &&
+	    late_functions_take_sample(&r->late, fact, err) < 0)
+		return -1;
 	return put_sample(r, &sample, err);
+}
+
+static int stack_rows_record(void *tracker, const struct record *record, struct error *err)
+{
+	struct stack_rows *r = tracker;
+
+	return record->type == RECORD_GAP ? late_functions_take_gap(&r->late, record, err) : 0;
 }
 
 static int stack_rows_finish(void *tracker, struct error *err)
@@ -70,11 +82,14 @@ static int stack_rows_finish(void *tracker, struct error *err)
 			    .is_kernel = value_integer(module->is_kernel)) < 0)
 			return -1;
 	if (stacks->too_deep &&
-	    run_note(r->run, err, GAP_SOURCE_STACKS,
-		     "%lld samples were deeper than the limit of %d calls, and lack their outer calls",
-		     (long long)stacks->too_deep, MAX_STACK_DEPTH) < 0)
+	    run_note(
+		    r->run, err, GAP_SOURCE_STACKS,
+		    "%lld samples were deeper than the limit of %d calls, and lack their outer calls",
+		    (long long)stacks->too_deep, MAX_STACK_DEPTH) < 0)
 		return -1;
-	return sleeps_finish(&r->sleeps, err) < 0 ? -1 : profiles_put(&r->profiles, r->run, err);
+	if (sleeps_finish(&r->sleeps, err) < 0 || late_functions_put(&r->late, err) < 0)
+		return -1;
+	return profiles_put(&r->profiles, r->run, err);
 }
 
 static int stack_rows_init(void *tracker, struct run *run, struct error *err)
@@ -82,9 +97,10 @@ static int stack_rows_init(void *tracker, struct run *run, struct error *err)
 	struct stack_rows *r = tracker;
 
 	if (!run_wants(run, PROFILE_TABLES | TABLE_BIT(TABLE_STACK_SAMPLES) |
-				    TABLE_BIT(TABLE_STACKS) | TABLE_BIT(TABLE_MODULES)))
+				    TABLE_BIT(TABLE_STACKS) | TABLE_BIT(TABLE_MODULES) |
+				    TABLE_BIT(TABLE_LATE_FUNCTIONS)))
 		return 0;
-	r->run = run;
+	r->run = r->late.run = run;
 	r->sleeps.put = put_sample;
 	r->sleeps.context = r;
 	if (run_wants(run, TABLE_BIT(TABLE_STACK_SAMPLES)) &&
@@ -99,12 +115,14 @@ static void stack_rows_deinit(void *tracker)
 
 	map_deinit(&r->listed);
 	profiles_deinit(&r->profiles);
+	late_functions_deinit(&r->late);
 	sleeps_deinit(&r->sleeps);
 }
 
 const struct tracker_type stacks_tracker = {
 	.size = sizeof(struct stack_rows),
 	.init = stack_rows_init,
+	.record = stack_rows_record,
 	.finish = stack_rows_finish,
 	.deinit = stack_rows_deinit,
 };

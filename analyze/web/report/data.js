@@ -46,6 +46,7 @@
  * @typedef {{process: string, submissions: number, elapsed_ns: ?number, shared: number, shared_with: ?string,
  *   own_ns: ?number, own_low_ns: ?number, own_high_ns: ?number, own_p95_ns: ?number, own_p95_low_ns: ?number,
  *   own_p95_high_ns: ?number}} SubmissionSummary
+ * @typedef {{process: ?string, function: ?string, module: ?string}} FunctionName
  * @typedef {object} RunReport
  * @property {{name: ?string, started_at: ?string, host: ?string, kernel: ?string, gpu: ?string,
  *   command: ?string, level: ?string}} run
@@ -54,6 +55,8 @@
  * @property {{name: string, value: ?number, unit: ?string, counted: ?number}[]} counters
  * @property {{text: ?string}[]} notes
  * @property {FrameSummary[]} frames
+ * @property {(FunctionName & {event: ?string, self_share: ?number, own_share: ?number, total_share: ?number})[]} functions
+ * @property {(FunctionName & {late_ns: number, on_time_ns: number, late_samples: number})[]} late_functions
  * @property {RingSummary[]} rings
  * @property {ProcessSummary[]} processes
  * @property {SubmissionSummary[]} submissions

@@ -68,6 +68,15 @@ function worstView(run, timeline) {
     ]));
 }
 
+/**
+ * Code without a symbol goes by its file.
+ * @param {FunctionName} row
+ */
+function functionName(row) {
+  const file = row.module?.split("/").pop() ?? "unknown";
+  return row.function ?? (file.startsWith("[") ? file : `[${file}]`);
+}
+
 /** @param {RunReport} report */
 function totalsView(report) {
   const formatRate = (/** @type {?number} */ fps) => fps?.toFixed(1) ?? "-";
@@ -118,6 +127,21 @@ function totalsView(report) {
       figure("CPU time", (row) => formatTime(row.cpu_ns)),
       figure("Of a CPU", (row) => formatPercent(row.load)),
       figure("Waited for one", (row) => formatTime(row.wait_ns)),
+    ]),
+    list("functions", "Hottest functions", report.functions, [
+      { heading: "Function", cell: functionName },
+      { heading: "Process", cell: (row) => row.process },
+      { heading: "Event", cell: (row) => row.event },
+      figure("Self", (row) => formatPercent(row.self_share)),
+      figure("With system", (row) => formatPercent(row.own_share)),
+      figure("With callees", (row) => formatPercent(row.total_share)),
+    ]),
+    list("late-functions", "Grew in late frames", report.late_functions, [
+      { heading: "Function", cell: functionName },
+      { heading: "Process", cell: (row) => row.process },
+      figure("In a late frame", (row) => formatTime(row.late_ns)),
+      figure("In one on time", (row) => formatTime(row.on_time_ns)),
+      figure("Samples", (row) => formatCount(row.late_samples)),
     ]),
     list("counters", "Counters", report.counters, [
       { heading: "Counter", cell: (row) => row.name },
