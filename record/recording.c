@@ -18,6 +18,7 @@
 #include "record/registers/source.h"
 #include "record/run_info.h"
 #include "record/sensors/source.h"
+#include "record/stacks/source.h"
 #include "record/switches/source.h"
 #include "record/threads/source.h"
 #include "record/trace/source.h"
@@ -25,10 +26,13 @@
 /* While the output is congested the sources do not run, and it is looked at again this often. */
 #define CONGESTION_PAUSE_NS (10 * NS_PER_MS)
 
-/* Started in this order and stopped in reverse, so that the trace spans every sample. */
+/*
+ * Started in this order and stopped in reverse, so that the trace spans every sample. Stacks come
+ * last, since their rings take what is left of the memory that a user may lock.
+ */
 static const struct source_type *const source_types[] = {
 	&trace_source,	  &presents_source,  &threads_source, &switches_source,
-	&counters_source, &registers_source, &sensors_source,
+	&counters_source, &registers_source, &sensors_source, &stacks_source,
 };
 
 struct recording {

@@ -26,6 +26,7 @@ static void count_record(struct source_totals *totals, const struct record *reco
 	case RECORD_COUNTER:
 	case RECORD_REGISTER:
 	case RECORD_SENSOR:
+	case RECORD_SAMPLE:
 		totals->samples++;
 		break;
 	case RECORD_PRESENT:

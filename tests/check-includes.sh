@@ -29,6 +29,7 @@ record/switches/           format/log/ ./system/ ./perf/ ./source
 record/counters/           ./system/ ./perf/ ./event_names/ ./source
 record/registers/          format/log/ ./system/ ./event_names/ ./source
 record/sensors/            ./system/ ./source
+record/stacks/             ./system/ ./perf/ ./unwind/ ./event_names/ ./source
 record/hook/**             format/log/
 record/presents/           format/log/ ./system/ ./source ./hook/**
 record/loop                ./source
@@ -36,7 +37,7 @@ record/command             format/log/ ./system/
 record/run_info            ./system/ ./source
 record/ending              ./source ./command ./run_info
 record/targets             ./system/ ./options
-record/recording           ./options ./perf/ ./output/ ./trace/ ./threads/ ./switches/ ./counters/ ./registers/ ./sensors/ ./hook/** ./presents/ ./loop ./command ./run_info ./ending
+record/recording           ./options ./perf/ ./output/ ./trace/ ./threads/ ./switches/ ./counters/ ./registers/ ./sensors/ ./stacks/ ./hook/** ./presents/ ./loop ./command ./run_info ./ending
 record/dry_run             ./options ./event_names/ ./registers/
 record/main                ./event_names/ ./command ./recording ./dry_run ./targets
 analyze/base/              generated

@@ -8,7 +8,7 @@
 #include "record/counters/source.h"
 
 #include "record/counters/choice.h"
-#include "record/counters/cpu_watch.h"
+#include "record/perf/cpu_watch.h"
 #include "record/perf/perf.h"
 
 struct sample {

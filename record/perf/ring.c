@@ -85,3 +85,8 @@ void perf_ring_end(struct perf_ring *ring)
 {
 	__atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
 }
+
+void perf_ring_put_back(struct perf_ring *ring, const struct perf_record *record)
+{
+	ring->tail -= sizeof(struct perf_event_header) + record->body.size;
+}

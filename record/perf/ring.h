@@ -20,13 +20,13 @@ struct perf_ring {
 	size_t mapped_size;
 	uint64_t head;	      /* where the kernel had got to when this round began */
 	uint64_t tail;	      /* where the next record begins */
-	struct buffer joined; /* a copy of a record that wraps around the ring's end */
+	struct buffer joined; /* a copy of the round's one record that wraps around the end */
 };
 
 struct perf_record {
 	uint32_t type; /* PERF_RECORD_... */
 	uint16_t misc;
-	struct bytes body; /* what follows the header, valid until the next call on the ring */
+	struct bytes body; /* what follows the header, valid until the round ends */
 };
 
 /*
@@ -45,5 +45,7 @@ void perf_ring_deinit(struct perf_ring *ring);
 uint64_t perf_ring_begin(struct perf_ring *ring);
 /* Returns 1, 0 at the end of the round, or -1. */
 int perf_ring_next(struct perf_ring *ring, struct perf_record *ret, struct error *err);
+/* Leaves @record, which was the last to be taken, in the ring. */
+void perf_ring_put_back(struct perf_ring *ring, const struct perf_record *record);
 /* Gives the space of the records that were taken back to the kernel. */
 void perf_ring_end(struct perf_ring *ring);

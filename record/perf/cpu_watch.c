@@ -1,5 +1,5 @@
 /* A pair of idle perf events whose group lasts as long as their CPU stays online. */
-#include "record/counters/cpu_watch.h"
+#include "record/perf/cpu_watch.h"
 
 #include <errno.h>
 
