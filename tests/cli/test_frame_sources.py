@@ -131,11 +131,14 @@ class Boundaries(Case):
         self.assertIn("No process has two my:tack events", self.report(t, "--frame-event", "my:tack"))
 
     def test_events_in_interrupts_are_not_shared_out_among_the_threads_that_they_hit(self):
-        t = Timeline()
-        for number, task in enumerate([IDLE, GAME, IDLE, "hog-200"] * 5):
-            t.add(number * PERIOD, line(number * PERIOD, f"drm_vblank_event: crtc=0, seq={number}", task))
-        self.assertEqual(self.durations(t, "--frame-event", "drm:drm_vblank_event"), [10] * 19)
-        self.assertRegex(self.report(t, "--frame-event", "drm:drm_vblank_event"), r"\n- +19 ")
+        """The flags tell. In text without them, an event in the idle task does."""
+        for flags, first in ((" d.h1. ", GAME), (" ", IDLE)):
+            t = Timeline()
+            for number, task in enumerate([first, GAME, first, "hog-200"] * 5):
+                event = line(number * PERIOD, f"drm_vblank_event: crtc=0, seq={number}", task)
+                t.add(number * PERIOD, event.replace(" .... ", flags))
+            self.assertEqual(self.durations(t, "--frame-event", "drm:drm_vblank_event"), [10] * 19)
+            self.assertRegex(self.report(t, "--frame-event", "drm:drm_vblank_event"), r"\n- +19 ")
 
     def test_bad_options_are_refused(self):
         path = Log([10]).save(self)

@@ -76,7 +76,8 @@ class Capture(unittest.TestCase):
         text = support.fenceline("report", self.input).stdout
         self.assertRegex(text, r"gfx +639 +48\.8% +3\.61 ms")
         self.assertRegex(text, r"Xorg +213 .* vrcompositor")
-        self.assertLessEqual(len(text.splitlines()), 24)
+        self.assertRegex(text, r"RenderThread +25155 +vrcompositor +1\.55 s")
+        self.assertLessEqual(len(text.splitlines()), 32)
         report = json.loads(support.fenceline("report", self.input, "--json").stdout)
         self.assertEqual(report["rings"][0]["latency_p95_ns"], 5145049)
 

@@ -20,6 +20,16 @@ os.kill(recorder, signal.SIGSTOP)
 for _ in range(10000): os.write(to_child, b'x'); os.read(pong, 1)
 os.kill(recorder, signal.SIGCONT)
 """
+# Runs a program as a container would: seccomp answers perf_event_open with EPERM.
+WITHOUT_PERF = """import ctypes, os, struct, sys
+call = {"x86_64": 298, "aarch64": 241}[os.uname().machine]
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, call), (6, 0, 0, 0x50001), (6, 0, 0, 0x7fff0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+prctl, word = ctypes.CDLL(None).prctl, ctypes.c_ulong
+assert prctl(38, word(1), word(0), word(0), word(0)) == 0
+assert prctl(22, word(2), struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 
 
 class OrdinaryUser(unittest.TestCase):
@@ -73,6 +83,13 @@ sys.exit(subprocess.call([*sys.argv[1:], "-p", str(os.getpid())]))"""
         self.assertEqual(support.query_value(
             "SELECT count(*) FROM thread_states, gaps WHERE source = 'switches' AND start_ns < to_ns "
             "AND start_ns + duration_ns > from_ns", self.log), 0)
+
+    def test_where_perf_event_is_denied_one_line_gives_the_remedy(self):
+        for option, status in (("--frames", 0), ("--sched", 125)):
+            result = self.user.run(PYTHON, "-c", WITHOUT_PERF, self.user.copy(support.RECORDER), "-o", self.log,
+                                   option, "true", status=status)
+            said, = (text for text in result.stderr.splitlines() if "context switches" in text)
+            self.assertIn("perf_event_paranoid", said)
 
     def test_the_whole_machine_is_refused_with_a_remedy(self):
         self.assertIn("name a command", self.user.record("-o", self.log, "--sched", "-d", "1s", status=125).stderr)
