@@ -29,6 +29,14 @@ struct function_time {
 
 /* A run that sampled both clocks has its time twice, so one of them is chosen. */
 #define CLOCK_OF_RUN "(SELECT min(event) FROM profiles WHERE run_id = %lld AND unit = 'ns')"
+/* Whether more than a hundredth of the run's samples may have been lost. */
+#define LOST_MANY                                                    \
+	"(SELECT total(lost IS NULL) OR 100 * total(lost) >"         \
+	" (SELECT total(samples) FROM profiles WHERE run_id = %lld)" \
+	" FROM gaps WHERE run_id = %lld AND source IN ('stacks', 'log'))"
+/* The recorder leaves such a note when it samples only user mode, or only the kernel. */
+#define HAS_ONE_MODE \
+	"EXISTS (SELECT 1 FROM notes WHERE run_id = %lld AND source = 'stacks' AND text GLOB '* mode only*')"
 /* The inner rtrim() leaves the directory. */
 #define FILE_OF_MODULE "substr(module, length(rtrim(module, replace(module, '/', ''))) + 1)"
 
@@ -82,10 +90,12 @@ static int add_function(struct function_times *t, bool is_new, sqlite3_stmt *row
 int function_times_add_run(struct function_times *t, bool is_new, sqlite3 *db, int64_t run_id,
 			   struct error *err)
 {
-	AUTO_STATEMENT sqlite3_stmt *profiles = sql_prepare(
-		db, err,
-		"SELECT process, cutoff_weight FROM profiles WHERE run_id = %lld AND event = " CLOCK_OF_RUN,
-		run_id, run_id);
+	AUTO_STATEMENT sqlite3_stmt *profiles =
+		sql_prepare(db, err,
+			    "SELECT process, cutoff_weight, " HAS_ONE_MODE
+			    " FROM profiles WHERE run_id = %lld AND event = " CLOCK_OF_RUN
+			    " AND NOT " LOST_MANY,
+			    run_id, run_id, run_id, run_id, run_id);
 	int status = profiles ? 1 : -1;
 	bool has_stacks = false;
 
@@ -95,6 +105,8 @@ int function_times_add_run(struct function_times *t, bool is_new, sqlite3 *db, i
 		if (!process)
 			return -1;
 		process->cutoff_ns += is_new ? 0 : sqlite3_column_double(profiles, 1);
+		t->base_has_one_mode |= !is_new && sqlite3_column_int(profiles, 2);
+		t->new_has_both_modes |= is_new && !sqlite3_column_int(profiles, 2);
 	}
 	if (status < 0 || !has_stacks)
 		return status;
@@ -157,7 +169,8 @@ struct grown_functions function_times_growth(const struct function_times *t, con
 	struct grown_functions list = { 0 };
 	const struct function_time *f;
 
-	if (!t->runs[BASE] || !t->runs[NEW])
+	/* Time in the kernel that only the new side could see would look like growth. */
+	if (!t->runs[BASE] || !t->runs[NEW] || (t->base_has_one_mode && t->new_has_both_modes))
 		return list;
 	map_for_each(&t->functions, f) {
 		double unlisted_ns = f->owner->cutoff_ns - f->listed_cutoff_ns;

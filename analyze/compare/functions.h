@@ -28,11 +28,12 @@ struct grown_functions {
 /* Zeroed, it has no runs. */
 struct function_times {
 	size_t runs[2]; /* with samples of CPU time: of the base, and new */
+	bool base_has_one_mode, new_has_both_modes; /* user and kernel; in any of its runs */
 	struct map processes, functions;
 };
 
 void function_times_deinit(struct function_times *t);
-/* A run without samples of CPU time adds nothing. */
+/* A run without samples of CPU time, or that lost many, adds nothing. */
 int function_times_add_run(struct function_times *t, bool is_new, sqlite3 *db, int64_t run_id,
 			   struct error *err);
 /*

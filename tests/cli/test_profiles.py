@@ -152,7 +152,7 @@ class Exports(Case):
                           "game;main;walk;walk;walk 1000000"])
 
     def test_no_name_breaks_a_folded_line(self):
-        samples = Samples(process=b"# my game").add(1, [("game", "f(int, [u8; 4])"), ("game", "a\nb"), ("game", "x 12")])
+        samples = Samples(process=b"# my game").add(1, [("game", name) for name in ("f(int, [u8; 4])", "a\nb", "x 12")])
         self.assertRegex(self.folded(samples).stdout, r"\A__my_game;f\(int, \[u8: 4\]\);a\\\w+b;x_12 1000000\n\Z")
 
     def test_folded_takes_one_event(self):
@@ -183,11 +183,12 @@ class Exports(Case):
         trace = reader.Trace(path.read_bytes())
         self.assertEqual([(item.name, item.dur) for item in trace.of("blocked")],
                          [("nap < main", 7 * MS), ("lock < main", 3 * MS), ("quit < main (end unknown)", 0)])
-        self.assertIn(("sleeping", 2 * MS, 7 * MS), [(item.name, item.ts, item.dur) for item in trace.of("thread_state")])
+        self.assertIn(("sleeping", 2 * MS, 7 * MS),
+                      [(item.name, item.ts, item.dur) for item in trace.of("thread_state")])
 
 
 class Compare(Case):
-    def side(self, name, decode_ms, with_stacks=True):
+    def side(self, name, decode_ms, with_stacks=True, definitions=(), records=()):
         """Three runs, in a directory of their own, whose `draw` varies from run to run."""
         logs = []
         for run, draw_ms in enumerate((100, 102, 98)):
@@ -195,10 +196,12 @@ class Compare(Case):
             stacks = ["main draw"] * draw_ms + ["main decode libc:memcpy"] * decode_ms
             for ms, calls in enumerate(stacks if with_stacks else [], 1):
                 samples.add(ms, calls)
+            samples.records += records
             cpu_ns = len(stacks) * MS
             samples.records.append({"type": "thread", "ts_ns": 500 * MS, "pid": PID, "tid": PID, "start_ticks": 1,
                                     "since_ns": 1, "born": 1, "user_ns": cpu_ns, "system_ns": 0, "cpu_ns": cpu_ns})
-            logs.append(samples.write(self.folder / f"{name}{run}.fln", run_id=f"{name}{run}".encode().ljust(16)))
+            logs.append(samples.write(self.folder / f"{name}{run}.fln", *definitions,
+                                      run_id=f"{name}{run}".encode().ljust(16)))
         return logs
 
     def compare(self, base, form):
@@ -219,3 +222,10 @@ class Compare(Case):
     def test_a_base_without_stacks_blames_no_function(self):
         result = json.loads(self.compare(self.side("base", 40, with_stacks=False), "json"))
         self.assertEqual(result["gates"][0]["functions"], [])
+
+    def test_samples_that_the_base_lacks_are_no_growth(self):
+        note = {"type": "note", "key": b"stacks", "value": b"user mode only: shares leave out the kernel"}
+        gap = {"type": "gap", "ts_ns": 300 * MS, "to_ns": 400 * MS, "source": b"stacks", "lost": 50}
+        for flaw in ({"definitions": [note]}, {"records": [gap]}):
+            result = json.loads(self.compare(self.side("base", 40, **flaw), "json"))
+            self.assertEqual(result["gates"][0]["functions"], [], flaw)

@@ -44,9 +44,9 @@ class Samples:
                              "weight": MS, "stack": stack, **more})
         return self
 
-    def write(self, path, **header):
+    def write(self, path, *definitions, **header):
         end = {"type": "end", "ts_ns": max(record["ts_ns"] for record in self.records) + MS}
-        path.write_bytes(logfile.write([{"type": "start", "ts_ns": 1}], [*self.records, end], **header))
+        path.write_bytes(logfile.write([*definitions, {"type": "start", "ts_ns": 1}], [*self.records, end], **header))
         return path
 
 
