@@ -39,9 +39,11 @@ static void find_hottest(struct finder *f)
 		if (!(self >= 0))
 			continue;
 		finder_say(
-			f, "In %s of %s, the hottest function is ",
+			f, "In %s of %s, the hottest %s ",
 			finder_count(report_integer(profile, "samples"), "sample", "samples").text,
-			report_clip(event).text);
+			report_clip(event).text,
+			report_text(row, "function") ? "function is"
+						     : "code has no symbols: it is in");
 		say_function(f, row);
 		finder_say(f, ", with %.1f%%", 100 * (own > self ? own : self));
 		if (own > self + 0.005)
