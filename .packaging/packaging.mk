@@ -41,7 +41,8 @@ manuals: all
 STATIC_LDFLAGS := -static -s -Wl,--wrap=getpwuid,--wrap=getgrouplist,--wrap=dlopen
 STATIC_FLAGS = --no-print-directory BUILD=$(BUILD)/$@ PKG_CONFIG='$(PKG_CONFIG) --static' \
 	CPPFLAGS='$(CPPFLAGS) -DLIBPFM_$(if $(filter -lpfm,$(PFM_LIBS)),LINKED,NONE)' \
-	LIBDW=$(LIBDW:loaded=linked) LDFLAGS='$(LDFLAGS) $(STATIC_LDFLAGS)' $(BUILD)/$@/fenceline-record
+	LIBDW=$(LIBDW:loaded=linked) LDFLAGS='$(LDFLAGS) $(STATIC_LDFLAGS)' \
+	$(addprefix $(BUILD)/$@/,fenceline-record $(STATIC_TEST_PROGRAMS))
 
 # The hook cannot be static, so it is built as usual, into the folder beside that file.
 STATIC_HOOK_FLAGS = --no-print-directory BUILD=$(BUILD)/$@ hook

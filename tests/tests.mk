@@ -83,6 +83,7 @@ include tests/bench/bench.mk
 include tests/fleet/fleet.mk
 include tests/perfetto/perfetto.mk
 include tests/nvml/nvml.mk
+include tests/unwind/unwind.mk
 include tests/soak/soak.mk
 include tests/fuzz/fuzz.mk
 include tests/frozen/frozen.mk

@@ -5,6 +5,7 @@
 #include "record/unwind/cfi.h"
 #include "record/unwind/debug_file.h"
 #include "record/unwind/module_rules.h"
+#include "record/unwind/stubs.h"
 #include "record/unwind/symbols.h"
 
 #define MAX_SEGMENTS 16
@@ -24,6 +25,7 @@ struct module {
 	size_t segment_count;
 	struct symbols symbols;
 	struct cfi eh_frame, debug_frame;
+	struct stubs stubs;
 };
 
 static void read_segments(struct module *module, const struct elf_file *file)
@@ -72,6 +74,7 @@ struct module *module_create(struct unwind_library *library, int fd, int root_fd
 	module->machine = machine_of_file(file.header.e_machine);
 	module->entry = file.header.e_entry;
 	module->build_id = elf_file_build_id(&file);
+	module->stubs = stubs_of_file(&file);
 	read_segments(module, &file);
 	cfi_init_eh_frame(&module->eh_frame, library, fd);
 	cfi_init_debug_frame(&module->debug_frame, library, fd);
@@ -170,6 +173,8 @@ void module_rule(const struct module *module, uint64_t address, struct rule *ret
 	cfi_rule(&module->eh_frame, module->machine, address, ret);
 	if (ret->kind == RULE_NONE)
 		cfi_rule(&module->debug_frame, module->machine, address, ret);
+	if (ret->kind == RULE_NONE)
+		stubs_rule(&module->stubs, module->machine, address, ret);
 }
 
 bool module_is_entry(const struct module *module, uint64_t address)

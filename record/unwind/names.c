@@ -42,7 +42,7 @@ struct demangling {
 	jmp_buf full;
 };
 
-/* A short symbol can expand exponentially. The demanglers hold only stack, so they can be left. */
+/* A short symbol can expand exponentially. The demangler holds only stack, so it can be left. */
 static void append_piece(const char *piece, size_t size, void *context)
 {
 	struct demangling *demangling = context;
@@ -50,6 +50,18 @@ static void append_piece(const char *piece, size_t size, void *context)
 	buffer_append(demangling->out, piece, size);
 	if (demangling->out->size > FUNCTION_NAME_MAX || demangling->out->failed)
 		longjmp(demangling->full, 1);
+}
+
+/* Rust's older symbols are valid C++, with a last part such as "::h0123456789abcdef". */
+static void remove_rust_hash(struct buffer *name)
+{
+	const char *text = buffer_string(name);
+
+	if (name->failed || name->size <= 19)
+		return;
+	text += name->size - 19;
+	if (memcmp(text, "::h", 3) == 0 && strspn(text + 3, "0123456789abcdef") == 16)
+		name->size -= 19;
 }
 
 static bool demangle(struct bytes symbol, struct buffer *out)
@@ -63,9 +75,10 @@ static bool demangle(struct bytes symbol, struct buffer *out)
 	text[symbol.size] = '\0';
 	if (setjmp(demangling.full))
 		return true;
-	/* Rust's older symbols are also valid C++, with a hash at the end. */
-	return rust_demangle_callback(text, 0, append_piece, &demangling) ||
-	       cplus_demangle_v3_callback(text, DMGL_NO_OPTS, append_piece, &demangling);
+	if (!cplus_demangle_v3_callback(text, DMGL_NO_OPTS, append_piece, &demangling))
+		return false;
+	remove_rust_hash(out);
+	return true;
 }
 #else
 static bool demangle(struct bytes symbol, struct buffer *out)

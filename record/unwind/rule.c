@@ -8,6 +8,7 @@ struct evaluation {
 	const struct registers *registers;
 	const struct stack_copy *stack;
 	uint64_t cfa;
+	uint64_t poppable; /* a bit for each register that an epilogue restores */
 	uint64_t operands[MAX_OPERANDS];
 	size_t depth;
 };
@@ -118,8 +119,12 @@ static bool recover(struct evaluation *e, const struct place *place, uint64_t *r
 
 	if (!evaluate(e, place, ret))
 		return false;
-	/* In an epilogue, compilers leave a register's rule standing after it has been popped. */
-	if (place->kind == PLACE_SAVED && *ret < e->stack->start)
+	/*
+	 * In an epilogue, compilers leave a register's rule standing after it has been popped. Its
+	 * slot is then outside the frame: below it, or wherever the caller's frame pointer leads.
+	 */
+	if (in_memory && (e->poppable >> place->target & 1) &&
+	    (*ret < e->stack->start || (place->kind == PLACE_EXPRESSION && *ret >= e->cfa)))
 		return registers_get(e->registers, place->target, ret);
 	return !in_memory || stack_read(e->stack, *ret, ret);
 }
@@ -155,6 +160,7 @@ bool rule_apply(const struct rule *rule, const struct machine *machine,
 	e.registers = registers;
 	e.stack = stack;
 	e.cfa = 0;
+	e.poppable = rule->kind == RULE_SIGNAL ? 0 : machine->preserved;
 	if (!evaluate(&e, &rule->cfa, &cfa) &&
 	    !cfa_from_frame_record(rule, machine, registers, &cfa))
 		return false;

@@ -131,6 +131,16 @@ static bool may_be_frameless(const struct walk *walk, const struct unwind_frame 
 	       module_symbol(other.module, other.module_address) != own;
 }
 
+/* arm64's rules go by the stack pointer even in a function that keeps one. */
+static bool keeps_frame_pointer(const struct walk *walk, const struct rule *rule)
+{
+	unsigned fp = walk->machine->fp;
+
+	return rule->kind == RULE_CALL && rule_place(rule, fp) &&
+	       (has_link_register(walk) || rule->cfa.kind == PLACE_EXPRESSION ||
+		rule->cfa.base == fp);
+}
+
 /*
  * A function that keeps no frame pointer leaves an outer function's in the register, and following
  * that would skip callers. A return address into the outer function then lies below the frame.
@@ -141,15 +151,36 @@ static bool may_be_inherited(const struct walk *walk, uint64_t fp)
 	struct unwind_frame other;
 
 	for (uint64_t slot = walk->floor; slot < fp; slot += machine->word_size) {
-		if (!locate_word(walk, slot, &other))
-			continue;
-
-		const struct rule *rule = find_rule(walk, &other);
-
-		if (rule->kind == RULE_CALL && rule_place(rule, machine->fp))
+		if (locate_word(walk, slot, &other) &&
+		    keeps_frame_pointer(walk, find_rule(walk, &other)))
 			return true;
 	}
 	return false;
+}
+
+/*
+ * A link register that points into another module has not been used for a call, so it holds the
+ * return address. That is the only way out of arm64's vDSO, whose leaves have no rules or frames.
+ */
+static bool step_by_link_register(struct walk *walk, const struct unwind_frame *frame, uint64_t fp)
+{
+	const struct machine *machine = walk->machine;
+	struct unwind_frame caller;
+	uint64_t link, saved;
+
+	if (!walk->exact || !has_link_register(walk) ||
+	    !registers_get(&walk->registers, machine->link, &link))
+		return false;
+	link = machine_strip_address(link);
+	if (!locate(walk, link - 1, &caller) || !caller.module || caller.module == frame->module ||
+	    !stack_read(&walk->stack, fp + machine->word_size, &saved) ||
+	    machine_strip_address(saved) == link)
+		return false;
+	walk->exact = false;
+	walk->registers.known = 0;
+	registers_set(&walk->registers, machine->fp, fp);
+	registers_set(&walk->registers, machine->pc, link);
+	return true;
 }
 
 /* The frame pointer leads to two words: the caller's frame pointer, and the return address. */
@@ -163,6 +194,8 @@ static enum step step_by_frame_pointer(struct walk *walk, const struct unwind_fr
 	/* glibc's loader and musl begin in code that has no rules. */
 	if (!fp && frame->module && module_is_entry(frame->module, frame->module_address))
 		return STEP_OUTERMOST;
+	if (step_by_link_register(walk, frame, fp))
+		return STEP_TAKEN;
 	if (fp % word_size || fp < walk->floor || fp - walk->floor > MAX_UNRULED_FRAME_BYTES ||
 	    !stack_read(&walk->stack, fp, &caller_fp) ||
 	    !stack_read(&walk->stack, fp + word_size, &return_address) ||
@@ -206,9 +239,25 @@ static enum step step_over_arm64_signal(struct walk *walk)
 	return STEP_TAKEN;
 }
 
-static enum step step(struct walk *walk, const struct unwind_frame *frame)
+/* A signal handler returns to a function's first byte, and not every rule begins before that. */
+static const struct rule *find_rule_or_signal(const struct walk *walk,
+					      const struct unwind_frame *frame)
 {
 	const struct rule *rule = find_rule(walk, frame);
+
+	if (rule->kind != RULE_NONE || walk->exact)
+		return rule;
+
+	struct unwind_frame next = *frame;
+
+	next.module_address++;
+	rule = find_rule(walk, &next);
+	return rule->kind == RULE_SIGNAL ? rule : find_rule(walk, frame);
+}
+
+static enum step step(struct walk *walk, const struct unwind_frame *frame)
+{
+	const struct rule *rule = find_rule_or_signal(walk, frame);
 	uint64_t sp;
 
 	if (rule->kind != RULE_CALL && is_arm64_signal_return(walk, frame))

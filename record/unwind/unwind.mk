@@ -10,7 +10,7 @@ DEMANGLE_LIBS := $(filter /%,$(shell $(CC) -print-file-name=libiberty.a))
 endif
 
 NEED_LIBDW := $(addprefix record/unwind/,cfi.c cfi_check.c debug_file.c elf_file.c library.c \
-	module.c rule.c symbols.c unwind.c)
+	module.c rule.c stubs.c symbols.c unwind.c)
 UNWIND_LEFT_OUT := $(if $(filter none,$(LIBDW)),$(NEED_LIBDW),record/unwind/absent.c)
 UNWIND_CFLAGS := $(if $(DEMANGLE_LIBS),-DHAVE_LIBIBERTY)
 UNWIND_LIBS := $(DEMANGLE_LIBS)

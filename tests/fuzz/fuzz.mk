@@ -21,7 +21,7 @@ $(BUILD)/fuzzer: $(FUZZ_OBJECTS) $(BUILD)/libanalyze.a $(BUILD)/libparsers.a $(B
 # Of the recorder, only what parses is built.
 $(BUILD)/libparsers.a: $(call objects,$(wildcard record/event_names/*.c) record/registers/spec.c \
 	record/sensors/fdinfo.c record/sensors/gpu_metrics.c record/presents/reader.c \
-	record/presents/translate.c \
+	record/presents/translate.c $(filter record/unwind/%,$(RECORD_SOURCES)) \
 	$(addprefix record/system/,cpus.c machine.c proc.c))
 
 $(BUILD)/libsupport.a: $(filter %targets.o,$(FUZZ_OBJECTS))

@@ -281,5 +281,6 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "policy", fuzz_policy },
 	{ "gpu_metrics", fuzz_gpu_metrics },
 	{ "hook_ring", fuzz_hook_ring },
+	{ "elf", fuzz_elf },
 	{ NULL, NULL },
 };

@@ -23,6 +23,8 @@ void fuzz_events(struct bytes data);
 void fuzz_proc(struct bytes data);
 void fuzz_gpu_metrics(struct bytes data);
 void fuzz_hook_ring(struct bytes data);
+/* In unwind_targets.c. */
+void fuzz_elf(struct bytes data);
 
 #define REQUIRE(condition) ((condition) ? (void)0 : broken(#condition, __LINE__))
 

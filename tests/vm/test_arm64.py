@@ -4,6 +4,7 @@ import os
 import unittest
 
 import support
+import unwind
 from vm import kernels, rig
 
 ITERATIONS = 100_000_000
@@ -24,6 +25,7 @@ SCRIPT = r"""
     # Waiting for the host's disk would be idle time in the first turn.
     fenceline-record -o /tmp/turns.fln -i 2ms --no-defaults --event-list groups -- /loop
     cp /tmp/turns.fln .
+    /stepper /chain / >steps
 """
 
 
@@ -34,12 +36,17 @@ class Arm64Test(unittest.TestCase):
         kernel = kernels.Kernel("6.12", "arm64")
         loop = support.temp_dir(cls) / "loop"
         support.run(compiler, "-nostdlib", "-static", "-x", "assembler", "-o", loop, "-", input=LOOP)
+        chain = loop.with_name("chain")
+        support.run(compiler, "-O2", "-static", "-fomit-frame-pointer", "-mbranch-protection=standard", "-o", chain,
+                    unwind.SOURCES / "chain.c")
         # The flags of a calling make, such as sanitizers, are for this machine's compiler.
         ours = ("MAKEFLAGS", "CFLAGS", "LDFLAGS")
         support.run("make", "-j2", "-C", support.ROOT, f"BUILD={support.BUILD}", "static-arm64",
+                    "STATIC_TEST_PROGRAMS=tests/stepper",
                     env={name: value for name, value in os.environ.items() if name not in ours},
                     timeout=kernels.SLOW_S)
-        cls.results = rig.boot(cls, kernel, SCRIPT, files={"loop": loop}, icount=True, cpus=1,
+        files = {"loop": loop, "chain": chain, "stepper": support.BUILD / "static-arm64" / "tests" / "stepper"}
+        cls.results = rig.boot(cls, kernel, SCRIPT, files=files, icount=True, cpus=1,
                                recorder=support.BUILD / "static-arm64" / "fenceline-record")
 
     def totals(self, log):
@@ -56,6 +63,9 @@ class Arm64Test(unittest.TestCase):
         for name in ("instructions:u", "cycles:u"):
             self.assertAlmostEqual(totals[name]["value"], INSTRUCTIONS, delta=INSTRUCTIONS / 50)
             self.assertAlmostEqual(totals[name]["counted"], 0.5, delta=0.1)
+
+    def test_stack_is_whole_at_every_instruction(self):
+        unwind.check_chain(self, (self.results / "steps").read_text().splitlines())
 
     def test_log_is_whole_on_this_architecture(self):
         support.fenceline("verify", self.results / "whole.fln")
