@@ -141,14 +141,20 @@ static int open_if_mapped(int dir, const char *path, const struct mapped_file *f
 	return fd >= 0 && (same || maps_alike(fd, file)) ? take_fd(&fd) : -1;
 }
 
+/* Generated code may be in shared memory, which has a path but was never a file on disk. */
+static bool is_shared_memory(struct bytes path)
+{
+	return bytes_is(path, "/dev/zero") || bytes_consume(&path, "/memfd:") ||
+	       bytes_consume(&path, "/SYSV");
+}
+
 static struct image *find_unreadable(struct images *images, const struct mapped_file *file,
 				     struct error *err)
 {
 	size_t count = images->all.count;
 	struct image *image = images_named(images, file->path, false, err);
 
-	/* A JIT compiler's code may be in a memfd, which has nothing to read. */
-	if (images->all.count > count && strncmp(file->path, "/memfd:", 7) != 0 &&
+	if (images->all.count > count && !is_shared_memory(bytes_of(file->path)) &&
 	    images->unreadable++ == 0)
 		snprintf(images->first_unreadable, sizeof(images->first_unreadable), "%s",
 			 file->path);

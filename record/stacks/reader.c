@@ -110,8 +110,8 @@ static int join_switch(struct perf_ring *ring, struct stack_event *sample, struc
 	} else if (next.type == STACK_SLEEP && sample->sample.stack.size) {
 		sample->sample.blocked = true;
 	} else {
-		sample->type =
-			STACK_PREEMPTION; /* or a kernel thread's sleep, which is its work's end */
+		/* A kernel thread's sleep comes here too, as it nearly always waits for work. */
+		sample->type = STACK_PREEMPTION;
 	}
 	return 1;
 }

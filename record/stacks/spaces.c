@@ -13,6 +13,7 @@
 
 /* Twice the kernel's usual limit. A process with more has unmapped most, and /proc says which. */
 #define MAX_MAPPINGS (1 << 17)
+#define DELETED " (deleted)" /* the kernel appends it to the path of an unlinked file */
 #define SWEEP_PERIOD_NS (250 * NS_PER_MS)
 
 static void release(struct mapped_file *file)
@@ -125,7 +126,12 @@ static int insert(struct space *space, struct mapping added, struct error *err)
 static int add_mapping(struct space *space, const struct stack_mapping *m, int64_t ts_ns,
 		       struct error *err)
 {
-	struct mapped_file *file = allocate(1, sizeof(*file) + m->path.size + 1, err);
+	size_t size = m->path.size, suffix = strlen(DELETED);
+
+	if (size > suffix && memcmp(m->path.data + size - suffix, DELETED, suffix) == 0)
+		size -= suffix;
+
+	struct mapped_file *file = allocate(1, sizeof(*file) + size + 1, err);
 
 	if (!file)
 		return -1;
@@ -134,7 +140,7 @@ static int add_mapping(struct space *space, const struct stack_mapping *m, int64
 				      .minor = m->minor,
 				      .inode = m->inode,
 				      .mapped_ns = ts_ns };
-	memcpy(file->path, m->path.data, m->path.size);
+	memcpy(file->path, m->path.data, size);
 
 	int result = insert(space, (struct mapping){ m->start, m->end, m->file_offset, file }, err);
 

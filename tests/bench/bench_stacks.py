@@ -35,9 +35,11 @@ SELECT k, count(*), max(name) FROM t GROUP BY k ORDER BY 3 LIMIT 1;
 SELECT count(*) FROM t a JOIN t b USING (name) WHERE a.name LIKE '%31%';
 DROP TABLE t;
 """
-SQL_ROUNDS_PER_S = 25
+SQL_ROUNDS_PER_S = 38
 ROUNDS = 2
-PERF_OPTIONS = ("record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", RATE_HZ, "--call-graph", "dwarf", "-z")
+PERF_OPTIONS = ("record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", RATE_HZ, "-z")
+# These are in every whole stack, and perf 6.1 stops short of them.
+BEFORE_MAIN = {"start", "start_main", "start_call_main"}
 
 Argv = tuple[object, ...]
 
@@ -52,8 +54,8 @@ def ours(log: Path) -> Argv:
     return (support.RECORDER, "--no-defaults", "--keep-root", "--stack-rate", RATE_HZ, "-o", log, "--")
 
 
-def perf(data: Path) -> Argv:
-    return (support.require_tool("perf"), *PERF_OPTIONS, "-o", data, "--")
+def perf(data: Path, method: str = "dwarf") -> Argv:
+    return (support.require_tool("perf"), *PERF_OPTIONS, "--call-graph", method, "-o", data, "--")
 
 
 def shares(stacks: list[list[str]]) -> collections.Counter[str]:
@@ -67,12 +69,14 @@ def plain(symbol: str) -> str:
     """What a function's aliases and parts have in common, as in __GI___libc_free and free, or f.cold and f."""
     if symbol == "[unknown]" or symbol.endswith("@plt"):
         return ""
-    return re.sub(r"^(_|GI_|libc_)+|(_impl|_alias_\d)?([.@].*)?$", "", symbol)
+    name = re.sub(r"^(_|GI_|libc_)+|(_impl|_alias_\d)?([.@].*)?$", "", symbol)
+    return "" if name in BEFORE_MAIN else name
 
 
 def compare_shares(name: str, argv: Argv, directory: Path) -> None:
     log, data = directory / "shares.fln", directory / "shares.data"
-    harness.measure(*perf(data), *ours(log), *argv)
+    # With its default of 8 KiB, perf cuts up to a fifth of these stacks.
+    harness.measure(*perf(data, "dwarf,32768"), *ours(log), *argv)
     samples = StackLog(log).running()
     text = support.run("perf", "script", "-i", data, "--pid", samples[0].pid, "--no-inline", "-F", "pid,ip,sym").stdout
     theirs = [re.findall(r"^\t\s*[0-9a-f]+ (.*)$", sample, re.MULTILINE) for sample in text.strip().split("\n\n")]
@@ -106,7 +110,7 @@ def cost_us(argv: Argv, log: Path, seconds: float) -> tuple[float, float]:
 
 
 def run(context: harness.Context) -> None:
-    seconds = 0.1 if context.trial else 2.4
+    seconds = 0.1 if context.trial else 2.0
     log, data = context.directory / "cost.fln", context.directory / "cost.data"
     if "in user mode: yes" not in support.record("--check", status=None).stdout:
         raise unittest.SkipTest("needs perf events, and a recorder that can unwind")
