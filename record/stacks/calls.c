@@ -105,7 +105,7 @@ int calls_find(struct code *code, const struct stack_event *event, struct calls 
 	       struct error *err)
 {
 	const struct stack_sample *sample = &event->sample;
-	struct unwind_frame frames[MAX_USER_CALLS];
+	struct unwind_frame *frames = code->frames;
 
 	ret->count = 0;
 	ret->cut = false;

@@ -21,6 +21,7 @@ struct code {
 	struct images images;
 	struct kernel_symbols *kernel; /* or NULL */
 	struct unwinder unwinder;
+	struct unwind_frame frames[MAX_USER_CALLS]; /* room for the unwinder's result */
 };
 
 /* @ret is valid until @code next changes. */

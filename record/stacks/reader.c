@@ -12,7 +12,7 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
-#include "record/stacks/sleeps.h"
+#include "record/stacks/sleep_filter.h"
 #include "record/system/clock.h"
 
 #define LONG_QUEUE_BYTES (2 << 20)
@@ -51,7 +51,7 @@ struct stack_reader {
 
 	pthread_mutex_t lock; /* guards the rest, and the samplers */
 	struct ring_state *states;
-	struct sleeps sleeps;
+	struct sleep_filter sleeps;
 	ARRAY(struct stack_event) events;  /* of this round */
 	ARRAY(struct stack_event *) order; /* the same, in time order */
 	struct buffer queue;
@@ -257,7 +257,7 @@ static int collect(struct stack_reader *r, int64_t now_ns, struct error *err)
 			watch_for_storm(r, i, now_ns);
 	}
 	if (sort_events(r, err) < 0 ||
-	    sleeps_round(&r->sleeps, r->order.items, r->order.count, now_ns, &probed, err) < 0 ||
+	    sleep_filter_round(&r->sleeps, r->order.items, r->order.count, now_ns, &probed, err) < 0 ||
 	    buffer_check(&probed, err) < 0)
 		return -1;
 	for (size_t position = 0; stack_event_pop(&probed, &position, &event);)
@@ -275,7 +275,7 @@ static int64_t make_round(struct stack_reader *r)
 	int64_t now_ns = clock_now_ns();
 
 	r->failed = r->failed || collect(r, now_ns, &r->failure) < 0;
-	r->ticking = sleeps_are_waiting(&r->sleeps);
+	r->ticking = sleep_filter_is_waiting(&r->sleeps);
 	for (size_t i = 0; i < r->samplers->all.count; i++)
 		r->ticking |= r->states[i].paused;
 	return now_ns;
@@ -288,7 +288,7 @@ static void *run(void *argument)
 
 	pthread_mutex_lock(&r->lock);
 	while (!r->stopping && !r->failed) {
-		int timeout_ms = r->ticking ? (int)(SLEEPS_ROUND_NS / NS_PER_MS) : -1;
+		int timeout_ms = r->ticking ? (int)(SLEEP_FILTER_ROUND_NS / NS_PER_MS) : -1;
 
 		pthread_mutex_unlock(&r->lock);
 		if (poll(r->waits, r->samplers->all.count + 1, timeout_ms) > 0 && r->waits->revents)
@@ -321,7 +321,7 @@ static int set_up(struct stack_reader *r, struct error *err)
 	r->own_pid = getpid();
 	r->taken_ns = clock_now_ns();
 	r->sleeps =
-		(struct sleeps){ .ids = samplers->request.ids,
+		(struct sleep_filter){ .ids = samplers->request.ids,
 				 .stack_bytes = samplers->stack_bytes,
 				 .short_period_ns = NS_PER_S / (int64_t)samplers->request.rate_hz };
 	r->waits[0] = (struct pollfd){ .fd = r->thread_fd, .events = POLLIN };
@@ -372,7 +372,7 @@ void stack_reader_destroy(struct stack_reader *r)
 	pthread_mutex_destroy(&r->lock);
 	close_fd(&r->queue_fd);
 	close_fd(&r->thread_fd);
-	sleeps_deinit(&r->sleeps);
+	sleep_filter_deinit(&r->sleeps);
 	buffer_deinit(&r->queue);
 	free((void *)r->order.items);
 	free(r->events.items);

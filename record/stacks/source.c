@@ -1,7 +1,7 @@
 /*
  *   samplers - rings - reader - queue - calls - catalogue - log
  *                        |                |
- *                      sleeps       spaces, images
+ *                   sleep_filter    spaces, images
  *
  * Everything left of the queue may run on the reader's thread, and the rest runs in the drain.
  * Stack memory goes no further than calls.c.

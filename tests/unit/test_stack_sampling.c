@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "record/stacks/maps.h"
-#include "record/stacks/sleeps.h"
+#include "record/stacks/sleep_filter.h"
 #include "record/stacks/spaces.h"
 
 #define PAGES 64
@@ -80,7 +80,7 @@ static void maps_keep_blanks_in_paths_and_skip_damaged_lines(void **state)
 /* 4,000 sleeps in 0.4 s, with an allowance of 100 a second. Every 500th takes 2 ms. */
 static void long_sleeps_are_kept_among_thousands_of_short_ones(void **state)
 {
-	AUTO(sleeps_deinit) struct sleeps sleeps = { .short_period_ns = 10 * NS_PER_MS };
+	AUTO(sleep_filter_deinit) struct sleep_filter sleeps = { .short_period_ns = 10 * NS_PER_MS };
 	AUTO_FREE struct stack_event *events = calloc((size_t)2 * SLEEPS, sizeof(*events));
 	struct stack_event *order[2 * SLEEPS];
 	AUTO_BUFFER struct buffer probed = { 0 };
@@ -96,7 +96,7 @@ static void long_sleeps_are_kept_among_thousands_of_short_ones(void **state)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
 		order[i] = &events[i];
-	assert_int_equal(sleeps_round(&sleeps, order, ARRAY_SIZE(order), ts_ns, &probed, &err), 0);
+	assert_int_equal(sleep_filter_round(&sleeps, order, ARRAY_SIZE(order), ts_ns, &probed, &err), 0);
 	for (size_t i = 0; i < SLEEPS; i++) {
 		if (i % 500 == 499)
 			assert_int_equal(events[2 * i].type, STACK_SAMPLE);
@@ -104,7 +104,7 @@ static void long_sleeps_are_kept_among_thousands_of_short_ones(void **state)
 			kept += events[2 * i].type == STACK_SAMPLE;
 	}
 	assert_in_range(kept, 40, 52);
-	assert_false(sleeps_are_waiting(&sleeps));
+	assert_false(sleep_filter_is_waiting(&sleeps));
 }
 
 int main(void)

@@ -14,11 +14,11 @@
 #include "record/stacks/event.h"
 #include "record/system/pid_space.h"
 
-/* While sleeps_are_waiting(), rounds should come at least this often. */
-#define SLEEPS_ROUND_NS (4 * NS_PER_MS)
+/* While sleep_filter_is_waiting(), rounds should come at least this often. */
+#define SLEEP_FILTER_ROUND_NS (4 * NS_PER_MS)
 
 /* Zeroed but for the first three, it is ready. */
-struct sleeps {
+struct sleep_filter {
 	struct pid_space ids;
 	size_t stack_bytes;
 	int64_t short_period_ns; /* one short sleep is kept in each such time, on average */
@@ -28,17 +28,17 @@ struct sleeps {
 	int64_t oldest_ns;
 };
 
-void sleeps_deinit(struct sleeps *sleeps);
+void sleep_filter_deinit(struct sleep_filter *filter);
 
 /*
  * Takes every event before @now_ns that no earlier round had, in time order. Samples that are not
  * worth their cost become STACK_IGNORED, and those from probes are pushed to @queue.
  */
-int sleeps_round(struct sleeps *sleeps, struct stack_event *const *events, size_t count,
+int sleep_filter_round(struct sleep_filter *filter, struct stack_event *const *events, size_t count,
 		 int64_t now_ns, struct buffer *queue, struct error *err);
 
 /* Whether a later round may yet give a sample of a sleep that began at @oldest_ns or after. */
-static inline bool sleeps_are_waiting(const struct sleeps *sleeps)
+static inline bool sleep_filter_is_waiting(const struct sleep_filter *filter)
 {
-	return sleeps->sleepers.count > 0;
+	return filter->sleepers.count > 0;
 }

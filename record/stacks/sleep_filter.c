@@ -1,5 +1,5 @@
 /* Follows each thread from the start of a sleep to its end. */
-#include "record/stacks/sleeps.h"
+#include "record/stacks/sleep_filter.h"
 
 #include "record/stacks/probe.h"
 #include "record/system/clock.h"
@@ -25,7 +25,7 @@ static void sleeper_destroy(struct sleeper *sleeper)
 	free(sleeper);
 }
 
-void sleeps_deinit(struct sleeps *s)
+void sleep_filter_deinit(struct sleep_filter *s)
 {
 	struct sleeper *sleeper;
 
@@ -34,7 +34,7 @@ void sleeps_deinit(struct sleeps *s)
 	map_deinit(&s->sleepers);
 }
 
-static bool take_allowance(struct sleeps *s, int64_t ts_ns)
+static bool take_allowance(struct sleep_filter *s, int64_t ts_ns)
 {
 	if (ts_ns < s->short_due_ns)
 		return false;
@@ -43,7 +43,7 @@ static bool take_allowance(struct sleeps *s, int64_t ts_ns)
 }
 
 /* The thread slept at least until @ts_ns. A probe counts only if it was over by then. */
-static void end_sleep(struct sleeps *s, struct sleeper *sleeper, int64_t ts_ns,
+static void end_sleep(struct sleep_filter *s, struct sleeper *sleeper, int64_t ts_ns,
 		      struct buffer *queue)
 {
 	if (sleeper->sample && ts_ns - sleeper->since_ns < LONG_SLEEP_NS &&
@@ -56,7 +56,7 @@ static void end_sleep(struct sleeps *s, struct sleeper *sleeper, int64_t ts_ns,
 	sleeper->probed_ns = 0;
 }
 
-static int follow(struct sleeps *s, struct stack_event *event, struct buffer *queue,
+static int follow(struct sleep_filter *s, struct stack_event *event, struct buffer *queue,
 		  struct error *err)
 {
 	bool sampled = event->type == STACK_SAMPLE && event->sample.blocked;
@@ -83,7 +83,7 @@ static int follow(struct sleeps *s, struct stack_event *event, struct buffer *qu
 }
 
 /* Returns whether the next round has anything to do for @sleeper. */
-static bool tend(struct sleeps *s, struct sleeper *sleeper, int64_t now_ns, unsigned *probes,
+static bool tend(struct sleep_filter *s, struct sleeper *sleeper, int64_t now_ns, unsigned *probes,
 		 struct buffer *queue)
 {
 	int64_t slept_ns = now_ns - sleeper->since_ns;
@@ -94,7 +94,7 @@ static bool tend(struct sleeps *s, struct sleeper *sleeper, int64_t now_ns, unsi
 		end_sleep(s, sleeper, now_ns, queue);
 	if (!sleeper->asleep || sleeper->sample || slept_ns > GIVE_UP_NS)
 		return false;
-	if (slept_ns < SLEEPS_ROUND_NS || (*probes)++ >= MAX_PROBES_IN_ROUND)
+	if (slept_ns < SLEEP_FILTER_ROUND_NS || (*probes)++ >= MAX_PROBES_IN_ROUND)
 		return true;
 	sleeper->probe.size = 0;
 	if (!probe_thread(s->ids, s->stack_bytes, sample, &sleeper->probe))
@@ -103,7 +103,7 @@ static bool tend(struct sleeps *s, struct sleeper *sleeper, int64_t now_ns, unsi
 	return true;
 }
 
-int sleeps_round(struct sleeps *s, struct stack_event *const *events, size_t count, int64_t now_ns,
+int sleep_filter_round(struct sleep_filter *s, struct stack_event *const *events, size_t count, int64_t now_ns,
 		 struct buffer *queue, struct error *err)
 {
 	struct map waiting = { 0 };
