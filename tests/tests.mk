@@ -64,8 +64,9 @@ check: test-programs
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 # Status 99 is none of the programs' own, so a finding never passes for an expected failure.
+# LeakSanitizer can crash if it follows the thread-local storage of libraries loaded on demand.
 test-sanitize:
-	@ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
+	@ASAN_OPTIONS=exitcode=99:intercept_tls_get_addr=0 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 		$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(SANITIZE)' check
 
 # Counts start from zero each time. A test that fails still leaves the report, and fails the target.

@@ -36,6 +36,15 @@ static void put_index_first(const struct elf_file *file, struct elf_section *ind
 	library->gelf_update_shdr(index->scn, &index->header);
 }
 
+/* If libdw cannot read the name, it turns to the segments and reads what was never checked. */
+static bool has_name(const struct elf_file *file, const struct elf_section *section)
+{
+	size_t names;
+
+	return file->library->elf_getshdrstrndx(file->elf, &names) == 0 &&
+	       file->library->elf_strptr(file->elf, names, section->header.sh_name);
+}
+
 static void finish_loading(struct cfi *cfi, size_t section_bytes)
 {
 	if (!cfi->table) {
@@ -68,7 +77,7 @@ void cfi_init_eh_frame(struct cfi *cfi, const struct unwind_library *library, in
 
 		hide_other_sections(&cfi->file, frames.scn,
 				    indexed && verdict == CFI_INDEXED ? index.scn : NULL);
-		if (verdict != CFI_REFUSED)
+		if (verdict != CFI_REFUSED && has_name(&cfi->file, &frames))
 			cfi->table = library->dwarf_getcfi_elf(cfi->file.elf);
 	}
 	finish_loading(cfi, sections.frames.size + sections.index.size);

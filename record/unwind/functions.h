@@ -13,7 +13,7 @@
 	X(elf_version) X(elf_begin) X(elf_end) X(elf_cntl) X(elf_nextscn) X(elf_getscn) \
 	X(elf_getshdrstrndx) X(elf_getdata) X(elf_rawdata) X(elf_compress) X(elf_ndxscn) \
 	X(gelf_getehdr) X(gelf_getphdr) X(gelf_getshdr) X(gelf_update_shdr) X(gelf_getchdr) \
-	X(gelf_getsym) X(gelf_getnote) X(elf_getdata_rawchunk) \
+	X(gelf_getsym) X(gelf_getnote) X(elf_getdata_rawchunk) X(elf_strptr) \
 	X(dwarf_begin_elf) X(dwarf_end) X(dwarf_getcfi) X(dwarf_getcfi_elf) X(dwarf_cfi_end) \
 	X(dwarf_next_cfi) X(dwarf_cfi_addrframe) X(dwarf_frame_info) X(dwarf_frame_cfa) \
 	X(dwarf_frame_register) X(crc32)

@@ -144,12 +144,17 @@ static bool keeps_frame_pointer(const struct walk *walk, const struct rule *rule
 /*
  * A function that keeps no frame pointer leaves an outer function's in the register, and following
  * that would skip callers. A return address into the outer function then lies below the frame.
+ * So do stale ones, however. Within a file that was built with frame pointers in place of rules, as
+ * Chromium is, they would cut many sound stacks, so we look only where a step leaves such code.
  */
-static bool may_be_inherited(const struct walk *walk, uint64_t fp)
+static bool may_be_inherited(const struct walk *walk, const struct unwind_frame *frame, uint64_t fp)
 {
 	const struct machine *machine = walk->machine;
 	struct unwind_frame other;
 
+	if (frame->module && locate_word(walk, fp + machine->word_size, &other) &&
+	    other.module == frame->module && find_rule(walk, &other)->kind == RULE_NONE)
+		return false;
 	for (uint64_t slot = walk->floor; slot < fp; slot += machine->word_size) {
 		if (locate_word(walk, slot, &other) &&
 		    keeps_frame_pointer(walk, find_rule(walk, &other)))
@@ -199,7 +204,7 @@ static enum step step_by_frame_pointer(struct walk *walk, const struct unwind_fr
 	if (fp % word_size || fp < walk->floor || fp - walk->floor > MAX_UNRULED_FRAME_BYTES ||
 	    !stack_read(&walk->stack, fp, &caller_fp) ||
 	    !stack_read(&walk->stack, fp + word_size, &return_address) ||
-	    (walk->exact && may_be_frameless(walk, frame, fp)) || may_be_inherited(walk, fp))
+	    (walk->exact && may_be_frameless(walk, frame, fp)) || may_be_inherited(walk, frame, fp))
 		return STEP_CUT;
 	walk->floor = fp + 2 * word_size;
 	walk->exact = false;

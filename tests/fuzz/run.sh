@@ -6,6 +6,8 @@ log=$build/$target.log
 mkdir -p "$build/corpus/$target" "$build/found"
 [ "$target" != log ] || cp tests/fixtures/*.fln "$build/corpus/log"
 
+# LeakSanitizer can crash on the thread-local storage of a library that was loaded on demand.
+export ASAN_OPTIONS=intercept_tls_get_addr=0
 if FUZZ_TARGET=$target UBSAN_OPTIONS=print_stacktrace=1 "$build/fuzzer" \
 	-max_total_time="$seconds" -timeout=60 -max_len=32768 -print_final_stats=1 \
 	-artifact_prefix="$build/found/$target-" \
