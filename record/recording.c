@@ -28,11 +28,11 @@
 
 /*
  * Started in this order and stopped in reverse, so that the trace spans every sample. Stacks come
- * last, since their rings take what is left of the memory that a user may lock.
+ * before the other users of perf's rings, since they need most of the memory that a user may lock.
  */
 static const struct source_type *const source_types[] = {
-	&trace_source,	  &presents_source,  &threads_source, &switches_source,
-	&counters_source, &registers_source, &sensors_source, &stacks_source,
+	&trace_source,	  &presents_source, &stacks_source,    &threads_source,
+	&switches_source, &counters_source, &registers_source, &sensors_source,
 };
 
 struct recording {

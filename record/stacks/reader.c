@@ -257,7 +257,8 @@ static int collect(struct stack_reader *r, int64_t now_ns, struct error *err)
 			watch_for_storm(r, i, now_ns);
 	}
 	if (sort_events(r, err) < 0 ||
-	    sleep_filter_round(&r->sleeps, r->order.items, r->order.count, now_ns, &probed, err) < 0 ||
+	    sleep_filter_round(&r->sleeps, r->order.items, r->order.count, now_ns, &probed, err) <
+		    0 ||
 	    buffer_check(&probed, err) < 0)
 		return -1;
 	for (size_t position = 0; stack_event_pop(&probed, &position, &event);)
@@ -320,10 +321,10 @@ static int set_up(struct stack_reader *r, struct error *err)
 	r->tick_ns = tick.tv_nsec;
 	r->own_pid = getpid();
 	r->taken_ns = clock_now_ns();
-	r->sleeps =
-		(struct sleep_filter){ .ids = samplers->request.ids,
-				 .stack_bytes = samplers->stack_bytes,
-				 .short_period_ns = NS_PER_S / (int64_t)samplers->request.rate_hz };
+	r->sleeps = (struct sleep_filter){ .ids = samplers->request.ids,
+					   .stack_bytes = samplers->stack_bytes,
+					   .short_period_ns =
+						   NS_PER_S / (int64_t)samplers->request.rate_hz };
 	r->waits[0] = (struct pollfd){ .fd = r->thread_fd, .events = POLLIN };
 	for (size_t i = 0; i < samplers->all.count; i++) {
 		r->waits[i + 1] = (struct pollfd){ samplers->all.items[i].fd, POLLIN, 0 };

@@ -2,8 +2,10 @@
 #include "record/stacks/samplers.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #include "format/base/units.h"
@@ -20,6 +22,9 @@
 /* On a machine with many CPUs, rings shrink to keep to this total, but not below the next size. */
 #define ALL_RINGS_BYTES (128 << 20)
 #define SHRUNK_RING_BYTES (1 << 20)
+/* Room for each CPU that is left for the rings of other sources. Large rings leave half their size.
+ */
+#define SPARE_RING_BYTES (128 << 10)
 #define ATTACH_ATTEMPTS 4
 
 bool sampler_is_clock(const struct event_spec *spec)
@@ -161,9 +166,10 @@ static void detach(struct sampler *sampler)
 	cpu_watch_close(&sampler->watch);
 }
 
-static void remove_rings(struct samplers *s)
+/* Removes all but the first @count. */
+static void remove_rings(struct samplers *s, size_t count)
 {
-	while (s->all.count) {
+	while (s->all.count > count) {
 		struct sampler *sampler = &s->all.items[--s->all.count];
 
 		detach(sampler);
@@ -176,7 +182,7 @@ static void remove_rings(struct samplers *s)
 
 void samplers_deinit(struct samplers *s)
 {
-	remove_rings(s);
+	remove_rings(s, 0);
 	free(s->all.items);
 }
 
@@ -217,6 +223,14 @@ static int add_ring(struct samplers *s, int cpu, bool of_switches, size_t size, 
 	return perf_ring_init(&sampler->ring, sampler->fd, size, "stacks", err);
 }
 
+static bool may_lock_freely(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return syscall(SYS_capget, &header, sets) == 0 && sets[0].effective & 1U << CAP_IPC_LOCK;
+}
+
 /* An ordinary user may lock little memory, so the rings are halved until they all fit. */
 static int add_rings(struct samplers *s, const cpu_list *cpus, struct error *err)
 {
@@ -225,14 +239,21 @@ static int add_rings(struct samplers *s, const cpu_list *cpus, struct error *err
 	while (size > SHRUNK_RING_BYTES && size * kinds * cpus->count > ALL_RINGS_BYTES)
 		size /= 2;
 	for (; size >= MIN_RING_BYTES; size /= 2) {
+		bool spare = size > MIN_RING_BYTES && !may_lock_freely();
 		int result = 0;
 
 		for (size_t i = 0; result == 0 && i < kinds * cpus->count; i++)
 			result = add_ring(s, cpus->items[i / kinds], i % kinds, size, err);
+		/* Only the kernel knows how much is left, so the spare room is tried and given
+		 * back. */
+		for (size_t i = 0; result == 0 && spare && i < cpus->count; i++)
+			result = add_ring(s, cpus->items[i], false,
+					  size >= SHRUNK_RING_BYTES ? size / 2 : SPARE_RING_BYTES,
+					  err);
+		remove_rings(s, result == 0 ? kinds * cpus->count : 0);
 		s->stack_bytes = MIN(MAX_STACK_BYTES, size / MIN_SAMPLES_IN_RING);
 		if (result == 0)
 			return 0;
-		remove_rings(s);
 	}
 	return -1;
 }

@@ -103,8 +103,8 @@ static bool tend(struct sleep_filter *s, struct sleeper *sleeper, int64_t now_ns
 	return true;
 }
 
-int sleep_filter_round(struct sleep_filter *s, struct stack_event *const *events, size_t count, int64_t now_ns,
-		 struct buffer *queue, struct error *err)
+int sleep_filter_round(struct sleep_filter *s, struct stack_event *const *events, size_t count,
+		       int64_t now_ns, struct buffer *queue, struct error *err)
 {
 	struct map waiting = { 0 };
 	struct sleeper *sleeper;

@@ -35,7 +35,7 @@ void sleep_filter_deinit(struct sleep_filter *filter);
  * worth their cost become STACK_IGNORED, and those from probes are pushed to @queue.
  */
 int sleep_filter_round(struct sleep_filter *filter, struct stack_event *const *events, size_t count,
-		 int64_t now_ns, struct buffer *queue, struct error *err);
+		       int64_t now_ns, struct buffer *queue, struct error *err);
 
 /* Whether a later round may yet give a sample of a sleep that began at @oldest_ns or after. */
 static inline bool sleep_filter_is_waiting(const struct sleep_filter *filter)

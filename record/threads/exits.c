@@ -26,6 +26,8 @@
 /* Together these fit the 516 KiB for each CPU that an ordinary user may lock. */
 #define EXIT_RING_BYTES (128 << 10)
 #define NAME_RING_BYTES (256 << 10)
+/* Where stacks have taken most of that, both are halved up to this many times. */
+#define MAX_HALVINGS 3
 /* No record of ours is longer, even with the notice of a loss before it. */
 #define MAX_RECORD_BYTES 128
 /* No record that is decoded here has a shorter body. */
@@ -115,7 +117,8 @@ static int add_ring(struct exit_watch *w, struct perf_event_attr *attr, pid_t co
 	return perf_ring_init(&ring->records, ring->fd, size, "thread exits", err);
 }
 
-static int open_events(struct exit_watch *w, pid_t command, const cpu_list *cpus, struct error *err)
+static int open_events(struct exit_watch *w, pid_t command, const cpu_list *cpus, unsigned halvings,
+		       struct error *err)
 {
 	struct perf_event_attr names = software_attr(PERF_COUNT_SW_DUMMY);
 	struct perf_event_attr clock = software_attr(PERF_COUNT_SW_TASK_CLOCK);
@@ -126,13 +129,37 @@ static int open_events(struct exit_watch *w, pid_t command, const cpu_list *cpus
 	w->cpu_count = cpus->count;
 	clock.inherit = clock.inherit_stat = 1;
 	for (size_t i = 0; i < cpus->count; i++)
-		if (add_ring(w, &clock, command, cpus->items[i], EXIT_RING_BYTES, err) < 0)
+		if (add_ring(w, &clock, command, cpus->items[i], EXIT_RING_BYTES >> halvings, err) <
+		    0)
 			return -1;
 	names.inherit = names.comm = names.task = 1;
 	for (size_t i = 0; i < cpus->count; i++)
-		if (add_ring(w, &names, command, cpus->items[i], NAME_RING_BYTES, err) < 0)
+		if (add_ring(w, &names, command, cpus->items[i], NAME_RING_BYTES >> halvings, err) <
+		    0)
 			return -1;
 	return 0;
+}
+
+static void close_events(struct exit_watch *w)
+{
+	close_fd(&w->anchor_fd);
+	w->anchor_fd = -1;
+	for (size_t i = 0; i < w->rings.count; i++) {
+		perf_ring_deinit(&w->rings.items[i].records);
+		close_fd(&w->rings.items[i].fd);
+	}
+	w->rings.count = 0;
+}
+
+static int open_what_fits(struct exit_watch *w, pid_t command, const cpu_list *cpus,
+			  struct error *err)
+{
+	for (unsigned halvings = 0; halvings <= MAX_HALVINGS; halvings++) {
+		if (open_events(w, command, cpus, halvings, err) == 0)
+			return 0;
+		close_events(w);
+	}
+	return -1;
 }
 
 struct exit_watch *exit_watch_create(pid_t command, const char *sysroot, struct error *err)
@@ -143,7 +170,7 @@ struct exit_watch *exit_watch_create(pid_t command, const char *sysroot, struct 
 	if (!w)
 		return NULL;
 	w->anchor_fd = -1;
-	if (cpu_list_online(sysroot, &cpus, err) < 0 || open_events(w, command, &cpus, err) < 0)
+	if (cpu_list_online(sysroot, &cpus, err) < 0 || open_what_fits(w, command, &cpus, err) < 0)
 		exit_watch_destroy(take_pointer(&w));
 	free(cpus.items);
 	return w;
@@ -153,11 +180,7 @@ void exit_watch_destroy(struct exit_watch *w)
 {
 	if (!w)
 		return;
-	close_fd(&w->anchor_fd);
-	for (size_t i = 0; i < w->rings.count; i++) {
-		perf_ring_deinit(&w->rings.items[i].records);
-		close_fd(&w->rings.items[i].fd);
-	}
+	close_events(w);
 	map_deinit_free(&w->threads);
 	free(w->rings.items);
 	free(w->changes.items);

@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import shutil
 import subprocess
 import unittest
@@ -208,3 +209,16 @@ class Ordinary(SamplingTest):
         self.assertTrue([note for note in log.notes if "user mode only" in note and note in result.stderr])
         self.assertIn("run with sudo", user.record("-g", "-a", "-d", "10ms", status=125).stderr)
         self.assertIn("in the kernel, and of blocked threads: no", user.record("--check", status=None).stdout)
+
+    def test_every_source_fits_the_kernels_own_allowance_of_locked_memory(self):
+        """With many CPUs, the usual ulimit adds next to nothing for each."""
+        support.require_root()
+        user = support.OrdinaryUser(self)
+        self.require(user, "in user mode")
+        user.home.chmod(0o777)
+        # All of one user's processes share the allowance, so this takes an id that no other test has.
+        result = user.record("-g", "--sched", "-o", "run.fln", "--", user.copy(self.program), "split", 40, user=64015,
+                             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (64 << 10, 64 << 10)))
+        log = user.home / "run.fln"
+        self.assertNotIn("ulimit", result.stderr + str(support.rows("SELECT * FROM notes", log)))
+        self.assertTrue(StackLog(log).running("main", "split", "heavy", "spin"))

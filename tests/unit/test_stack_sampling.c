@@ -32,9 +32,10 @@ static void mappings_agree_with_a_model_and_survive_a_fork(void **state)
 		uint64_t random = hash_u64(inode), start = random % PAGES;
 		uint64_t end = MIN(PAGES, start + 1 + (random >> 8) % 12), offset = random >> 40;
 
-		apply(&spaces, (struct stack_event){ STACK_MAPPING, PID,
-						     .mapping = { start, end, offset, .inode = inode,
-								  .path = bytes_of("/a (deleted)") } });
+		apply(&spaces,
+		      (struct stack_event){ STACK_MAPPING, PID,
+					    .mapping = { start, end, offset, .inode = inode,
+							 .path = bytes_of("/a (deleted)") } });
 		for (uint64_t page = start; page < end; page++) {
 			inodes[page] = inode;
 			offsets[page] = offset + page - start;
@@ -80,7 +81,8 @@ static void maps_keep_blanks_in_paths_and_skip_damaged_lines(void **state)
 /* 4,000 sleeps in 0.4 s, with an allowance of 100 a second. Every 500th takes 2 ms. */
 static void long_sleeps_are_kept_among_thousands_of_short_ones(void **state)
 {
-	AUTO(sleep_filter_deinit) struct sleep_filter sleeps = { .short_period_ns = 10 * NS_PER_MS };
+	AUTO(sleep_filter_deinit)
+	struct sleep_filter sleeps = { .short_period_ns = 10 * NS_PER_MS };
 	AUTO_FREE struct stack_event *events = calloc((size_t)2 * SLEEPS, sizeof(*events));
 	struct stack_event *order[2 * SLEEPS];
 	AUTO_BUFFER struct buffer probed = { 0 };
@@ -89,14 +91,15 @@ static void long_sleeps_are_kept_among_thousands_of_short_ones(void **state)
 	int kept = 0;
 
 	for (size_t i = 0; i < SLEEPS; i++) {
-		events[2 * i] =
-			(struct stack_event){ STACK_SAMPLE, PID, PID, ts_ns, .sample.blocked = true };
+		events[2 * i] = (struct stack_event){ STACK_SAMPLE, PID, PID, ts_ns,
+						      .sample.blocked = true };
 		ts_ns += i % 500 == 499 ? 2 * NS_PER_MS : 96 * NS_PER_US;
 		events[2 * i + 1] = (struct stack_event){ STACK_SWITCH_IN, PID, PID, ts_ns };
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
 		order[i] = &events[i];
-	assert_int_equal(sleep_filter_round(&sleeps, order, ARRAY_SIZE(order), ts_ns, &probed, &err), 0);
+	assert_int_equal(
+		sleep_filter_round(&sleeps, order, ARRAY_SIZE(order), ts_ns, &probed, &err), 0);
 	for (size_t i = 0; i < SLEEPS; i++) {
 		if (i % 500 == 499)
 			assert_int_equal(events[2 * i].type, STACK_SAMPLE);
