@@ -392,7 +392,7 @@ CREATE TABLE frames ( -- One row for each frame. cpu_ns and the five parts from 
 	dependency_ns INTEGER, -- Else, a job waited for one that it depends on; needs --deps (ns)
 	gpu_contention_ns INTEGER, -- Else, a job waited while another process executed (ns)
 	queue_ns INTEGER, -- Else, a job was queued for some other reason (ns)
-	idle_ns INTEGER, -- Time after its last job, or asleep until a vblank (ns)
+	idle_ns INTEGER, -- Time after its last job, or asleep until a vblank; in a process without jobs, any time asleep (ns)
 	gpu_clock_hz INTEGER, -- The lowest reading during the frame, or the last before it (Hz)
 	gpu_clock_drop REAL, -- Share by which that is below the usual frame's, if a tenth or more (0 to 1)
 	boundary TEXT, -- What it runs between: marker, event, present, flip or vblank
@@ -454,7 +454,7 @@ CREATE TABLE frame_path ( -- The critical path of each frame that is not suspect
 );
 
 -- level: summary
-CREATE TABLE frame_bounds ( -- What bounds the usual frame of each process: the critical paths of the frames from the lower to the upper quartile of duration, summed up.
+CREATE TABLE frame_bounds ( -- What bounds the usual frame of each process: the critical paths of frames within a tenth of the median duration, summed up.
 	run_id INTEGER NOT NULL, -- The run
 	process TEXT, -- Whose frames
 	kind TEXT, -- As in frame_path

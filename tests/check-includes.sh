@@ -46,7 +46,8 @@ analyze/rows/              generated
 analyze/input/**           format/ftrace/ format/log/ format/gpu/** ./rows/
 analyze/model/             format/ftrace/ format/log/ format/gpu/** ./stats/ ./rows/
 analyze/trackers/          format/ftrace/ format/log/ ./stats/ ./rows/ ./model/
-analyze/trackers/frames/   format/log/ ./stats/ ./rows/ ./model/ ./trackers/
+analyze/trackers/path/     format/log/ ./model/
+analyze/trackers/frames/   format/log/ ./stats/ ./rows/ ./model/ ./trackers/ ./trackers/path/
 analyze/trackers/jobs/     format/log/ format/gpu/** ./stats/ ./rows/ ./model/ ./trackers/
 analyze/trackers/spans/    format/log/ ./stats/ ./rows/ ./model/ ./trackers/
 analyze/trackers/stacks/   format/log/ ./rows/ ./model/ ./trackers/

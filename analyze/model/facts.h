@@ -203,6 +203,9 @@ struct submission_fact {
 	const char *shared_with; /* NULL until it is derived */
 };
 
+/* Stands for a process wherever the driver's own jobs are added up. It counts as interned. */
+extern const char job_driver_name[];
+
 /* A GPU job, with the meanings of the columns of gpu_jobs. */
 struct job_fact {
 	int64_t id;

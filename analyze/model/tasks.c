@@ -7,6 +7,8 @@
 
 #include "analyze/model/run.h"
 
+const char job_driver_name[] = "(driver)";
+
 struct task {
 	int64_t pid;
 	const char *name;

@@ -137,7 +137,7 @@ CREATE TABLE frame_path ( -- The critical path of each frame that is not suspect
 	calls TEXT -- That function and its callers, as in "decode < load < main"
 );
 
-CREATE TABLE frame_bounds ( -- What bounds the usual frame of each process: the critical paths of the frames from the lower to the upper quartile of duration, summed up.
+CREATE TABLE frame_bounds ( -- What bounds the usual frame of each process: the critical paths of frames within a tenth of the median duration, summed up.
 	run_id INTEGER NOT NULL, -- The run
 	process TEXT, -- Whose frames
 	kind TEXT, -- As in frame_path

@@ -125,10 +125,17 @@ class Limits(Case):
             t = self.preempted(holders)
             self.assertEqual([row[1:] for row in self.rows(t, LATE)], [("cpu_contention", "hog")])
 
-    def test_a_wait_through_too_many_switches_has_no_culprit_and_leaves_a_note(self):
+    def test_the_culprit_may_have_had_the_cpu_long_before_the_wait_ends(self):
         t = self.preempted([(HOG, 90_000), *[("a-300", 1), ("b-400", 1)] * 9000])
+        self.assertEqual([row[1:] for row in self.rows(t, LATE)], [("cpu_contention", "hog")])
+        self.assertEqual(self.limits(t), [])
+
+    def test_a_path_of_too_many_steps_blames_no_bystander_and_leaves_a_note(self):
+        t = self.preempted([(HOG, 900_000), *[("a-300", 1), ("b-400", 1)] * 33_000])
         self.assertEqual([row[1:] for row in self.rows(t, LATE)], [("cpu_contention", None)])
-        self.assertIn("name no culprit", *self.limits(t))
+        self.assertEqual(self.rows(t, "SELECT count(*), sum(duration_ns) FROM frame_path WHERE frame_id = 31"),
+                         [(65_536, 966_410_000)])
+        self.assertIn("their beginning is unknown", *self.limits(t))
 
     def test_a_wait_of_seconds_keeps_its_cause_while_others_use_the_gpu(self):
         t = self.preempted([(HOG, 4_000_000)])

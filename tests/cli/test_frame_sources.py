@@ -277,7 +277,7 @@ class Causes(Case):
         for kind, cause, reason in ((COMPILE, "cpu", "shader_compile"), (ALLOCATE, "cpu", "allocation"),
                                     (WAIT_GPU, "unknown", "gpu_wait"), (WAIT_DISPLAY, "unknown", "display_wait")):
             self.assertEqual(self.rows(Log(HITCHED).span(kind, HITCH + 2, 40), LATE), [(cause, reason, None)])
-            self.assertEqual(self.rows(Log(HITCHED).span(kind, HITCH + 2, 3), LATE), [("unknown", None, None)])
+            self.assertEqual(self.rows(Log(HITCHED).span(kind, HITCH + 2, 3), LATE), [("unknown", "no_switches", None)])
 
     def test_the_report_words_the_reason(self):
         log = Log(HITCHED).span(COMPILE, HITCH + 2, 40)
@@ -302,9 +302,9 @@ class Causes(Case):
             log = Log(HITCHED)
             for start, length in spans:
                 log.span(COMPILE, start, length, tid=101)
-            self.assertEqual(self.rows(log, LATE), [("unknown", None, None)])
+            self.assertEqual(self.rows(log, LATE), [("unknown", "no_switches", None)])
         self.assertEqual(self.rows(Log(HITCHED).span(WAIT_GPU, HITCH + 2, 44, tid=101), LATE),
-                         [("unknown", None, None)])
+                         [("unknown", "no_switches", None)])
 
     def submitting(self):
         """Each frame submits after 2 ms, and the GPU takes all but 2 ms of the rest."""

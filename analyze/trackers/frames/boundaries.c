@@ -9,7 +9,7 @@
 static int add_boundary(struct boundaries *b, struct frame_process *process, struct moment edge,
 			struct error *err)
 {
-	b->has_any = process->has_boundaries = true;
+	b->has_any = b->sweep->may_have_frames = process->has_boundaries = true;
 	edge.subject = process;
 	return sweep_add(b->sweep, edge, err);
 }
@@ -23,7 +23,7 @@ static int add_thread_boundary(struct boundaries *b, struct frame_process *proce
 	return add_boundary(b, process,
 			    (struct moment){ ts_ns,
 					     .kind = tid > 0 ? EDGE_BOUNDARY : EDGE_OTHER_BOUNDARY,
-					     .detail = series },
+					     .detail = series, .value = tid > 0 ? tid : UNKNOWN },
 			    err);
 }
 
@@ -97,7 +97,7 @@ static int take_window_present(void *boundaries, const struct window_present *pr
 					     .kind = present->tid == process->tid
 							     ? EDGE_BOUNDARY
 							     : EDGE_OTHER_BOUNDARY,
-					     .detail = series },
+					     .detail = series, .value = present->tid },
 			    err);
 }
 
@@ -182,6 +182,7 @@ static int on_vblank(void *boundaries, const struct vblank_fact *event, struct e
 	b->cuts_at_vblanks = !frame_options_name_boundary(&b->sweep->run->options->frames);
 	if (!b->cuts_at_vblanks)
 		return 0;
+	b->sweep->may_have_frames = true;
 
 	/* The kernel turns the interrupt off while nobody waits for it. */
 	struct moment vblank = { event->at_ns, .detail = series,

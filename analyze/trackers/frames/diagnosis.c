@@ -1,11 +1,9 @@
-/* Judges frames, in three passes: whose they are, what is usual, and then each against that. */
+/* Judges frames, in four passes: whose they are, what is usual, the usual path, and then each. */
 #include "analyze/trackers/frames/diagnosis.h"
 
-#include "analyze/trackers/frames/cause.h"
-#include "analyze/trackers/frames/totals.h"
+#include "analyze/trackers/frames/paths.h"
 
 #define MEMORY_BYTES (4 << 20)
-#define CLOCK_DROP 0.1
 
 /* The processes of one name. */
 struct group {
@@ -14,6 +12,7 @@ struct group {
 	int64_t frames[BOUNDARY_COUNT]; /* without the pauses */
 	double vblank_ns;		/* the length of those between vblanks */
 	struct usual_frame usual;
+	struct group_paths paths;
 	struct totals totals;
 };
 
@@ -31,6 +30,7 @@ struct diagnosis {
 	struct run *run;
 	struct frame_store *store;
 	struct rules rules;
+	struct paths paths;
 	struct distribution_pool pool;
 	frame_visitor *visitor; /* of the pass that is under way */
 	struct map groups;
@@ -116,7 +116,21 @@ static int measure_frame(struct diagnosis *d, struct group *group, struct frame 
 	for (size_t i = 0; i < ARRAY_SIZE(both); i++)
 		if (totals_add(both[i], &d->pool, frame, values, timing, err) < 0)
 			return -1;
-	return timing.is_late ? 0 : usual_frame_add(&group->usual, &d->pool, frame, values, err);
+	return timing.is_late ? paths_add_late(&d->paths, frame, err)
+			      : usual_frame_add(&group->usual, &d->pool, frame, values, err);
+}
+
+static int sample_path(struct diagnosis *d, struct group *group, struct frame *frame,
+		       struct error *err)
+{
+	int64_t values[MEASURE_COUNT];
+
+	if (frame->suspect || frame->is_pause || frame->unsure ||
+	    !draws_frames(d, group, series_boundary(frame->series)))
+		return 0;
+	cause_measure(frame, group->has_jobs, values);
+	return paths_add_usual(&d->paths, &group->paths, &group->totals, frame,
+			       rules_time(&d->rules, frame).is_late, err);
 }
 
 static int summarize(struct diagnosis *d, struct error *err)
@@ -129,7 +143,11 @@ static int summarize(struct diagnosis *d, struct error *err)
 			return -1;
 		group->usual.is_often_late = group->totals.late >= group->totals.summary.count / 2;
 	}
-	return totals_summarize(&d->totals, &d->pool, err);
+	if (totals_summarize(&d->totals, &d->pool, err) < 0 || visit_all(d, sample_path, err) < 0)
+		return -1;
+	map_for_each(&d->groups, group)
+		group_paths_summarize(&group->paths);
+	return 0;
 }
 
 static int add_late(struct diagnosis *d, const struct frame *frame, struct verdict verdict,
@@ -140,6 +158,8 @@ static int add_late(struct diagnosis *d, const struct frame *frame, struct verdi
 	key = hash_bytes(bytes_of(verdict.culprit), key);
 	if (verdict.reason)
 		key = hash_bytes(bytes_of(verdict.reason), key);
+	if (verdict.thread || verdict.function)
+		key = hash_bytes(bytes_of(verdict.function), hash_bytes(bytes_of(verdict.thread), key));
 
 	struct late_frames *late = map_obtain(&d->late, key, sizeof(*late), err);
 	if (!late)
@@ -196,13 +216,17 @@ static int put_frame(struct diagnosis *d, struct group *group, struct frame *fra
 	bool late = timing.is_late, split = !frame->suspect && !frame->unsure;
 	bool sched = split && frame->has_sched, gpu = split && group->has_jobs,
 	     jobs = gpu && !frame->is_elapsed;
-	struct verdict verdict = late ? cause_find(&group->usual, frame, values, timing.budget_ns)
-				      : (struct verdict){ .cause = CAUSE_UNKNOWN };
+	struct verdict verdict = { .cause = CAUSE_UNKNOWN };
 	double drop = frame->gpu_clock_hz == UNKNOWN || !usual_hz
 			      ? 0
 			      : 1 - (double)frame->gpu_clock_hz / (double)usual_hz;
 
+	const struct late_frame inquiry = { &group->usual, frame, values, timing.budget_ns, drop };
+
 	d->frame_id++;
+	if (!frame->suspect && paths_explain(&d->paths, &group->paths, frame, d->frame_id,
+					     late ? &inquiry : NULL, &verdict, err) < 0)
+		return -1;
 	d->frames[frame->series]++;
 	d->suspect_frames += frame->suspect;
 	d->disordered_frames += !frame->suspect && sweep_missed_edge(frame);
@@ -226,11 +250,11 @@ static int put_frame(struct diagnosis *d, struct group *group, struct frame *fra
 		.dependency_ns =
 			value_if(jobs && d->run->facts.has_dependencies, parts[PART_DEPENDENCY]),
 		.queue_ns = value_if(gpu, parts[PART_QUEUE]),
-		.idle_ns = value_if(gpu, parts[PART_IDLE]),
+		.idle_ns = value_if(gpu || sched, parts[PART_IDLE]),
 		.gpu_clock_hz = value_known(frame->gpu_clock_hz),
 		.gpu_clock_drop = drop >= CLOCK_DROP ? value_real(drop) : VALUE_NONE,
 		.boundary = value_text(frame_boundary_name(boundary)),
-		.reason = value_text(verdict.reason));
+		.reason = value_text(verdict.reason), .culprit_thread = value_text(verdict.thread), .function = value_text(verdict.function));
 }
 
 /* The rule of the series that has the most frames stands for its boundary. */
@@ -314,6 +338,9 @@ static int put_summaries(const struct diagnosis *d, struct error *err)
 		    totals_put(&group->totals, &d->pool, run,
 			       (struct scope){ .process = group->process }, err) < 0)
 			return -1;
+	map_for_each(&d->groups, group)
+		if (paths_put_bounds(&d->paths, &group->paths, group->process, err) < 0)
+			return -1;
 	map_for_each(&d->late, late)
 		if (ROW_PUT(run->sink, err, frame_causes, .process = value_text(late->process),
 			    .cause = value_text(frame_cause_name(late->verdict.cause)),
@@ -322,13 +349,13 @@ static int put_summaries(const struct diagnosis *d, struct error *err)
 			    .clock_drops = value_integer(late->clock_drops),
 			    .worst_start_ns = value_integer(late->worst_start_ns),
 			    .worst_ns = value_integer(late->worst_ns),
-			    .reason = value_text(late->verdict.reason)) < 0)
+			    .reason = value_text(late->verdict.reason), .culprit_thread = value_text(late->verdict.thread), .function = value_text(late->verdict.function)) < 0)
 			return -1;
 	if (totals_put(&d->totals, &d->pool, run, SCOPE_RUN, err) < 0 ||
 	    (d->frame_id && run_metric(run, "frame.suspect", SCOPE_RUN, (double)d->suspect_frames,
 				       "count", err) < 0))
 		return -1;
-	return put_rules(d, err);
+	return paths_finish(&d->paths, err) < 0 ? -1 : put_rules(d, err);
 }
 
 static void diagnosis_deinit(struct diagnosis *d)
@@ -337,19 +364,22 @@ static void diagnosis_deinit(struct diagnosis *d)
 
 	map_for_each(&d->groups, group) {
 		usual_frame_deinit(&group->usual);
+		group_paths_deinit(&group->paths);
 		totals_deinit(&group->totals);
 	}
 	map_deinit_free(&d->groups);
 	totals_deinit(&d->totals);
 	map_deinit_free(&d->late);
+	paths_deinit(&d->paths);
 	distribution_pool_deinit(&d->pool);
 }
 
-int diagnose(struct frame_store *store, const struct boundaries *b, struct error *err)
+int diagnose(struct frame_store *store, const struct boundaries *b, struct archive *archive, struct error *err)
 {
 	AUTO(diagnosis_deinit) struct diagnosis d = { .run = b->sweep->run, .store = store };
 
 	distribution_pool_init(&d.pool, MEMORY_BYTES);
+	paths_init(&d.paths, archive);
 	if (frame_store_finish(store, b->sweep, err) < 0 || rules_init(&d.rules, b, err) < 0 ||
 	    visit_all(&d, count_frame, err) < 0)
 		return -1;

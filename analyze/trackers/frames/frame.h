@@ -4,14 +4,15 @@
  *   boundaries.c  turns markers, events, presents, flips and vblanks into edges: moments at which
  *                 something about a process changes. swapchains.c sorts presents into windows
  *   work.c        does the same with jobs, submissions and graphics calls
- *   watch.c       and with context switches. holders.c remembers for it who had each CPU
+ *   watch.c       and with the states of the process's thread
  *   sweep.c       gets the edges back in time order from the model, cuts every series of frames
  *                 that a process has, and splits each frame's time into parts
  *   store.c       keeps the frames, each with the pace of its neighbours from pace.c
  *   rules.c       at the end of the run, chooses each process's series, and says what is late
- *   cause.c       says why
+ *   paths.c       has their critical paths walked (../path/), and steps.c puts those
+ *   cause.c       says why a frame was late
  *   totals.c      sums frames up into metrics, with bounds for those in doubt
- *   diagnosis.c   takes the stored frames through those three, and puts the rows
+ *   diagnosis.c   takes the stored frames through those, and puts the rows
  *
  * Names are interned, so they compare by address; NULL is unknown.
  */
@@ -84,8 +85,6 @@ enum part {
 };
 
 #define JOB_PARTS (PART_QUEUE + 1)
-/* Only the parts before this can be someone else's fault. */
-#define BLAMED_PARTS (PART_CPU_WAITING + 1)
 
 /* The graphics calls that can hold a frame up. They overlap its parts. */
 enum stall {
@@ -111,6 +110,7 @@ enum cause {
 	CAUSE_GPU_CONTENTION,
 	CAUSE_DEPENDENCY,
 	CAUSE_UNKNOWN,
+	CAUSE_IO, /* no part is its own, so it has no metric */
 	CAUSE_COUNT,
 };
 
@@ -122,6 +122,7 @@ struct frame_process;
 struct frame {
 	struct frame_process *owner;
 	int64_t pid;
+	int64_t tid; /* that ended it; UNKNOWN on a display */
 	const char *process;
 	unsigned series;
 	bool suspect;	/* events may be missing, and with them a boundary */
@@ -140,13 +141,18 @@ struct frame {
 	/* Of those parts, the time that is in doubt because a job was on a shared engine. */
 	int64_t doubtful_ns[JOB_PARTS];
 	int64_t shared_ns; /* of PART_GPU, how much that part's culprit may have taken */
-	const char *culprits[BLAMED_PARTS];
+	const char *culprits[JOB_PARTS];
 	int64_t gpu_clock_hz;
 	int64_t stalls_ns[STALL_COUNT];
 	int64_t after_stall_ns[OTHER_STALLS]; /* from the end of the last such call to the frame's
 					       */
 	struct pace pace;
 };
+
+static inline struct span frame_span(const struct frame *frame)
+{
+	return (struct span){ frame->start_ns, frame->start_ns + frame->duration_ns };
+}
 
 /* The time for which a job of the process was under way. */
 static inline int64_t frame_busy_ns(const struct frame *frame)

@@ -9,18 +9,14 @@ struct frames {
 	struct watch watch;
 	struct boundaries boundaries;
 	struct frame_store store;
+	struct archive archive;
 	const char *clock_device;
 	bool several_clocks;
 };
 
 /* With several GPUs it is not known whose clock matters, so from the second on there is none. */
-static int frames_record(void *tracker, const struct record *record, struct error *err)
+static int take_clock(struct frames *f, const struct record *record, struct error *err)
 {
-	struct frames *f = tracker;
-
-	if (record->type != RECORD_SENSOR || !bytes_is(record->sensor.name, "gpu_clock"))
-		return 0;
-
 	const char *device = run_intern(f->run, record->sensor.device, err);
 	if (!device)
 		return -1;
@@ -32,6 +28,19 @@ static int frames_record(void *tracker, const struct record *record, struct erro
 			 (struct moment){ record->ts_ns, .kind = EDGE_CLOCK,
 					  .value = known ? record->sensor.value : UNKNOWN },
 			 err);
+}
+
+static int frames_record(void *tracker, const struct record *record, struct error *err)
+{
+	struct frames *f = tracker;
+
+	if (record->type == RECORD_THREAD && watch_find(&f->watch, record->thread.tid))
+		return archive_add_poll(&f->archive, record->ts_ns, &record->thread, err);
+	if (record->type != RECORD_SENSOR)
+		return 0;
+	if (record->sensor.valid && bytes_is(record->sensor.name, "throttled"))
+		return archive_add_throttling(&f->archive, record->ts_ns, record->sensor.value, err);
+	return bytes_is(record->sensor.name, "gpu_clock") ? take_clock(f, record, err) : 0;
 }
 
 static int frames_tick(void *tracker, int64_t now_ns, struct error *err)
@@ -46,7 +55,7 @@ static int frames_finish(void *tracker, struct error *err)
 	struct frames *f = tracker;
 
 	if (swapchains_finish(&f->boundaries.swapchains, err) < 0 ||
-	    reorder_flush(&f->run->reorder, err) < 0 || watch_finish(&f->watch, err) < 0)
+	    reorder_flush(&f->run->reorder, err) < 0)
 		return -1;
 	if (f->sweep.late_boundaries &&
 	    run_note(
@@ -54,7 +63,7 @@ static int frames_finish(void *tracker, struct error *err)
 		    "%lld boundaries of frames came too late to be put in order, so the frames around them have wrong durations",
 		    (long long)f->sweep.late_boundaries) < 0)
 		return -1;
-	return diagnose(&f->store, &f->boundaries, err);
+	return diagnose(&f->store, &f->boundaries, &f->archive, err);
 }
 
 static void frames_deinit(void *tracker)
@@ -65,6 +74,7 @@ static void frames_deinit(void *tracker)
 	watch_deinit(&f->watch);
 	sweep_deinit(&f->sweep);
 	frame_store_deinit(&f->store);
+	archive_deinit(&f->archive);
 }
 
 static int frames_init(void *tracker, struct run *run, struct error *err)
@@ -73,11 +83,12 @@ static int frames_init(void *tracker, struct run *run, struct error *err)
 
 	f->run = run;
 	if (!run_wants(run, TABLE_BIT(TABLE_FRAMES) | TABLE_BIT(TABLE_FRAME_RULES) |
-				    TABLE_BIT(TABLE_FRAME_CAUSES) | TABLE_BIT(TABLE_METRICS)))
+				    TABLE_BIT(TABLE_FRAME_CAUSES) | TABLE_BIT(TABLE_FRAME_PATH) | TABLE_BIT(TABLE_FRAME_BOUNDS) | TABLE_BIT(TABLE_METRICS)))
 		return 0;
 	if (sweep_init(&f->sweep, run, frame_store_add, &f->store, err) < 0 ||
 	    watch_init(&f->watch, &f->sweep, err) < 0 ||
 	    boundaries_init(&f->boundaries, &f->watch, err) < 0 ||
+	    archive_init(&f->archive, run, &f->sweep.may_have_frames, err) < 0 ||
 	    work_subscribe(&f->boundaries, err) < 0)
 		return -1;
 	return 1;

@@ -151,7 +151,7 @@ static int spend_in(struct open_frame *open, const struct frame_process *process
 		open->frame.doubtful_ns[part] += ns;
 	if (state.contested && !goes_by_submissions(process))
 		open->frame.shared_ns += ns;
-	if (state.contested || (part < BLAMED_PARTS && part != PART_GPU && part != PART_QUEUE))
+	if (state.contested || part == PART_DEPENDENCY || part == PART_GPU_CONTENTION)
 		return add_blame(open, part, process->culprits[part], ns, err);
 	return 0;
 }
@@ -321,7 +321,7 @@ static int cross_boundary(struct sweep *s, struct frame_process *process, unsign
 		.is_open = true,
 		.first_vblank = vblank,
 		.previous_start_ns = previous_start_ns,
-		.frame = { .series = number, .start_ns = s->now_ns },
+		.frame = { .tid = UNKNOWN, .series = number, .start_ns = s->now_ns },
 	};
 	return 0;
 }
@@ -331,6 +331,8 @@ static int take_boundary(struct sweep *s, const struct moment *edge, struct erro
 	struct frame_process *process = edge->subject;
 	bool is_flip = series_boundary(edge->detail) == BOUNDARY_FLIP;
 
+	if (!is_flip && process->series[edge->detail])
+		process->series[edge->detail]->open.frame.tid = edge->value;
 	if (cross_boundary(s, process, edge->detail, is_flip ? edge->value : UNKNOWN, err) < 0)
 		return -1;
 
@@ -468,8 +470,6 @@ static int take_change(struct sweep *s, const struct moment *edge, struct error 
 	switch (edge->kind) {
 	case EDGE_THREAD:
 		process->thread_part = part;
-		if (part == PART_CPU_WAITING)
-			process->culprits[part] = edge->name;
 		return 0;
 	case EDGE_ENTER:
 		process->jobs[part]++;

@@ -34,7 +34,7 @@ enum edge_kind {
 	EDGE_STALL_END,
 	EDGE_OTHER_STALL, /* it ends, and its value is its duration */
 	/* These have a series in place of the part. */
-	EDGE_BOUNDARY,	     /* the value of a flip is the display's count of vblanks, or UNKNOWN */
+	EDGE_BOUNDARY,	     /* its value is the thread; for a flip, the display's count of vblanks */
 	EDGE_OTHER_BOUNDARY, /* on another thread than the one whose states count */
 	EDGE_LAST_BOUNDARY,  /* a flip, after which the display shows another process's images */
 	/* These have no process. Their detail is the display's series. */
@@ -64,7 +64,7 @@ struct open_frame {
 	int64_t sleep_ns;	  /* of the sleep that is under way */
 	int64_t longest_sleep_ns, woke_ns; /* since the last submission, and its end */
 	struct map blames;		   /* of int64_t: a culprit's time in a part */
-	int64_t most_blamed_ns[BLAMED_PARTS];
+	int64_t most_blamed_ns[JOB_PARTS];
 };
 
 /* One series of one process. */
@@ -96,7 +96,7 @@ struct frame_process {
 	int64_t stalls[OWN_STALLS];
 	int64_t stall_count; /* their sum */
 	enum part thread_part;
-	const char *culprits[BLAMED_PARTS];
+	const char *culprits[JOB_PARTS];
 	unsigned unshown; /* a bit for each display: a job has ended since its last vblank */
 	struct series *series[SERIES_COUNT];
 	series_set in_use;
@@ -120,7 +120,7 @@ struct sweep {
 
 	int64_t now_ns;
 	bool has_sched;
-	bool holds_all;
+	bool may_have_frames; /* a boundary or a vblank was seen */
 	struct map processes;
 	unsigned displays; /* a bit for each that has had a vblank */
 	ARRAY(struct frame_process *) unshown[MAX_VBLANK_SERIES];
@@ -158,13 +158,5 @@ static inline int sweep_add(struct sweep *s, struct moment edge, struct error *e
  */
 static inline void sweep_hold_all(struct sweep *s)
 {
-	s->holds_all = true;
 	s->run->reorder.held_ns = 1;
-}
-
-/* Edges from @from_ns on wait until the next call. With 0, none does. */
-static inline void sweep_hold(struct sweep *s, int64_t from_ns)
-{
-	if (!s->holds_all)
-		s->run->reorder.held_ns = from_ns;
 }

@@ -21,9 +21,6 @@ static inline bool names_conflict(const char *a, const char *b)
 	return a && b && a != b;
 }
 
-/* Stands for a process wherever the driver's own jobs are added up. It counts as interned. */
-extern const char job_driver_name[];
-
 /* Why some of a job's figures cannot be trusted. The highest one is given as the reason. */
 enum doubt {
 	DOUBT_BEFORE_WINDOW = 1 << 0,

@@ -12,8 +12,6 @@
 
 #include "format/gpu/catalogue.h"
 
-const char job_driver_name[] = "(driver)";
-
 struct client {
 	struct identity submitter; /* the latest */
 	bool has_submitter;
