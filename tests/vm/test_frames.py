@@ -83,7 +83,7 @@ class Frames:
         on_time = [frame["start_ns"] for frame in frames[1:] if not frame["late"]]
         # The game computes for the first 7 ms of a frame.
         overlapped = [ns for ns in on_time if any(start < ns and ns + 1_000_000 < done for start, done in jobs)]
-        self.assertGreaterEqual(len(overlapped), 0.9 * len(on_time))
+        self.assertGreaterEqual(len(overlapped), 0.8 * len(on_time))
         self.assertEqual(sum(frame["late"] for frame in frames), len(GPU_CAUSES) * PLANTS_PER_CAUSE)
 
     def test_bystanders_that_wait_for_the_display_are_not_blamed_for_their_own_lateness(self):

@@ -189,12 +189,12 @@ static struct step job_step(const struct walk *w, const struct archived_job *job
 /* Walks @job's wait for its engine. If it waited behind its own process, @job becomes that one. */
 static bool walk_ring(struct walk *w, struct archived_job *job, int64_t floor_ns)
 {
-	int64_t from_ns = MAX(job->ready_ns, floor_ns);
+	int64_t from_ns = MAX(job->ready_ns, floor_ns), until_ns = job->start_ns;
 	struct archived_job ahead;
 
 	while (w->now_ns > from_ns && job->has_start && job->engine &&
 	       find_job(w,
-			(struct job_query){ { from_ns, w->now_ns },
+			(struct job_query){ { from_ns, until_ns },
 					    .engine = job->engine,
 					    .pid = job->id == UNKNOWN ? job->pid : 0 },
 			&ahead) &&
@@ -211,7 +211,8 @@ static bool walk_ring(struct walk *w, struct archived_job *job, int64_t floor_ns
 		else
 			step.culprit = ahead.process;
 		step.is_move = ahead.is_move;
-		emit(w, step, MAX(ahead.start_ns, from_ns));
+		until_ns = ahead.start_ns;
+		emit(w, step, MAX(until_ns, from_ns));
 	}
 	emit(w, job_step(w, job, HOLD_QUEUE), from_ns);
 	return false;
@@ -248,15 +249,18 @@ static struct archived_job walk_gpu(struct walk *w, struct archived_job job, int
 	return job;
 }
 
+static bool is_long_wait(const struct walk *w, int64_t ns)
+{
+	return ns > (w->frame.span.to_ns - w->frame.span.from_ns) / LEAD_IN_DIVISOR;
+}
+
 /* Begins the lead-in of a wait that ended at @until_ns and that the walk has just left. */
 static bool begin_lead_in(const struct walk *w, int64_t until_ns, struct walk *ret)
 {
-	struct span frame = w->frame.span;
-
 	*ret = *w;
 	ret->is_lead_in = true;
 	return !w->is_lead_in && !w->path->is_cut &&
-	       until_ns - w->now_ns > (frame.to_ns - frame.from_ns) / LEAD_IN_DIVISOR;
+	       is_long_wait(w, until_ns - w->now_ns);
 }
 
 /* A lead-in reaches back at most as far as the frame is long. */
@@ -383,10 +387,27 @@ static void walk_lead_in(struct walk *w, const struct archived_thread *thread)
 	}
 }
 
-static void begin_wait(struct walk *w, int64_t tid)
+/* The lead-in of a later wait ends where another long wait takes over, or it would count twice. */
+static void trim_lead_in(struct walk *w)
+{
+	while (w->path->lead_in.count) {
+		struct step *step = &w->path->lead_in.items[w->path->lead_in.count - 1];
+
+		if (step->start_ns >= w->now_ns)
+			return;
+		step->duration_ns -= w->now_ns - step->start_ns;
+		step->start_ns = w->now_ns;
+		if (step->duration_ns <= 0)
+			w->path->lead_in.count--;
+	}
+}
+
+static void begin_wait(struct walk *w, int64_t tid, int64_t floor_ns)
 {
 	struct waiter *waiter = ARRAY_PUSH(&w->path->waiters, w->err);
 
+	if (is_long_wait(w, w->now_ns - floor_ns))
+		trim_lead_in(w);
 	w->failed |= !waiter;
 	w->depth++;
 	if (waiter) {
@@ -407,7 +428,7 @@ static void wait_for_thread(struct walk *w, int64_t tid, const struct archived_t
 	int64_t until_ns = w->now_ns;
 	struct walk lead;
 
-	begin_wait(w, tid);
+	begin_wait(w, tid, floor_ns);
 	walk_thread(w, waker->tid, floor_ns);
 	if (begin_lead_in(w, until_ns, &lead)) {
 		walk_lead_in(&lead, waker);
@@ -421,7 +442,7 @@ static void wait_for_job(struct walk *w, struct step rest, struct archived_job j
 			 int64_t floor_ns)
 {
 	emit(w, rest, job.done_ns);
-	begin_wait(w, rest.who.tid);
+	begin_wait(w, rest.who.tid, floor_ns);
 	walk_job(w, job, floor_ns);
 	end_wait(w);
 }
