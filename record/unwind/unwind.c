@@ -109,7 +109,7 @@ static bool has_link_register(const struct walk *walk)
 /* Whether an interrupted function may be without a frame: in a prologue, an epilogue or a leaf. */
 static bool may_be_frameless(const struct walk *walk, const struct unwind_frame *frame, uint64_t fp)
 {
-	uint64_t word_size = walk->machine->word_size, top, link, saved;
+	uint64_t word_size = walk->machine->word_size, top = 0, link, saved;
 	struct unwind_frame other;
 
 	if (!has_link_register(walk))

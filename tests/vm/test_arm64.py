@@ -19,6 +19,11 @@ _start:
     mov x8, #93  // exit
     svc #0
 """
+SPIN = """
+    __attribute__((noinline)) void spin(void) { for (volatile int i = 0; i < 20000000; i++); }
+    __attribute__((noinline)) int outer(void) { spin(); return 0; }
+    int main(void) { outer(); __asm__ volatile(""); }
+"""
 SCRIPT = r"""
     fenceline-record -o whole.fln -i 20ms -e instructions:u,cycles:u,cpu/event=0x08/u -- /loop
     printf 'instructions:u;\ncycles:u;\n' >groups
@@ -26,6 +31,7 @@ SCRIPT = r"""
     fenceline-record -o /tmp/turns.fln -i 2ms --no-defaults --event-list groups -- /loop
     cp /tmp/turns.fln .
     /stepper /chain / >steps
+    fenceline-record -o stacks.fln --no-defaults --stacks -- /spin
 """
 
 
@@ -36,16 +42,18 @@ class Arm64Test(unittest.TestCase):
         kernel = kernels.Kernel("6.12", "arm64")
         loop = support.temp_dir(cls) / "loop"
         support.run(compiler, "-nostdlib", "-static", "-x", "assembler", "-o", loop, "-", input=LOOP)
-        chain = loop.with_name("chain")
-        support.run(compiler, "-O2", "-static", "-fomit-frame-pointer", "-mbranch-protection=standard", "-o", chain,
-                    unwind.SOURCES / "chain.c")
+        chain, spin = loop.with_name("chain"), loop.with_name("spin")
+        signed = (compiler, "-O2", "-static", "-fomit-frame-pointer", "-mbranch-protection=standard")
+        support.run(*signed, "-o", chain, unwind.SOURCES / "chain.c")
+        support.run(*signed, "-o", spin, "-x", "c", "-", input=SPIN)
         # The flags of a calling make, such as sanitizers, are for this machine's compiler.
         ours = ("MAKEFLAGS", "CFLAGS", "LDFLAGS")
         support.run("make", "-j2", "-C", support.ROOT, f"BUILD={support.BUILD}", "static-arm64",
                     "STATIC_TEST_PROGRAMS=tests/stepper",
                     env={name: value for name, value in os.environ.items() if name not in ours},
                     timeout=kernels.SLOW_S)
-        files = {"loop": loop, "chain": chain, "stepper": support.BUILD / "static-arm64" / "tests" / "stepper"}
+        files = {"loop": loop, "chain": chain, "spin": spin,
+                 "stepper": support.BUILD / "static-arm64" / "tests" / "stepper"}
         cls.results = rig.boot(cls, kernel, SCRIPT, files=files, icount=True, cpus=1,
                                recorder=support.BUILD / "static-arm64" / "fenceline-record")
 
@@ -66,6 +74,14 @@ class Arm64Test(unittest.TestCase):
 
     def test_stack_is_whole_at_every_instruction(self):
         unwind.check_chain(self, (self.results / "steps").read_text().splitlines())
+
+    def test_sampled_stacks_are_whole(self):
+        folded = support.temp_dir(self) / "folded"
+        support.fenceline("export", self.results / "stacks.fln", "--folded", folded)
+        stacks = [line for line in folded.read_text().splitlines() if ";spin" in line]
+        self.assertTrue(stacks)
+        for stack in stacks:
+            self.assertRegex(stack, ";_start;.*;main;outer;spin[ ;]")
 
     def test_log_is_whole_on_this_architecture(self):
         support.fenceline("verify", self.results / "whole.fln")
