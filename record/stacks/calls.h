@@ -7,10 +7,10 @@
 #include "record/unwind/unwind.h"
 
 #define MAX_KERNEL_CALLS 128
-#define MAX_USER_CALLS 1024
+#define MAX_USER_CALLS (CATALOGUE_MAX_CALLS - MAX_KERNEL_CALLS)
 
 struct calls {
-	struct call items[MAX_KERNEL_CALLS + MAX_USER_CALLS]; /* the innermost first */
+	struct call items[CATALOGUE_MAX_CALLS]; /* the innermost first */
 	size_t count;
 	bool cut;
 };

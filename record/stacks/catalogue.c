@@ -27,10 +27,17 @@ void catalogue_begin_piece(struct catalogue *c)
 	c->pieces++;
 }
 
-/* Whether it must be written now. A sample may be a little earlier than the one before it. */
+/* A sample may be a little earlier than the one before it, and so than a description. */
+static bool is_described(const struct catalogue *c, const struct described *described,
+			 int64_t ts_ns)
+{
+	return described->piece == c->pieces + 1 && described->ts_ns <= ts_ns;
+}
+
+/* Whether it must be written now, which the caller then does. */
 static bool is_due(const struct catalogue *c, struct described *described, int64_t ts_ns)
 {
-	if (described->piece == c->pieces + 1 && described->ts_ns <= ts_ns)
+	if (is_described(c, described, ts_ns))
 		return false;
 	*described = (struct described){ c->pieces + 1, ts_ns };
 	return true;
@@ -83,36 +90,51 @@ static uint64_t combine(uint64_t a, uint64_t b)
 	return hash_u64(hash_u64(a + 1) + b);
 }
 
+static uint64_t key_of(const struct call *call)
+{
+	uint64_t key = combine((uint64_t)call->image->id, call->address);
+
+	return call->name ? hash_bytes(bytes_of(call->name), key) : key;
+}
+
+/*
+ * A stack's key is a hash of all its calls, so the search can begin at the innermost, and mostly
+ * ends within a step or two. Whatever is described has its callers described too.
+ */
 int catalogue_add(struct catalogue *c, const struct call *calls, size_t count, int64_t ts_ns,
 		  int64_t *ret, struct error *err)
 {
-	int64_t caller = UNKNOWN;
+	uint64_t keys[CATALOGUE_MAX_CALLS + 1];
+	size_t known = 0;
 
 	if (c->stacks.count + c->locations.count > MAX_ENTRIES)
 		forget(c);
+	keys[count] = 0;
 	for (size_t i = count; i-- > 0;) {
-		const struct call *call = &calls[i];
-		uint64_t key = combine((uint64_t)call->image->id, call->address);
+		keys[i] = combine(keys[i + 1], key_of(&calls[i]));
+		calls[i].image->used_ns = ts_ns;
+	}
+	for (*ret = UNKNOWN; known < count; known++) {
+		const struct entry *stack = map_get(&c->stacks, keys[known]);
 
-		key = call->name ? hash_bytes(bytes_of(call->name), key) : key;
-		call->image->used_ns = ts_ns;
-
+		if (stack && is_described(c, &stack->described, ts_ns)) {
+			*ret = stack->id;
+			break;
+		}
+	}
+	for (size_t i = known; i-- > 0;) {
+		const struct entry *location =
+			put_location(c, &calls[i], key_of(&calls[i]), ts_ns, err);
 		struct entry *stack =
-			obtain(&c->stacks, combine((uint64_t)caller, key), &c->next_stack, err);
+			location ? obtain(&c->stacks, keys[i], &c->next_stack, err) : NULL;
 
 		if (!stack)
 			return -1;
-		if (is_due(c, &stack->described, ts_ns)) {
-			const struct entry *location = put_location(c, call, key, ts_ns, err);
-
-			if (!location)
-				return -1;
-			source_put(c->host, &(struct record){
-						    RECORD_STACK, ts_ns,
-						    .stack = { stack->id, caller, location->id } });
-		}
-		caller = stack->id;
+		if (is_due(c, &stack->described, ts_ns))
+			source_put(c->host,
+				   &(struct record){ RECORD_STACK, ts_ns,
+						     .stack = { stack->id, *ret, location->id } });
+		*ret = stack->id;
 	}
-	*ret = caller;
 	return 0;
 }

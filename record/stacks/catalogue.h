@@ -7,6 +7,8 @@
 #include "record/source.h"
 #include "record/stacks/images.h"
 
+#define CATALOGUE_MAX_CALLS 1152
+
 struct call {
 	struct image *image;
 	uint64_t address;

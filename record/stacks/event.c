@@ -1,12 +1,27 @@
 /* perf_event_open(2) gives the layouts of the records, under "MMAP layout". */
 #include "record/stacks/event.h"
 
+#include <asm/perf_regs.h>
+
 #include "format/base/cursor.h"
 #include "record/unwind/unwind.h"
 
 /* Every record but a sample ends with the pid, the tid and the time. */
 #define TRAILER_BYTES 16
 #define MAX_BORROWED 3
+/* The dynamic loader moves the stack pointer up when it is run as a command, to drop arguments. */
+#define BASE_MARGIN_BYTES 256
+
+#if defined(__x86_64__) || defined(__i386__)
+#define REGISTER_SP PERF_REG_X86_SP
+#define REGISTER_PC PERF_REG_X86_IP
+#elif defined(__aarch64__)
+#define REGISTER_SP PERF_REG_ARM64_SP
+#define REGISTER_PC PERF_REG_ARM64_PC
+#else /* stacks are refused before any sample */
+#define REGISTER_SP 0
+#define REGISTER_PC 0
+#endif
 
 static bool read_id(struct cursor *c, pid_t *ret)
 {
@@ -106,6 +121,37 @@ void stack_event_decode(const struct perf_record *record, struct stack_event *re
 		if (read_origin(&trailer, ret))
 			ret->type = read_other(record, &c, ret);
 	}
+}
+
+static size_t place_of(unsigned perf_register)
+{
+	return (size_t)__builtin_popcountll(unwind_register_mask() &
+					    ((UINT64_C(1) << perf_register) - 1));
+}
+
+void stack_sample_set_registers(struct stack_sample *sample, uint64_t sp, uint64_t pc,
+				uint64_t storage[STACK_MAX_REGISTERS])
+{
+	size_t size = 8 * (size_t)__builtin_popcountll(unwind_register_mask());
+
+	memset(storage, 0, size);
+	storage[place_of(REGISTER_SP)] = sp;
+	storage[place_of(REGISTER_PC)] = pc;
+	sample->abi = sp > UINT32_MAX ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32;
+	sample->registers = (struct bytes){ (const char *)storage, size };
+}
+
+void stack_sample_trim(struct stack_sample *sample, uint64_t base)
+{
+	size_t at = 8 * place_of(REGISTER_SP);
+
+	if (at >= sample->registers.size)
+		return;
+
+	uint64_t sp = load_uint(sample->registers.data + at, 8, BYTE_ORDER == BIG_ENDIAN);
+
+	if (sp <= base && base - sp + BASE_MARGIN_BYTES < sample->stack.size)
+		sample->stack.size = (size_t)(base - sp + BASE_MARGIN_BYTES);
 }
 
 static size_t list_borrowed(struct stack_event *event, struct bytes *ret[MAX_BORROWED])

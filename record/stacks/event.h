@@ -10,6 +10,7 @@
 	 PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 /* A sample is at most this much longer than its copy of the stack. */
 #define STACK_SAMPLE_OVERHEAD 2048
+#define STACK_MAX_REGISTERS 64
 
 enum stack_event_type {
 	STACK_IGNORED,
@@ -66,6 +67,12 @@ struct stack_event {
 
 /* @ret borrows from @record. One that is malformed, or of no use here, is STACK_IGNORED. */
 void stack_event_decode(const struct perf_record *record, struct stack_event *ret);
+
+/* Gives @sample these two registers, and 0 for the others. It borrows @storage. */
+void stack_sample_set_registers(struct stack_sample *sample, uint64_t sp, uint64_t pc,
+				uint64_t storage[STACK_MAX_REGISTERS]);
+/* If the copy of the stack reaches @base, where that stack began, drops what lies beyond. */
+void stack_sample_trim(struct stack_sample *sample, uint64_t base);
 
 /* Appends @event and all that it borrows to @queue. */
 void stack_event_push(struct buffer *queue, const struct stack_event *event);

@@ -4,25 +4,12 @@
  */
 #include "record/stacks/probe.h"
 
-#include <asm/perf_regs.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/uio.h>
 
 #include "format/base/units.h"
 #include "record/system/processes.h"
-#include "record/unwind/unwind.h"
-
-#if defined(__x86_64__) || defined(__i386__)
-#define REGISTER_SP PERF_REG_X86_SP
-#define REGISTER_PC PERF_REG_X86_IP
-#elif defined(__aarch64__)
-#define REGISTER_SP PERF_REG_ARM64_SP
-#define REGISTER_PC PERF_REG_ARM64_PC
-#else /* stacks are refused before any probe */
-#define REGISTER_SP 0
-#define REGISTER_PC 0
-#endif
 
 /* A thread has no pidfd on most kernels, so in a nested namespace its id is searched for. */
 static pid_t tid_in_proc(struct pid_space ids, pid_t proc_pid, pid_t tid)
@@ -58,16 +45,10 @@ static bool read_pointers(struct pid_space ids, const struct stack_event *sample
 	return units_parse_u64(sp, ret_sp) && units_parse_u64(pc, ret_pc) && *ret_sp;
 }
 
-static size_t place_of(unsigned perf_register)
-{
-	return (size_t)__builtin_popcountll(unwind_register_mask() &
-					    ((UINT64_C(1) << perf_register) - 1));
-}
-
 bool probe_thread(struct pid_space ids, size_t stack_bytes, struct stack_event sample,
 		  struct buffer *queue)
 {
-	uint64_t registers[64] = { 0 }, sp, pc;
+	uint64_t registers[STACK_MAX_REGISTERS], sp, pc;
 	AUTO_FREE char *stack = malloc(stack_bytes);
 
 	if (!stack || !read_pointers(ids, &sample, &sp, &pc))
@@ -80,12 +61,7 @@ bool probe_thread(struct pid_space ids, size_t stack_bytes, struct stack_event s
 
 	if (size <= 0)
 		return false;
-	registers[place_of(REGISTER_SP)] = sp;
-	registers[place_of(REGISTER_PC)] = pc;
-	sample.sample.abi = sp > UINT32_MAX ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32;
-	sample.sample.registers =
-		(struct bytes){ (const char *)registers,
-				8 * (size_t)__builtin_popcountll(unwind_register_mask()) };
+	stack_sample_set_registers(&sample.sample, sp, pc, registers);
 	sample.sample.stack = (struct bytes){ stack, (size_t)size };
 	stack_event_push(queue, &sample);
 	return !queue->failed;

@@ -2,7 +2,7 @@
  * A round reads the clock, and then takes from every ring what is older than that. A thread that
  * maps a library on one CPU and is sampled in it on another has finished the first record before it
  * begins the second, so a round never has the sample without the mapping. Rounds are made under one
- * lock: by the reader's thread when a ring is a quarter full, and by the loop when it takes a
+ * lock: by the reader's thread when a ring is filling, and by the loop when it takes a
  * batch.
  */
 #include "record/stacks/reader.h"
@@ -25,6 +25,8 @@
 #define STORM_WINDOW_NS (20 * NS_PER_MS)
 #define STORM_SWITCHES 200
 
+#define BASE_SLOTS 1024
+
 #define REASON_FULL "the recorder could not keep up; lower --stack-rate"
 #define REASON_SWITCHES "the recorder could not keep up with the context switches"
 #define REASON_THROTTLED "the kernel throttled the sampling; lower --stack-rate"
@@ -38,6 +40,13 @@ struct ring_state {
 	int64_t window_ns;
 	unsigned switches; /* since window_ns */
 	bool paused;
+};
+
+/* Processes share these by their pid, and the latest has the slot. */
+struct stack_base {
+	pid_t pid;
+	uint64_t address;
+	int64_t void_ns; /* a process of this slot may have got a new stack then */
 };
 
 struct stack_reader {
@@ -54,6 +63,7 @@ struct stack_reader {
 	struct sleep_filter sleeps;
 	ARRAY(struct stack_event) events;  /* of this round */
 	ARRAY(struct stack_event *) order; /* the same, in time order */
+	struct stack_base bases[BASE_SLOTS];
 	struct buffer queue;
 	struct stack_event dropped; /* a gap for what the queue had no room for, if anything */
 	int64_t taken_ns;
@@ -225,13 +235,34 @@ static int sort_events(struct stack_reader *r, struct error *err)
 	return 0;
 }
 
-static void enqueue(struct stack_reader *r, const struct stack_event *event)
+void stack_reader_set_base(struct stack_reader *r, pid_t pid, uint64_t base, int64_t ts_ns)
+{
+	struct stack_base *slot = &r->bases[(unsigned)pid % BASE_SLOTS];
+
+	pthread_mutex_lock(&r->lock);
+	if (ts_ns >= slot->void_ns)
+		*slot = (struct stack_base){ pid, base, slot->void_ns };
+	pthread_mutex_unlock(&r->lock);
+}
+
+static void trim_to_base(struct stack_reader *r, struct stack_event *event)
+{
+	struct stack_base *slot = &r->bases[(unsigned)event->pid % BASE_SLOTS];
+
+	if (event->type == STACK_EXEC || event->type == STACK_FORK)
+		*slot = (struct stack_base){ .void_ns = event->ts_ns };
+	else if (event->type == STACK_SAMPLE && slot->pid == event->pid)
+		stack_sample_trim(&event->sample, slot->address);
+}
+
+static void enqueue(struct stack_reader *r, struct stack_event *event)
 {
 	bool is_sample = event->type == STACK_SAMPLE;
 	struct stack_gap *gap = &r->dropped.gap;
 
 	if (event->type == STACK_IGNORED || event->type > STACK_GAP)
 		return;
+	trim_to_base(r, event);
 	if (r->queue.size < (is_sample ? MAX_QUEUE_BYTES_FOR_SAMPLES : MAX_QUEUE_BYTES)) {
 		stack_event_push(&r->queue, event);
 		return;

@@ -24,5 +24,10 @@ void stack_reader_destroy(struct stack_reader *reader);
 int stack_reader_fd(const struct stack_reader *reader);
 /* Replaces @batch with all that has happened since the last call. */
 int stack_reader_take(struct stack_reader *reader, struct stack_batch *batch, struct error *err);
+/*
+ * Says that the main stack of @pid began at @base, as of @ts_ns. Above that lie only its arguments,
+ * its environment and padding, which are most of a typical sample and need not be copied.
+ */
+void stack_reader_set_base(struct stack_reader *reader, pid_t pid, uint64_t base, int64_t ts_ns);
 /* Ends the sampling. The next batch is the last. */
 void stack_reader_stop(struct stack_reader *reader);

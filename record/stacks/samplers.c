@@ -213,7 +213,8 @@ static int add_ring(struct samplers *s, int cpu, bool of_switches, size_t size, 
 	if (!sampler)
 		return -1;
 	attr.watermark = 1;
-	attr.wakeup_watermark = (uint32_t)(size / 4);
+	/* Each wake-up costs as much as several samples, but a small ring needs its headroom. */
+	attr.wakeup_watermark = (uint32_t)(size / (size == MAX_RING_BYTES && !of_switches ? 2 : 4));
 	*sampler = (struct sampler){ .cpu = cpu,
 				     .of_switches = of_switches,
 				     .fd = perf_open(&attr, 0, cpu, -1),

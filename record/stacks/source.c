@@ -20,6 +20,8 @@
 #define NAME GAP_SOURCE_STACKS
 #define KERNEL_SYMBOLS "/proc/kallsyms"
 #define DRAIN_PERIOD_NS (100 * NS_PER_MS)
+#define BASE_FIRST_SAMPLE 32
+#define BASE_PERIOD_SAMPLES 1024 /* another process may have taken its slot in the reader */
 #define DRAIN_LIMIT_NS (10 * NS_PER_MS)
 /* With less than this of each stack, many are cut. */
 #define ENOUGH_STACK_BYTES (16 << 10)
@@ -174,6 +176,16 @@ static int stacks_start(void *source, struct error *err)
 	return source_add_descriptor(s->host, stack_reader_fd(s->reader), NULL, err);
 }
 
+/* It costs a read of /proc, so it is done only for a process that has many samples. */
+static void share_stack_base(struct stacks *s, const struct stack_event *event)
+{
+	struct space *space = map_get(&s->code.spaces.all, (uint64_t)event->pid);
+
+	if (space && ++space->samples % BASE_PERIOD_SAMPLES == BASE_FIRST_SAMPLE)
+		stack_reader_set_base(s->reader, event->pid,
+				      space_stack_base(&s->code.spaces, space), event->ts_ns);
+}
+
 static int put_sample(struct stacks *s, const struct stack_event *event, struct error *err)
 {
 	bool blocked = event->sample.blocked;
@@ -193,6 +205,7 @@ static int put_sample(struct stacks *s, const struct stack_event *event, struct 
 		return -1;
 	record.sample.is_cut = s->calls.cut || !s->calls.count;
 	source_put(s->host, &record);
+	share_stack_base(s, event);
 	return 0;
 }
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "format/base/units.h"
 #include "record/stacks/maps.h"
 #include "record/system/clock.h"
 #include "record/system/processes.h"
@@ -14,6 +15,9 @@
 /* Twice the kernel's usual limit. A process with more has unmapped most, and /proc says which. */
 #define MAX_MAPPINGS (1 << 17)
 #define DELETED " (deleted)" /* the kernel appends it to the path of an unlinked file */
+/* Fields of /proc/PID/stat, as proc(5) numbers them. */
+#define STAT_NAME 2
+#define STAT_STACK_BASE 28
 #define SWEEP_PERIOD_NS (250 * NS_PER_MS)
 
 static void release(struct mapped_file *file)
@@ -243,6 +247,27 @@ int spaces_sweep(struct spaces *spaces, int64_t settled_ns, struct error *err)
 		space_destroy(map_remove(&spaces->all, (uint64_t)gone.items[i]));
 	free(gone.items);
 	return result;
+}
+
+uint64_t space_stack_base(const struct spaces *spaces, const struct space *space)
+{
+	char path[32], text[PROC_TEXT_SIZE];
+	uint64_t base;
+
+	snprintf(path, sizeof(path), "%d/stat", pid_space_to_proc(spaces->ids, space->pid));
+
+	AUTO_CLOSE int fd = openat(spaces->ids.proc_fd, path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof(text));
+	const char *name_end = size > 0 ? memrchr(text, ')', (size_t)size) : NULL;
+
+	if (!name_end)
+		return 0;
+
+	struct bytes fields = { name_end, (size_t)(text + size - name_end) };
+
+	for (int field = STAT_NAME; field < STAT_STACK_BASE; field++)
+		bytes_split(&fields, ' ');
+	return units_parse_u64(bytes_split(&fields, ' '), &base) ? base : 0;
 }
 
 static int open_jit_map(struct pid_space ids, pid_t pid)

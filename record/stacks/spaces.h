@@ -17,6 +17,7 @@ struct space {
 	ARRAY(struct mapping) mappings; /* in order, and none overlaps */
 	bool complete;			/* if not, /proc is read before the next sample */
 	int64_t gone_ns;		/* the process had ended by then; or 0 */
+	uint64_t samples;
 	struct jit_symbols jit;
 	int jit_fd;
 	int64_t jit_read_ns;
@@ -39,6 +40,8 @@ struct space *spaces_find(struct spaces *spaces, pid_t pid, struct error *err);
 int spaces_sweep(struct spaces *spaces, int64_t settled_ns, struct error *err);
 
 const struct mapping *space_mapping(const struct space *space, uint64_t address);
+/* Where the process's first stack began, or 0. */
+uint64_t space_stack_base(const struct spaces *spaces, const struct space *space);
 /* What the process's JIT compiler called the code at @address, at @ts_ns or after; or NULL. */
 const char *space_jit_name(const struct spaces *spaces, struct space *space, uint64_t address,
 			   int64_t ts_ns);

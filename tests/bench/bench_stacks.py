@@ -44,10 +44,12 @@ BEFORE_MAIN = {"start", "start_main", "start_call_main"}
 Argv = tuple[object, ...]
 
 
-def workload(name: str, seconds: float) -> Argv:
+def workload(name: str, seconds: float, directory: Path) -> Argv:
     if name == "python3":
         return (sys.executable, "-c", PYTHON, seconds)
-    return (support.require_tool(name), ":memory:", *[SQL] * int(1 + seconds * SQL_ROUNDS_PER_S))
+    script = directory / f"{seconds}.sql"
+    script.write_text(SQL * int(1 + seconds * SQL_ROUNDS_PER_S))
+    return (support.require_tool(name), ":memory:", f".read {script}")
 
 
 def ours(log: Path) -> Argv:
@@ -58,18 +60,21 @@ def perf(data: Path, method: str = "dwarf") -> Argv:
     return (support.require_tool("perf"), *PERF_OPTIONS, "--call-graph", method, "-o", data, "--")
 
 
-def shares(stacks: list[list[str]]) -> collections.Counter[str]:
-    """Each function's share in hundredths of a percent, with its calls and by itself. The innermost comes first."""
-    counts = collections.Counter(f"{name} with its calls" for stack in stacks for name in set(stack) if name)
-    counts.update(stack[0] for stack in stacks if stack and stack[0])
-    return collections.Counter({name: round(10_000 * count / len(stacks)) for name, count in counts.items()})
+def shares(stacks: list[list[str]], dead_ends: set[str]) -> collections.Counter[str]:
+    """Each function's share by itself and with its calls, in hundredths of a percent. The innermost comes first."""
+    unwound = [stack for stack in stacks if stack and stack[0] not in dead_ends]
+    own = collections.Counter(stack[0] for stack in stacks if stack and stack[0])
+    total = collections.Counter(f"{name} with its calls" for stack in unwound for name in set(stack) if name)
+    return collections.Counter({name: round(10_000 * count / len(among))
+                                for counts, among in ((own, stacks), (total, unwound))
+                                for name, count in counts.items()})
 
 
 def plain(symbol: str) -> str:
     """What a function's aliases and parts have in common, as in __GI___libc_free and free, or f.cold and f."""
     if symbol == "[unknown]" or symbol.endswith("@plt"):
         return ""
-    name = re.sub(r"^(_|GI_|libc_)+|(_impl|_alias_\d)?([.@].*)?$", "", symbol)
+    name = re.sub(r"^(_|GI_|libc_)+|(_impl|_alias_\d)?([.@].*)?$", "", symbol).replace("memmove", "memcpy")
     return "" if name in BEFORE_MAIN else name
 
 
@@ -80,12 +85,16 @@ def compare_shares(name: str, argv: Argv, directory: Path) -> None:
     samples = StackLog(log).running()
     text = support.run("perf", "script", "-i", data, "--pid", samples[0].pid, "--no-inline", "-F", "pid,ip,sym").stdout
     theirs = [re.findall(r"^\t\s*[0-9a-f]+ (.*)$", sample, re.MULTILINE) for sample in text.strip().split("\n\n")]
-    expected = shares([[plain(symbol) for symbol in stack] for stack in theirs])
-    found = shares([[plain(call.function) for call in reversed(sample.calls)] for sample in samples])
+    theirs = [[plain(symbol) for symbol in stack] for stack in theirs]
+    # perf 6.1 may find no caller for a function of the C library. Its samples there say nothing about callers.
+    dead_ends = {stack[0] for stack in theirs if len(stack) == 1}
+    expected = shares(theirs, dead_ends)
+    found = shares([[plain(call.function) for call in reversed(sample.calls)] for sample in samples], dead_ends)
     worst = sorted(expected | found, key=lambda function: -abs(expected[function] - found[function]))[:3]
     whole = sum(not sample.is_cut for sample in samples) / len(samples)
     print(f"\n{name}: {len(samples):,} samples, and {len(theirs):,} of perf's")
     print(f"  whole stacks: {whole:.2%} (target: 99%)")
+    print(f"  perf's stacks that have no caller: {sum(len(stack) == 1 for stack in theirs) / len(theirs):.1%}")
     print(f"  the largest differences among {len(expected | found):,} shares (target: 3 points):")
     for function in worst:
         print(f"    {function}: {found[function] / 100:.1f}%, and {expected[function] / 100:.1f}% for perf")
@@ -110,13 +119,13 @@ def cost_us(argv: Argv, log: Path, seconds: float) -> tuple[float, float]:
 
 
 def run(context: harness.Context) -> None:
-    seconds = 0.1 if context.trial else 2.0
+    seconds = 0.1 if context.trial else 1.9
     log, data = context.directory / "cost.fln", context.directory / "cost.data"
     if "in user mode: yes" not in support.record("--check", status=None).stdout:
         raise unittest.SkipTest("needs perf events, and a recorder that can unwind")
     for name in ("python3", "sqlite3"):
-        argv = workload(name, seconds)
-        compare_shares(name, workload(name, 1.5 * seconds), context.directory)
+        argv = workload(name, seconds, context.directory)
+        compare_shares(name, workload(name, 1.5 * seconds, context.directory), context.directory)
         costs = []
         sizes: dict[str, list[float]] = {"perf": [], "fenceline-record": []}
         for _ in range(ROUNDS):

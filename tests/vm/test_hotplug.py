@@ -1,6 +1,8 @@
-"""Counters for whole CPUs while one of them goes offline and returns."""
+"""Counters and stacks for whole CPUs while one of them goes offline and returns."""
 
+import re
 import unittest
+from pathlib import Path
 
 import support
 from vm import kernels, rig
@@ -14,6 +16,7 @@ SCRIPT = r"""
     $record -o always.fln -e cpu-clock,cs -- sh -c "$away"
     $record -o turns.fln --event-list groups -- sh -c "$away"
     $record -o brief.fln -i 2s -e cpu-clock -- sh -c "echo 0 >$online; echo 1 >$online; sleep 3"
+    $record -o stacks.fln --stack-rate 100 -- sh -c "$away; taskset 2 timeout 1 sh -c 'while :; do :; done'; :"
     echo 0 >$online
     $record -o late.fln -e cpu-clock -- sh -c "echo 1 >$online; sleep 0.3"
 """
@@ -24,7 +27,11 @@ GAP = ("SELECT cpu, min(from_ns) AS from_ns, max(to_ns) AS to_ns FROM gaps "
 class HotplugTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        cls.results = rig.boot(cls, kernels.Kernel(kernels.CURRENT), SCRIPT)
+        # The recorder loads libdw only for stacks, so the rig does not find it among its libraries.
+        libdw = Path(support.run("cc", "-print-file-name=libdw.so.1").stdout.strip())
+        needed = map(Path, re.findall(r"(/\S+) \(0x", support.run("ldd", libdw).stdout))
+        files = {str(path): path for path in needed} | {"/usr/lib/libdw.so.1": libdw}
+        cls.results = rig.boot(cls, kernels.Kernel(kernels.CURRENT), SCRIPT, files=files)
 
     def check_return(self, name):
         """CPU 1 has a gap, nothing in it, and a clock that keeps time after it. Returns the gap."""
@@ -54,3 +61,12 @@ class HotplugTest(unittest.TestCase):
     def test_cpu_that_was_offline_at_the_start_is_reported_missing(self):
         (gap,) = support.query(GAP, self.results / "late.fln")
         self.assertEqual((gap["cpu"], gap["to_ns"]), (1, None))
+
+    def test_stacks_have_a_gap_and_are_sampled_again(self):
+        log = self.results / "stacks.fln"
+        (gap,) = support.query(GAP.replace("'counters'", "'stacks' AND reason LIKE '%offline%'"), log)
+        self.assertEqual(gap["cpu"], 1)
+        busy_ns = support.query_value(
+            f"SELECT total(weight) FROM stack_samples WHERE ts_ns > {gap['to_ns']} GROUP BY tid ORDER BY 1 DESC LIMIT 1",
+            log)
+        self.assertGreater(busy_ns, 0.3e9)
