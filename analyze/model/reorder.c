@@ -109,7 +109,7 @@ int reorder_advance(struct reorder *r, int64_t ts_ns, struct error *err)
 {
 	/* What is kept is sorted again, so most of a batch should be new. */
 	return r->count > MIN(4 * r->kept_count + MIN_BATCH, REORDER_MAX_WAITING * 3 / 4)
-		       ? deliver(r, r->held_ns ? MIN(ts_ns, r->held_ns) : ts_ns, err)
+		       ? deliver(r, r->holds_all ? 0 : ts_ns, err)
 		       : 0;
 }
 

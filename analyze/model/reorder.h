@@ -46,9 +46,8 @@ struct reorder {
 	size_t count;
 	size_t capacity;   /* of both */
 	size_t kept_count; /* that the last batch left waiting */
-	int64_t held_ns; /* unless 0, moments from then on wait, whatever reorder_advance() is told
-			  */
-	int64_t now_ns;	 /* of the latest moment that has left */
+	bool holds_all; /* moments wait while there is room, whatever reorder_advance() is told */
+	int64_t now_ns; /* of the latest moment that has left */
 };
 
 void reorder_deinit(struct reorder *r);

@@ -239,8 +239,8 @@ static bool missed_slot(const struct late_frame *q, const struct evidence *e, en
 
 	return growth_ns > q->budget_ns / 10 && ns[hold] > e->usual->holds[hold].high &&
 	       growth_ns > hold_growth(e, HOLD_QUEUE) && slack_ns <= MAX(q->budget_ns, growth_ns) &&
-	       (given_slack_ns > own_slack_ns || q->frame->duration_ns - slack_ns >
-							 q->usual->median[MEASURE_DURATION] / 10 * 9);
+	       (given_slack_ns > own_slack_ns ||
+		q->frame->duration_ns - slack_ns > q->usual->median[MEASURE_DURATION] / 10 * 9);
 }
 
 /* With the lead-in, and over all that is usual of it, of which a pipeline hides some in slack. */
@@ -266,7 +266,8 @@ static enum hold look_behind(const struct late_frame *q, const struct evidence *
 	if (!e->usual->frames || (most != HOLD_GPU && most > HOLD_FOREIGN_WORK))
 		return most;
 	for (enum hold rival = first; rival <= last; rival++)
-		if (e->profile->lead_in_ns[rival] && whole_growth(q, e, rival) > whole_growth(q, e, most))
+		if (e->profile->lead_in_ns[rival] &&
+		    whole_growth(q, e, rival) > whole_growth(q, e, most))
 			most = rival;
 	return most;
 }
@@ -364,7 +365,8 @@ static struct verdict add_polls(const struct late_frame *q, const struct evidenc
 	bool ran = e->polled_cpu_ns > delay_of(q) / 2, waited = e->polled_wait_ns > delay_of(q) / 2;
 
 	if (ran == waited || delay_of(q) <= 0 || verdict.culprit || verdict.reason ||
-	    (verdict.cause != CAUSE_CPU && (verdict.cause != CAUSE_UNKNOWN || frame_busy_ns(q->frame))))
+	    (verdict.cause != CAUSE_CPU &&
+	     (verdict.cause != CAUSE_UNKNOWN || frame_busy_ns(q->frame))))
 		return verdict;
 	return ran ? (struct verdict){ CAUSE_CPU, .reason = work_reason, .share = verdict.share }
 		   : (struct verdict){ .cause = CAUSE_CPU_CONTENTION };
@@ -464,13 +466,14 @@ static enum stall find_stall(const struct late_frame *q, struct verdict so_far)
 		return STALL_COUNT;
 	for (enum stall stall = OWN_STALLS; stall < STALL_COUNT; stall++)
 		if (is_work(so_far) ? so_far.share->longest->culprit_thread &&
-						stall_growth(q, stall) > delay_ns / 2
-				      : !is_sleep(so_far) && other_call_explains(q, stall, delay_ns))
+					      stall_growth(q, stall) > delay_ns / 2
+				    : !is_sleep(so_far) && other_call_explains(q, stall, delay_ns))
 			return stall;
 	for (enum stall stall = STALL_GPU_WAIT; stall < OWN_STALLS; stall++)
 		wait = stall_growth(q, stall) > stall_growth(q, wait) ? stall : wait;
 	/* In such a call, the interrupt that ends a sleep is hardly a timer's. */
-	return (so_far.cause == CAUSE_UNKNOWN || is_sleep(so_far)) && stall_growth(q, wait) > delay_ns / 2
+	return (so_far.cause == CAUSE_UNKNOWN || is_sleep(so_far)) &&
+			       stall_growth(q, wait) > delay_ns / 2
 		       ? wait
 		       : STALL_COUNT;
 }

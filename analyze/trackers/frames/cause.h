@@ -34,7 +34,8 @@ struct verdict {
 	const char *culprit;
 	const char *reason;
 	const char *thread, *function;
-	const struct share *share; /* the steps to blame, if any; it lasts as long as their profile */
+	const struct share
+		*share; /* the steps to blame, if any; it lasts as long as their profile */
 };
 
 /* A late frame, with what it is held against. */

@@ -159,7 +159,8 @@ static int add_late(struct diagnosis *d, const struct frame *frame, struct verdi
 	if (verdict.reason)
 		key = hash_bytes(bytes_of(verdict.reason), key);
 	if (verdict.thread || verdict.function)
-		key = hash_bytes(bytes_of(verdict.function), hash_bytes(bytes_of(verdict.thread), key));
+		key = hash_bytes(bytes_of(verdict.function),
+				 hash_bytes(bytes_of(verdict.thread), key));
 
 	struct late_frames *late = map_obtain(&d->late, key, sizeof(*late), err);
 	if (!late)
@@ -254,7 +255,8 @@ static int put_frame(struct diagnosis *d, struct group *group, struct frame *fra
 		.gpu_clock_hz = value_known(frame->gpu_clock_hz),
 		.gpu_clock_drop = drop >= CLOCK_DROP ? value_real(drop) : VALUE_NONE,
 		.boundary = value_text(frame_boundary_name(boundary)),
-		.reason = value_text(verdict.reason), .culprit_thread = value_text(verdict.thread), .function = value_text(verdict.function));
+		.reason = value_text(verdict.reason), .culprit_thread = value_text(verdict.thread),
+		.function = value_text(verdict.function));
 }
 
 /* The rule of the series that has the most frames stands for its boundary. */
@@ -349,7 +351,9 @@ static int put_summaries(const struct diagnosis *d, struct error *err)
 			    .clock_drops = value_integer(late->clock_drops),
 			    .worst_start_ns = value_integer(late->worst_start_ns),
 			    .worst_ns = value_integer(late->worst_ns),
-			    .reason = value_text(late->verdict.reason), .culprit_thread = value_text(late->verdict.thread), .function = value_text(late->verdict.function)) < 0)
+			    .reason = value_text(late->verdict.reason),
+			    .culprit_thread = value_text(late->verdict.thread),
+			    .function = value_text(late->verdict.function)) < 0)
 			return -1;
 	if (totals_put(&d->totals, &d->pool, run, SCOPE_RUN, err) < 0 ||
 	    (d->frame_id && run_metric(run, "frame.suspect", SCOPE_RUN, (double)d->suspect_frames,
@@ -374,7 +378,8 @@ static void diagnosis_deinit(struct diagnosis *d)
 	distribution_pool_deinit(&d->pool);
 }
 
-int diagnose(struct frame_store *store, const struct boundaries *b, struct archive *archive, struct error *err)
+int diagnose(struct frame_store *store, const struct boundaries *b, struct archive *archive,
+	     struct error *err)
 {
 	AUTO(diagnosis_deinit) struct diagnosis d = { .run = b->sweep->run, .store = store };
 

@@ -6,4 +6,5 @@
 #include "analyze/trackers/path/archive.h"
 
 /* Every edge has been through the sweep. */
-int diagnose(struct frame_store *store, const struct boundaries *b, struct archive *archive, struct error *err);
+int diagnose(struct frame_store *store, const struct boundaries *b, struct archive *archive,
+	     struct error *err);

@@ -39,7 +39,8 @@ static int frames_record(void *tracker, const struct record *record, struct erro
 	if (record->type != RECORD_SENSOR)
 		return 0;
 	if (record->sensor.valid && bytes_is(record->sensor.name, "throttled"))
-		return archive_add_throttling(&f->archive, record->ts_ns, record->sensor.value, err);
+		return archive_add_throttling(&f->archive, record->ts_ns, record->sensor.value,
+					      err);
 	return bytes_is(record->sensor.name, "gpu_clock") ? take_clock(f, record, err) : 0;
 }
 
@@ -83,7 +84,8 @@ static int frames_init(void *tracker, struct run *run, struct error *err)
 
 	f->run = run;
 	if (!run_wants(run, TABLE_BIT(TABLE_FRAMES) | TABLE_BIT(TABLE_FRAME_RULES) |
-				    TABLE_BIT(TABLE_FRAME_CAUSES) | TABLE_BIT(TABLE_FRAME_PATH) | TABLE_BIT(TABLE_FRAME_BOUNDS) | TABLE_BIT(TABLE_METRICS)))
+				    TABLE_BIT(TABLE_FRAME_CAUSES) | TABLE_BIT(TABLE_FRAME_PATH) |
+				    TABLE_BIT(TABLE_FRAME_BOUNDS) | TABLE_BIT(TABLE_METRICS)))
 		return 0;
 	if (sweep_init(&f->sweep, run, frame_store_add, &f->store, err) < 0 ||
 	    watch_init(&f->watch, &f->sweep, err) < 0 ||

@@ -4,7 +4,8 @@
 
 /* Of each process name, for the usual path and again for the bounds. */
 #define MAX_SAMPLED_FRAMES 256
-/* Polls with more late frames than this, of whichever process, are taken to hold several of each. */
+/* Polls with more late frames than this, of whichever process, are taken to hold several of each.
+ */
 #define MAX_LATE_NEIGHBOURS 256
 #define MILLION 1e6
 #define MIN_BOUND_SHARE 0.01
@@ -46,7 +47,8 @@ static int walk(struct paths *p, const struct frame *frame, struct error *err)
 					      .pid = frame->pid,
 					      .process = frame->process,
 					      .tid = frame->tid,
-					      .ends_at_display = series_is_of_display(frame->series),
+					      .ends_at_display =
+						      series_is_of_display(frame->series),
 					      .by_submissions = frame->is_elapsed,
 					      .idle_ns = frame->parts_ns[PART_IDLE] };
 
@@ -90,7 +92,8 @@ static int add_usual_polls(struct paths *p, struct group_paths *g, const struct 
 		return 0;
 
 	double span_ns = (double)(poll.ts_ns - poll.since_ns);
-	double cpu = MIN((double)poll.cpu_ns / span_ns, 1), wait = MIN((double)poll.wait_ns / span_ns, 1);
+	double cpu = MIN((double)poll.cpu_ns / span_ns, 1),
+	       wait = MIN((double)poll.wait_ns / span_ns, 1);
 
 	g->polled++;
 	if (norm_add(&g->cpu_ppm, (int64_t)(cpu * MILLION), err) < 0)
@@ -157,7 +160,7 @@ void group_paths_summarize(struct group_paths *g)
 /* What is left of @ns after the most that @usual allows for the rest of the polls' time. */
 static int64_t excess_of(int64_t ns, const struct norm *usual, int64_t rest_ns)
 {
-	return ns - (int64_t)((double)usual->high / MILLION * (double)MAX(rest_ns, 0) * 0.999);
+	return ns - (int64_t)((double)usual->high / MILLION * (double)MAX(rest_ns, 0));
 }
 
 static void add_polls(struct paths *p, const struct group_paths *g, const struct frame *frame,
@@ -168,8 +171,8 @@ static void add_polls(struct paths *p, const struct group_paths *g, const struct
 	if (!g->polled || !find_polls(p, frame, 1, &poll))
 		return;
 
-	int64_t rest_ns = poll.ts_ns - poll.since_ns -
-			  MAX(frame->duration_ns - frame->pace.median_ns, 0);
+	int64_t rest_ns =
+		poll.ts_ns - poll.since_ns - MAX(frame->duration_ns - frame->pace.median_ns, 0);
 	evidence->polled_cpu_ns = excess_of(poll.cpu_ns, &g->cpu_ppm, rest_ns);
 	evidence->polled_wait_ns = excess_of(poll.wait_ns, &g->wait_ppm, rest_ns);
 }
@@ -183,7 +186,7 @@ static int64_t usual_work_of(const struct paths *p, const struct share *share, i
 
 	if (seen_ns <= 0)
 		return 0;
-	return (int64_t)(MIN((double)thread->running_ns / (double)seen_ns, 0.999) * (double)frame_ns);
+	return (int64_t)(MIN((double)thread->running_ns / (double)seen_ns, 1) * (double)frame_ns);
 }
 
 static int judge(struct paths *p, const struct group_paths *g, const struct profile *profile,
@@ -235,8 +238,9 @@ int paths_explain(struct paths *p, const struct group_paths *g, const struct fra
 		return 0;
 
 	/* Where no frame was on time, or none like this one, nothing can be said to have grown. */
-	const struct frame_steps steps = { frame, frame_id, &p->path,
-					   late && usual->frames ? &profile : NULL, usual, ret };
+	const struct frame_steps steps = { frame,    frame_id,
+					   &p->path, late && usual->frames ? &profile : NULL,
+					   usual,    ret };
 	return steps_put(p->archive, &steps, err);
 }
 
@@ -257,8 +261,8 @@ int paths_put_bounds(const struct paths *p, const struct group_paths *g, const c
 				    sets_pace ? NULL : frame_cause_name(cause_of_hold(step->hold))),
 			    .culprit = value_text(step->culprit),
 			    .thread = value_text(step->culprit_thread),
-			    .mean_ns = value_integer(
-				    (int64_t)MIN(bound->ns / (double)g->bound_frames, 9e18)),
+			    .mean_ns =
+				    value_integer((int64_t)(bound->ns / (double)g->bound_frames)),
 			    .share = value_real(bound->ns / g->bound_ns)) < 0)
 			return -1;
 	}

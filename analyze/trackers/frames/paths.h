@@ -11,8 +11,8 @@
 
 /* Of the processes of one name. Zeroed, it has no frames. */
 struct group_paths {
-	struct usual_path usual[2]; /* by has_states, since only like paths compare */
-	int64_t on_time, typical;   /* how many such frames were offered */
+	struct usual_path usual[2];    /* by has_states, since only like paths compare */
+	int64_t on_time, typical;      /* how many such frames were offered */
 	struct norm cpu_ppm, wait_ppm; /* of the frame's thread, in polls without a late frame */
 	int64_t polled;
 	struct map bounds;

@@ -1,6 +1,7 @@
 #include "analyze/trackers/frames/steps.h"
 
 #include <jansson.h>
+#include <math.h>
 
 /* A share's samples are looked at if it grew by the frame's duration divided by this. */
 #define SAMPLED_DIVISOR 20
@@ -40,7 +41,8 @@ static int describe_waiters(struct writer *w, size_t innermost, struct error *er
 
 		if (json_array_insert_new(list, 0,
 					  json_pack("{sIss?ss?}", "tid", (json_int_t)who.tid,
-						    "thread", who.thread, "process", who.process)) < 0)
+						    "thread", who.thread, "process", who.process)) <
+		    0)
 			return error_no_memory(err);
 	}
 	free(w->waiters);
@@ -66,21 +68,20 @@ static struct common *obtain_common(struct writer *w, const struct share *share,
 static int64_t take_growth(struct common *common, const struct share *share,
 			   const struct step *step)
 {
-	int64_t before_ns = common->growth_ns;
+	double rate = (double)(MAX(share->growth_ns, 0) - common->growth_ns) /
+		      (double)(share->ns - common->ns);
+	int64_t ns = MIN(llround(rate * (double)step->duration_ns), step->duration_ns);
 
 	common->ns += step->duration_ns;
-	common->growth_ns =
-		common->ns == share->ns
-			? MAX(share->growth_ns, 0)
-			: (int64_t)((double)MAX(share->growth_ns, 0) * 0.999999 *
-				    ((double)common->ns / (double)share->ns));
-	return common->growth_ns - before_ns;
+	common->growth_ns += ns;
+	return ns;
 }
 
 static int put_step(struct writer *w, const struct step *step, struct error *err)
 {
 	const struct frame_steps *s = w->steps;
-	const struct share *share = s->profile ? map_get(&s->profile->shares, step_key(step)) : NULL;
+	const struct share *share =
+		s->profile ? map_get(&s->profile->shares, step_key(step)) : NULL;
 	struct common *common = share ? obtain_common(w, share, err) : NULL;
 
 	if ((share && !common) || describe_waiters(w, step->waiter, err) < 0)
@@ -98,20 +99,20 @@ static int put_step(struct writer *w, const struct step *step, struct error *err
 	functions_describe(call, &w->calls);
 	if (buffer_check(&w->calls, err) < 0)
 		return -1;
-	return ROW_PUT(w->archive->run->sink, err, frame_path,
-		       .frame_id = value_integer(s->frame_id),
-		       .start_ns = value_integer(step->start_ns),
-		       .duration_ns = value_integer(step->duration_ns),
-		       .kind = value_text(hold_kind(step->hold)), .pid = value_known(step->who.pid),
-		       .tid = value_known(step->who.tid), .job_id = value_known(step->job_id),
-		       .process = value_text(step->who.process),
-		       .thread = value_text(step->who.thread), .waiters = value_text(w->waiters),
-		       .culprit = value_text(is_behind ? step->culprit : NULL),
-		       .culprit_thread = value_text(
-			       step->hold == HOLD_CPU_WAIT ? step->culprit_thread : NULL),
-		       .growth_ns = value_known(growth_ns), .reason = value_text(reason),
-		       .function = value_text(call ? call->function : NULL),
-		       .calls = value_text(call ? buffer_string(&w->calls) : NULL));
+	return ROW_PUT(
+		w->archive->run->sink, err, frame_path, .frame_id = value_integer(s->frame_id),
+		.start_ns = value_integer(step->start_ns),
+		.duration_ns = value_integer(step->duration_ns),
+		.kind = value_text(hold_kind(step->hold)), .pid = value_known(step->who.pid),
+		.tid = value_known(step->who.tid), .job_id = value_known(step->job_id),
+		.process = value_text(step->who.process), .thread = value_text(step->who.thread),
+		.waiters = value_text(w->waiters),
+		.culprit = value_text(is_behind ? step->culprit : NULL),
+		.culprit_thread =
+			value_text(step->hold == HOLD_CPU_WAIT ? step->culprit_thread : NULL),
+		.growth_ns = value_known(growth_ns), .reason = value_text(reason),
+		.function = value_text(call ? call->function : NULL),
+		.calls = value_text(call ? buffer_string(&w->calls) : NULL));
 }
 
 int steps_put(struct archive *archive, const struct frame_steps *steps, struct error *err)

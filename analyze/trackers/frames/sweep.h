@@ -34,7 +34,7 @@ enum edge_kind {
 	EDGE_STALL_END,
 	EDGE_OTHER_STALL, /* it ends, and its value is its duration */
 	/* These have a series in place of the part. */
-	EDGE_BOUNDARY,	     /* its value is the thread; for a flip, the display's count of vblanks */
+	EDGE_BOUNDARY, /* its value is the thread; for a flip, the display's count of vblanks */
 	EDGE_OTHER_BOUNDARY, /* on another thread than the one whose states count */
 	EDGE_LAST_BOUNDARY,  /* a flip, after which the display shows another process's images */
 	/* These have no process. Their detail is the display's series. */
@@ -158,5 +158,5 @@ static inline int sweep_add(struct sweep *s, struct moment edge, struct error *e
  */
 static inline void sweep_hold_all(struct sweep *s)
 {
-	s->run->reorder.held_ns = 1;
+	s->run->reorder.holds_all = true;
 }

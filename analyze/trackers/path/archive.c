@@ -69,9 +69,11 @@ static int on_state(void *archive, const struct state_fact *fact, struct error *
 	struct change change = { fact->ts_ns,
 				 .previous = extend(&thread->trail, place),
 				 .thread = thread->number,
-				 .cpu = (int16_t)(cpu >= 0 && cpu < MAX_ARCHIVED_CPUS ? cpu : UNKNOWN),
+				 .cpu = (int16_t)(cpu >= 0 && cpu < MAX_ARCHIVED_CPUS ? cpu
+										      : UNKNOWN),
 				 .state = (uint8_t)fact->state,
-				 .waker = fact->waker & 7, .was_runnable = fact->was_runnable };
+				 .waker = fact->waker & 7,
+				 .was_runnable = fact->was_runnable };
 
 	while ((int64_t)a->cpus.count <= change.cpu)
 		if (!ARRAY_PUSH(&a->cpus, err))
@@ -143,8 +145,9 @@ static int on_job(void *archive, const struct job_fact *fact, struct error *err)
 		.rival = fact->depends_on,
 		.fence_key = fact->fence.known ? fence_key(fact->fence) : 0,
 		.submit_ns = submit_ns,
-		.ready_ns = MIN(add_known(submit_ns, fact->dependency_ns < 0 ? 0 : fact->dependency_ns),
-				start_ns),
+		.ready_ns =
+			MIN(add_known(submit_ns, fact->dependency_ns < 0 ? 0 : fact->dependency_ns),
+			    start_ns),
 		.start_ns = start_ns,
 		.done_ns = done_ns,
 		.has_start = has_start,

@@ -23,11 +23,12 @@ typedef int64_t change_place;
 struct change {
 	int64_t ts_ns;
 	uint32_t previous; /* how many changes earlier the thread's last one is; 0 for none */
-	/* If it ends a sleep, the waker's number; if it gives up a CPU, the distance on that CPU. */
+	/* If it ends a sleep, the waker's number; if it gives up a CPU, the distance on that CPU.
+	 */
 	uint32_t link;
-	uint32_t thread; /* its number */
-	int16_t cpu;	 /* the one that it gives up, or else as in struct state_fact */
-	uint8_t state;	 /* enum run_state */
+	uint32_t thread;   /* its number */
+	int16_t cpu;	   /* the one that it gives up, or else as in struct state_fact */
+	uint8_t state;	   /* enum run_state */
 	uint8_t waker : 6; /* enum waker */
 	uint8_t was_runnable : 1;
 	uint8_t leaves_cpu : 1;

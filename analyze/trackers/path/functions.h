@@ -1,9 +1,9 @@
 /*
- * Which function a share of a path grew in. A sample counts for every function of its stack, outside
- * the kernel and the C library. Suppose that a share usually has 2 ms in draw < main, and now also
- * has 12 ms in parse < load < main and 10 ms in inflate < load < main. Of the 22 ms of growth,
- * main, load and parse each hold over half, and parse is the innermost of them. With 10 ms in parse
- * it would be load.
+ * Which function a share of a path grew in. A sample counts for every function of its stack,
+ * outside the kernel and the C library. Suppose that a share usually has 2 ms in draw < main, and
+ * now also has 12 ms in parse < load < main and 10 ms in inflate < load < main. Of the 22 ms of
+ * growth, main, load and parse each hold over half, and parse is the innermost of them. With 10 ms
+ * in parse it would be load.
  */
 #pragma once
 

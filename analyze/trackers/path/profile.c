@@ -66,7 +66,8 @@ const struct share *profile_top_share(const struct profile *p, enum hold hold, b
 	double top_ns = 0;
 
 	map_for_each(&p->shares, share) {
-		double ns = (double)share->growth_ns + (with_lead_in ? (double)share->lead_in_ns : 0);
+		double ns =
+			(double)share->growth_ns + (with_lead_in ? (double)share->lead_in_ns : 0);
 
 		if (share->longest->hold == hold && (!top || ns > top_ns)) {
 			top = share;

@@ -69,7 +69,8 @@ static char *place_of(struct tape *t, int64_t index)
 	if (slot->block != block) {
 		int errnum = write_out(t, slot);
 
-		if (!errnum && pread(t->fd, slot->items, size, block * (off_t)size) != (ssize_t)size)
+		if (!errnum &&
+		    pread(t->fd, slot->items, size, block * (off_t)size) != (ssize_t)size)
 			errnum = EIO;
 		if (errnum) {
 			memset(slot->items, 0, size);

@@ -229,7 +229,8 @@ static void walk_dependency(struct walk *w, const struct archived_job *job, int6
 	if (w->now_ns <= from_ns)
 		return;
 	if (w->depth < MAX_DEPTH &&
-	    find_job(w, (struct job_query){ .done = { job->ready_ns - 1, job->ready_ns } }, &awaited) &&
+	    find_job(w, (struct job_query){ .done = { job->ready_ns - 1, job->ready_ns } },
+		     &awaited) &&
 	    (awaited.is_of_driver || awaited.process == job->rival)) {
 		w->depth++;
 		walk_job(w, awaited, from_ns);
@@ -259,8 +260,7 @@ static bool begin_lead_in(const struct walk *w, int64_t until_ns, struct walk *r
 {
 	*ret = *w;
 	ret->is_lead_in = true;
-	return !w->is_lead_in && !w->path->is_cut &&
-	       is_long_wait(w, until_ns - w->now_ns);
+	return !w->is_lead_in && !w->path->is_cut && is_long_wait(w, until_ns - w->now_ns);
 }
 
 /* A lead-in reaches back at most as far as the frame is long. */
@@ -453,7 +453,7 @@ static bool find_awaited_job(const struct walk *w, int64_t tid, int64_t floor_ns
 {
 	struct tape *waits = &w->archive->tapes[TAPE_WAITS];
 	struct job_query q = { .done = { MAX(w->now_ns - FENCE_WAKE_NS, floor_ns),
-				 add_known(w->now_ns, WAKE_NS) } };
+					 add_known(w->now_ns, WAKE_NS) } };
 
 	for (int64_t i = tape_find(waits, w->now_ns); i < waits->count; i++) {
 		struct archived_wait wait = TAPE_GET(waits, struct archived_wait, i);
