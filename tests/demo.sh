@@ -16,7 +16,14 @@ show() {
 rm -rf "$out"
 mkdir -p "$out"
 
-show "$build/fenceline-record" --frames --stacks -o "$log" -- "$build/tests/stutter"
+# The recorder refuses --stacks where perf_event is denied.
+if "$build/fenceline-record" --stacks -o - -- true >/dev/null 2>&1; then
+	set -- --frames --stacks
+else
+	set -- --frames
+fi
+
+show "$build/fenceline-record" "$@" -o "$log" -- "$build/tests/stutter"
 # The program keeps its own pace, whatever the refresh rate of this machine's display is.
 show "$build/fenceline" explain "$log" --frame-budget auto
 

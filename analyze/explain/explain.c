@@ -4,9 +4,9 @@
 #include "analyze/base/embedded.h"
 #include "analyze/explain/chain.h"
 #include "analyze/print/result.h"
-#include "analyze/report/findings/finder.h"
 #include "analyze/report/findings/lateness.h"
 #include "analyze/report/report.h"
+#include "analyze/report/values.h"
 
 #define EXPLAIN_VERSION 1
 
@@ -91,7 +91,6 @@ static int add_findings(const struct inquiry *q, const char *const *kinds)
 /* Says how to get functions, if a thread's own doing made @frame late and the run has no stacks. */
 static int advise_stacks(const struct inquiry *q, const json_t *frame)
 {
-	const struct finder f = { .report = q->report };
 	bool is_of_thread = report_text_is(frame, "cause", "cpu") ||
 			    report_text_is(frame, "cause", "io") ||
 			    (report_text_is(frame, "cause", "dependency") &&
@@ -99,11 +98,7 @@ static int advise_stacks(const struct inquiry *q, const json_t *frame)
 
 	if (!is_of_thread || report_text(frame, "function"))
 		return 0;
-	return remark_if_empty(
-		q, "stack_samples", "no_stacks",
-		finder_note(&f, "stacks")
-			? "No stacks could be sampled, so no function is named; the report's note says why."
-			: "To see in which functions, record with fenceline-record --stacks.");
+	return remark_if_empty(q, "stack_samples", "no_stacks", lateness_stacks_remedy(q->report));
 }
 
 static int advise(const struct inquiry *q, const json_t *frame)

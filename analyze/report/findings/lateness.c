@@ -141,11 +141,13 @@ enum recorder {
 	RECORDER_COUNT,
 };
 
-static enum recorder recorder_of(const struct finder *f)
+static enum recorder recorder_of(const json_t *report)
 {
-	if (!report_text(finder_section(f, "info"), "recorder"))
+	const struct finder f = { .report = report, .run = json_object_get(report, "run") };
+
+	if (!report_text(finder_section(&f, "info"), "recorder"))
 		return RECORDER_FOREIGN;
-	return finder_could_not_trace(f) ? RECORDER_UNPRIVILEGED : RECORDER_PRIVILEGED;
+	return finder_could_not_trace(&f) ? RECORDER_UNPRIVILEGED : RECORDER_PRIVILEGED;
 }
 
 #define SEE_JOBS "To see what the GPU did, record with --gpu-time for Vulkan, or with sudo."
@@ -177,10 +179,20 @@ const char *lateness_remedy(const json_t *report, const char *reason)
 		{ "display_wait", { NULL, SEE_WAKERS } },
 		{ "present", { NULL, SEE_WAKERS } },
 	};
-	const struct finder f = { .report = report, .run = json_object_get(report, "run") };
 
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
 		if (is(reason, table[i].reason))
-			return table[i].remedies[recorder_of(&f)];
+			return table[i].remedies[recorder_of(report)];
 	return NULL;
+}
+
+const char *lateness_stacks_remedy(const json_t *report)
+{
+	static const char *const remedies[RECORDER_COUNT] = {
+		"To see in which functions, record with --stacks.",
+		"To see in which functions, record with --stacks, which needs sudo or a kernel.perf_event_paranoid of 2 or less.",
+		"To see in which functions, record with fenceline-record --stacks.",
+	};
+
+	return remedies[recorder_of(report)];
 }

@@ -30,3 +30,5 @@ const char *lateness_activity(const char *reason);
  * It goes by the rights of the user who recorded the run of @report.
  */
 const char *lateness_remedy(const json_t *report, const char *reason);
+/* The same for a run without stacks. */
+const char *lateness_stacks_remedy(const json_t *report);
