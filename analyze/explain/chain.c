@@ -124,13 +124,17 @@ static void say_job(struct chain *c, const json_t *step)
 	} else if (is_kind(step, "gpu_contention")) {
 		say(c, " waited%s", report_text(step, "culprit") ? "" : " for the GPU");
 		say_culprit(c, step, " behind ", " behind others, longest behind ");
-	} else if (is_kind(step, "dependency")) {
-		say(c, " waited on a dependency");
-		say_culprit(c, step, " from ", ", longest on one from ");
 	} else {
 		say(c, " was queued");
 		say_culprit(c, step, ", sharing the GPU with ", ", at times sharing the GPU with ");
 	}
+}
+
+/* The job of such a step is the one that was awaited, and may be anybody's. */
+static void say_dependency(struct chain *c, const json_t *step)
+{
+	say(c, "it waited on a dependency");
+	say_culprit(c, step, ", a GPU job of ", ", longest on a GPU job of ");
 }
 
 static void say_thread(struct chain *c, const json_t *step)
@@ -146,7 +150,7 @@ static void say_thread(struct chain *c, const json_t *step)
 	} else if (is_kind(step, "io")) {
 		say(c, " waited for I/O");
 	} else {
-		say(c, " ran or waited; the recording does not show which");
+		say(c, " ran or waited");
 	}
 }
 
@@ -186,6 +190,8 @@ static void word_step(struct chain *c, json_t *step)
 
 	if (is_kind(step, "display"))
 		say(c, "it waited for the display");
+	else if (is_kind(step, "dependency"))
+		say_dependency(c, step);
 	else if (is_of_job(step))
 		say_job(c, step);
 	else

@@ -191,6 +191,15 @@ class Stored(unittest.TestCase):
 
 
 class Inputs(unittest.TestCase):
+    def test_each_planted_delay_of_a_trace_is_the_first_step(self):
+        trace = game(PLAN).save(self)
+        frames = json.loads(explain(trace, *OPTIONS, "--json").stdout)["frames"]
+        self.assertEqual([frame["steps"][0]["text"] for frame in frames],
+                         ["game ran", "game waited for a CPU behind hog", "its GPU job ran",
+                          "its GPU job waited behind hog", "it waited on a dependency, a GPU job of hog"])
+        for frame in frames:
+            self.assertEqual(sum(each["duration_ns"] for each in frame["steps"]), 20 * MS)
+
     def test_a_run_without_late_frames_or_without_frames_says_so(self):
         trace = game({}).save(self)
         self.assertIn("None of 30 frames was late.", explain(trace, *OPTIONS).stdout)

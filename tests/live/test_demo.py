@@ -4,6 +4,7 @@ import shutil
 import unittest
 
 import support
+from live.test_switches import PYTHON, WITHOUT_PERF
 from support import workload
 
 SCRIPT = support.ROOT / "tests" / "demo.sh"
@@ -41,7 +42,8 @@ class Demo(unittest.TestCase):
         self.assertRegex(self.frame(55), "render ran.* in collect_garbage < update_world")
 
     def test_without_perf_event_it_finds_the_frames_and_says_what_is_needed(self):
-        shown = self.user.run(self.user.copy(support.program("without_perf")), "sh", "demo.sh", ".").stdout
+        support.require_tool(PYTHON)
+        shown = self.user.run(PYTHON, "-c", WITHOUT_PERF, "/bin/sh", "demo.sh", ".").stdout
         self.assertIn("of stutter took", shown)
         self.assertIn("perf_event_paranoid", shown)
 
