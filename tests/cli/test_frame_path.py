@@ -230,11 +230,16 @@ class Jobs(Case):
             self.assertEqual(self.rows(t, "SELECT DISTINCT cause FROM frames WHERE frame_id > 1"), [(cause,)])
             self.assertEqual(self.rows(t, "SELECT cause FROM frame_bounds WHERE share > 0.9"), [(cause,)])
 
+    def test_nor_is_it_in_the_shared_case(self):
+        path = support.shared_data("../cases/cpu-bound.txt")
+        self.assertEqual(support.rows("SELECT cause, frames FROM frame_causes", path, *OPTIONS[:3], "17ms"),
+                         [("cpu", 29)])
+
     def test_what_bounds_a_run_survives_an_export_of_metrics(self):
         path = game({}).save(self)
         support.fenceline("export", path, *OPTIONS, "--metrics-only", "--sqlite", path.with_suffix(".db"))
-        self.assertEqual(support.rows("SELECT kind, mean_ns FROM frame_bounds WHERE cause = 'gpu'", path.with_suffix(".db")),
-                         [("gpu", 5 * 10**6)])
+        sql = "SELECT kind, mean_ns FROM frame_bounds WHERE cause = 'gpu'"
+        self.assertEqual(support.rows(sql, path.with_suffix(".db")), [("gpu", 5 * 10**6)])
 
     def test_unknown_says_that_dependencies_were_not_recorded(self):
         self.assertEqual(self.rows(game({3: "unknown"})), [("unknown", "no_dependencies", None, None)])
@@ -339,7 +344,8 @@ class Coverage(Case):
                     running[cpu] = coming
                 elif choice < 0.9:
                     name, tid = task.split("-")
-                    t.add(us, line(us, f"sched_waking: comm={name} pid={tid} prio=120 target_cpu=000", running[cpu], cpu))
+                    event = f"sched_waking: comm={name} pid={tid} prio=120 target_cpu=000"
+                    t.add(us, line(us, event, running[cpu], cpu))
                 elif choice < 0.97:
                     run = us + rng.randrange(20) * 50
                     fences.append(t.job(task, us, run, run + rng.randrange(40) * 50, rng.choice(["gfx", "sdma0"]),

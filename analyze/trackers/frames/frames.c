@@ -3,6 +3,11 @@
 #include "analyze/trackers/frames/work.h"
 #include "analyze/trackers/tracker.h"
 
+/* Those that need the critical path. */
+#define PATH_TABLES                                                                              \
+	(TABLE_BIT(TABLE_FRAMES) | TABLE_BIT(TABLE_FRAME_CAUSES) | TABLE_BIT(TABLE_FRAME_PATH) | \
+	 TABLE_BIT(TABLE_FRAME_BOUNDS))
+
 struct frames {
 	struct run *run;
 	struct sweep sweep;
@@ -83,14 +88,13 @@ static int frames_init(void *tracker, struct run *run, struct error *err)
 	struct frames *f = tracker;
 
 	f->run = run;
-	if (!run_wants(run, TABLE_BIT(TABLE_FRAMES) | TABLE_BIT(TABLE_FRAME_RULES) |
-				    TABLE_BIT(TABLE_FRAME_CAUSES) | TABLE_BIT(TABLE_FRAME_PATH) |
-				    TABLE_BIT(TABLE_FRAME_BOUNDS) | TABLE_BIT(TABLE_METRICS)))
+	if (!run_wants(run, PATH_TABLES | TABLE_BIT(TABLE_FRAME_RULES) | TABLE_BIT(TABLE_METRICS)))
 		return 0;
+	archive_init(&f->archive, run, &f->sweep.may_have_frames);
 	if (sweep_init(&f->sweep, run, frame_store_add, &f->store, err) < 0 ||
 	    watch_init(&f->watch, &f->sweep, err) < 0 ||
 	    boundaries_init(&f->boundaries, &f->watch, err) < 0 ||
-	    archive_init(&f->archive, run, &f->sweep.may_have_frames, err) < 0 ||
+	    (run_wants(run, PATH_TABLES) && archive_subscribe(&f->archive, err) < 0) ||
 	    work_subscribe(&f->boundaries, err) < 0)
 		return -1;
 	return 1;

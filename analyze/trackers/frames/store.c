@@ -7,6 +7,7 @@
 #include "format/base/file.h"
 
 #define MAX_FRAMES_IN_MEMORY 4096
+#define FRAMES_PER_READ 128
 
 void frame_store_deinit(struct frame_store *store)
 {
@@ -79,13 +80,14 @@ int frame_store_visit(struct frame_store *store, frame_handler *visit, void *con
 		      struct error *err)
 {
 	FILE *file = store->file;
-	struct frame frame;
+	struct frame batch[FRAMES_PER_READ];
 
 	if (file && fseek(file, 0, SEEK_SET) < 0)
 		return error_errno(err, errno, "cannot read frames back");
-	while (file && fread(&frame, sizeof(frame), 1, file) == 1)
-		if (visit(context, &frame, err) < 0)
-			return -1;
+	for (size_t count; file && (count = fread(batch, sizeof(*batch), FRAMES_PER_READ, file));)
+		for (size_t i = 0; i < count; i++)
+			if (visit(context, &batch[i], err) < 0)
+				return -1;
 	if (file && ferror(file))
 		return error_errno(err, errno, "cannot read frames back");
 	for (size_t i = 0; i < store->frames.count; i++)

@@ -295,7 +295,7 @@ bool archive_was_throttled(struct archive *a, struct span span)
 	return false;
 }
 
-int archive_init(struct archive *a, struct run *run, const bool *is_needed, struct error *err)
+void archive_init(struct archive *a, struct run *run, const bool *is_needed)
 {
 	static const size_t sizes[TAPE_COUNT] = {
 		[TAPE_CHANGES] = sizeof(struct change),
@@ -307,13 +307,18 @@ int archive_init(struct archive *a, struct run *run, const bool *is_needed, stru
 		[TAPE_POLLS] = sizeof(struct archived_poll),
 		[TAPE_THROTTLING] = sizeof(struct archived_reading),
 	};
-	struct facts *facts = &run->facts;
 
 	a->run = run;
 	a->is_needed = is_needed;
 	a->sought = UNKNOWN;
 	for (size_t i = 0; i < TAPE_COUNT; i++)
 		a->tapes[i].item_size = sizes[i];
+}
+
+int archive_subscribe(struct archive *a, struct error *err)
+{
+	struct facts *facts = &a->run->facts;
+
 	if (SUBSCRIBE(&facts->states, on_state, a, err) < 0 ||
 	    SUBSCRIBE(&facts->gpu_events, on_gpu_event, a, err) < 0 ||
 	    SUBSCRIBE(&facts->jobs, on_job, a, err) < 0 ||

@@ -126,9 +126,11 @@ struct archive {
 };
 
 /* @a is zeroed. Until *@is_needed, nothing shows that the run has frames, and little is kept. */
-int archive_init(struct archive *a, struct run *run, const bool *is_needed, struct error *err);
+void archive_init(struct archive *a, struct run *run, const bool *is_needed);
 void archive_deinit(struct archive *a);
 
+/* Without this, every path is one unknown step. */
+int archive_subscribe(struct archive *a, struct error *err);
 int archive_add_poll(struct archive *a, int64_t ts_ns, const struct record_thread *record,
 		     struct error *err);
 int archive_add_throttling(struct archive *a, int64_t ts_ns, int64_t value, struct error *err);

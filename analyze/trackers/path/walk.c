@@ -76,7 +76,7 @@ static void emit(struct walk *w, struct step step, int64_t from_ns)
 	if (last && last->start_ns == w->now_ns && steps_are_alike(last, &step)) {
 		last->start_ns = from_ns;
 		last->duration_ns += step.duration_ns;
-	} else if (steps->count >= MAX_STEPS && !w->is_lead_in) {
+	} else if (last && steps->count >= MAX_STEPS && !w->is_lead_in) {
 		*last = (struct step){ .start_ns = w->frame.span.from_ns,
 				       .duration_ns = last->start_ns + last->duration_ns -
 						      w->frame.span.from_ns,
@@ -218,6 +218,7 @@ static bool walk_ring(struct walk *w, struct archived_job *job, int64_t floor_ns
 	return false;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): MAX_DEPTH bounds the waits within waits. */
 static void walk_job(struct walk *w, struct archived_job job, int64_t floor_ns);
 
 static void walk_dependency(struct walk *w, const struct archived_job *job, int64_t floor_ns)
@@ -591,6 +592,8 @@ static void walk_thread(struct walk *w, int64_t tid, int64_t floor_ns)
 				   next.ts_ns == w->now_ns ? next : (struct change){ 0 }, from_ns);
 	}
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 /* The display shows the last job that ended before the frame did. */
 static void walk_display(struct walk *w)
