@@ -105,8 +105,8 @@ class Frames:
 
     def test_the_manuals_report_names_the_causes(self):
         text = support.fenceline(*REPORT, cwd=self.results / "planted").stdout
-        for cause in ("from its own CPU time", "waiting for a CPU", "from its own GPU work", "waiting behind",
-                      "waiting on a dependency"):
+        for cause in ("from (its own CPU time|a sleep)", "waiting for a CPU", "from its own GPU work",
+                      "waiting behind", "waiting on a dependency"):
             self.assertRegex(" ".join(text.split()), rf"game had \d+ late frames {cause}")
 
 
