@@ -5,6 +5,10 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
+# Dependency files name their targets, so a folder must have one name however it is given.
+GIVEN_BUILD := $(patsubst ./%,%,$(BUILD))
+override BUILD := $(subst $(CURDIR)/,,$(abspath $(BUILD)))
+
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wundef -Wvla -Wwrite-strings -Wpointer-arith
 
@@ -99,6 +103,10 @@ docs: manuals
 	awk -f schemas/metrics.awk schemas/metrics.txt >docs/metrics.md
 	awk -v engine=spark -f schemas/fleet.awk schemas/tables.sql >schemas/fleet/spark.sql
 	awk -v engine=duckdb -f schemas/fleet.awk schemas/tables.sql >schemas/fleet/duckdb.sql
+
+ifneq ($(GIVEN_BUILD),$(BUILD))
+$(filter $(GIVEN_BUILD)/%,$(MAKECMDGOALS)): $(GIVEN_BUILD)/%: $(BUILD)/% ;
+endif
 
 clean:
 	rm -rf $(BUILD)

@@ -16,6 +16,11 @@ enum {
 	NEW
 };
 
+enum {
+	USER_MODE = 1,
+	KERNEL_MODE = 2
+};
+
 struct process_time {
 	double cutoff_ns; /* summed over the base's runs */
 };
@@ -34,9 +39,8 @@ struct function_time {
 	"(SELECT total(lost IS NULL) OR 100 * total(lost) >"         \
 	" (SELECT total(samples) FROM profiles WHERE run_id = %lld)" \
 	" FROM gaps WHERE run_id = %lld AND source IN ('stacks', 'log'))"
-/* The recorder leaves such a note when it samples only user mode, or only the kernel. */
-#define HAS_ONE_MODE \
-	"EXISTS (SELECT 1 FROM notes WHERE run_id = %lld AND source = 'stacks' AND text GLOB '* mode only*')"
+/* NULL if the run sampled both user mode and the kernel. */
+#define ONLY_MODE "(SELECT value FROM run_info WHERE run_id = %lld AND key = 'stack_mode')"
 /* The inner rtrim() leaves the directory. */
 #define FILE_OF_MODULE "substr(module, length(rtrim(module, replace(module, '/', ''))) + 1)"
 
@@ -87,12 +91,19 @@ static int add_function(struct function_times *t, bool is_new, sqlite3_stmt *row
 	return f->owner ? 0 : -1;
 }
 
+static unsigned modes_left_out(struct bytes only_mode)
+{
+	if (bytes_is(only_mode, "user"))
+		return KERNEL_MODE;
+	return bytes_is(only_mode, "kernel") ? USER_MODE : 0;
+}
+
 int function_times_add_run(struct function_times *t, bool is_new, sqlite3 *db, int64_t run_id,
 			   struct error *err)
 {
 	AUTO_STATEMENT sqlite3_stmt *profiles =
 		sql_prepare(db, err,
-			    "SELECT process, cutoff_weight, " HAS_ONE_MODE
+			    "SELECT process, cutoff_weight, " ONLY_MODE
 			    " FROM profiles WHERE run_id = %lld AND event = " CLOCK_OF_RUN
 			    " AND NOT " LOST_MANY,
 			    run_id, run_id, run_id, run_id, run_id);
@@ -105,8 +116,10 @@ int function_times_add_run(struct function_times *t, bool is_new, sqlite3 *db, i
 		if (!process)
 			return -1;
 		process->cutoff_ns += is_new ? 0 : sqlite3_column_double(profiles, 1);
-		t->base_has_one_mode |= !is_new && sqlite3_column_int(profiles, 2);
-		t->new_has_both_modes |= is_new && !sqlite3_column_int(profiles, 2);
+		if (is_new)
+			t->new_modes |= ~modes_left_out(sql_bytes(profiles, 2));
+		else
+			t->base_missing_modes |= modes_left_out(sql_bytes(profiles, 2));
 	}
 	if (status < 0 || !has_stacks)
 		return status;
@@ -169,8 +182,8 @@ struct grown_functions function_times_growth(const struct function_times *t, con
 	struct grown_functions list = { 0 };
 	const struct function_time *f;
 
-	/* Time in the kernel that only the new side could see would look like growth. */
-	if (!t->runs[BASE] || !t->runs[NEW] || (t->base_has_one_mode && t->new_has_both_modes))
+	/* Time in a mode that only the new side could see would look like growth. */
+	if (!t->runs[BASE] || !t->runs[NEW] || (t->base_missing_modes & t->new_modes))
 		return list;
 	map_for_each(&t->functions, f) {
 		double unlisted_ns = f->owner->cutoff_ns - f->listed_cutoff_ns;

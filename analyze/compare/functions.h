@@ -27,8 +27,8 @@ struct grown_functions {
 
 /* Zeroed, it has no runs. */
 struct function_times {
-	size_t runs[2]; /* with samples of CPU time: of the base, and new */
-	bool base_has_one_mode, new_has_both_modes; /* user and kernel; in any of its runs */
+	size_t runs[2];				/* with samples of CPU time: of the base, and new */
+	unsigned base_missing_modes, new_modes; /* bits for user and kernel; in any of its runs */
 	struct map processes, functions;
 };
 

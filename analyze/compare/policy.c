@@ -350,15 +350,34 @@ static bool fits_spans(const struct pattern *pattern)
 	return false;
 }
 
-bool policy_judges_spans(const struct policy *policy)
+static bool fits_causes(const struct pattern *pattern)
 {
-	for (size_t i = 0; i < policy->gates.count; i++)
-		if (fits_spans(&policy->gates.items[i].pattern))
-			return true;
-	for (size_t i = 0; i < policy->budgets.count; i++)
-		if (fits_spans(&policy->budgets.items[i].pattern))
+	for (size_t i = 0; i < metric_catalogue_size; i++)
+		if (strcmp(metric_catalogue[i].stage_of ?: "", "frame.time") == 0 &&
+		    glob_matches(pattern->name, metric_catalogue[i].name))
 			return true;
 	return false;
+}
+
+static bool judges(const struct policy *policy, bool (*fits)(const struct pattern *))
+{
+	for (size_t i = 0; i < policy->gates.count; i++)
+		if (fits(&policy->gates.items[i].pattern))
+			return true;
+	for (size_t i = 0; i < policy->budgets.count; i++)
+		if (fits(&policy->budgets.items[i].pattern))
+			return true;
+	return false;
+}
+
+bool policy_judges_spans(const struct policy *policy)
+{
+	return judges(policy, fits_spans);
+}
+
+bool policy_judges_causes(const struct policy *policy)
+{
+	return judges(policy, fits_causes);
 }
 
 struct criteria policy_criteria(const struct policy *policy, const struct gate *gate,

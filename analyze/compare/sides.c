@@ -14,7 +14,10 @@ static const char *const side_names[SIDE_COUNT] = { "base", "new" };
 
 #define FLIP_FRAMES_SQL "SELECT count(*) FROM frame_rules WHERE boundary = 'flip' AND run_id = %lld"
 
-/* Events lost before the window do not touch the metrics, which are taken inside it. */
+/*
+ * Events lost before the window do not touch the metrics, which are taken inside it. No metric is
+ * made of stacks, and only a frame's time by cause is made of context switches.
+ */
 static const char run_sql[] =
 	"WITH rules AS (SELECT CASE WHEN marker IS NOT NULL THEN 'markers ' || quote(marker)"
 	"  WHEN boundary = 'event' THEN 'events ' || event"
@@ -31,7 +34,8 @@ static const char run_sql[] =
 	" CASE WHEN damaged THEN 'is damaged or cut off'"
 	"  WHEN covered_from_ns > window_from_ns THEN 'lost events inside its window'"
 	"  ELSE (SELECT 'lost samples of ' || source FROM gaps WHERE run_id = runs.run_id"
-	"   AND source NOT IN ('trace', 'start') AND lost IS NOT 0) END,"
+	"   AND source NOT IN ('trace', 'start', 'stacks') AND (%d OR source != 'switches')"
+	"   AND lost IS NOT 0) END,"
 	" (SELECT value FROM run_info WHERE run_id = runs.run_id"
 	"  AND key IN ('stopped_by', 'exit_status') ORDER BY key DESC),"
 	" (SELECT text FROM notes WHERE run_id = runs.run_id AND source = '" NOTE_LIMIT "'"
@@ -42,8 +46,9 @@ static const char run_sql[] =
 static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t run_id,
 		   struct error *err)
 {
-	AUTO_STATEMENT sqlite3_stmt *row = sql_prepare(
-		db, err, run_sql, run_id, policy_judges_spans(c->policy), run_id, run_id);
+	AUTO_STATEMENT sqlite3_stmt *row =
+		sql_prepare(db, err, run_sql, run_id, policy_judges_causes(c->policy),
+			    policy_judges_spans(c->policy), run_id, run_id);
 	struct compared_run *run =
 		row && sql_step(row, err) >= 0 ? ARRAY_PUSH(&c->runs[side], err) : NULL;
 

@@ -79,6 +79,8 @@ struct record_pair {
 #define INFO_WALL_MIN_NS "wall_min_ns"
 /* The recorder was held up: this much of the recording lies before or after the command. */
 #define INFO_OVERHANG_NS "overhang_ns"
+/* Stacks were sampled in this mode alone: "user" or "kernel". */
+#define INFO_STACK_MODE "stack_mode"
 
 /* One CPU's ring buffer in one tracing instance. */
 struct record_stream {

@@ -6,7 +6,7 @@
 #include "format/base/text.h"
 #include "format/base/units.h"
 #include "format/log/writer.h"
-#include "record/output/history.h"
+#include "record/output/flight_memory.h"
 #include "record/system/clock.h"
 
 /* Beyond this the kernel's buffers take the strain, where what is lost gets counted. */
@@ -30,7 +30,7 @@ struct store {
 	uint64_t uncut_bytes;  /* since then, up to the latest data block */
 	uint64_t size_at_cut;  /* the writer's */
 
-	struct history history;
+	struct flight_memory memory;
 	bool triggered;
 	bool dumping;
 	char stall[256]; /* what the open dump caught, or empty */
@@ -54,7 +54,7 @@ static int take_block(void *context, const struct block_header *header, struct b
 		status = outbox_post(s->outbox, OUTBOX_WRITE, block, err);
 	}
 	if (s->options->keep_last_ns && status == 0)
-		return history_add(&s->history, block, err);
+		return flight_memory_add(&s->memory, block, err);
 	shared_block_release(block);
 	return status;
 }
@@ -82,9 +82,9 @@ static int set_up(struct store *s, const struct user *owner, struct error *err)
 	s->cut_period_ns =
 		MIN(MAX(options->keep_last_ns / SEGMENTS, MIN_SEGMENT_NS), MAX_SEGMENT_NS);
 	s->max_dumps = log_files_is_stream(s->files) ? 1 : options->max_dumps;
-	s->history = (struct history){ .keep_ns = options->keep_last_ns,
-				       .max_bytes = options->keep_bytes };
-	return history_begin_segment(&s->history, s->cut_ns, err);
+	s->memory = (struct flight_memory){ .keep_ns = options->keep_last_ns,
+					    .max_bytes = options->keep_bytes };
+	return flight_memory_begin_segment(&s->memory, s->cut_ns, err);
 }
 
 struct store *store_create(const struct options *options, const struct user *owner,
@@ -106,7 +106,7 @@ void store_destroy(struct store *s)
 	if (!s)
 		return;
 	log_writer_destroy(s->writer);
-	history_deinit(&s->history);
+	flight_memory_deinit(&s->memory);
 	outbox_destroy(s->outbox);
 	free(s);
 }
@@ -197,8 +197,8 @@ int store_cut(struct store *s, int64_t now_ns, struct error *err)
 	s->size_at_cut = log_writer_size(s->writer);
 	if (!flight)
 		return 0;
-	history_expire(&s->history, now_ns);
-	return history_begin_segment(&s->history, now_ns, err);
+	flight_memory_expire(&s->memory, now_ns);
+	return flight_memory_begin_segment(&s->memory, now_ns, err);
 }
 
 static void put_note(struct store *s, const char *text)
@@ -211,7 +211,7 @@ static void tell_of_memory(struct store *s)
 {
 	static const char text[] = "--keep-size was too small for all of --keep-last; raise it";
 
-	if (!s->history.cut_short || s->told_of_memory)
+	if (!s->memory.cut_short || s->told_of_memory)
 		return;
 	s->told_of_memory = true;
 	text_message("%s", text);
@@ -232,11 +232,11 @@ static int begin_dump(struct store *s, int64_t now_ns, struct error *err)
 	}
 	if (store_flush(s, err) < 0)
 		return -1;
-	history_expire(&s->history, now_ns);
+	flight_memory_expire(&s->memory, now_ns);
 	s->dumps++;
 	s->dumping = true;
 	s->dump_due_ns = now_ns + s->options->after_trigger_ns;
-	return history_post(&s->history, s->outbox, err) < 0
+	return flight_memory_post(&s->memory, s->outbox, err) < 0
 		       ? -1
 		       : outbox_post(s->outbox, OUTBOX_SYNC, NULL, err);
 }

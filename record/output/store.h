@@ -2,7 +2,7 @@
  * What becomes of the records: one log, rotated pieces, or a flight recorder's memory and dumps.
  *
  *	records - writer - blocks -+- outbox - files
- *				   +- history (posted to the outbox on a trigger)
+ *				   +- flight memory (posted to the outbox on a trigger)
  *
  * Now and then the store wants a cut, where a piece or a dump may begin or end. The sources are
  *drained before it, and write their names and totals again after it.

@@ -86,7 +86,12 @@ static int resolve_event(struct stacks *s, struct error *err)
 static void tell_of_limits(const struct stacks *s)
 {
 	const struct event_spec *spec = s->specs.items[0];
+	const char *mode = spec->exclude_user ? "kernel" : "user";
 
+	if (s->samplers.kernel_refused || spec->exclude_kernel || spec->exclude_user)
+		source_put(s->host, &(struct record){ .type = RECORD_INFO,
+						      .pair = { bytes_of(INFO_STACK_MODE),
+								bytes_of(mode) } });
 	if (s->samplers.kernel_refused)
 		source_note(
 			s->host, NAME,
@@ -94,7 +99,7 @@ static void tell_of_limits(const struct stacks *s)
 			"no stacks; run with sudo, or set the sysctl kernel.perf_event_paranoid=1");
 	else if (spec->exclude_kernel || spec->exclude_user)
 		source_note(s->host, NAME, "%s mode only, as %s asks: shares leave out the rest",
-			    spec->exclude_user ? "kernel" : "user", spec->name);
+			    mode, spec->name);
 	if (s->samplers.stack_bytes < ENOUGH_STACK_BYTES)
 		source_note(s->host, NAME,
 			    "stacks deeper than %s are cut, as little memory may be locked; raise "

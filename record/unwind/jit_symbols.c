@@ -1,5 +1,6 @@
 #include "record/unwind/jit_symbols.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -37,13 +38,16 @@ void jit_symbols_deinit(struct jit_symbols *symbols)
 int jit_symbols_open(int root_fd, pid_t pid, uid_t owner)
 {
 	char path[32];
-	struct stat status;
+	struct stat status, entry;
 
 	(void)snprintf(path, sizeof(path), "/tmp/perf-%d.map", (int)pid);
 
 	AUTO_CLOSE int fd = open_regular_below(root_fd, path);
 
-	if (fd < 0 || fstat(fd, &status) < 0 || (status.st_uid != owner && status.st_uid != 0))
+	/* Anyone may plant a link in /tmp, to a file that has the right owner. */
+	if (fd < 0 || fstat(fd, &status) < 0 || (status.st_uid != owner && status.st_uid != 0) ||
+	    fstatat(root_fd, path + 1, &entry, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    entry.st_dev != status.st_dev || entry.st_ino != status.st_ino)
 		return -1;
 	return take_fd(&fd);
 }

@@ -16,7 +16,7 @@ struct jit_symbols {
 void jit_symbols_deinit(struct jit_symbols *symbols);
 /*
  * Opens the file below @root_fd, the process's root. @pid is the one that the process itself sees.
- * Returns -1 unless it is a regular file of @owner or root.
+ * Returns -1 unless it is a regular file of @owner or root, and no link.
  */
 int jit_symbols_open(int root_fd, pid_t pid, uid_t owner);
 /* Reads the lines that were added since the last call. Past a limit it gives no more names. */

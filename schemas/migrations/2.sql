@@ -211,7 +211,7 @@ CREATE TABLE stacks ( -- Each call of each stack that was sampled.
 	depth INTEGER NOT NULL, -- 0 for the innermost call
 	function TEXT, -- Its name, if there was a symbol
 	module TEXT, -- The file that holds it
-	address INTEGER, -- The address within that file, as its symbols have it
+	address INTEGER, -- The address within that file, as its symbols have it. For the kernel it is the offset within the function, and for generated code or an unreadable file, within the mapping or file
 	is_system INTEGER, -- 1 in the kernel or the C library
 	PRIMARY KEY (run_id, stack_id, depth)
 ) WITHOUT ROWID;

@@ -17,6 +17,10 @@ def switch(ms, leaving, coming):
             "prev_state": 1}
 
 
+def only(mode):
+    return {"type": "info", "key": b"stack_mode", "value": mode}
+
+
 def sleepy():
     """Sleeps of 7 ms, sampled just before it begins; 3 ms, sampled just after; and one that never ends."""
     samples = Samples().add(1.5, "main")
@@ -204,9 +208,9 @@ class Compare(Case):
                                       run_id=f"{name}{run}".encode().ljust(16)))
         return logs
 
-    def compare(self, base, form):
-        result = support.fenceline("compare", "--base", *base, "--new", *self.side("new", 120), "--gate", "cpu.time",
-                                   "--format", form, status=None)
+    def compare(self, base, form, **new):
+        result = support.fenceline("compare", "--base", *base, "--new", *self.side("new", 120, **new),
+                                   "--gate", "cpu.time", "--format", form, status=None)
         self.assertIn("regressed", result.stdout, result.stderr)
         return result.stdout
 
@@ -223,9 +227,23 @@ class Compare(Case):
         result = json.loads(self.compare(self.side("base", 40, with_stacks=False), "json"))
         self.assertEqual(result["gates"][0]["functions"], [])
 
+    def test_functions_are_named_only_in_modes_that_the_base_sampled(self):
+        for mode, expected in ((b"user", ["decode"]), (b"kernel", [])):
+            result = json.loads(self.compare(self.side("base", 40, definitions=[only(mode)]), "json",
+                                             definitions=[only(b"user")]))
+            self.assertEqual([row["function"] for row in result["gates"][0]["functions"]], expected)
+
+    def test_lost_stacks_and_switches_cast_doubt_only_on_what_is_made_of_them(self):
+        base = self.side("base", 40)
+        for source, gate, doubted in ((b"stacks", "cpu.time", False), (b"switches", "cpu.time", False),
+                                      (b"switches", "frame.cpu.mean", True), (b"counters", "cpu.time", True)):
+            gap = {"type": "gap", "ts_ns": 300 * MS, "to_ns": 400 * MS, "source": source, "lost": 50}
+            result = support.fenceline("compare", "--base", *base, "--new", *self.side("new", 40, records=[gap]),
+                                       "--gate", gate, status=None)
+            self.assertEqual("lost samples" in result.stdout + result.stderr, doubted, (source, gate))
+
     def test_samples_that_the_base_lacks_are_no_growth(self):
-        note = {"type": "note", "key": b"stacks", "value": b"user mode only: shares leave out the kernel"}
         gap = {"type": "gap", "ts_ns": 300 * MS, "to_ns": 400 * MS, "source": b"stacks", "lost": 50}
-        for flaw in ({"definitions": [note]}, {"records": [gap]}):
+        for flaw in ({"definitions": [only(b"user")]}, {"records": [gap]}):
             result = json.loads(self.compare(self.side("base", 40, **flaw), "json"))
             self.assertEqual(result["gates"][0]["functions"], [], flaw)

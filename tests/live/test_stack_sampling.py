@@ -207,6 +207,8 @@ class Ordinary(SamplingTest):
         self.assert_time(log, ("main", "split", "heavy", "spin"), 150)
         self.assertFalse(log.blocked())
         self.assertTrue([note for note in log.notes if "user mode only" in note and note in result.stderr])
+        self.assertEqual(support.query_value("SELECT value FROM run_info WHERE key = 'stack_mode'",
+                                             user.home / "run.fln"), "user")
         self.assertIn("run with sudo", user.record("-g", "-a", "-d", "10ms", status=125).stderr)
         self.assertIn("in the kernel, and of blocked threads: no", user.record("--check", status=None).stdout)
 

@@ -42,7 +42,7 @@ class OrdinaryUser(unittest.TestCase):
             self.skipTest("needs a user who may use perf_event but not tracefs")
 
     def test_work_and_sleep(self):
-        for options in (("--sched",), ("--sched", "--no-defaults"), ("--frames",)):
+        for options in (("--sched",), ("--sched", "--no-defaults"), ("--frames",), ("--stacks",)):
             with self.subTest(options):
                 result = self.user.record("-o", self.log, *options, "--", PYTHON, "-c", WORK_AND_SLEEP)
                 self.assertEqual("no wake-ups" in result.stderr, "--sched" in options)

@@ -1,8 +1,10 @@
 /* The parts of the stacks source that need no kernel: mappings, and the choice among sleeps. */
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include <cmocka.h>
 
@@ -110,12 +112,40 @@ static void long_sleeps_are_kept_among_thousands_of_short_ones(void **state)
 	assert_false(sleep_filter_is_waiting(&sleeps));
 }
 
+static void a_link_is_no_map_of_generated_code(void **state)
+{
+	char path[] = "/tmp/fenceline-test-XXXXXX";
+
+	(void)state;
+	assert_non_null(mkdtemp(path));
+
+	AUTO_CLOSE int root = open(path, O_PATH | O_CLOEXEC);
+
+	assert_int_equal(mkdirat(root, "tmp", 0700), 0);
+
+	AUTO_CLOSE int file = openat(root, "tmp/perf-1.map", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	assert_int_equal(write(file, "1 1 f\n", 6), 6);
+	assert_int_equal(symlinkat("perf-1.map", root, "tmp/perf-2.map"), 0);
+
+	AUTO_CLOSE int plain = jit_symbols_open(root, 1, geteuid());
+	AUTO_CLOSE int linked = jit_symbols_open(root, 2, geteuid());
+
+	unlinkat(root, "tmp/perf-1.map", 0);
+	unlinkat(root, "tmp/perf-2.map", 0);
+	unlinkat(root, "tmp", AT_REMOVEDIR);
+	rmdir(path);
+	assert_true(plain >= 0);
+	assert_int_equal(linked, -1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(mappings_agree_with_a_model_and_survive_a_fork),
 		cmocka_unit_test(maps_keep_blanks_in_paths_and_skip_damaged_lines),
 		cmocka_unit_test(long_sleeps_are_kept_among_thousands_of_short_ones),
+		cmocka_unit_test(a_link_is_no_map_of_generated_code),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

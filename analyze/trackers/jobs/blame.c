@@ -135,7 +135,8 @@ static int share_out(struct blame *b, struct inquiry *q, int64_t begin_ns,
 	int64_t run_ns = job_time(job->run_ns), done_ns = job_time(job->done_ns);
 	bool is_shared = job->doubts & DOUBTS_OF_SHARING;
 
-	history_for_each(&job->ring->engine->history, holder, begin_ns) {
+	occupancy_for_each(&job->ring->engine->occupancy, holder, begin_ns)
+	{
 		struct span on_engine = { run_ns, is_shared ? done_ns : job->start_ns };
 		struct share share = { holder_time_ns(holder, (struct span){ begin_ns, run_ns }),
 				       holder_time_ns(holder, on_engine), 0 };
@@ -177,7 +178,7 @@ static int pass_on_doubt(struct blame *b, const struct inquiry *q, int64_t begin
 	const struct last_shared *last = map_get(&b->last_shared, engine->index);
 	if (!last || last->end_ns <= begin_ns)
 		return 0;
-	history_for_each(&engine->history, holder, begin_ns)
+	occupancy_for_each(&engine->occupancy, holder, begin_ns)
 		job_doubt(job, holder->owner == q->waiter ? 0 : last->doubts);
 	return 0;
 }
@@ -185,23 +186,23 @@ static int pass_on_doubt(struct blame *b, const struct inquiry *q, int64_t begin
 int blame_take(struct blame *b, struct job *job, const struct rivals *rivals,
 	       int64_t needed_from_ns, struct error *err)
 {
-	struct history *history = &job->ring->engine->history;
+	struct occupancy *occupancy = &job->ring->engine->occupancy;
 	int64_t begin_ns = job_begin_ns(job) + MAX(job->dependency_ns, 0);
 	struct inquiry q = { .job = job, .waiter = owner_of(b, job, err) };
 
 	if (!q.waiter || pass_on_doubt(b, &q, begin_ns, err) < 0 ||
 	    share_out(b, &q, begin_ns, rivals, err) < 0)
 		return -1;
-	if (begin_ns < history->forgotten_ns)
+	if (begin_ns < occupancy->forgotten_ns)
 		b->cut_short++;
 	else if (job_time(job->submit_ns) != UNKNOWN && (q.blocked_ns || !job->shared_ns))
 		job->blocked_ns = q.blocked_ns;
 	/* Whoever held the engine may have been the job's own process, if that is not known. */
-	if (begin_ns < history->forgotten_ns || (!q.waiter->name && q.waiter->pid == UNKNOWN))
+	if (begin_ns < occupancy->forgotten_ns || (!q.waiter->name && q.waiter->pid == UNKNOWN))
 		job->blocked_by = NULL;
-	return history_add(history, q.waiter,
-			   (struct span){ job->start_ns, job_time(job->done_ns) },
-			   job_time(job->run_ns), needed_from_ns, err);
+	return occupancy_add(occupancy, q.waiter,
+			     (struct span){ job->start_ns, job_time(job->done_ns) },
+			     job_time(job->run_ns), needed_from_ns, err);
 }
 
 int blame_finish(struct blame *b, struct error *err)

@@ -7,7 +7,7 @@
  *   waits.c     ties dependencies, and threads' waits, to jobs; past.c remembers the ended ones
  *   rings.c     finds each job's ring, engine and device
  *   timing.c    works out its start, and whether to trust that
- *   blame.c     works out whom it waited for, from what history.c remembers of its engine
+ *   blame.c     works out whom it waited for, from what occupancy.c remembers of its engine
  *   tally.c     adds jobs up into metrics
  *
  * Names are interned, so they compare by address; NULL is unknown.

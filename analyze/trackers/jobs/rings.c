@@ -19,7 +19,7 @@ void rings_deinit(struct rings *rings)
 {
 	for (size_t i = 0; i < rings->all.count; i++) {
 		if (rings->all.items[i])
-			history_deinit(&rings->all.items[i]->own_engine.history);
+			occupancy_deinit(&rings->all.items[i]->own_engine.occupancy);
 		free(rings->all.items[i]);
 	}
 	free(rings->all.items);

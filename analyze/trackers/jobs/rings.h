@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analyze/trackers/jobs/history.h"
+#include "analyze/trackers/jobs/occupancy.h"
 #include "format/gpu/queue.h"
 
 struct engine {
@@ -14,7 +14,7 @@ struct engine {
 	const char *device;
 	struct link *running;	/* of its name's timeline, so with other devices' jobs too */
 	struct engine *sibling; /* next shared engine of the same name */
-	struct history history;
+	struct occupancy occupancy;
 
 	/* For timing.c: the job that finished last. */
 	int64_t last_job_id;

@@ -23,7 +23,7 @@ struct holder {
 };
 
 /* Zeroed, it is empty. */
-struct history {
+struct occupancy {
 	struct holder *newest;
 	struct map by_owner;
 	size_t count;	      /* of executions */
@@ -31,10 +31,10 @@ struct history {
 	int64_t forgotten_ns; /* before this, executions that a job may need were dropped; else 0 */
 };
 
-void history_deinit(struct history *h);
+void occupancy_deinit(struct occupancy *o);
 /* Spans come in order of their end. Nobody will ask about the time before @needed_from_ns. */
-int history_add(struct history *h, const struct owner *owner, struct span span, int64_t run_ns,
-		int64_t needed_from_ns, struct error *err);
+int occupancy_add(struct occupancy *o, const struct owner *owner, struct span span, int64_t run_ns,
+		  int64_t needed_from_ns, struct error *err);
 
 static inline int64_t holder_end_ns(const struct holder *holder)
 {
@@ -42,8 +42,8 @@ static inline int64_t holder_end_ns(const struct holder *holder)
 }
 
 /* Visits those who executed after @from_ns, the latest first. */
-#define history_for_each(h, holder, from_ns)            \
-	for (const struct holder *holder = (h)->newest; \
+#define occupancy_for_each(o, holder, from_ns)          \
+	for (const struct holder *holder = (o)->newest; \
 	     (holder) && holder_end_ns(holder) > (from_ns); (holder) = (holder)->older)
 
 /* For how long @holder executed within @span. */

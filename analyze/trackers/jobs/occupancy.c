@@ -3,7 +3,7 @@
  * two lookups, however many jobs lie between. Executions are kept for as long as a job that began
  * before them is in flight, up to a limit.
  */
-#include "analyze/trackers/jobs/history.h"
+#include "analyze/trackers/jobs/occupancy.h"
 
 #define MIN_TRIMMED 256
 #define MAX_KEPT 65536
@@ -16,13 +16,13 @@ static void holder_destroy(struct holder *holder)
 	free(holder);
 }
 
-void history_deinit(struct history *h)
+void occupancy_deinit(struct occupancy *o)
 {
 	struct holder *holder;
 
-	map_for_each(&h->by_owner, holder)
+	map_for_each(&o->by_owner, holder)
 		holder_destroy(holder);
-	map_deinit(&h->by_owner);
+	map_deinit(&o->by_owner);
 }
 
 /* How many of @holder's executions had ended by @ts_ns. Most questions are about the last few. */
@@ -79,49 +79,49 @@ int64_t holder_presence_ns(const struct holder *holder, int64_t from_ns)
 	return total_ns;
 }
 
-static void unlink_holder(struct history *h, struct holder *holder)
+static void unlink_holder(struct occupancy *o, struct holder *holder)
 {
 	if (holder->older)
 		holder->older->newer = holder->newer;
 	if (holder->newer)
 		holder->newer->older = holder->older;
-	else if (h->newest == holder)
-		h->newest = holder->older;
+	else if (o->newest == holder)
+		o->newest = holder->older;
 	holder->newer = holder->older = NULL;
 }
 
-static void drop_until(struct history *h, int64_t ts_ns)
+static void drop_until(struct occupancy *o, int64_t ts_ns)
 {
-	for (struct holder *holder = h->newest, *older; holder; holder = older) {
+	for (struct holder *holder = o->newest, *older; holder; holder = older) {
 		size_t dropped = count_ended(holder, ts_ns);
 
 		older = holder->older;
-		h->count -= dropped;
+		o->count -= dropped;
 		holder->executions.count -= dropped;
 		memmove(holder->executions.items, holder->executions.items + dropped,
 			holder->executions.count * sizeof(struct execution));
 		if (holder->executions.count)
 			continue;
-		unlink_holder(h, holder);
-		map_remove(&h->by_owner, (uintptr_t)holder->owner);
+		unlink_holder(o, holder);
+		map_remove(&o->by_owner, (uintptr_t)holder->owner);
 		holder_destroy(holder);
 	}
 }
 
-static void trim(struct history *h, int64_t needed_from_ns, int64_t now_ns)
+static void trim(struct occupancy *o, int64_t needed_from_ns, int64_t now_ns)
 {
-	int64_t until_ns = MAX(MIN(needed_from_ns, now_ns), h->forgotten_ns);
+	int64_t until_ns = MAX(MIN(needed_from_ns, now_ns), o->forgotten_ns);
 
-	drop_until(h, until_ns);
-	while (h->count > MAX_KEPT && until_ns < now_ns) {
+	drop_until(o, until_ns);
+	while (o->count > MAX_KEPT && until_ns < now_ns) {
 		until_ns += (now_ns - until_ns) / 8 + 1;
-		h->forgotten_ns = until_ns;
-		drop_until(h, until_ns);
+		o->forgotten_ns = until_ns;
+		drop_until(o, until_ns);
 	}
-	h->kept_count = h->count;
+	o->kept_count = o->count;
 }
 
-static int append(struct history *h, struct holder *holder, struct span span, int64_t run_ns,
+static int append(struct occupancy *o, struct holder *holder, struct span span, int64_t run_ns,
 		  struct error *err)
 {
 	int64_t earlier_ns = 0;
@@ -141,26 +141,26 @@ static int append(struct history *h, struct holder *holder, struct span span, in
 	if (!added)
 		return -1;
 	*added = (struct execution){ span, run_ns, earlier_ns };
-	h->count++;
+	o->count++;
 	return 0;
 }
 
-int history_add(struct history *h, const struct owner *owner, struct span span, int64_t run_ns,
-		int64_t needed_from_ns, struct error *err)
+int occupancy_add(struct occupancy *o, const struct owner *owner, struct span span, int64_t run_ns,
+		  int64_t needed_from_ns, struct error *err)
 {
-	if (h->count >= MAX(2 * h->kept_count, MIN_TRIMMED))
-		trim(h, needed_from_ns, span.to_ns);
-	if (h->newest && h->newest->owner == owner)
-		return append(h, h->newest, span, run_ns, err);
+	if (o->count >= MAX(2 * o->kept_count, MIN_TRIMMED))
+		trim(o, needed_from_ns, span.to_ns);
+	if (o->newest && o->newest->owner == owner)
+		return append(o, o->newest, span, run_ns, err);
 
-	struct holder *holder = map_obtain(&h->by_owner, (uintptr_t)owner, sizeof(*holder), err);
-	if (!holder || append(h, holder, span, run_ns, err) < 0)
+	struct holder *holder = map_obtain(&o->by_owner, (uintptr_t)owner, sizeof(*holder), err);
+	if (!holder || append(o, holder, span, run_ns, err) < 0)
 		return -1;
-	unlink_holder(h, holder);
+	unlink_holder(o, holder);
 	holder->owner = owner;
-	holder->older = h->newest;
-	if (h->newest)
-		h->newest->newer = holder;
-	h->newest = holder;
+	holder->older = o->newest;
+	if (o->newest)
+		o->newest->newer = holder;
+	o->newest = holder;
 	return 0;
 }
