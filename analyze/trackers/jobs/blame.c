@@ -135,8 +135,7 @@ static int share_out(struct blame *b, struct inquiry *q, int64_t begin_ns,
 	int64_t run_ns = job_time(job->run_ns), done_ns = job_time(job->done_ns);
 	bool is_shared = job->doubts & DOUBTS_OF_SHARING;
 
-	occupancy_for_each(&job->ring->engine->occupancy, holder, begin_ns)
-	{
+	occupancy_for_each(&job->ring->engine->occupancy, holder, begin_ns) {
 		struct span on_engine = { run_ns, is_shared ? done_ns : job->start_ns };
 		struct share share = { holder_time_ns(holder, (struct span){ begin_ns, run_ns }),
 				       holder_time_ns(holder, on_engine), 0 };

@@ -208,8 +208,8 @@ static int64_t estimate_start(const struct job *job)
 		return MAX(life.from_ns, life.to_ns - job->measured_ns);
 	if (!job->doubts || job->doubts & ~(unsigned)DOUBTS_OF_SHARING)
 		return MAX(life.from_ns, engine->last_done_ns);
-	occupancy_for_each(&engine->occupancy, holder, life.from_ns) waited_ns =
-		add_known(waited_ns, holder_time_ns(holder, life));
+	occupancy_for_each(&engine->occupancy, holder, life.from_ns)
+		waited_ns = add_known(waited_ns, holder_time_ns(holder, life));
 	return life.from_ns + MIN(waited_ns, MAX(engine->last_done_ns - life.from_ns, 0));
 }
 
