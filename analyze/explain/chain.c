@@ -14,8 +14,6 @@
 
 /* A database is untrusted input, and the tree is walked by recursion. */
 #define MAX_WAITERS 64
-/* With fewer samples, a running thread's calls could be chance. */
-#define MIN_SAMPLES 3
 
 struct chain {
 	const json_t *frame;
@@ -82,6 +80,9 @@ static void word_wait(struct chain *c, json_t *wait, const json_t *waiter, const
 		lateness_name_thread(&c->text, thread, process);
 	else
 		say(c, "thread %lld", (long long)report_integer(awaited, "tid"));
+	/* A thread that was given no name has that of the one that made it. */
+	if (thread && !process && report_text_is(waiter, "thread", thread))
+		say(c, " (tid %lld)", (long long)report_integer(awaited, "tid"));
 	end_text(c, wait);
 }
 
@@ -154,21 +155,16 @@ static void say_thread(struct chain *c, const json_t *step)
 	}
 }
 
-/* A blocked thread stays where it is, so one stack is sure. A running thread's are samples. */
-static void say_calls(struct chain *c, json_t *step)
+/* The tracker names a function only where it has samples enough. This says how many agree. */
+static void say_calls(struct chain *c, const json_t *step)
 {
 	const char *calls = report_text(step, "calls") ?: report_text(step, "function");
 	int64_t hits = report_integer(step, "function_samples");
-	bool is_sampled = is_kind(step, "running");
-
-	if (!calls || (is_sampled && hits < MIN_SAMPLES)) {
-		set(c, step, "function", json_null());
-		set(c, step, "calls", json_null());
-		return;
-	}
 	int64_t samples = report_integer(step, "samples");
 
-	if (is_sampled && !is_nearly_all(hits, samples))
+	if (!calls)
+		return;
+	if (is_kind(step, "running") && samples > 0 && !is_nearly_all(hits, samples))
 		say(c, ", with %lld of %lld samples", (long long)hits, (long long)samples);
 	say(c, "%s in ", is_kind(step, "runnable") ? "," : "");
 

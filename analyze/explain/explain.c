@@ -114,8 +114,8 @@ static int advise(const struct inquiry *q, const json_t *frame)
 		return -1;
 	if (report_integer(frame, "late") <= 0)
 		return 0;
-	if (lateness_is_unknown(&lateness))
-		return add_remark(q, "remedy", lateness_remedy(q->report, lateness.reason));
+	if (add_remark(q, "remedy", lateness_remedy(q->report, &lateness)) < 0)
+		return -1;
 	return advise_stacks(q, frame);
 }
 

@@ -100,8 +100,9 @@ class Stored(unittest.TestCase):
                                              "             12.0 ms of that, assets waited for I/O",
                                              "  30.0 ms  render ran; 25.0 is usual"])
 
-    def test_a_function_is_only_as_sure_as_its_samples(self):
-        for frame_id, inside, outside, words in ((1, 2, 0, "ran"), (2, 27, 3, f"ran in {CALLS['calls']}"),
+    def test_the_stored_function_is_named_with_the_samples_that_agree(self):
+        for frame_id, inside, outside, words in ((1, 2, 0, f"ran in {CALLS['calls']}"),
+                                                 (2, 27, 3, f"ran in {CALLS['calls']}"),
                                                  (3, 18, 12, f"ran, with 18 of 30 samples in {CALLS['calls']}")):
             self.frame(frame_id, step(30, "running", RENDER, grew=30, **CALLS), step(9, "sleeping", RENDER))
             self.sample(frame_id, 0, inside, RENDER, "decode_texture")
@@ -109,6 +110,10 @@ class Stored(unittest.TestCase):
             self.sample(frame_id, 0, 9, LOADER, "decode_texture")
             self.sample(frame_id, 30, 9, RENDER, "decode_texture")
             self.assertEqual(self.lines("--frame", frame_id)[1], f"  30.0 ms  render {words}")
+
+    def test_a_thread_with_the_name_of_its_waiter_is_told_apart(self):
+        self.frame(1, step(30, "running", {**RENDER, "tid": 13}, RENDER, grew=30))
+        self.assertEqual(self.lines()[1], "  30.0 ms  render waited for thread render (tid 13)")
 
     def test_one_of_several_culprits_is_not_blamed_for_all(self):
         self.frame(1, step(20, "runnable", RENDER, grew=20, culprit="cc1"), step(1, "running", RENDER),
@@ -199,6 +204,16 @@ class Inputs(unittest.TestCase):
                           "its GPU job waited behind hog", "it waited on a dependency, a GPU job of hog"])
         for frame in frames:
             self.assertEqual(sum(each["duration_ns"] for each in frame["steps"]), 20 * MS)
+
+    def test_cpu_time_without_context_switches_asks_for_them(self):
+        for has_switches in (True, False):
+            timeline = game({3: "cpu"})
+            timeline.events = [each for each in timeline.events if has_switches or "sched_switch" not in each[1]]
+            trace = timeline.save(self)
+            for command in ("report", "explain"):
+                text = support.fenceline(command, trace, *OPTIONS).stdout
+                self.assertEqual("trace sched:sched_switch" in text, not has_switches, text)
+            self.assertIn("--stacks", text)
 
     def test_a_run_without_late_frames_or_without_frames_says_so(self):
         trace = game({}).save(self)

@@ -57,7 +57,7 @@ static void find_late_frames(struct finder *f)
 	finder_put(f, TONE_BAD, NULL);
 }
 
-/* Points to `explain`, and says what to record for the commonest unknown cause with a remedy. */
+/* Points to `explain`, and says what to record for the commonest cause with a remedy. */
 static void find_next_step(struct finder *f)
 {
 	const json_t *rows = finder_section(f, "late_frames");
@@ -66,8 +66,7 @@ static void find_next_step(struct finder *f)
 	for (size_t i = 0; !remedy && i < json_array_size(rows); i++) {
 		struct lateness lateness = lateness_of(json_array_get(rows, i));
 
-		if (lateness_is_unknown(&lateness))
-			remedy = lateness_remedy(f->report, lateness.reason);
+		remedy = lateness_remedy(f->report, &lateness);
 	}
 	if (!json_array_size(rows))
 		return;

@@ -153,7 +153,18 @@ static enum recorder recorder_of(const json_t *report)
 #define SEE_JOBS "To see what the GPU did, record with --gpu-time for Vulkan, or with sudo."
 #define SEE_WAKERS "Only a privileged user can see who woke a thread: record with sudo and --sched."
 
-const char *lateness_remedy(const json_t *report, const char *reason)
+/* Without context switches, `cpu` may be work, a sleep, or a wait for a CPU or another thread. */
+static const char *find_lack(const json_t *report, const struct lateness *l)
+{
+	bool has_switches =
+		json_object_get(json_object_get(report, "totals"), "frame.cpu_contention.mean");
+
+	if (lateness_is_unknown(l))
+		return l->reason;
+	return is(l->cause, "cpu") && !l->reason && !has_switches ? "no_switches" : NULL;
+}
+
+const char *lateness_remedy(const json_t *report, const struct lateness *lateness)
 {
 	static const struct {
 		const char *reason, *remedies[RECORDER_COUNT];
@@ -179,9 +190,10 @@ const char *lateness_remedy(const json_t *report, const char *reason)
 		{ "display_wait", { NULL, SEE_WAKERS } },
 		{ "present", { NULL, SEE_WAKERS } },
 	};
+	const char *lack = find_lack(report, lateness);
 
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
-		if (is(reason, table[i].reason))
+		if (is(lack, table[i].reason))
 			return table[i].remedies[recorder_of(report)];
 	return NULL;
 }

@@ -26,9 +26,9 @@ void lateness_name_thread(struct buffer *out, const char *thread, const char *pr
 const char *lateness_activity(const char *reason);
 
 /*
- * A sentence on what to record next time, for a frame whose cause is unknown for @reason, or NULL.
+ * A sentence on what to record next time, for a frame whose cause is unknown or vague, or NULL.
  * It goes by the rights of the user who recorded the run of @report.
  */
-const char *lateness_remedy(const json_t *report, const char *reason);
+const char *lateness_remedy(const json_t *report, const struct lateness *lateness);
 /* The same for a run without stacks. */
 const char *lateness_stacks_remedy(const json_t *report);

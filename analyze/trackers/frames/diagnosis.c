@@ -34,6 +34,7 @@ struct diagnosis {
 	struct distribution_pool pool;
 	frame_visitor *visitor; /* of the pass that is under way */
 	struct map groups;
+	struct group *last_group;     /* of the frame before, which the next mostly shares */
 	int64_t frames[SERIES_COUNT]; /* that have rows */
 	bool has_owned_frames;	      /* whose process is known */
 	int64_t suspect_frames;
@@ -43,20 +44,22 @@ struct diagnosis {
 	struct map late; /* of struct late_frames */
 };
 
-static int visit(void *diagnosis, const struct frame *stored, struct error *err)
+static int visit(void *diagnosis, struct frame *frame, struct error *err)
 {
 	struct diagnosis *d = diagnosis;
 
-	if (!(stored->owner->chosen & SERIES_BIT(stored->series)))
+	if (!(frame->owner->chosen & SERIES_BIT(frame->series)))
 		return 0;
-
-	struct frame frame = *stored;
-	struct group *group =
-		map_obtain(&d->groups, hash_bytes(bytes_of(frame.process), 0), sizeof(*group), err);
-
-	frame.unsure |= sweep_missed_edge(&frame);
-	frame.is_pause |= rules_is_rest(&d->rules, &frame);
-	return group ? d->visitor(d, group, &frame, err) : -1;
+	if (!d->last_group || d->last_group->process != frame->process) {
+		d->last_group = map_obtain(&d->groups, hash_bytes(bytes_of(frame->process), 0),
+					   sizeof(struct group), err);
+		if (!d->last_group)
+			return -1;
+		d->last_group->process = frame->process;
+	}
+	frame->unsure |= frame->owner->missed.count && sweep_missed_edge(frame);
+	frame->is_pause |= rules_is_rest(&d->rules, frame);
+	return d->visitor(d, d->last_group, frame, err);
 }
 
 static int visit_all(struct diagnosis *d, frame_visitor *visitor, struct error *err)
@@ -71,7 +74,6 @@ static int count_frame(struct diagnosis *d, struct group *group, struct frame *f
 	enum boundary boundary = series_boundary(frame->series);
 
 	(void)d, (void)err;
-	group->process = frame->process;
 	if (frame->is_pause)
 		return 0;
 	group->has_jobs |= frame->parts_ns[PART_GPU] || frame->parts_ns[PART_QUEUE];
@@ -123,14 +125,18 @@ static int measure_frame(struct diagnosis *d, struct group *group, struct frame 
 static int sample_path(struct diagnosis *d, struct group *group, struct frame *frame,
 		       struct error *err)
 {
-	int64_t values[MEASURE_COUNT];
-
 	if (frame->suspect || frame->is_pause || frame->unsure ||
 	    !draws_frames(d, group, series_boundary(frame->series)))
 		return 0;
+
+	struct path_uses uses = group_paths_offer(&group->paths, &group->totals, frame,
+						  rules_time(&d->rules, frame).is_late);
+	int64_t values[MEASURE_COUNT];
+
+	if (!uses.is_usual && !uses.is_typical)
+		return 0;
 	cause_measure(frame, group->has_jobs, values);
-	return paths_add_usual(&d->paths, &group->paths, &group->totals, frame,
-			       rules_time(&d->rules, frame).is_late, err);
+	return paths_add_usual(&d->paths, &group->paths, frame, uses, err);
 }
 
 static int summarize(struct diagnosis *d, struct error *err)
@@ -225,8 +231,9 @@ static int put_frame(struct diagnosis *d, struct group *group, struct frame *fra
 	const struct late_frame inquiry = { &group->usual, frame, values, timing.budget_ns, drop };
 
 	d->frame_id++;
-	if (!frame->suspect && paths_explain(&d->paths, &group->paths, frame, d->frame_id,
-					     late ? &inquiry : NULL, &verdict, err) < 0)
+	if (!frame->suspect && (late || d->paths.wants_steps) &&
+	    paths_explain(&d->paths, &group->paths, frame, d->frame_id, late ? &inquiry : NULL,
+			  &verdict, err) < 0)
 		return -1;
 	d->frames[frame->series]++;
 	d->suspect_frames += frame->suspect;

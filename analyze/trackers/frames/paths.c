@@ -23,7 +23,8 @@ struct bound {
 
 void paths_init(struct paths *p, struct archive *archive)
 {
-	*p = (struct paths){ archive->run, archive, .late.item_size = sizeof(struct late_stretch) };
+	*p = (struct paths){ archive->run, archive, .late.item_size = sizeof(struct late_stretch),
+			     .wants_steps = run_wants(archive->run, TABLE_BIT(TABLE_FRAME_PATH)) };
 }
 
 void paths_deinit(struct paths *p)
@@ -125,21 +126,26 @@ static bool is_sampled(int64_t *offered, int64_t total)
 	return (*offered)++ % (total / MAX_SAMPLED_FRAMES + 1) == 0;
 }
 
-int paths_add_usual(struct paths *p, struct group_paths *g, const struct totals *totals,
-		    const struct frame *frame, bool is_late, struct error *err)
+struct path_uses group_paths_offer(struct group_paths *g, const struct totals *totals,
+				   const struct frame *frame, bool is_late)
 {
 	const struct distribution_summary *all = &totals->summary;
 	bool is_usual = !is_late && is_sampled(&g->on_time, all->count - totals->late);
 	bool is_typical = llabs(frame->duration_ns - all->p50) <= all->p50 / 10 &&
 			  is_sampled(&g->typical, all->count);
+
+	return (struct path_uses){ is_usual, is_typical };
+}
+
+int paths_add_usual(struct paths *p, struct group_paths *g, const struct frame *frame,
+		    struct path_uses uses, struct error *err)
+{
 	AUTO(profile_deinit) struct profile profile = { 0 };
 
-	if (!is_usual && !is_typical)
-		return 0;
 	if (walk(p, frame, err) < 0 || profile_init(&profile, &p->path, NULL, err) < 0 ||
-	    (is_typical && add_bounds(g, frame, &profile, err) < 0))
+	    (uses.is_typical && add_bounds(g, frame, &profile, err) < 0))
 		return -1;
-	if (!is_usual)
+	if (!uses.is_usual)
 		return 0;
 
 	struct usual_path *usual = &g->usual[p->path.has_states];
@@ -221,11 +227,8 @@ int paths_explain(struct paths *p, const struct group_paths *g, const struct fra
 		  int64_t frame_id, const struct late_frame *late, struct verdict *ret,
 		  struct error *err)
 {
-	bool wants_steps = run_wants(p->run, TABLE_BIT(TABLE_FRAME_PATH));
 	AUTO(profile_deinit) struct profile profile = { 0 };
 
-	if (!late && !wants_steps)
-		return 0;
 	if (walk(p, frame, err) < 0)
 		return -1;
 	p->cut_frames += p->path.is_cut;
@@ -234,7 +237,7 @@ int paths_explain(struct paths *p, const struct group_paths *g, const struct fra
 	if (late && (profile_init(&profile, &p->path, usual, err) < 0 ||
 		     judge(p, g, &profile, late, ret, err) < 0))
 		return -1;
-	if (!wants_steps)
+	if (!p->wants_steps)
 		return 0;
 
 	/* Where no frame was on time, or none like this one, nothing can be said to have grown. */

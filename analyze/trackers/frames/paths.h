@@ -26,6 +26,12 @@ struct paths {
 	struct tape late; /* every late frame, if there are polls */
 	struct path path; /* of the frame that was walked last */
 	int64_t cut_frames;
+	bool wants_steps; /* of every frame, late or not */
+};
+
+/* Which of its group's samples a frame is in: that for the usual path, and that for the bounds. */
+struct path_uses {
+	bool is_usual, is_typical;
 };
 
 void paths_init(struct paths *p, struct archive *archive);
@@ -34,12 +40,17 @@ void group_paths_deinit(struct group_paths *g);
 
 /* In each pass, frames have been through cause_measure(). The first takes the late ones. */
 int paths_add_late(struct paths *p, const struct frame *frame, struct error *err);
-/* The second takes each sure frame. @totals are those of its group. */
-int paths_add_usual(struct paths *p, struct group_paths *g, const struct totals *totals,
-		    const struct frame *frame, bool is_late, struct error *err);
+/* The second offers each sure frame, with its group's @totals, and adds those that have a use. */
+struct path_uses group_paths_offer(struct group_paths *g, const struct totals *totals,
+				   const struct frame *frame, bool is_late);
+int paths_add_usual(struct paths *p, struct group_paths *g, const struct frame *frame,
+		    struct path_uses uses, struct error *err);
 void group_paths_summarize(struct group_paths *g);
 
-/* The third takes each frame that is not suspect. It gives a verdict on a @late one, or NULL. */
+/*
+ * The third takes each late frame and gives a verdict. With wants_steps it also takes the others
+ * that are not suspect, for which @late is NULL.
+ */
 int paths_explain(struct paths *p, const struct group_paths *g, const struct frame *frame,
 		  int64_t frame_id, const struct late_frame *late, struct verdict *ret,
 		  struct error *err);

@@ -76,7 +76,7 @@ int frame_store_finish(struct frame_store *store, const struct sweep *sweep, str
 	return 0;
 }
 
-int frame_store_visit(struct frame_store *store, frame_handler *visit, void *context,
+int frame_store_visit(struct frame_store *store, stored_frame_handler *visit, void *context,
 		      struct error *err)
 {
 	FILE *file = store->file;

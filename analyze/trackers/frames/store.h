@@ -20,6 +20,9 @@ void frame_store_deinit(struct frame_store *store);
 int frame_store_add(void *frame_store, const struct frame *frame, struct error *err);
 /* Fills in the pace of the last frames of every series. */
 int frame_store_finish(struct frame_store *store, const struct sweep *sweep, struct error *err);
+
+/* A change to @frame may or may not last, so making it twice must do no harm. */
+typedef int stored_frame_handler(void *context, struct frame *frame, struct error *err);
 /* In the order in which the frames ended. */
-int frame_store_visit(struct frame_store *store, frame_handler *visit, void *context,
+int frame_store_visit(struct frame_store *store, stored_frame_handler *visit, void *context,
 		      struct error *err);

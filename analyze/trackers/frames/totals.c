@@ -21,28 +21,21 @@ void totals_deinit(struct totals *t)
 }
 
 /* While a job is on a shared engine, either it executes or it waits for the other process. */
-static void add_causes(struct totals *t, const struct frame *frame,
-		       const int64_t causes_ns[CAUSE_COUNT])
+static void add_doubt(struct totals *t, const struct frame *frame)
 {
 	const int64_t *doubtful = frame->doubtful_ns;
-	int64_t contended_ns = doubtful[PART_GPU_CONTENTION], queued_ns = doubtful[PART_QUEUE];
-	const int64_t less_ns[CAUSE_COUNT] = {
-		[CAUSE_GPU] = doubtful[PART_GPU],
-		[CAUSE_GPU_CONTENTION] = contended_ns,
-		[CAUSE_DEPENDENCY] = doubtful[PART_DEPENDENCY],
-	};
-	const int64_t more_ns[CAUSE_COUNT] = {
-		[CAUSE_GPU] = contended_ns + queued_ns + doubtful[PART_DEPENDENCY],
-		[CAUSE_GPU_CONTENTION] = doubtful[PART_GPU] + queued_ns,
-		[CAUSE_DEPENDENCY] = frame->parts_ns[PART_DEPENDENCY] ? doubtful[PART_GPU] : 0,
-	};
+	int64_t executing_ns = doubtful[PART_GPU], contended_ns = doubtful[PART_GPU_CONTENTION];
+	int64_t dependent_ns = doubtful[PART_DEPENDENCY], queued_ns = doubtful[PART_QUEUE];
 
-	t->split_count++;
-	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
-		t->causes_ns[cause] += (double)causes_ns[cause];
-		t->least_ns[cause] += (double)(causes_ns[cause] - less_ns[cause]);
-		t->most_ns[cause] += (double)(causes_ns[cause] + more_ns[cause]);
-	}
+	if (!executing_ns && !contended_ns && !dependent_ns && !queued_ns)
+		return;
+	t->less_ns[CAUSE_GPU] += (double)executing_ns;
+	t->more_ns[CAUSE_GPU] += (double)(contended_ns + queued_ns + dependent_ns);
+	t->less_ns[CAUSE_GPU_CONTENTION] += (double)contended_ns;
+	t->more_ns[CAUSE_GPU_CONTENTION] += (double)(executing_ns + queued_ns);
+	t->less_ns[CAUSE_DEPENDENCY] += (double)dependent_ns;
+	if (frame->parts_ns[PART_DEPENDENCY])
+		t->more_ns[CAUSE_DEPENDENCY] += (double)executing_ns;
 }
 
 int totals_add(struct totals *t, struct distribution_pool *pool, const struct frame *frame,
@@ -54,10 +47,15 @@ int totals_add(struct totals *t, struct distribution_pool *pool, const struct fr
 	t->has_jobs |= frame->parts_ns[PART_GPU] > 0 && !frame->is_elapsed;
 	t->has_executions |= frame->parts_ns[PART_GPU] > 0;
 	t->has_sched |= frame->has_sched;
-	if (!frame->unsure)
-		add_causes(t, frame, causes_ns);
-	for (enum cause cause = 0; frame->unsure && cause < CAUSE_COUNT; cause++)
-		t->most_ns[cause] += (double)frame->duration_ns;
+	if (frame->unsure) {
+		for (enum cause cause = 0; cause < CAUSE_UNKNOWN; cause++)
+			t->more_ns[cause] += (double)frame->duration_ns;
+	} else {
+		t->split_count++;
+		for (enum cause cause = 0; cause < CAUSE_UNKNOWN; cause++)
+			t->causes_ns[cause] += (double)causes_ns[cause];
+		add_doubt(t, frame);
+	}
 	return distribution_add(&t->durations, pool, frame->duration_ns, err);
 }
 
@@ -219,8 +217,9 @@ int totals_put(const struct totals *t, const struct distribution_pool *pool, str
 		snprintf(name, sizeof(name), "frame.%s.mean", frame_cause_name(cause));
 		if ((t->causes_ns[cause] > 0 || is_measured(run, t, cause)) &&
 		    put(out, name, divide(t->causes_ns[cause], (double)t->split_count),
-			t->least_ns[cause] / most, (t->most_ns[cause] + t->left_out_ns) / fewest,
-			"ns", err) < 0)
+			(t->causes_ns[cause] - t->less_ns[cause]) / most,
+			(t->causes_ns[cause] + t->more_ns[cause] + t->left_out_ns) / fewest, "ns",
+			err) < 0)
 			return -1;
 	}
 	return 0;

@@ -14,9 +14,9 @@ struct totals {
 	bool has_executions, has_jobs,
 		has_sched; /* in some frame, so that such causes can be measured */
 
-	/* The time of each cause in the frames whose parts are known, and its bounds in all. */
+	/* The time of each cause in the frames whose parts are known, and its margins in all. */
 	int64_t split_count;
-	double causes_ns[CAUSE_COUNT], least_ns[CAUSE_COUNT], most_ns[CAUSE_COUNT];
+	double causes_ns[CAUSE_UNKNOWN], less_ns[CAUSE_UNKNOWN], more_ns[CAUSE_UNKNOWN];
 
 	/* Of the stretches that are left out, and the frames that they may hide. */
 	int64_t left_out;
