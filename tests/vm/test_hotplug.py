@@ -27,11 +27,12 @@ GAP = ("SELECT cpu, min(from_ns) AS from_ns, max(to_ns) AS to_ns FROM gaps "
 class HotplugTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
+        kernel = kernels.Kernel(kernels.CURRENT)
         # The recorder loads libdw only for stacks, so the rig does not find it among its libraries.
         libdw = Path(support.run("cc", "-print-file-name=libdw.so.1").stdout.strip())
         needed = map(Path, re.findall(r"(/\S+) \(0x", support.run("ldd", libdw).stdout))
         files = {str(path): path for path in needed} | {"/usr/lib/libdw.so.1": libdw}
-        cls.results = rig.boot(cls, kernels.Kernel(kernels.CURRENT), SCRIPT, files=files)
+        cls.results = rig.boot(cls, kernel, SCRIPT, files=files)
 
     def check_return(self, name):
         """CPU 1 has a gap, nothing in it, and a clock that keeps time after it. Returns the gap."""

@@ -223,10 +223,10 @@ static void put_frame(struct perfetto_sink *p, struct perfetto_event event)
 
 	if (known(frame->late) <= 0)
 		event.name = known(frame->suspect) > 0 ? "frame (suspect)" : "frame";
-	else if (frame->reason.kind == VALUE_TEXT)
-		event.name = EVENT_NAME(p, "late: %s (%s)", cause, frame->reason.text);
 	else if (frame->culprit.kind == VALUE_TEXT)
 		event.name = EVENT_NAME(p, "late: %s (%s)", cause, frame->culprit.text);
+	else if (strcmp(value_text_or(frame->reason, "work"), "work") != 0)
+		event.name = EVENT_NAME(p, "late: %s (%s)", cause, frame->reason.text);
 	else
 		event.name = EVENT_NAME(p, "late: %s", cause);
 	event.ts_ns = known(frame->start_ns);

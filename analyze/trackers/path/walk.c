@@ -81,7 +81,7 @@ static void emit(struct walk *w, struct step step, int64_t from_ns)
 				       .duration_ns = last->start_ns + last->duration_ns -
 						      w->frame.span.from_ns,
 				       .hold = HOLD_UNSEEN,
-				       .who = { UNKNOWN, UNKNOWN },
+				       .who = { .pid = UNKNOWN, .tid = UNKNOWN },
 				       .job_id = UNKNOWN,
 				       .blamed_tid = UNKNOWN };
 		w->path->is_cut = true;
