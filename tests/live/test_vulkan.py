@@ -160,7 +160,7 @@ class GpuTime(Recording):
         self.assert_note("protected work")
 
     def test_a_counter_that_wraps_is_unwrapped(self):
-        own = self.client("timestamps", 50, **vulkan.odd_gpu(self.user, "bits=28"))
+        own = self.client("timestamps", 60, **vulkan.odd_gpu(self.user, "bits=28"))
         self.assertGreater(own[-1][1] - own[0][0], 2 ** 28)
         self.assert_agrees(own)
 
