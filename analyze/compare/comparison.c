@@ -9,6 +9,7 @@ void compared_run_deinit(struct compared_run *run)
 {
 	free(run->uuid);
 	free(run->name);
+	free(run->group);
 	free(run->started_at);
 
 	for (size_t i = 0; i < ARRAY_SIZE(run->machine); i++)
@@ -53,6 +54,11 @@ void comparison_deinit(struct comparison *c)
 	for (size_t i = 0; i < c->warnings.count; i++)
 		free(c->warnings.items[i].text);
 	free(c->warnings.items);
+}
+
+double comparison_alpha(const struct comparison *c)
+{
+	return c->look_alpha > 0 ? c->look_alpha : c->policy->alpha;
 }
 
 static struct metric *find_metric(const struct comparison *c, const char *name, const char *scope,

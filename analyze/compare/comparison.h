@@ -20,6 +20,7 @@ struct compared_run {
 	int64_t run_id; /* in its side's database */
 	char *uuid;
 	char *name;
+	char *group; /* its value of the label that groups runs, or NULL */
 	char *started_at;	      /* NULL if unknown */
 	char *machine[CONCERN_COUNT]; /* GPU, kernel, CPU, governor, frame rule; NULL if unknown */
 	char *frame_boundaries;	      /* the frame rule without its budgets, or NULL */
@@ -107,6 +108,14 @@ struct warning {
 struct comparison {
 	const struct policy *policy;
 	bool has_base; /* else there are only budgets */
+	/* The label of --group-by. If it is NULL, comparison_load() sets it to "commit". */
+	const char *group_by;
+	/* Run i of the base and run i of the new side are a pair. Groups are then ignored. */
+	bool paired;
+	double look_alpha; /* if above 0, it replaces the policy's alpha in this judgement */
+	/* From comparison_judge() on. Runs without the label are not among the base's groups. */
+	enum test_unit unit;
+	size_t group_counts[SIDE_COUNT];
 	ARRAY(struct compared_run) runs[SIDE_COUNT];
 	ARRAY(struct metric *) metrics;
 	struct map metrics_by_key;
@@ -123,6 +132,7 @@ struct side_source {
 	sqlite3 *db; /* NULL for a base that was not given */
 	sqlite3_stmt *chosen;
 	size_t last;   /* keep only this many of the newest usable runs; 0 for all */
+	size_t last_groups; /* likewise, only the runs of this many of the newest groups */
 	bool history;  /* they come from a database, which may well hold the new runs too */
 	bool by_flips; /* the base's frames are those of its runs that were cut at flips */
 };
@@ -140,6 +150,8 @@ void comparison_attribute(const struct comparison *c, struct finding *finding);
 int comparison_attribute_functions(struct comparison *c,
 				   const struct side_source sources[SIDE_COUNT], struct error *err);
 
+/* The alpha at which it is judged. */
+double comparison_alpha(const struct comparison *c);
 /* NULL if no run has it. */
 const struct metric *comparison_metric(const struct comparison *c, const char *name,
 				       const char *scope, const char *scope_kind);

@@ -198,7 +198,7 @@ static int share_grew(const struct comparison *c, struct finding *finding, struc
 	}
 
 	struct test test = decided(shares[SIDE_BASE], shares[SIDE_NEW],
-				   &(struct criteria){ .can_be_zero = true }, c->policy->alpha);
+				   &(struct criteria){ .can_be_zero = true }, comparison_alpha(c));
 	finding->left_out_share[SIDE_BASE] = test.base;
 	finding->left_out_share[SIDE_NEW] = test.new;
 	return test.worsening - test.margin > SMALL_SHARE;
@@ -211,7 +211,7 @@ int doubt_judge_gate(const struct comparison *c, struct finding *finding, size_t
 	const struct criteria *criteria = &finding->criteria;
 	const struct sample *best = criteria->higher_is_better ? metric->highs : metric->lows;
 	const struct sample *worst = criteria->higher_is_better ? metric->lows : metric->highs;
-	double alpha = c->policy->alpha;
+	double alpha = comparison_alpha(c);
 
 	if ((!has_bounds(metric, SIDE_BASE) && !has_bounds(metric, SIDE_NEW)) ||
 	    sample_present(best[SIDE_BASE]) < MIN_BASE_RUNS || !sample_present(best[SIDE_NEW]))

@@ -107,7 +107,7 @@ static int drop_if_never_sure(struct comparison *c, struct finding *finding, str
 static int decide_tests(struct comparison *c, struct error *err)
 {
 	AUTO_FREE struct test **family = allocate(c->findings.count, sizeof(struct test *), err);
-	double alpha = c->policy->alpha;
+	double alpha = comparison_alpha(c);
 	size_t count = 0;
 
 	if (!family)

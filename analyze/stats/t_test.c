@@ -129,6 +129,8 @@ void test_init(struct test *test, struct sample base, struct sample new,
 		.p = NAN,
 		.adjusted_p = NAN,
 		.margin = NAN,
+		.low = NAN,
+		.high = NAN,
 		.outcome = OUTCOME_INCONCLUSIVE,
 	};
 	test->threshold = limit_of(test, criteria->threshold);
@@ -167,6 +169,8 @@ void tests_decide(struct test **tests, size_t count, double alpha)
 		adjusted = fmax(adjusted, fmin(1, (double)(count - i) * test->p));
 		test->adjusted_p = adjusted;
 		test->margin = t_critical(alpha, test->freedom) * test->error;
+		test->low = test->worsening - test->margin;
+		test->high = test->worsening + test->margin;
 		if (adjusted <= alpha && test->worsening > test->threshold)
 			test->outcome = OUTCOME_REGRESSED;
 		else if (test->worsening + test->margin <= test->tolerance)

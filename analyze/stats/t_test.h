@@ -32,8 +32,27 @@ struct criteria {
 	double resolution; /* of plain differences: a pass never has to rule out less */
 };
 
+/* What counts as one observation. */
+enum test_unit {
+	UNIT_RUNS,
+	UNIT_GROUPS,
+	UNIT_PAIRS,
+};
+
+/* A run that is far from the others of its side. */
+struct outlier {
+	bool found;
+	bool set_aside; /* the test does not count it */
+	size_t run;	/* its index in the side's sample */
+};
+
 struct test {
-	size_t base_count, new_count;
+	enum test_unit unit;
+	size_t base_count, new_count; /* in that unit */
+	struct outlier base_outlier, new_outlier;
+	/* The worsening from the base's first run to its last along a significant trend, or 0. */
+	double drift;
+	bool drift_explains; /* it would have regressed, but the trend accounts for the change */
 	double base, new; /* geometric means; for differences, arithmetic ones */
 	bool differences;
 	bool higher_is_better;
@@ -45,6 +64,12 @@ struct test {
 	double p;
 	double adjusted_p; /* from tests_decide() on */
 	double margin;	   /* of the one-sided bounds at 1 - alpha */
+	/*
+	 * The interval of the worsening, from tests_decide() on. The low end is corrected for the
+	 * family, and is above 0 just if the worsening is significant. A pass has the high end
+	 * within the tolerance. Both are NAN with too few runs.
+	 */
+	double low, high;
 	enum outcome outcome;
 };
 
