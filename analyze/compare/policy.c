@@ -39,6 +39,10 @@ void policy_deinit(struct policy *policy)
 		free(policy->budgets.items[i].pattern.name);
 	free(policy->gates.items);
 	free(policy->budgets.items);
+	free(policy->group_by);
+	free(policy->frame_marker);
+	free(policy->frame_event);
+	free(policy->frame_budget);
 }
 
 static bool is_word(struct bytes text, const char *word)
@@ -222,6 +226,15 @@ static int parse_alpha(struct bytes text, double *ret, struct error *err)
 	return 0;
 }
 
+static int set_text(char **setting, struct bytes key, struct bytes value, struct error *err)
+{
+	if (!value.size)
+		return error_set(err, "%.*s needs a value", BYTES_ARGS(key));
+	free(*setting);
+	*setting = bytes_copy(value);
+	return *setting ? 0 : error_no_memory(err);
+}
+
 int policy_set(struct policy *policy, struct bytes key, struct bytes value, struct error *err)
 {
 	if (value.size > MAX_SETTING_BYTES)
@@ -242,9 +255,17 @@ int policy_set(struct policy *policy, struct bytes key, struct bytes value, stru
 		return parse_alpha(value, &policy->alpha, err);
 	if (is_word(key, "allow"))
 		return allow(policy, value, err);
+	if (is_word(key, "group-by"))
+		return set_text(&policy->group_by, key, value, err);
+	if (is_word(key, "frame-marker"))
+		return set_text(&policy->frame_marker, key, value, err);
+	if (is_word(key, "frame-event"))
+		return set_text(&policy->frame_event, key, value, err);
+	if (is_word(key, "frame-budget"))
+		return set_text(&policy->frame_budget, key, value, err);
 	return error_set(
 		err,
-		"there is no setting '%.*s'; choose from gate, budget, threshold, tolerance, alpha and allow",
+		"there is no setting '%.*s'; choose from gate, budget, threshold, tolerance, alpha, allow, group-by, frame-marker, frame-event and frame-budget",
 		BYTES_ARGS(key));
 }
 

@@ -57,12 +57,14 @@ struct policy {
 	double threshold, tolerance; /* the tolerance is NAN until it is set */
 	double alpha;
 	bool allowed[CONCERN_COUNT];
+	/* As the file gave them, or NULL. The options of the same names override them. */
+	char *group_by, *frame_marker, *frame_event, *frame_budget;
 };
 
 void policy_init(struct policy *policy);
 void policy_deinit(struct policy *policy);
 
-/* @key is gate, budget, threshold, tolerance, alpha or allow. */
+/* @key is the name of an option without its dashes, such as gate or frame-budget. */
 int policy_set(struct policy *policy, struct bytes key, struct bytes value, struct error *err);
 /* Takes each "KEY VALUE" line of a file's @text. */
 int policy_parse(struct policy *policy, struct bytes text, struct error *err);

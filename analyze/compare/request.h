@@ -1,7 +1,7 @@
 /* One comparison from start to end: it reads both sides, judges, and writes each output. */
 #pragma once
 
-#include "analyze/compare/comparison.h"
+#include "analyze/compare/outputs.h"
 #include "analyze/model/run.h"
 #include "analyze/runs/selection.h"
 
@@ -9,15 +9,14 @@ struct side_request {
 	string_list operands; /* files, folders and databases; none for a base that was not given */
 	struct run_selection selection;
 	int64_t last; /* as in struct side_source */
+	const char *title; /* names it in the output; NULL to go by its commits or operands */
 };
 
 struct compare_request {
 	struct side_request sides[SIDE_COUNT];
 	struct run_options analysis;
 	struct policy policy;
-	const char *config_path; /* where the policy came from, so that no output replaces it */
-	string_list formats; /* FORMAT[=FILE]; a table goes to standard output unless one does */
-	const char *html_path;
+	struct output_request output;
 };
 
 void compare_request_deinit(struct compare_request *request);
