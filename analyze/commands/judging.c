@@ -19,7 +19,8 @@ static int set_each(struct policy *policy, const char *key, const char *const *v
 	return 0;
 }
 
-static int read_policy(const struct policy_options *options, struct policy *policy, struct error *err)
+static int read_policy(const struct policy_options *options, struct policy *policy,
+		       struct error *err)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 	const char *path = options->config_path;

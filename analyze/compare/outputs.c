@@ -7,7 +7,8 @@
 
 static const struct format {
 	const char *name;
-	int (*print)(const struct comparison *c, FILE *out, struct error *err);
+	int (*print)(const struct comparison *c, const char *headline, FILE *out,
+		     struct error *err);
 } formats[] = {
 	{ "table", comparison_print_table }, { "markdown", comparison_print_markdown },
 	{ "html", comparison_print_html },   { "json", comparison_print_json },
@@ -100,11 +101,16 @@ int comparison_outputs_open(struct comparison_outputs *outputs,
 int comparison_outputs_write(struct comparison_outputs *outputs, const struct comparison *c,
 			     const char *const titles[SIDE_COUNT], struct error *err)
 {
-	(void)titles;
+	AUTO_BUFFER struct buffer headline = { 0 };
+
+	phrase_headline(&headline, c, titles);
+	if (buffer_check(&headline, err) < 0)
+		return -1;
 	for (size_t i = 0; i < outputs->list.count; i++) {
 		struct comparison_output *output = &outputs->list.items[i];
 
-		if (output->format->print(c, output->file.stream, err) < 0 ||
+		if (output->format->print(c, buffer_string(&headline), output->file.stream, err) <
+			    0 ||
 		    staged_file_commit(&output->file, err) < 0)
 			return -1;
 	}

@@ -53,31 +53,88 @@ void phrase_subject(struct buffer *out, const struct finding *finding)
 	phrase_amount(out, finding->budget->limit, metric->unit);
 }
 
-void phrase_change(struct buffer *out, const struct finding *finding, double worsening)
+static bool has_negative_value(const struct metric *metric)
+{
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		for (size_t i = 0; i < metric->samples[side].count; i++)
+			if (metric->samples[side].values[i] < 0)
+				return true;
+	return false;
+}
+
+double finding_value_at(const struct finding *finding, double worsening)
+{
+	double value = test_value_at(&finding->test, worsening);
+
+	return value < 0 && !has_negative_value(finding->metric) ? 0 : value;
+}
+
+void finding_interval(const struct finding *finding, double ret[2])
 {
 	const struct test *test = &finding->test;
-	double change = test_value_at(test, worsening) - test->base;
+
+	ret[0] = test->higher_is_better ? test->high : test->low;
+	ret[1] = test->higher_is_better ? test->low : test->high;
+}
+
+/* NAN where the base is zero. */
+static double percentage_at(const struct finding *finding, double worsening)
+{
+	double base = finding->test.base;
+
+	return base == 0 ? (double)NAN
+			 : 100 * (finding_value_at(finding, worsening) - base) / fabs(base);
+}
+
+void phrase_change(struct buffer *out, const struct finding *finding, double worsening)
+{
+	double change = finding_value_at(finding, worsening) - finding->test.base;
+	double percent = percentage_at(finding, worsening);
 
 	if (!isfinite(change)) {
 		buffer_printf(out, "-");
-	} else if (test->base == 0) {
+	} else if (fabs(percent) < LARGEST_PERCENTAGE) {
+		buffer_printf(out, "%+.1f%%", percent);
+	} else {
 		buffer_printf(out, change > 0 ? "+" : "");
 		phrase_amount(out, change, finding->metric->unit);
-	} else {
-		buffer_printf(out, "%+.1f%%", 100 * change / fabs(test->base));
 	}
+}
+
+/* Few noisy runs give bounds of many digits, which say only that the runs bound nothing. */
+static void phrase_bound(struct buffer *out, const struct finding *finding, double worsening)
+{
+	double percent = percentage_at(finding, worsening);
+	double measured = fabs(percentage_at(finding, finding->test.worsening));
+
+	if (fabs(percent) >= LARGEST_PERCENTAGE &&
+	    (measured < LARGEST_PERCENTAGE || fabs(percent) > 10 * measured))
+		buffer_printf(out, "no bound");
+	else
+		phrase_change(out, finding, worsening);
 }
 
 void phrase_interval(struct buffer *out, const struct finding *finding)
 {
-	const struct test *test = &finding->test;
-	double margin = test->higher_is_better ? -test->margin : test->margin;
+	double ends[2];
 
-	phrase_change(out, finding, test->worsening - margin);
-	if (isnan(margin))
+	finding_interval(finding, ends);
+	phrase_bound(out, finding, ends[0]);
+	if (isnan(ends[0]))
 		return;
 	buffer_printf(out, " to ");
-	phrase_change(out, finding, test->worsening + margin);
+	phrase_bound(out, finding, ends[1]);
+}
+
+void phrase_detectable(struct buffer *out, const struct finding *finding)
+{
+	double value = test_value_at(&finding->test, finding->detectable);
+	double percent = fabs(percentage_at(finding, finding->detectable));
+
+	if (percent >= LARGEST_PERCENTAGE || value < finding_value_at(finding, finding->detectable))
+		buffer_printf(out, "nothing");
+	else
+		phrase_change(out, finding, finding->detectable);
 }
 
 void phrase_confidence(struct buffer *out, const struct comparison *c)
@@ -185,9 +242,34 @@ static void explain_place(struct buffer *out, const char *kind, struct attributi
 			      100 * part.share);
 }
 
+static void explain_outlier(struct buffer *out, const struct comparison *c,
+			    const struct finding *finding, enum side side, struct outlier outlier)
+{
+	if (!outlier.found)
+		return;
+	buffer_printf(out, " The %s run %s is an outlier, at ", side_name(side),
+		      c->runs[side].items[outlier.run].name);
+	phrase_amount(out, finding->metric->samples[side].values[outlier.run],
+		      finding->metric->unit);
+	buffer_printf(out, "%s.", outlier.set_aside ? ", and was set aside" : "");
+}
+
+static void explain_drift(struct buffer *out, const struct finding *finding)
+{
+	if (finding->test.drift == 0)
+		return;
+	buffer_printf(out, " The base drifts by ");
+	phrase_change(out, finding, finding->test.drift);
+	buffer_printf(out, " from its first run to its last%s.",
+		      finding->test.drift_explains ? ", which accounts for the change" : "");
+}
+
 void phrase_explanation(struct buffer *out, const struct comparison *c,
 			const struct finding *finding)
 {
+	static const char *const units_needed[] = {
+		[UNIT_RUNS] = "runs a side", [UNIT_GROUPS] = "groups a side", [UNIT_PAIRS] = "pairs"
+	};
 	const struct test *test = &finding->test;
 	size_t base_runs = sample_present(finding->metric->lows[SIDE_BASE]);
 
@@ -211,6 +293,9 @@ void phrase_explanation(struct buffer *out, const struct comparison *c,
 		explain_place(out, "process", finding->process);
 		explain_place(out, "stage", finding->stage);
 		phrase_grown_functions(out, &finding->functions);
+		explain_outlier(out, c, finding, SIDE_BASE, test->base_outlier);
+		explain_outlier(out, c, finding, SIDE_NEW, test->new_outlier);
+		explain_drift(out, finding);
 	}
 	explain_doubt(out, finding);
 	if (finding->flaw) {
@@ -218,14 +303,17 @@ void phrase_explanation(struct buffer *out, const struct comparison *c,
 	} else if (finding->missing) {
 		buffer_printf(out, " ");
 		phrase_absences(out, finding);
+	} else if (test->drift_explains) {
+		buffer_printf(out, " Run both builds in turn, with fenceline bench, to settle it.");
 	} else if (finding->runs_needed) {
-		buffer_printf(out, " About %zu runs a side would settle it.", finding->runs_needed);
+		buffer_printf(out, " About %zu %s would settle it.", finding->runs_needed,
+			      units_needed[test->unit]);
 	} else if (finding->role == ROLE_GATE && finding->outcome == OUTCOME_INCONCLUSIVE &&
 		   !finding->doubt) {
 		buffer_printf(
 			out,
-			" Even %d runs a side would not settle it: widen the tolerance, or quieten the machine.",
-			MAX_PROJECTED_RUNS);
+			" Even %d %s would not settle it: widen the tolerance, or quieten the machine.",
+			MAX_PROJECTED_RUNS, units_needed[test->unit]);
 	}
 }
 
@@ -257,6 +345,23 @@ void phrase_warning(struct buffer *out, const struct warning *warning)
 			      concern_names[warning->concern]);
 }
 
+static void say_unit(struct buffer *out, const struct comparison *c)
+{
+	size_t groups = c->group_counts[SIDE_BASE];
+
+	if (c->unit == UNIT_PAIRS)
+		buffer_printf(out, ", tested in pairs");
+	else if (c->unit == UNIT_GROUPS)
+		buffer_printf(out,
+			      ". Runs with the same %s count as one, which makes %zu against %zu",
+			      c->group_by, c->group_counts[SIDE_NEW], groups);
+	else if (c->group_by && (groups || strcmp(c->group_by, "commit") != 0))
+		buffer_printf(
+			out,
+			". Each run counts on its own, since the base has %zu value%s of %s and grouping needs %d",
+			groups, groups == 1 ? "" : "s", c->group_by, MIN_BASE_RUNS);
+}
+
 void phrase_summary(struct buffer *out, const struct comparison *c)
 {
 	size_t counts[OUTCOME_REGRESSED + 1] = { 0 }, new_runs = c->runs[SIDE_NEW].count;
@@ -267,6 +372,10 @@ void phrase_summary(struct buffer *out, const struct comparison *c)
 	buffer_printf(out, "%zu regressed, %zu inconclusive, %zu passed; %zu new run%s",
 		      counts[OUTCOME_REGRESSED], counts[OUTCOME_INCONCLUSIVE], counts[OUTCOME_PASS],
 		      new_runs, new_runs == 1 ? "" : "s");
-	if (c->has_base)
+	if (c->has_base) {
 		buffer_printf(out, " against %zu in the base", c->runs[SIDE_BASE].count);
+		say_unit(out, c);
+	}
+	buffer_printf(out, ".");
+	phrase_suggestions(out, c);
 }

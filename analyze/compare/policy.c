@@ -341,23 +341,22 @@ int policy_check(const struct policy *policy, struct error *err)
 	return 0;
 }
 
-/* A name such as "kworker[3]" also matches itself. */
-static bool glob_matches(const char *glob, const char *text)
+bool pattern_glob_matches(const char *glob, const char *text)
 {
 	return strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0;
 }
 
 bool pattern_matches(const struct pattern *pattern, const char *name, const char *scope)
 {
-	return !*pattern->scope == !*scope && glob_matches(pattern->name, name) &&
-	       glob_matches(pattern->scope, scope);
+	return !*pattern->scope == !*scope && pattern_glob_matches(pattern->name, name) &&
+	       pattern_glob_matches(pattern->scope, scope);
 }
 
 bool pattern_fits_old_metric(const struct pattern *pattern)
 {
 	for (size_t i = 0; i < metric_catalogue_size; i++)
 		if (!metric_catalogue[i].was_added &&
-		    glob_matches(pattern->name, metric_catalogue[i].name))
+		    pattern_glob_matches(pattern->name, metric_catalogue[i].name))
 			return true;
 	return false;
 }
@@ -366,7 +365,7 @@ static bool fits_spans(const struct pattern *pattern)
 {
 	for (size_t i = 0; *pattern->scope && i < metric_catalogue_size; i++)
 		if (strncmp(metric_catalogue[i].name, "span.", 5) == 0 &&
-		    glob_matches(pattern->name, metric_catalogue[i].name))
+		    pattern_glob_matches(pattern->name, metric_catalogue[i].name))
 			return true;
 	return false;
 }
@@ -375,7 +374,7 @@ static bool fits_causes(const struct pattern *pattern)
 {
 	for (size_t i = 0; i < metric_catalogue_size; i++)
 		if (strcmp(metric_catalogue[i].stage_of ?: "", "frame.time") == 0 &&
-		    glob_matches(pattern->name, metric_catalogue[i].name))
+		    pattern_glob_matches(pattern->name, metric_catalogue[i].name))
 			return true;
 	return false;
 }

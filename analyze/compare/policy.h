@@ -71,6 +71,8 @@ int policy_parse(struct policy *policy, struct bytes text, struct error *err);
 /* After the last setting: refuses limits that contradict each other. */
 int policy_check(const struct policy *policy, struct error *err);
 
+/* A name such as "kworker[3]" also matches itself. */
+bool pattern_glob_matches(const char *glob, const char *text);
 bool pattern_matches(const struct pattern *pattern, const char *name, const char *scope);
 /* Whether @pattern's name, without its scope, fits a metric that release 0.1 had. */
 bool pattern_fits_old_metric(const struct pattern *pattern);

@@ -6,20 +6,34 @@
 
 #include "analyze/compare/comparison.h"
 
-int comparison_print_table(const struct comparison *c, FILE *out, struct error *err);
-int comparison_print_markdown(const struct comparison *c, FILE *out, struct error *err);
-int comparison_print_json(const struct comparison *c, FILE *out, struct error *err);
-int comparison_print_html(const struct comparison *c, FILE *out, struct error *err);
-int comparison_print_junit(const struct comparison *c, FILE *out, struct error *err);
+/* A change of this many percent or more is not given as a percentage. */
+#define LARGEST_PERCENTAGE 900.0
+
+/* @headline is from phrase_headline(). */
+int comparison_print_table(const struct comparison *c, const char *headline, FILE *out,
+			   struct error *err);
+int comparison_print_markdown(const struct comparison *c, const char *headline, FILE *out,
+			      struct error *err);
+int comparison_print_json(const struct comparison *c, const char *headline, FILE *out,
+			  struct error *err);
+int comparison_print_html(const struct comparison *c, const char *headline, FILE *out,
+			  struct error *err);
+int comparison_print_junit(const struct comparison *c, const char *headline, FILE *out,
+			   struct error *err);
 
 /* As schemas/compare.schema.json describes it, or NULL. */
-json_t *comparison_json(const struct comparison *c, struct error *err);
+json_t *comparison_json(const struct comparison *c, const char *headline, struct error *err);
 
 /* JSON null for what is not finite, and for NULL. */
 json_t *json_of_number(double value);
 json_t *json_of_text(const char *string);
 
 const char *outcome_name(enum outcome outcome);
+
+/* What @worsening makes of the base's value. It stops at 0 unless a run has a negative value. */
+double finding_value_at(const struct finding *finding, double worsening);
+/* The worsenings at the interval's ends: first that with the lower value of the metric. */
+void finding_interval(const struct finding *finding, double ret[2]);
 
 /* Each appends text that is not yet escaped for any format. */
 void phrase_amount(struct buffer *out, double value, const char *unit);
@@ -29,6 +43,7 @@ void phrase_subject(struct buffer *out, const struct finding *finding); /* METRI
 /* From the base, as a percentage; as an amount where the base is zero. */
 void phrase_change(struct buffer *out, const struct finding *finding, double worsening);
 void phrase_interval(struct buffer *out, const struct finding *finding);
+void phrase_detectable(struct buffer *out, const struct finding *finding);
 void phrase_confidence(struct buffer *out, const struct comparison *c); /* of intervals: "90%" */
 /* A sentence on how many runs of each side lack its metric; nothing if none does. */
 void phrase_absences(struct buffer *out, const struct finding *finding);
@@ -37,5 +52,10 @@ void phrase_explanation(struct buffer *out, const struct comparison *c,
 			const struct finding *finding);
 void phrase_values(struct buffer *out, const struct finding *finding, enum side side);
 void phrase_warning(struct buffer *out, const struct warning *warning);
-/* The counts behind the outcome. */
+/* One sentence on the worst finding. @given names the sides; either name may be NULL. */
+void phrase_headline(struct buffer *out, const struct comparison *c,
+		     const char *const given[SIDE_COUNT]);
+/* A question, after a space, for each gate or budget that looks misspelt. */
+void phrase_suggestions(struct buffer *out, const struct comparison *c);
+/* The counts behind the outcome, what counted as one observation, and any suggestions. */
 void phrase_summary(struct buffer *out, const struct comparison *c);

@@ -20,9 +20,9 @@ static json_t *take_phrase(struct buffer *phrase)
 	return NULL;
 }
 
-static json_t *value_at(const struct test *test, double worsening)
+static json_t *value_at(const struct finding *finding, double worsening)
 {
-	return json_of_number(test_value_at(test, worsening));
+	return json_of_number(finding_value_at(finding, worsening));
 }
 
 static json_t *test_notes(const struct finding *finding)
@@ -32,14 +32,13 @@ static json_t *test_notes(const struct finding *finding)
 	const struct test *test = &finding->test;
 
 	phrase_change(&change, finding, test->worsening);
-	if (!isnan(test->margin))
+	if (!isnan(test->low))
 		phrase_interval(&interval, finding);
 	return json_pack("{so so s[oo] so so sb}", "change", take_phrase(&change), "interval",
-			 take_phrase(&interval), "bounds",
-			 value_at(test, test->worsening - test->margin),
-			 value_at(test, test->worsening + test->margin), "threshold",
-			 value_at(test, test->threshold), "tolerance",
-			 value_at(test, test->tolerance), "moved", test_has_moved(test));
+			 take_phrase(&interval), "bounds", value_at(finding, test->low),
+			 value_at(finding, test->high), "threshold",
+			 value_at(finding, test->threshold), "tolerance",
+			 value_at(finding, test->tolerance), "moved", test_has_moved(test));
 }
 
 /* In the order of the findings, which the JSON form splits by role. */
@@ -85,28 +84,35 @@ static json_t *warning_notes(const struct comparison *c)
 	return json_incref(notes);
 }
 
-static json_t *page_json(const struct comparison *c, struct error *err)
+static json_t *page_json(const struct comparison *c, const char *headline, struct error *err)
 {
-	AUTO_BUFFER struct buffer summary = { 0 };
 	AUTO_BUFFER struct buffer confidence = { 0 };
 
-	phrase_summary(&summary, c);
 	phrase_confidence(&confidence, c);
-	return json_pack("{so so so so so}", "result", comparison_json(c, err), "summary",
-			 take_phrase(&summary), "confidence", take_phrase(&confidence), "warnings",
-			 warning_notes(c), "findings", finding_notes(c));
+	return json_pack("{so so so so}", "result", comparison_json(c, headline, err), "confidence",
+			 take_phrase(&confidence), "warnings", warning_notes(c), "findings",
+			 finding_notes(c));
 }
 
-static int print_plain(const void *comparison, FILE *out, struct error *err)
+struct plain_form {
+	const struct comparison *c;
+	const char *headline;
+};
+
+static int print_plain(const void *result, FILE *out, struct error *err)
 {
-	return comparison_print_table(comparison, out, err);
+	const struct plain_form *plain = result;
+
+	return comparison_print_table(plain->c, plain->headline, out, err);
 }
 
-int comparison_print_html(const struct comparison *c, FILE *out, struct error *err)
+int comparison_print_html(const struct comparison *c, const char *headline, FILE *out,
+			  struct error *err)
 {
-	json_auto_t *page = page_json(c, err);
+	json_auto_t *page = page_json(c, headline, err);
+	const struct plain_form plain = { c, headline };
 
-	if (html_begin(out, outcome_name(c->outcome), print_plain, c, err) < 0 ||
+	if (html_begin(out, outcome_name(c->outcome), print_plain, &plain, err) < 0 ||
 	    html_data(out, "comparison", page, err) < 0)
 		return -1;
 	html_end(out, "compare");

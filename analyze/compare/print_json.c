@@ -77,8 +77,9 @@ static json_t *runs_json(const struct comparison *c, enum side side)
 		const struct compared_run *run = &c->runs[side].items[i];
 
 		array = appended(array,
-				 json_pack("{so so so so so}", "uuid", json_of_text(run->uuid),
-					   "name", json_of_text(run->name), "started_at",
+				 json_pack("{so so so so so so}", "uuid", json_of_text(run->uuid),
+					   "group", json_of_text(run->group), "name",
+					   json_of_text(run->name), "started_at",
 					   json_of_text(run->started_at), "gpu",
 					   json_of_text(run->machine[CONCERN_GPU]), "kernel",
 					   json_of_text(run->machine[CONCERN_KERNEL])));
@@ -86,25 +87,28 @@ static json_t *runs_json(const struct comparison *c, enum side side)
 	return array;
 }
 
-static json_t *fraction_at(const struct test *test, double worsening)
+static json_t *fraction_at(const struct finding *finding, double worsening)
 {
-	return json_of_number((test_value_at(test, worsening) - test->base) / fabs(test->base));
+	double base = finding->test.base;
+
+	return json_of_number((finding_value_at(finding, worsening) - base) / fabs(base));
 }
 
 static json_t *test_json(const struct finding *finding)
 {
 	const struct test *test = &finding->test;
-	double margin = test->higher_is_better ? -test->margin : test->margin;
+	double ends[2];
 
+	finding_interval(finding, ends);
 	return json_pack("{ss ss so so so so so so so so}", "better",
 			 test->higher_is_better ? "higher" : "lower", "scale",
 			 test->differences ? "difference" : "ratio", "base",
 			 json_of_number(test->base), "new", json_of_number(test->new), "change",
-			 fraction_at(test, test->worsening), "change_low",
-			 fraction_at(test, test->worsening - margin), "change_high",
-			 fraction_at(test, test->worsening + margin), "p", json_of_number(test->p),
-			 "base_values", values_json(finding->metric->samples[SIDE_BASE]),
-			 "base_bounds", bounds_json(finding->metric, SIDE_BASE));
+			 fraction_at(finding, test->worsening), "change_low",
+			 fraction_at(finding, ends[0]), "change_high",
+			 fraction_at(finding, ends[1]), "p", json_of_number(test->p), "base_values",
+			 values_json(finding->metric->samples[SIDE_BASE]), "base_bounds",
+			 bounds_json(finding->metric, SIDE_BASE));
 }
 
 static json_t *attribution_json(struct attribution part)
@@ -128,6 +132,23 @@ static json_t *functions_json(const struct grown_functions *grown)
 	return array;
 }
 
+static json_t *outlier_json(struct outlier outlier)
+{
+	return outlier.found ? json_pack("{sI sb}", "run", (json_int_t)outlier.run, "set_aside",
+					 outlier.set_aside)
+			     : json_null();
+}
+
+static json_t *noise_json(const struct finding *finding)
+{
+	const struct test *test = &finding->test;
+
+	return json_pack("{so so so sb}", "base_outlier", outlier_json(test->base_outlier),
+			 "new_outlier", outlier_json(test->new_outlier), "drift",
+			 test->drift == 0 ? json_null() : fraction_at(finding, test->drift),
+			 "drift_explains", test->drift_explains);
+}
+
 static json_t *gate_json(const struct finding *finding)
 {
 	return json_pack(
@@ -135,7 +156,7 @@ static json_t *gate_json(const struct finding *finding)
 		json_of_number(finding->criteria.threshold), "tolerance",
 		json_of_number(finding->criteria.tolerance), "adjusted_p",
 		json_of_number(finding->test.adjusted_p), "detectable_change",
-		fraction_at(&finding->test, finding->detectable), "runs_needed",
+		fraction_at(finding, finding->detectable), "runs_needed",
 		finding->runs_needed ? json_integer((json_int_t)finding->runs_needed) : json_null(),
 		"process", attribution_json(finding->process), "stage",
 		attribution_json(finding->stage), "functions", functions_json(&finding->functions),
@@ -166,7 +187,7 @@ static json_t *finding_json(const struct comparison *c, const struct finding *fi
 	if (finding->role == ROLE_INFORMATION)
 		return object;
 	if (finding->role == ROLE_GATE)
-		object = merged(object, gate_json(finding));
+		object = merged(merged(object, gate_json(finding)), noise_json(finding));
 	phrase_explanation(&explanation, c, finding);
 	return merged(object, json_pack("{ss so}", "verdict", outcome_name(finding->outcome),
 					"explanation", json_of_text(buffer_string(&explanation))));
@@ -197,12 +218,23 @@ static json_t *warnings_json(const struct comparison *c)
 	return array;
 }
 
-json_t *comparison_json(const struct comparison *c, struct error *err)
+json_t *comparison_json(const struct comparison *c, const char *headline, struct error *err)
 {
+	static const char *const units[] = {
+		[UNIT_RUNS] = "runs", [UNIT_GROUPS] = "groups", [UNIT_PAIRS] = "pairs"
+	};
+	AUTO_BUFFER struct buffer summary = { 0 };
+
+	phrase_summary(&summary, c);
+
 	json_t *object = json_pack(
-		"{si ss sf so so so so so so}", "version", JSON_VERSION, "verdict",
-		outcome_name(c->outcome), "alpha", c->policy->alpha, "warnings", warnings_json(c),
-		"base_runs", runs_json(c, SIDE_BASE), "new_runs", runs_json(c, SIDE_NEW), "gates",
+		"{so si ss so ss so sf so so so so so so}", "headline", json_of_text(headline),
+		"version", JSON_VERSION, "verdict", outcome_name(c->outcome), "summary",
+		summary.failed ? NULL : json_of_text(buffer_string(&summary)), "tested",
+		units[c->unit], "group_by",
+		json_of_text(c->unit == UNIT_GROUPS ? c->group_by : NULL), "alpha",
+		c->policy->alpha, "warnings", warnings_json(c), "base_runs",
+		runs_json(c, SIDE_BASE), "new_runs", runs_json(c, SIDE_NEW), "gates",
 		findings_json(c, ROLE_GATE), "budgets", findings_json(c, ROLE_BUDGET),
 		"information", findings_json(c, ROLE_INFORMATION));
 
@@ -211,9 +243,10 @@ json_t *comparison_json(const struct comparison *c, struct error *err)
 	return object;
 }
 
-int comparison_print_json(const struct comparison *c, FILE *out, struct error *err)
+int comparison_print_json(const struct comparison *c, const char *headline, FILE *out,
+			  struct error *err)
 {
-	json_auto_t *object = comparison_json(c, err);
+	json_auto_t *object = comparison_json(c, headline, err);
 
 	if (!object)
 		return -1;

@@ -7,6 +7,7 @@
 #include "analyze/print/markup.h"
 
 struct suite {
+	struct buffer properties;
 	struct buffer cases;
 	struct buffer name;
 	struct buffer message;
@@ -16,6 +17,7 @@ struct suite {
 
 static void suite_deinit(struct suite *s)
 {
+	buffer_deinit(&s->properties);
 	buffer_deinit(&s->cases);
 	buffer_deinit(&s->name);
 	buffer_deinit(&s->message);
@@ -46,6 +48,15 @@ static void add_case(struct suite *s, const char *class_name, enum outcome outco
 	s->counts[outcome]++;
 }
 
+/* Uses up the suite's message. */
+static void add_property(struct suite *s, const char *name)
+{
+	buffer_printf(&s->properties, "      <property name=\"%s\" value=\"", name);
+	markup_append(&s->properties, buffer_bytes(&s->message));
+	buffer_printf(&s->properties, "\"/>\n");
+	s->message.size = 0;
+}
+
 /* A process may be named as a ring is, and two budgets may round to one text. */
 static int make_name_unique(struct suite *s, struct map *names, struct error *err)
 {
@@ -69,15 +80,21 @@ static void add_runs_case(struct suite *s, const struct comparison *c, bool judg
 		if (c->warnings.items[i].blocking)
 			outcome = OUTCOME_INCONCLUSIVE;
 	}
+	phrase_suggestions(&s->message, c);
 	add_case(s, "runs", outcome);
 }
 
-int comparison_print_junit(const struct comparison *c, FILE *out, struct error *err)
+int comparison_print_junit(const struct comparison *c, const char *headline, FILE *out,
+			   struct error *err)
 {
 	AUTO(suite_deinit) struct suite s = { 0 };
 	AUTO(map_deinit_free) struct map names = { 0 };
 	size_t count = 0;
 
+	buffer_printf(&s.message, "%s", headline);
+	add_property(&s, "headline");
+	phrase_summary(&s.message, c);
+	add_property(&s, "summary");
 	for (; count < c->findings.count && c->findings.items[count].role != ROLE_INFORMATION;
 	     count++) {
 		const struct finding *finding = &c->findings.items[count];
@@ -85,6 +102,9 @@ int comparison_print_junit(const struct comparison *c, FILE *out, struct error *
 		phrase_subject(&s.name, finding);
 		if (make_name_unique(&s, &names, err) < 0)
 			return -1;
+		/* Forges show a case's message, but not the suite's properties. */
+		if (!count && finding->outcome != OUTCOME_PASS)
+			buffer_printf(&s.message, "%s ", headline);
 		phrase_explanation(&s.message, c, finding);
 		for (enum side side = finding->role == ROLE_BUDGET; side < SIDE_COUNT; side++) {
 			buffer_printf(&s.details, side == SIDE_NEW && s.details.size ? "; " : " ");
@@ -93,13 +113,14 @@ int comparison_print_junit(const struct comparison *c, FILE *out, struct error *
 		add_case(&s, finding->role == ROLE_GATE ? "gate" : "budget", finding->outcome);
 	}
 	add_runs_case(&s, c, count > 0);
-	if (s.name.failed || s.message.failed || s.details.failed || s.cases.failed)
+	if (s.name.failed || s.message.failed || s.details.failed || s.cases.failed ||
+	    s.properties.failed)
 		return error_no_memory(err);
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
 		"  <testsuite name=\"fenceline compare\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\">\n"
-		"%s  </testsuite>\n</testsuites>\n",
+		"    <properties>\n%s    </properties>\n%s  </testsuite>\n</testsuites>\n",
 		count + 1, s.counts[OUTCOME_REGRESSED], s.counts[OUTCOME_INCONCLUSIVE],
-		buffer_string(&s.cases));
+		buffer_string(&s.properties), buffer_string(&s.cases));
 	return 0;
 }

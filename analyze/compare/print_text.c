@@ -92,7 +92,7 @@ static void phrase_cell(struct buffer *out, const struct finding *finding, enum 
 	else if (column == COLUMN_RUNS)
 		buffer_printf(out, "%zu:%zu", test->base_count, test->new_count);
 	else
-		phrase_change(out, finding, finding->detectable);
+		phrase_detectable(out, finding);
 }
 
 /* With no @finding, the headings. */
@@ -149,6 +149,15 @@ static int print_findings(struct printer *p, bool information, struct error *err
 	return grid_print(&grid, "", p->out, err);
 }
 
+/* What is worth saying even of a gate that passed. */
+static bool has_reservation(const struct finding *finding)
+{
+	const struct test *test = &finding->test;
+
+	return finding->left_out_share[SIDE_BASE] + finding->left_out_share[SIDE_NEW] > 0 ||
+	       test->base_outlier.found || test->new_outlier.found || test->drift != 0;
+}
+
 static void print_explanations(struct printer *p)
 {
 	const struct comparison *c = p->c;
@@ -156,11 +165,9 @@ static void print_explanations(struct printer *p)
 
 	for (size_t i = 0; i < c->findings.count; i++) {
 		const struct finding *finding = &c->findings.items[i];
-		const double *share = finding->left_out_share;
 
-		/* A gate that passed without some of its jobs says so. */
 		if (finding->role == ROLE_INFORMATION ||
-		    (finding->outcome == OUTCOME_PASS && !(share[SIDE_BASE] + share[SIDE_NEW] > 0)))
+		    (finding->outcome == OUTCOME_PASS && !has_reservation(finding)))
 			continue;
 		fputs(shown++ && p->markdown ? "" : "\n", p->out);
 		phrase_subject(&p->phrase, finding);
@@ -176,13 +183,15 @@ static void print_explanations(struct printer *p)
 	}
 }
 
-static int print_all(struct printer *p, struct error *err)
+static int print_all(struct printer *p, const char *headline, struct error *err)
 {
 	static const char *const titles[] = { [OUTCOME_PASS] = "PASS",
 					      [OUTCOME_INCONCLUSIVE] = "INCONCLUSIVE",
 					      [OUTCOME_REGRESSED] = "REGRESSED" };
 
 	fprintf(p->out, p->markdown ? "### Fenceline: %s\n\n" : "%s: ", titles[p->c->outcome]);
+	buffer_printf(&p->phrase, "%s", headline);
+	put_phrase(p, "", p->markdown ? "\n\n" : "\n");
 	phrase_summary(&p->phrase, p->c);
 	put_phrase(p, "", "\n");
 	for (size_t i = 0; i < p->c->warnings.count; i++) {
@@ -198,16 +207,18 @@ static int print_all(struct printer *p, struct error *err)
 	return buffer_check(&p->escaped, err);
 }
 
-int comparison_print_table(const struct comparison *c, FILE *out, struct error *err)
+int comparison_print_table(const struct comparison *c, const char *headline, FILE *out,
+			   struct error *err)
 {
 	AUTO(printer_deinit) struct printer p = { .c = c, .out = out };
 
-	return print_all(&p, err);
+	return print_all(&p, headline, err);
 }
 
-int comparison_print_markdown(const struct comparison *c, FILE *out, struct error *err)
+int comparison_print_markdown(const struct comparison *c, const char *headline, FILE *out,
+			      struct error *err)
 {
 	AUTO(printer_deinit) struct printer p = { .c = c, .out = out, .markdown = true };
 
-	return print_all(&p, err);
+	return print_all(&p, headline, err);
 }

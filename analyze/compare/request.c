@@ -1,6 +1,7 @@
 /* Opens both sides of a comparison, and takes it through its steps. */
 #include "analyze/compare/request.h"
 
+#include "analyze/compare/titles.h"
 #include "analyze/runs/workspace.h"
 
 struct compare {
@@ -9,6 +10,7 @@ struct compare {
 	struct comparison_outputs outputs;
 	struct side_source sources[SIDE_COUNT];
 	struct comparison comparison;
+	struct buffer titles[SIDE_COUNT];
 };
 
 void compare_request_deinit(struct compare_request *request)
@@ -27,6 +29,7 @@ static void compare_deinit(struct compare *c)
 		sqlite3_finalize(c->sources[side].chosen);
 		sqlite3_close_v2(c->sources[side].db);
 		file_list_deinit(&c->files[side]);
+		buffer_deinit(&c->titles[side]);
 	}
 	comparison_outputs_deinit(&c->outputs);
 	comparison_deinit(&c->comparison);
@@ -64,15 +67,19 @@ int compare_execute(const struct compare_request *request, enum outcome *ret, st
 			return -1;
 
 	const string_list inputs[] = { c.files[SIDE_BASE].paths, c.files[SIDE_NEW].paths };
-	const char *titles[] = { request->sides[SIDE_BASE].title, request->sides[SIDE_NEW].title };
 
 	if (comparison_outputs_open(&c.outputs, &request->output, inputs, SIDE_COUNT, err) < 0 ||
-	    open_side(&c, SIDE_BASE, err) < 0 ||
-	    open_side(&c, SIDE_NEW, err) < 0 ||
+	    open_side(&c, SIDE_BASE, err) < 0 || open_side(&c, SIDE_NEW, err) < 0 ||
 	    comparison_load(&c.comparison, c.sources, err) < 0 ||
 	    comparison_judge(&c.comparison, err) < 0 ||
 	    comparison_attribute_functions(&c.comparison, c.sources, err) < 0 ||
-	    comparison_outputs_write(&c.outputs, &c.comparison, titles, err) < 0)
+	    comparison_titles(&c.comparison, request->sides, c.sources, c.titles, err) < 0)
+		return -1;
+
+	const char *titles[] = { buffer_string(&c.titles[SIDE_BASE]),
+				 buffer_string(&c.titles[SIDE_NEW]) };
+
+	if (comparison_outputs_write(&c.outputs, &c.comparison, titles, err) < 0)
 		return -1;
 	*ret = c.comparison.outcome;
 	return 0;

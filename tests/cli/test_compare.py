@@ -198,7 +198,7 @@ class Formats(Sides):
         table = self.compare(self.side("new", 1100, game=name), "--gate", "gpu.exec.mean@*@x", "--gate", "gpu.jobs",
                              "--budget", "gpu.jobs>=1", *(f"--format={form}={path}" for form, path in files.items()),
                              base=self.side("old", game=name), status=1).stdout
-        self.assertTrue(table.startswith("REGRESSED: 2 regressed"))
+        self.assertRegex(table, r"^REGRESSED: .*\n2 regressed")
         self.assertIn("+10.0%", table)
         self.assertNotIn("\x1b", table)
 

@@ -3,7 +3,8 @@
 
 /** @typedef {"base" | "new"} Side */
 /** @typedef {"pass" | "inconclusive" | "regressed"} Verdict */
-/** @typedef {{name: string, uuid: string, started_at: ?string, gpu: ?string, kernel: ?string}} Run */
+/** @typedef {{name: string, uuid: string, group: ?string, started_at: ?string, gpu: ?string,
+ *   kernel: ?string}} Run */
 /** @typedef {{low: number, high: ?number, left_out: number}} Bounds What a value can be with the jobs it leaves out. */
 
 /**
@@ -39,6 +40,8 @@
 /**
  * @typedef {object} Result
  * @property {Verdict} verdict
+ * @property {string} headline
+ * @property {string} summary
  * @property {{blocking: boolean}[]} warnings
  * @property {Run[]} base_runs
  * @property {Run[]} new_runs
@@ -47,7 +50,6 @@
 /**
  * @typedef {object} Comparison
  * @property {Result & Record<ListName, Measured[]>} result
- * @property {string} summary
  * @property {string} confidence of every interval, such as "90%"
  * @property {string[]} warnings
  * @property {Note[]} findings gates and budgets, worst first; then information, largest first

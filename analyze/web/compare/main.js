@@ -9,7 +9,8 @@ function verdictBanner() {
   const { verdict } = comparison.result;
   return element("header", { id: "verdict", class: TONES[verdict] },
     element("h1", {}, verdict[0].toUpperCase() + verdict.slice(1)),
-    element("p", {}, comparison.summary));
+    element("p", { id: "headline" }, comparison.result.headline),
+    element("p", { id: "summary" }, comparison.result.summary));
 }
 
 /** Those that rule out a pass come first. */
@@ -96,6 +97,7 @@ function runList() {
     table([
       { heading: "Run", cell: (run) => run.place },
       { heading: "Name", cell: (run) => run.name },
+      { heading: "Group", cell: (run) => run.group },
       { heading: "Started", cell: (run) => run.started_at },
       { heading: "GPU", cell: (run) => run.gpu },
       { heading: "Kernel", cell: (run) => run.kernel },
