@@ -2,6 +2,7 @@
 -- This file also runs after each migration, which first drops the views that it names.
 
 CREATE INDEX IF NOT EXISTS runs_by_uuid ON runs (uuid);
+CREATE INDEX IF NOT EXISTS runs_by_start ON runs (started_at);
 CREATE INDEX IF NOT EXISTS run_labels_by_value ON run_labels (key, value);
 CREATE INDEX IF NOT EXISTS gaps_by_run ON gaps (run_id);
 

@@ -42,10 +42,10 @@ _fenceline() {
 		esac
 		;;
 	compare)
-		options='--base --base-label --base-last --new --new-label --new-last -g --gate -b --budget --threshold --tolerance --alpha --allow -c --config --frame-marker --frame-event --frame-budget -f --format --html -h --help'
+		options='--base --base-label --base-last --base-groups --group-by --new --new-label --new-last -g --gate -b --budget --threshold --tolerance --alpha --allow -c --config --frame-marker --frame-event --frame-budget -f --format --html -h --help'
 		case $previous in
 		--base | --new | -c | --config | --html) kind='file' ;;
-		--base-label | --base-last | --new-label | --new-last | -g | --gate | -b | --budget | --threshold | --tolerance | --alpha | --allow | --frame-marker | --frame-event | --frame-budget) kind='text' ;;
+		--base-label | --base-last | --base-groups | --group-by | --new-label | --new-last | -g | --gate | -b | --budget | --threshold | --tolerance | --alpha | --allow | --frame-marker | --frame-event | --frame-budget) kind='text' ;;
 		-f | --format) words='table markdown html json junit' ;;
 		esac
 		;;

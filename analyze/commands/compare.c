@@ -5,6 +5,7 @@
 struct compare_options {
 	struct compare_request request;
 	const char *last[SIDE_COUNT];
+	const char *base_groups;
 	struct policy_options policy;
 };
 
@@ -18,12 +19,16 @@ static int read_side(struct compare_options *c, enum side side, struct error *er
 {
 	struct side_request *request = &c->request.sides[side];
 	const char *option = side == SIDE_BASE ? "--base-last" : "--new-last";
+	const char *groups = side == SIDE_BASE ? c->base_groups : NULL;
 
-	if (!request->operands.count && (c->last[side] || request->selection.labels.count))
+	if (!request->operands.count &&
+	    (c->last[side] || groups || request->selection.labels.count))
 		return command_misuse(
 			&compare_command, err,
-			"--base-label and --base-last choose among the runs of --base");
-	if (command_parse_count(&compare_command, option, c->last[side], &request->last, err) < 0)
+			"--base-label, --base-last and --base-groups choose among the runs of --base");
+	if (command_parse_count(&compare_command, option, c->last[side], &request->last, err) < 0 ||
+	    command_parse_count(&compare_command, "--base-groups", groups, &request->last_groups,
+				err) < 0)
 		return -1;
 	return labels_check(&request->selection.labels, err);
 }
@@ -40,6 +45,10 @@ static int run_compare(int argc, char **argv, struct error *err)
 		  .values = &base->selection.labels },
 		{ "base-last", 0, "N", "Only the N most recent of those",
 		  .value = &c.last[SIDE_BASE] },
+		{ "base-groups", 0, "N", "Only those of the N most recent groups",
+		  .value = &c.base_groups },
+		{ "group-by", 0, "LABEL", "Runs with one value of this label count as one (commit)",
+		  .value = &c.request.group_by },
 		{ "new", 0, "INPUT...", "The runs to judge", .run_of_values = &new->operands },
 		{ "new-label", 0, "KEY=VALUE", "Only those with this label",
 		  .values = &new->selection.labels },

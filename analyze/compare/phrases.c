@@ -358,7 +358,7 @@ static void say_unit(struct buffer *out, const struct comparison *c)
 	else if (c->group_by && (groups || strcmp(c->group_by, "commit") != 0))
 		buffer_printf(
 			out,
-			". Each run counts on its own, since the base has %zu value%s of %s and grouping needs %d",
+			". Each run counts on its own, since the base has only %zu value%s of %s and grouping needs %d",
 			groups, groups == 1 ? "" : "s", c->group_by, MIN_BASE_RUNS);
 }
 

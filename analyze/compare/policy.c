@@ -50,13 +50,19 @@ static bool is_word(struct bytes text, const char *word)
 	return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
 }
 
-static struct bytes unquote(struct bytes text)
+/* Blanks inside the quotes stay. */
+static struct bytes unquote_exactly(struct bytes text)
 {
 	text = bytes_trim(text);
 	if (text.size >= 2 && (text.data[0] == '"' || text.data[0] == '\'') &&
 	    text.data[text.size - 1] == text.data[0])
-		return bytes_trim((struct bytes){ text.data + 1, text.size - 2 });
+		return (struct bytes){ text.data + 1, text.size - 2 };
 	return text;
+}
+
+static struct bytes unquote(struct bytes text)
+{
+	return bytes_trim(unquote_exactly(text));
 }
 
 /* Takes a decimal number off the front of @text, which is left with the unit. */
@@ -242,6 +248,8 @@ int policy_set(struct policy *policy, struct bytes key, struct bytes value, stru
 			err,
 			"a setting is longer than the limit of %d bytes; shorten it with a glob",
 			MAX_SETTING_BYTES);
+	if (is_word(key, "frame-marker"))
+		return set_text(&policy->frame_marker, key, unquote_exactly(value), err);
 	value = unquote(value);
 	if (is_word(key, "gate"))
 		return add_gate(policy, value, err);
@@ -257,8 +265,6 @@ int policy_set(struct policy *policy, struct bytes key, struct bytes value, stru
 		return allow(policy, value, err);
 	if (is_word(key, "group-by"))
 		return set_text(&policy->group_by, key, value, err);
-	if (is_word(key, "frame-marker"))
-		return set_text(&policy->frame_marker, key, value, err);
 	if (is_word(key, "frame-event"))
 		return set_text(&policy->frame_event, key, value, err);
 	if (is_word(key, "frame-budget"))
@@ -269,14 +275,20 @@ int policy_set(struct policy *policy, struct bytes key, struct bytes value, stru
 		BYTES_ARGS(key));
 }
 
-/* A comment begins at a # that starts a word, outside double quotes. */
+/* A comment begins at a # that starts a word, outside quotes. */
 static struct bytes without_comment(struct bytes line)
 {
-	bool quoted = false;
+	char quote = 0;
 
 	for (size_t i = 0; i < line.size; i++) {
-		quoted ^= line.data[i] == '"';
-		if (line.data[i] == '#' && !quoted && (i == 0 || is_blank(line.data[i - 1])))
+		char here = line.data[i];
+		bool starts_word = i == 0 || is_blank(line.data[i - 1]);
+
+		if (here == quote)
+			quote = 0;
+		else if (!quote && (here == '"' || (here == '\'' && starts_word)))
+			quote = here;
+		else if (here == '#' && !quote && starts_word)
 			line.size = i;
 	}
 	return bytes_trim(line);

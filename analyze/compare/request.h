@@ -8,7 +8,7 @@
 struct side_request {
 	string_list operands; /* files, folders and databases; none for a base that was not given */
 	struct run_selection selection;
-	int64_t last; /* as in struct side_source */
+	int64_t last, last_groups; /* as in struct side_source */
 	const char *title; /* names it in the output; NULL to go by its commits or operands */
 };
 
@@ -16,6 +16,7 @@ struct compare_request {
 	struct side_request sides[SIDE_COUNT];
 	struct run_options analysis;
 	struct policy policy;
+	const char *group_by; /* overrides the policy's; NULL if it was not given */
 	struct output_request output;
 };
 

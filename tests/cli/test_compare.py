@@ -204,10 +204,10 @@ class Formats(Sides):
 
         markdown = files["markdown"].read_text()
         self.assertIn(r'\<b\>\|\*"\&', markdown)
-        self.assertEqual({line.replace(r"\|", "").count("|") for line in markdown.splitlines()[4:10]}, {9})
+        self.assertEqual({line.replace(r"\|", "").count("|") for line in markdown.splitlines()[6:12]}, {9})
 
         suite = ElementTree.parse(files["junit"]).find("testsuite")
-        cases = {case.get("name"): case.find("failure") is not None for case in suite}
+        cases = {case.get("name"): case.find("failure") is not None for case in suite.findall("testcase")}
         self.assertEqual((len(cases), suite.get("tests"), suite.get("failures")), (5, "5", "2"))
         self.assertTrue(cases[r'gpu.exec.mean@<b>|*"&\x1b@x'])
         self.assertIn(name, [gate["scope"] for gate in json.loads(files["json"].read_text())["gates"]])
