@@ -1,7 +1,8 @@
 /* Names the sides of a comparison for its opening sentence. */
 #pragma once
 
-#include "analyze/compare/request.h"
+#include "analyze/compare/comparison.h"
+#include "analyze/compare/side_request.h"
 
 /*
  * A side is named by its request's title, else by its runs' commits, else by its operands. Commits
