@@ -61,8 +61,9 @@ analyze/query/             ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
 analyze/report/**          format/gpu/** ./rows/ ./db/ ./print/
 analyze/explain/           ./rows/ ./db/ ./print/ ./report/**
 analyze/compare/           ./stats/ ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
+analyze/history/           ./stats/ ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/ ./compare/
 analyze/export/**          format/log/ format/gpu/** ./rows/ ./input/** ./model/ ./engine/ ./db/ ./print/ ./runs/
-analyze/commands/          ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/ ./query/ ./report/** ./explain/ ./compare/ ./export/**
+analyze/commands/          ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/ ./query/ ./report/** ./explain/ ./compare/ ./history/ ./export/**
 analyze/main               ./commands/
 '
 

@@ -1,0 +1,335 @@
+/*
+ * Reads the chosen runs and their gated metrics. Each statement is prepared once, and each run
+ * costs look-ups by key only, so what else a database holds does not matter.
+ */
+#include <math.h>
+
+#include "analyze/history/history.h"
+#include "analyze/rows/notes.h"
+#include "analyze/runs/identity.h"
+
+enum run_column {
+	RUN_LABEL,
+	RUN_UUID,
+	RUN_NAME,
+	RUN_STARTED_AT,
+	RUN_MACHINE,
+	RUN_HAS_COMMAND = RUN_MACHINE + MACHINE_PARTS,
+	RUN_EXIT_STATUS,
+	RUN_HAS_LOSS,
+	RUN_REACHED_LIMIT,
+	RUN_HAS_UNKNOWN_EVENTS,
+};
+
+/* The flaws are compare's concerns. */
+static const char run_sql[] =
+	"SELECT l.value, uuid, coalesce(name, uuid, ''), started_at, gpu, kernel, cpu_model, governor,"
+	" (SELECT group_concat(boundary || coalesce(' ' || marker, ' ' || event, '') ||"
+	"  CASE budget_from WHEN 'option' THEN ' with a budget of ' || (budget_ns / 1e6) || ' ms'"
+	"  WHEN 'refresh' THEN ' at ' || CAST(round(1e9 / refresh_ns) AS INTEGER) || ' Hz'"
+	"  WHEN 'auto' THEN ' with the budget auto' ELSE '' END, ' and ')"
+	"  FROM frame_rules WHERE run_id = ?1),"
+	" command IS NOT NULL,"
+	" coalesce((SELECT value FROM run_info WHERE run_id = ?1 AND key = 'stopped_by'),"
+	"  (SELECT value FROM run_info WHERE run_id = ?1 AND key = 'exit_status')),"
+	" damaged OR covered_from_ns > window_from_ns OR EXISTS (SELECT 1 FROM gaps WHERE run_id = ?1"
+	"  AND source NOT IN ('trace', 'start', 'stacks') AND (%d OR source != 'switches')"
+	"  AND lost IS NOT 0),"
+	" EXISTS (SELECT 1 FROM notes WHERE run_id = ?1 AND source = '" NOTE_LIMIT "'"
+	"  AND (%d OR text NOT GLOB '" LIMIT_OF_SPAN_METRICS " *')),"
+	" EXISTS (SELECT 1 FROM notes WHERE run_id = ?1 AND source = '" NOTE_GPU_EVENTS "')"
+	" FROM runs CROSS JOIN run_labels AS l"
+	" WHERE runs.run_id = ?1 AND l.run_id = ?1 AND l.key = %Q AND l.value IS NOT NULL";
+
+static const char stopped[] = "was stopped, while others ran to their end";
+
+struct loader {
+	struct history *h;
+	struct map commits; /* by the address of the label: its index */
+	struct map series;  /* by the addresses of name, scope and kind */
+	struct ledger recordings;
+	bool can_end; /* some command ended by itself */
+	size_t unlabelled;
+};
+
+static void loader_deinit(struct loader *l)
+{
+	map_deinit_free(&l->commits);
+	map_deinit(&l->series);
+	ledger_deinit(&l->recordings);
+}
+
+/* Leaves @ret alone for NULL. The text ends at its first NUL. */
+static int keep_column(struct history *h, sqlite3_stmt *row, int column, const char **ret,
+		       struct error *err)
+{
+	const char *text = sql_text(row, column);
+
+	return !text || (*ret = history_keep(h, bytes_of(text), err)) ? 0 : -1;
+}
+
+static bool judges_the_gpu(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->gates.count; i++)
+		for (size_t k = 0; k < metric_catalogue_size; k++) {
+			const struct pattern *pattern = &policy->gates.items[i].pattern;
+			struct bytes name = bytes_of(metric_catalogue[k].name);
+
+			if ((bytes_consume(&name, "gpu.") || bytes_consume(&name, "frame.")) &&
+			    pattern_matches(pattern, metric_catalogue[k].name, pattern->scope))
+				return true;
+		}
+	return !policy->gates.count;
+}
+
+static const char *flaw_of(struct loader *l, sqlite3_stmt *row)
+{
+	const bool *allowed = l->h->policy->allowed;
+	const char *status = sql_text(row, RUN_EXIT_STATUS);
+	bool failed = status && strcmp(status, "0") != 0 && !allowed[CONCERN_FAILED_COMMAND];
+
+	l->can_end |= status && strcmp(status, "0") == 0;
+	if (sqlite3_column_int(row, RUN_HAS_LOSS) && !allowed[CONCERN_LOST_EVENTS])
+		return "is damaged or lost events";
+	if (sqlite3_column_int(row, RUN_REACHED_LIMIT) && !allowed[CONCERN_LIMIT])
+		return "reached a limit of the analyzer";
+	if (sqlite3_column_int(row, RUN_HAS_UNKNOWN_EVENTS) && !allowed[CONCERN_GPU_EVENTS] &&
+	    judges_the_gpu(l->h->policy))
+		return "has GPU events that were not understood";
+	if (!failed)
+		return NULL;
+	if (!strchr("0123456789", *status) || !strcmp(status, "130") || !strcmp(status, "143"))
+		return stopped;
+	return "has a command that failed";
+}
+
+static int find_commit(struct loader *l, const char *label, size_t *ret, struct error *err)
+{
+	struct history *h = l->h;
+	size_t *index = map_obtain(&l->commits, (uintptr_t)label, sizeof(*index), err);
+
+	if (!index)
+		return -1;
+	if (l->commits.count > h->commits.count) {
+		struct commit *commit = ARRAY_PUSH(&h->commits, err);
+
+		if (!commit)
+			return -1;
+		*commit = (struct commit){ label, .first_run = h->runs.count - 1 };
+		*index = h->commits.count - 1;
+	}
+	*ret = *index;
+	return 0;
+}
+
+static int add_run(struct loader *l, sqlite3_stmt *row, int64_t id, struct error *err)
+{
+	struct history *h = l->h;
+	const char *label = "", *uuid = sql_text(row, RUN_UUID);
+
+	/* Pieces of one recording are one sample. */
+	if (uuid && ledger_has_recording(&l->recordings, uuid))
+		return 0;
+
+	struct history_run *run = ARRAY_PUSH(&h->runs, err);
+	if (!run || (uuid && ledger_add(&l->recordings, uuid, NULL, id, "", err) < 0) ||
+	    keep_column(h, row, RUN_LABEL, &label, err) < 0 ||
+	    keep_column(h, row, RUN_NAME, &run->name, err) < 0 ||
+	    keep_column(h, row, RUN_STARTED_AT, &run->started_at, err) < 0)
+		return -1;
+	for (int part = 0; part < MACHINE_PARTS; part++)
+		if (keep_column(h, row, RUN_MACHINE + part, &run->machine[part], err) < 0)
+			return -1;
+	run->id = id;
+	run->flaw = flaw_of(l, row);
+	run->has_command = sqlite3_column_int(row, RUN_HAS_COMMAND);
+	return find_commit(l, label, &run->commit, err);
+}
+
+static int refuse_no_runs(const struct loader *l, struct error *err)
+{
+	if (!l->unlabelled)
+		return error_set(
+			err,
+			"no run is chosen; 'fenceline runs DB' lists the runs and their labels");
+
+	AUTO_STATEMENT sqlite3_stmt *keys = sql_prepare(
+		l->h->db, err,
+		"SELECT group_concat(key, ', ') FROM (SELECT DISTINCT key FROM run_labels"
+		" WHERE key != %Q ORDER BY key LIMIT 10)",
+		l->h->by);
+	if (!keys || sql_step(keys, err) < 0)
+		return -1;
+	return error_set(
+		err,
+		"no chosen run has the label '%s'%s%s; export runs with --label %s=VALUE, or add it with 'fenceline runs DB ID --set-label %s=VALUE'",
+		l->h->by, sql_is_null(keys, 0) ? "" : ", but --by can be one of ",
+		sql_text(keys, 0) ?: "", l->h->by, l->h->by);
+}
+
+static int load_runs(struct loader *l, const struct run_selection *selection, struct error *err)
+{
+	struct history *h = l->h;
+	AUTO_STATEMENT sqlite3_stmt *chosen = run_selection_prepare(h->db, selection, err);
+	AUTO_STATEMENT sqlite3_stmt *row =
+		chosen ? sql_prepare(h->db, err, run_sql, policy_judges_causes(h->policy),
+				     policy_judges_spans(h->policy), h->by)
+		       : NULL;
+	int status = row ? 1 : -1;
+
+	while (status > 0 && (status = sql_step(chosen, err)) > 0) {
+		int64_t id = sqlite3_column_int64(chosen, 0);
+
+		sqlite3_bind_int64(row, 1, id);
+
+		int found = sql_step(row, err);
+		if (found < 0 || (found && add_run(l, row, id, err) < 0))
+			return -1;
+		l->unlabelled += !found;
+		sqlite3_reset(row);
+	}
+	return status == 0 && !h->runs.count ? refuse_no_runs(l, err) : status;
+}
+
+/* A run that does not state a part of its machine is taken to have that of the run before it. */
+static void fill_in_machines(struct history *h)
+{
+	for (size_t part = 0; part < MACHINE_PARTS; part++) {
+		const char *known = NULL;
+
+		for (size_t i = 0; !known && i < h->runs.count; i++)
+			known = h->runs.items[i].machine[part];
+		for (size_t i = 0; i < h->runs.count; i++)
+			known = h->runs.items[i].machine[part] =
+				h->runs.items[i].machine[part] ?: known;
+	}
+}
+
+static int count_runs(struct loader *l, struct error *err)
+{
+	struct history *h = l->h;
+	const struct history_run *newest_flawed = NULL;
+	size_t flawed = 0;
+
+	for (size_t i = 0; i < h->runs.count; i++) {
+		struct history_run *run = &h->runs.items[i];
+
+		/* A signal is how a command that never ends by itself is stopped. */
+		if (run->flaw == stopped && !l->can_end)
+			run->flaw = NULL;
+		h->commits.items[run->commit].runs++;
+		if (!run->flaw)
+			continue;
+		h->commits.items[run->commit].flawed_runs++;
+		newest_flawed = run;
+		flawed++;
+	}
+	if (l->unlabelled &&
+	    history_warn(h, err, "%zu run%s left out for lack of the label %s", l->unlabelled,
+			 l->unlabelled == 1 ? " was" : "s were", h->by) < 0)
+		return -1;
+	if (!newest_flawed)
+		return 0;
+	return history_warn(h, err, "%zu run%s left out: %s%s of %s %s %s", flawed,
+			    flawed == 1 ? " was" : "s were", flawed == 1 ? "" : "the newest, ",
+			    newest_flawed->name, h->by,
+			    h->commits.items[newest_flawed->commit].label, newest_flawed->flaw);
+}
+
+static int add_value(struct loader *l, sqlite3_stmt *row, size_t run, struct error *err)
+{
+	struct history *h = l->h;
+	const char *texts[] = { "", "", "", "" }; /* name, scope, its kind, unit */
+	uint64_t key = 0;
+
+	for (int i = 0; i < 3; i++) {
+		if (keep_column(h, row, i, &texts[i], err) < 0)
+			return -1;
+		key = hash_u64(key + (uintptr_t)texts[i]);
+	}
+
+	struct series *series = map_get(&l->series, key);
+	if (!series &&
+	    (keep_column(h, row, 3, &texts[3], err) < 0 ||
+	     !(series = history_add_series(h, texts[0], texts[1], texts[2], texts[3], err)) ||
+	     map_put(&l->series, key, series, err) < 0))
+		return -1;
+	series->values[run] = sql_is_null(row, 4) ? (double)NAN : sqlite3_column_double(row, 4);
+	series->has_bounds |= sqlite3_column_int(row, 5);
+	return 0;
+}
+
+/* Sets @ret_found if @pattern matches anything. The key narrows the search to its literal start. */
+static int load_pattern(struct loader *l, const struct pattern *pattern, bool needs_command,
+			bool *ret_found, struct error *err)
+{
+	struct history *h = l->h;
+	int literal = (int)strcspn(pattern->name, "*?[\\");
+	AUTO_STATEMENT sqlite3_stmt *row = sql_prepare(
+		h->db, err,
+		"SELECT name, scope, scope_kind, unit, value, left_out > 0 OR low IS NOT NULL"
+		" FROM metrics WHERE run_id = ?1 AND name %s %.*Q AND name <= %.*Q || char(1114111)"
+		" AND scope %s '' AND abs(coalesce(value, 0)) < 1e150",
+		pattern->name[literal] ? ">=" : "=", literal, pattern->name, literal, pattern->name,
+		*pattern->scope ? ">" : "=");
+	int status = row ? 0 : -1;
+
+	for (size_t i = 0; status == 0 && i < h->runs.count; i++) {
+		const struct history_run *run = &h->runs.items[i];
+
+		if (run->flaw || (needs_command && !run->has_command))
+			continue;
+		sqlite3_bind_int64(row, 1, run->id);
+		while ((status = sql_step(row, err)) > 0) {
+			if (!pattern_matches(pattern, sql_text(row, 0) ?: "",
+					     sql_text(row, 1) ?: ""))
+				continue;
+			*ret_found = true;
+			if (add_value(l, row, i, err) < 0)
+				return -1;
+		}
+		sqlite3_reset(row);
+	}
+	return status;
+}
+
+static int load_metrics(struct loader *l, struct error *err)
+{
+	struct history *h = l->h;
+
+	for (size_t i = 0; i < h->policy->gates.count; i++) {
+		const struct pattern *pattern = &h->policy->gates.items[i].pattern;
+		bool found = false;
+
+		if (load_pattern(l, pattern, false, &found, err) < 0 ||
+		    (!found &&
+		     history_warn(
+			     h, err,
+			     "no usable run has %s%s%s; 'fenceline query --metrics' lists the metrics",
+			     pattern->name, *pattern->scope ? "@" : "", pattern->scope) < 0))
+			return -1;
+		h->misses_a_gate |= !found;
+	}
+	for (size_t i = 0; !h->policy->gates.count && i < metric_catalogue_size; i++) {
+		const struct metric_info *info = &metric_catalogue[i];
+		struct pattern pattern = { (char *)info->name, "" };
+		bool found;
+
+		if (info->is_default_gate &&
+		    load_pattern(l, &pattern, info->needs_command, &found, err) < 0)
+			return -1;
+	}
+	if (h->series.count || h->policy->gates.count)
+		return 0;
+	return history_warn(h, err, "no usable run has a default gate; name a metric with --gate");
+}
+
+int history_load(struct history *h, const struct run_selection *selection, struct error *err)
+{
+	AUTO(loader_deinit) struct loader l = { .h = h };
+
+	if (load_runs(&l, selection, err) < 0 || count_runs(&l, err) < 0)
+		return -1;
+	fill_in_machines(h);
+	return load_metrics(&l, err);
+}
