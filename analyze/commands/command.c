@@ -8,7 +8,7 @@
 #include "format/base/text.h"
 #include "format/base/units.h"
 
-#define MAX_OPTIONS 32
+#define MAX_OPTIONS 64
 #define FIRST_LONG_OPTION 256
 
 static void print_help(const struct command *command, const struct command_option *options)

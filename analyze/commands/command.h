@@ -28,6 +28,7 @@ extern const struct command export_command;
 extern const struct command query_command;
 extern const struct command runs_command;
 extern const struct command compare_command;
+extern const struct command bench_command;
 extern const struct command history_command;
 extern const struct command convert_command;
 extern const struct command verify_command;
