@@ -6,8 +6,15 @@
 A test runs when a FILTER is part of its name, such as unit.test_map or
 live.test_trace.Jobs.test_every_job_is_found. Programs are taken from $FENCELINE_BUILD.
 With --vm, the tests in tests/vm run instead of the others.
+
+The files in tests/unit and tests/cli share the machine, $TEST_JOBS at a time (2). The others have it alone.
 """
 
+import concurrent.futures
+import contextlib
+import functools
+import io
+import multiprocessing
 import os
 import re
 import signal
@@ -19,8 +26,6 @@ import unittest
 import support
 
 TESTS = support.ROOT / "tests"
-HOST_PATTERNS = ("unit/test_*.c", "cli/test_*.py", "live/test_*.py")
-VM_PATTERNS = ("vm/test_*.py",)
 LIVE_ATTEMPTS = 3
 DISTURBING_STEAL = 0.02
 
@@ -38,6 +43,11 @@ class Tally:
     def fail(self, name, details):
         self.failed += 1
         print(f"FAIL {name}\n{details.rstrip()}\n")
+
+    def add(self, other):
+        self.passed += other.passed
+        self.failed += other.failed
+        self.skipped += other.skipped
 
     def skip(self, name, reason):
         self.skipped += 1
@@ -140,29 +150,49 @@ def run_python_module(module, selected, tally):
         selected = result.disturbed.__contains__
 
 
+def run_file(filters, path):
+    """Returns the file's tally."""
+    def selected(name):
+        return not filters or any(part in name for part in filters)
+
+    name, tally, started = f"{path.parent.name}.{path.stem}", Tally(), time.monotonic()
+    if path.suffix == ".py":
+        run_python_module(name, selected, tally)
+    elif selected(name):
+        run_unit_program(path.stem, tally)
+    if tally.passed and not tally.failed:
+        print(f"ok   {name} ({tally.passed} in {time.monotonic() - started:.1f} s)")
+    return tally
+
+
+def run_file_quietly(filters, path):
+    """Returns the file's tally and its output."""
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        return run_file(filters, path), output.getvalue()
+
+
+def run_side_by_side(filters, paths, tally):
+    jobs = int(os.environ.get("TEST_JOBS", min(2, len(os.sched_getaffinity(0)))))
+    with concurrent.futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
+        for its_tally, output in pool.map(functools.partial(run_file_quietly, filters), paths):
+            print(output, end="")
+            tally.add(its_tally)
+
+
 def main(arguments):
     # A shell's background job ignores SIGINT, and so would the programs that the tests stop with it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     in_vm = "--vm" in arguments
     filters = [argument for argument in arguments if argument != "--vm"]
 
-    def selected(name):
-        return not filters or any(part in name for part in filters)
-
     if not in_vm:
         support.mount_tracefs_privately()
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     tally = Tally()
-    for pattern in VM_PATTERNS if in_vm else HOST_PATTERNS:
-        for path in sorted(TESTS.glob(pattern)):
-            name = f"{path.parent.name}.{path.stem}"
-            passed, failed, started = tally.passed, tally.failed, time.monotonic()
-            if path.suffix == ".py":
-                run_python_module(name, selected, tally)
-            elif selected(name):
-                run_unit_program(path.stem, tally)
-            if tally.passed > passed and tally.failed == failed:
-                print(f"ok   {name} ({tally.passed - passed} in {time.monotonic() - started:.1f} s)")
+    if not in_vm:
+        run_side_by_side(filters, sorted(TESTS.glob("unit/test_*.c")) + sorted(TESTS.glob("cli/test_*.py")), tally)
+    for path in sorted(TESTS.glob("vm/test_*.py" if in_vm else "live/test_*.py")):
+        tally.add(run_file(filters, path))
 
     if not tally.passed and not tally.failed:
         print("No test ran, which counts as a failure.")
