@@ -1,4 +1,4 @@
-"""compare on real recordings, and the CI recipes of docs/ci.md."""
+"""compare on real recordings, and the CI recipes that release 0.1.0 documented."""
 
 import json
 import os
@@ -39,7 +39,7 @@ class Recipes(unittest.TestCase):
 
     def setUp(self):
         self.home = support.temp_dir(self)
-        page = (support.ROOT / "docs" / "ci.md").read_text()
+        page = (support.FIXTURES / "v1" / "ci-recipes.md").read_text()
         self.blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.S)
         (self.home / "fenceline.conf").write_text(self.block("conf", ""))
         (self.home / "bin").mkdir()
