@@ -45,14 +45,16 @@ class Commands(unittest.TestCase):
         rules = support.run("make", "--print-data-base", "--dry-run", "clean", cwd=support.ROOT).stdout
         targets = re.findall(r"(?m)^([\w-]+):", rules)
         self.assertGreater(len(lines), 5)
+        self.shell("ln -s game old-game")
         for line in lines:
             with self.subTest(line):
                 if line.startswith(("make ", "sudo make ")):
                     # CI runs these for real.
                     self.assertIn(line.split("make ")[1].split()[0], targets)
                 else:
+                    judges = " compare " in line or " bench " in line
                     result = self.shell(line, status=None)
-                    self.assertIn(result.returncode, (0, 1, 3) if " compare " in line else (0,), result.stderr)
+                    self.assertIn(result.returncode, (0, 1, 3) if judges else (0,), result.stderr)
 
     def test_the_readmes_output_is_real(self):
         (shown,) = blocks(README, "console")
