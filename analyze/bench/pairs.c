@@ -100,7 +100,8 @@ static int record_until(struct pairs *p, size_t count, struct error *err)
 	return status;
 }
 
-static int look(struct pairs *p, struct error *err)
+/* @new_condition is SQL that chooses among the new runs. */
+static int load(struct pairs *p, const char *new_condition, struct error *err)
 {
 	comparison_deinit(&p->comparison);
 	p->comparison = (struct comparison){ .policy = &p->request->policy, .paired = true };
@@ -110,12 +111,35 @@ static int look(struct pairs *p, struct error *err)
 		sqlite3_finalize(source->chosen);
 		source->db = p->series[side].db;
 		/* By their ids, since the wall clock may be set while we run. */
-		source->chosen = sql_prepare(source->db, err, "SELECT run_id FROM runs ORDER BY 1");
+		source->chosen =
+			sql_prepare(source->db, err, "SELECT run_id FROM runs WHERE %s ORDER BY 1",
+				    side == SIDE_BASE ? "true" : new_condition);
 		if (!source->chosen)
 			return -1;
 	}
-	if (side_source_settle_flips(&p->sources[SIDE_BASE], err) < 0 ||
-	    comparison_load(&p->comparison, p->sources, err) < 0)
+	if (side_source_settle_flips(&p->sources[SIDE_BASE], err) < 0)
+		return -1;
+	return comparison_load(&p->comparison, p->sources, err);
+}
+
+/* Loading leaves out a base run that lost events. Its partner must go too, or later pairs shift. */
+static int drop_unpaired(struct pairs *p, struct error *err)
+{
+	const struct comparison *c = &p->comparison;
+	AUTO_BUFFER struct buffer partners = { 0 };
+
+	if (c->runs[SIDE_BASE].count == c->runs[SIDE_NEW].count)
+		return 0;
+	buffer_printf(&partners, "run_id IN (0");
+	for (size_t i = 0; i < c->runs[SIDE_BASE].count; i++)
+		buffer_printf(&partners, ",%lld", (long long)c->runs[SIDE_BASE].items[i].run_id);
+	buffer_printf(&partners, ")");
+	return buffer_check(&partners, err) < 0 ? -1 : load(p, buffer_string(&partners), err);
+}
+
+static int look(struct pairs *p, struct error *err)
+{
+	if (load(p, "true", err) < 0 || drop_unpaired(p, err) < 0)
 		return -1;
 	return look_judge(&p->comparison, (size_t)p->request->runs, err);
 }
@@ -171,6 +195,14 @@ static int look_early(struct pairs *p, struct error *err)
 
 	if (look(p, err) < 0)
 		return -1;
+	for (size_t i = 0; i < c->findings.count; i++) {
+		struct finding *finding = &c->findings.items[i];
+
+		if (finding->role != ROLE_INFORMATION && finding->outcome == OUTCOME_PASS) {
+			finding->outcome = OUTCOME_INCONCLUSIVE;
+			finding->flaw = "The runs were interrupted";
+		}
+	}
 	c->outcome = MAX(c->outcome, OUTCOME_INCONCLUSIVE);
 	return comparison_warn(c, CONCERN_MISSING, false, err,
 			       "bench was interrupted after %zu pair%s, which rules out a pass",
