@@ -10,7 +10,7 @@
 /* A revert undoes one of this many steps before it. */
 #define MAX_STEPS_BACK 8
 
-static struct movement movement_of(const struct history *h, const struct series *series,
+static struct movement movement_of(const struct series *series,
 				   size_t from, size_t to, struct estimate size)
 {
 	return (struct movement){
@@ -19,7 +19,7 @@ static struct movement movement_of(const struct history *h, const struct series 
 		to,
 		step_fit_level(&series->fit, from),
 		size,
-		.margin = t_critical(h->policy->alpha / 2, series->fit.freedom) * size.error,
+		.margin = series->interval_errors * size.error,
 	};
 }
 
@@ -143,7 +143,7 @@ static int add_steps(struct history *h, const struct series *series, struct erro
 			continue;
 
 		struct change change = {
-			movement_of(h, series, step.before, i, step.size),
+			movement_of(series, step.before, i, step.size),
 			.at = series_commit(series, i),
 			.previous = series_commit(series, step.before),
 			.reverts = NO_INDEX,
@@ -174,7 +174,7 @@ static int add_drifts(struct history *h, const struct series *series, struct err
 
 		if (!drift)
 			return -1;
-		*drift = movement_of(h, series, creep.first, creep.last,
+		*drift = movement_of(series, creep.first, creep.last,
 				     (struct estimate){ commits * creep.slope.value,
 							commits * creep.slope.error });
 	}
@@ -207,7 +207,7 @@ static int add_machine_changes(struct history *h, const struct series *series, s
 
 		if (!change)
 			return -1;
-		*change = movement_of(h, series, from, i, step_fit_jump(fit, from, i));
+		*change = movement_of(series, from, i, step_fit_jump(fit, from, i));
 	}
 	return 0;
 }

@@ -71,6 +71,7 @@ struct series {
 	struct series_point *points; /* beside those of the fit */
 	size_t *point_of_commit;     /* on the newest of its machines; NO_INDEX if it has none */
 	struct step_fit fit;
+	double interval_errors; /* the standard errors in half an interval */
 };
 
 struct change {

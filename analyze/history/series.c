@@ -191,5 +191,9 @@ int series_fit(const struct history *h, struct series *series, double alpha, str
 			series, i,
 			fmax(OUTLYING_DEVIATIONS * fmax(noise, fit->rules.least_noise), threshold),
 			scratch);
-	return weigh_points(fit, noise * noise, err) < 0 ? -1 : step_fit_run(fit, err);
+	if (weigh_points(fit, noise * noise, err) < 0 || step_fit_run(fit, err) < 0)
+		return -1;
+	if (fit->is_fitted)
+		series->interval_errors = t_critical(h->policy->alpha / 2, fit->freedom);
+	return 0;
 }

@@ -177,12 +177,16 @@ static bool cut(struct step_fit *fit, struct prefix *best)
 	return changed;
 }
 
-/* Each place can have a step or a lone point, in either direction. */
+/*
+ * Each place can have a step or a lone point, in either direction. Half of alpha is kept for what
+ * that leaves out: short pieces, which have two cuts, and noise that is not quite normal.
+ */
 static void set_noise(struct step_fit *fit, double variance, double freedom)
 {
+	if (freedom != fit->freedom)
+		fit->critical = t_critical(fit->rules.alpha / (8 * (double)fit->count), freedom);
 	fit->freedom = freedom;
 	fit->variance = fmax(variance, fit->rules.least_noise * fit->rules.least_noise);
-	fit->critical = t_critical(fit->rules.alpha / (4 * (double)fit->count), freedom);
 }
 
 /* Estimates the shared slope and the noise. With @of_all, even pieces with their own slope vote. */
@@ -246,6 +250,14 @@ static bool is_far(const struct step_fit *fit, const struct step_point *point)
 				 fmax(others, fit->rules.least_noise * fit->rules.least_noise);
 }
 
+/* A piece of one point, or of two single runs, may be nothing but outliers. */
+static bool is_lone(const struct step_fit *fit, const struct step_point *point)
+{
+	size_t count = fit->pieces[point->piece].count;
+
+	return count == 1 || (count == 2 && point->runs == 1);
+}
+
 /* Returns whether it set any aside. A stretch always keeps a point. */
 static bool set_lone_points_aside(struct step_fit *fit)
 {
@@ -260,7 +272,7 @@ static bool set_lone_points_aside(struct step_fit *fit)
 			struct step_point *point = &fit->points[i];
 
 			if (point->is_aside ||
-			    (fit->pieces[point->piece].count > 1 && !is_far(fit, point)))
+			    (!is_lone(fit, point) && !is_far(fit, point)))
 				continue;
 			point->is_aside = any = true;
 			left--;

@@ -300,7 +300,7 @@ class Named(Query):
     def test_each_says_when_it_has_nothing(self):
         empty = self.log("empty.fln", [], [{"type": "watermark", "ts_ns": T0}])
         for path in (support.ROOT / "schemas" / "queries").glob("*.sql"):
-            more = ["-p", "metric=gpu.exec.p95"] if path.stem == "trend" else []
+            more = ["-p", "metric=gpu.exec.p95"] if path.stem in ("trend", "by-label") else []
             result = support.fenceline("query", f"@{path.stem}", empty, *more, "-f", "json")
             self.assertEqual(json.loads(result.stdout), [])
             self.assertIn("no rows: ", result.stderr)
