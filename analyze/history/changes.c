@@ -10,16 +10,13 @@
 /* A revert undoes one of this many steps before it. */
 #define MAX_STEPS_BACK 8
 
-static struct movement movement_of(const struct series *series,
-				   size_t from, size_t to, struct estimate size)
+static struct movement movement_of(const struct series *series, size_t from, size_t to,
+				   struct estimate size)
 {
 	return (struct movement){
-		series,
-		from,
-		to,
-		step_fit_level(&series->fit, from),
-		size,
-		.margin = series->interval_errors * size.error,
+		series, from,
+		to,	step_fit_level(&series->fit, from),
+		size,	.margin = series->interval_errors * size.error,
 	};
 }
 

@@ -94,12 +94,17 @@ static void judge(const struct history *h, struct since_gate *gate, double alpha
 
 	double sign = series->criteria.higher_is_better ? -1 : 1, worsening = sign * m->size.value;
 	double tolerance = series_limit(series, m->level, series->criteria.tolerance);
+	bool regressed = worsening > m->margin &&
+			 worsening > series_limit(series, m->level, series->criteria.threshold);
+	double own_worsening = m->from == m->to ? 0 : sign * (fit->points[m->to].y - m->level);
 
-	if (worsening > m->margin &&
-	    worsening > series_limit(series, m->level, series->criteria.threshold))
-		gate->outcome = OUTCOME_REGRESSED;
 	/* A step at the very end has one commit to show for it, and the fit may have missed it. */
-	else if (m->from != m->to && sign * (fit->points[m->to].y - m->level) > tolerance)
+	if (regressed && fit->points[m->to].is_outlier && own_worsening <= tolerance)
+		gate->obstacle =
+			"The newest commit alone looks fine, but that may be noise. Record it again.";
+	else if (regressed)
+		gate->outcome = OUTCOME_REGRESSED;
+	else if (own_worsening > tolerance)
 		gate->obstacle =
 			"The newest commit is beyond the tolerance, but that may be noise. Record it again.";
 	else if (h->commits.items[h->commits.count - 1].flawed_runs)

@@ -271,8 +271,7 @@ static bool set_lone_points_aside(struct step_fit *fit)
 		for (size_t i = start; i < end && left > 1; i++) {
 			struct step_point *point = &fit->points[i];
 
-			if (point->is_aside ||
-			    (!is_lone(fit, point) && !is_far(fit, point)))
+			if (point->is_aside || (!is_lone(fit, point) && !is_far(fit, point)))
 				continue;
 			point->is_aside = any = true;
 			left--;

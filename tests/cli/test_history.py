@@ -71,6 +71,13 @@ class Steps(Planted):
         self.assertEqual((places(result["changes"]), result["drifts"]), ([("c149", "c150")], []))
         self.assertLess(len(self.text().splitlines()), 30)
 
+    def test_a_count_that_was_zero_has_amounts_and_no_ratio(self):
+        self.plant([1] * 30, "UPDATE metrics SET name = 'frame.late', unit = 'count',"
+                             " value = (run_id % 31 = 0) + 6 * (run_id > 100)")
+        (step,) = self.history("--gate", "frame.late")["changes"]
+        self.assertEqual((step["at"], step["change"], round(step["before"]), round(step["after"])),
+                         ("c020", None, 0, 6))
+
     def test_commits_go_by_their_first_run_and_labels_choose_runs(self):
         self.plant([1] * 10 + [1.25] * 10 + [2],
                    "UPDATE runs SET started_at = '2027' WHERE run_id = 2;"
@@ -149,6 +156,10 @@ class Since(Planted):
     def test_one_slow_run_at_the_end_is_neither_a_pass_nor_a_regression(self):
         self.plant([1] * 20 + [1.3], runs=1)
         self.assertIn("Record it again", self.text("--since", "c000", status=3))
+
+    def test_one_fast_run_at_the_end_may_be_a_fix(self):
+        self.plant([1] * 10 + [1.3] * 10 + [1], runs=1)
+        self.assertIn("alone looks fine", self.text("--since", "c000", status=3))
 
     def test_mistakes_get_a_remedy(self):
         self.plant([1] * 3)

@@ -12,6 +12,9 @@ from support import sample_runs
 RUNS = 1000
 DEFINITIONS = support.ROOT / "schemas" / "fleet"
 (TREND,) = re.findall(r"```sql\n(.*?);\n```", (support.ROOT / "docs" / "fleet.md").read_text(), re.S)
+PARAMETERS = {"metric": "'wall.time'", "scope": "''", "label": "'branch'", "only": "''"}
+BY_LABEL = re.sub(r":(\w+)", lambda name: PARAMETERS[name[1]],
+                  re.sub(r"--.*\n|;\n", "", (support.ROOT / "schemas" / "queries" / "by-label.sql").read_text()))
 
 
 class EngineChecks:
@@ -32,7 +35,7 @@ class EngineChecks:
         # As a killed export leaves it.
         shutil.copytree(next(cls.dataset.iterdir()), cls.dataset / ".fenceline-0123456789abcdef")
 
-        cls.queries = {"trend": TREND}
+        cls.queries = {"trend": TREND, "by-label": BY_LABEL}
         for table in sample_runs.table_names():
             columns = [f"t.{row[1]}" for row in sample_runs.select(cls.db, f"PRAGMA table_info({table})")]
             cls.queries[table] = (f"SELECT r.uuid AS run, {', '.join(columns[1:])}"
@@ -44,6 +47,12 @@ class EngineChecks:
         self.assertEqual(rows, sample_runs.select(self.db, TREND))
         self.assertCountEqual([(row[0], row[-1]) for row in rows if row[0].startswith("branch-")],
                               self.truth)
+
+    def test_the_summary_by_label_is_that_of_the_logs(self):
+        rows = {row[0]: row[2:6] for row in self.answers["by-label"]}
+        for branch in {branch for branch, _ in self.truth}:
+            times = [wall_ns for name, wall_ns in self.truth if name == branch]
+            self.assertEqual(rows[branch], (len(times), sum(times) / len(times), min(times), max(times)))
 
     def test_every_table_is_that_of_sqlite(self):
         for table in sample_runs.table_names():

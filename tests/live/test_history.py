@@ -7,7 +7,7 @@ from support import histories
 
 SOURCE = """
 static volatile unsigned long sink;
-__attribute__((noinline)) void simulate(void) { for (long i = 0; i < 4000000; i++) sink += COMMIT; }
+__attribute__((noinline)) void simulate(void) { for (long i = 0; i < 2000000; i++) sink += COMMIT; }
 __attribute__((noinline)) void decode_texture(void) { for (long i = 0; i < TEXELS; i++) sink = sink * 31 / 7 + 1; }
 int main(void) { simulate(); decode_texture(); return 0; }
 """
@@ -21,9 +21,11 @@ class Builds(unittest.TestCase):
         (home / "game.c").write_text(SOURCE)
         logs = [home / f"{commit}.fln" for commit in range(30)]
         for commit, log in enumerate(logs):
-            support.run(compiler, "-O1", f"-DCOMMIT={commit}", f"-DTEXELS={20_000_000 if commit >= GUILTY else 1000}",
+            support.run(compiler, "-O1", f"-DCOMMIT={commit}", f"-DTEXELS={15_000_000 if commit >= GUILTY else 1000}",
                         "-o", home / "game", home / "game.c")
-            support.record("--stacks", "--label", f"commit={commit}", "-o", log, "--", home / "game")
+            # Stacks take longer to set up than the program runs, so only the commits nearby get them.
+            support.record("--stacks" if abs(commit - GUILTY) < 4 else "--no-defaults", "--label", f"commit={commit}",
+                           "-o", log, "--", home / "game")
         support.fenceline("export", *logs, "--metrics-only", "--sqlite", home / "runs.db")
 
         # CPU time, since a busy machine stretches the wall time of some runs.

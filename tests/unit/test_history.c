@@ -1,6 +1,6 @@
 /*
- * Seeded histories through the code that finds changes, with the default gates. Each scenario prints
- * its rates. HISTORY_TRIALS=1000 gives those of docs/history.md.
+ * Seeded histories through the code that finds changes, with the default gates. Each scenario
+ * prints its rates. HISTORY_TRIALS=1000 gives those of docs/history.md.
  */
 #include <setjmp.h>
 #include <stdarg.h>
@@ -64,13 +64,15 @@ static void draw(struct series *series, const struct scenario *s, const size_t *
 		 struct random *r)
 {
 	for (size_t commit = 0; commit < COMMITS; commit++) {
-		double level = 1e6 * (1 + s->commit_noise * normal(r)) * pow(1 + s->drift, (double)commit);
+		double level =
+			1e6 * (1 + s->commit_noise * normal(r)) * pow(1 + s->drift, (double)commit);
 
 		for (size_t i = 0; i < s->steps; i++)
 			level *= commit >= planted[i] ? 1 + STEP : 1;
 		for (size_t i = 0; i < s->runs; i++)
 			series->values[commit * s->runs + i] =
-				level * fabs(1 + RUN_NOISE * (s->heavy_tails ? heavy(r) : normal(r)));
+				level *
+				fabs(1 + RUN_NOISE * (s->heavy_tails ? heavy(r) : normal(r)));
 	}
 }
 
@@ -78,23 +80,24 @@ static void draw(struct series *series, const struct scenario *s, const size_t *
 static size_t add_gates(struct history *h, const struct scenario *s, const size_t *planted,
 			struct random *r)
 {
-	struct random shared = { random_u64(r) };
+	uint64_t seed = random_u64(r);
 	size_t times = 0;
 	struct error err;
 
 	for (size_t i = 0; i < metric_catalogue_size; i++) {
 		const struct metric_info *info = &metric_catalogue[i];
-		struct random again = shared;
+		struct random own = { s->together ? seed : hash_bytes(bytes_of(info->name), seed) };
 
 		if (!info->is_default_gate)
 			continue;
 
-		struct series *series = history_add_series(h, info->name, "", "run", info->unit, &err);
+		struct series *series =
+			history_add_series(h, info->name, "", "run", info->unit, &err);
 		assert_non_null(series);
 		for (size_t run = 0; info->often_zero && run < h->runs.count; run++)
-			series->values[run] = random_below(r, 10) == 0;
+			series->values[run] = random_below(&own, 10) == 0;
 		if (!info->often_zero)
-			draw(series, s, planted, s->together ? &again : r);
+			draw(series, s, planted, &own);
 		times += !info->often_zero;
 	}
 	return times;
@@ -103,7 +106,7 @@ static size_t add_gates(struct history *h, const struct scenario *s, const size_
 static struct rates simulate(struct scenario s, uint64_t seed)
 {
 	const char *asked = getenv("HISTORY_TRIALS");
-	long trials = asked ? strtol(asked, NULL, 10) : 100;
+	long trials = asked ? strtol(asked, NULL, 10) : 150;
 	struct random r = { seed };
 	struct rates counts = { 0 };
 	struct policy policy;
@@ -112,23 +115,26 @@ static struct rates simulate(struct scenario s, uint64_t seed)
 	policy_init(&policy);
 	for (long trial = 0; trial < trials; trial++) {
 		AUTO(history_deinit) struct history h = { &policy, "commit", .since = NO_INDEX };
-		size_t planted[] = { 5 + random_below(&r, 23), 32 + random_below(&r, 23) }, right = 0;
+		size_t planted[] = { 5 + random_below(&r, 23), 32 + random_below(&r, 23) },
+		       right = 0;
 
 		add_runs(&h, s.runs);
 
 		size_t expected = s.steps * add_gates(&h, &s, planted, &r);
 		assert_int_equal(history_find_changes(&h, &err), 0);
 		for (size_t i = 0; i < h.changes.count; i++)
-			right += h.changes.items[i].at == planted[0] || h.changes.items[i].at == planted[1];
+			right += h.changes.items[i].at == planted[0] ||
+				 h.changes.items[i].at == planted[1];
 		counts.exact += right == expected && h.changes.count == expected;
 		counts.drifting += h.drifts.count > 0;
 	}
 	policy_deinit(&policy);
 
 	struct rates rates = { counts.exact / (double)trials, counts.drifting / (double)trials };
-	print_message("%zu runs, offset %g, drift %g, %zu steps, %s%s: exact %.1f%%, creep %.1f%%\n",
-		      s.runs, s.commit_noise, s.drift, s.steps, s.together ? "together" : "independent",
-		      s.heavy_tails ? ", heavy tails" : "", 100 * rates.exact, 100 * rates.drifting);
+	print_message(
+		"%zu runs, offset %g, drift %g, %zu steps, %s%s: exact %.1f%%, creep %.1f%%\n",
+		s.runs, s.commit_noise, s.drift, s.steps, s.together ? "together" : "independent",
+		s.heavy_tails ? ", heavy tails" : "", 100 * rates.exact, 100 * rates.drifting);
 	return rates;
 }
 
@@ -155,10 +161,8 @@ static void two_steps_amid_drift_are_found_at_their_commits(void **state)
 static void a_history_without_steps_seldom_gets_one(void **state)
 {
 	static const struct scenario scenarios[] = {
-		{ 5, 0.01, .drift = 0 },
-		{ 5, 0.01, .drift = 0.004 },
-		{ 1, 0, .drift = 0 },
-		{ 5, 0.01, .heavy_tails = true },
+		{ 5, 0.01, .drift = 0 },       { 5, 0.01, .drift = 0.004 },
+		{ 1, 0, .drift = 0 },	       { 5, 0.01, .heavy_tails = true },
 		{ 1, 0, .heavy_tails = true },
 	};
 
