@@ -99,8 +99,11 @@ static void say_unsettled(struct buffer *out, const struct finding *worst,
 		buffer_printf(out, " is worse in %s than in %s", titles[SIDE_NEW],
 			      titles[SIDE_BASE]);
 	} else if (test->drift_explains) {
-		say_change(out, worst, "is", titles);
-		buffer_printf(out, ", but the base was already drifting that way");
+		phrase_subject(out, worst);
+		buffer_printf(out, " was already drifting by ");
+		phrase_change(out, worst, test->drift);
+		buffer_printf(out, " over %s, so these runs cannot tell whether %s made it worse",
+			      titles[SIDE_BASE], titles[SIDE_NEW]);
 	} else {
 		say_change(out, worst, "measures", titles);
 		say_place(out, worst);
