@@ -17,7 +17,7 @@ names=(
 	'verify:Say whether an input is whole, and what is missing from it'
 	'pcm-raw:Print counters and registers, with pcm-raw'\''s command line and layouts'
 )
-queries=(@bandwidth @blockers @during-slowest @gpu-holders @hottest-functions @hottest-threads @sleeping-functions @slowest-jobs @trend)
+queries=(@bandwidth @blockers @by-label @during-slowest @gpu-holders @hottest-functions @hottest-threads @sleeping-functions @slowest-jobs @trend)
 case $words[2] in
 report)
 	specs=(
@@ -74,7 +74,7 @@ query)
 		'*-p[The value of \:NAME; may be repeated]:NAME=VALUE: '
 		'*--param=[The value of \:NAME; may be repeated]:NAME=VALUE: '
 		'--list[List the named queries and their parameters]'
-		'*--show=[Print the SQL of a named query]:@NAME:(@bandwidth @blockers @during-slowest @gpu-holders @hottest-functions @hottest-threads @sleeping-functions @slowest-jobs @trend)'
+		'*--show=[Print the SQL of a named query]:@NAME:(@bandwidth @blockers @by-label @during-slowest @gpu-holders @hottest-functions @hottest-threads @sleeping-functions @slowest-jobs @trend)'
 		'*--frame-marker=[Markers that match begin a frame; else the best boundary does]:REGEX: '
 		'*--frame-event=[This tracepoint begins a frame]:SYSTEM\:EVENT: '
 		'*--frame-budget=[A longer frame is late; '\''auto'\'' goes by the frames around it]:TIME: '

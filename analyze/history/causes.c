@@ -24,8 +24,8 @@ static void window_deinit(struct window *w)
 }
 
 /* Takes runs from the point @start on in the direction @way, in its piece and short of @stop. */
-static void choose_runs(struct buffer *sql, const struct history *h, const struct series *series,
-			size_t start, int way, size_t stop)
+static void choose_runs(struct buffer *sql, const struct history *h,
+			const struct history_series *series, size_t start, int way, size_t stop)
 {
 	const struct step_point *points = series->fit.points;
 	size_t count = 0;
@@ -94,7 +94,7 @@ static int keep(struct history *h, const char **text, struct error *err)
 }
 
 /* The stored totals are by process, so they explain only these. */
-static bool is_made_of_functions(const struct series *series)
+static bool is_made_of_functions(const struct history_series *series)
 {
 	return !strcmp(series->name, "cpu.time") || !strcmp(series->name, "cpu.user") ||
 	       !strcmp(series->name, "cpu.system");
@@ -160,7 +160,7 @@ static bool bounds_are_apart(const struct metric *metric, enum side upper)
 static int examine(struct window *w, struct movement *m, bool is_step, enum outcome claim,
 		   struct error *err)
 {
-	const struct series *series = m->series;
+	const struct history_series *series = m->series;
 
 	if (window_load(w, m, is_step, err) < 0)
 		return -1;

@@ -10,7 +10,7 @@
 /* A revert undoes one of this many steps before it. */
 #define MAX_STEPS_BACK 8
 
-static struct movement movement_of(const struct series *series, size_t from, size_t to,
+static struct movement movement_of(const struct history_series *series, size_t from, size_t to,
 				   struct estimate size)
 {
 	return (struct movement){
@@ -21,7 +21,7 @@ static struct movement movement_of(const struct series *series, size_t from, siz
 }
 
 /* What it costs @series to have its step near @commit, if it has one, exactly there. */
-static double cost_of_place(const struct series *series, size_t near, size_t commit)
+static double cost_of_place(const struct history_series *series, size_t near, size_t commit)
 {
 	size_t centre = series->point_of_commit[near], point = series->point_of_commit[commit];
 	struct step step;
@@ -41,7 +41,8 @@ static double cost_of_place(const struct series *series, size_t near, size_t com
  * One commit usually moves several metrics, and noise can put the step of one of them a commit
  * early or late. Where a series allows it, its step goes to the place that suits them all best.
  */
-static void align_step(const struct history *h, struct series *series, const struct step *step)
+static void align_step(const struct history *h, struct history_series *series,
+		       const struct step *step)
 {
 	size_t best = step->after, near = series_commit(series, step->after);
 	double least = INFINITY;
@@ -66,7 +67,7 @@ static void align_step(const struct history *h, struct series *series, const str
 }
 
 /* A commit without a usable run cannot be ruled out. */
-static void find_suspects(const struct series *series, const struct step *step,
+static void find_suspects(const struct history_series *series, const struct step *step,
 			  struct change *change)
 {
 	const struct step_fit *fit = &series->fit;
@@ -84,7 +85,7 @@ static void find_suspects(const struct series *series, const struct step *step,
 static bool merge_across_machines(struct history *h, size_t first_of_series,
 				  const struct change *change)
 {
-	const struct series *series = change->movement.series;
+	const struct history_series *series = change->movement.series;
 
 	for (size_t i = first_of_series; i < h->changes.count; i++) {
 		struct change *known = &h->changes.items[i];
@@ -129,7 +130,7 @@ static void link_revert(struct history *h, size_t first_of_series, struct change
 	}
 }
 
-static int add_steps(struct history *h, const struct series *series, struct error *err)
+static int add_steps(struct history *h, const struct history_series *series, struct error *err)
 {
 	const struct step_fit *fit = &series->fit;
 	size_t first_of_series = h->changes.count;
@@ -160,7 +161,7 @@ static int add_steps(struct history *h, const struct series *series, struct erro
 	return 0;
 }
 
-static int add_drifts(struct history *h, const struct series *series, struct error *err)
+static int add_drifts(struct history *h, const struct history_series *series, struct error *err)
 {
 	struct creep creep;
 
@@ -179,7 +180,7 @@ static int add_drifts(struct history *h, const struct series *series, struct err
 }
 
 /* The point of an earlier machine that is nearest to @point. */
-static size_t point_replaced(const struct series *series, size_t point)
+static size_t point_replaced(const struct history_series *series, size_t point)
 {
 	const struct step_point *points = series->fit.points;
 	size_t nearest = point - 1;
@@ -191,7 +192,8 @@ static size_t point_replaced(const struct series *series, size_t point)
 	return nearest;
 }
 
-static int add_machine_changes(struct history *h, const struct series *series, struct error *err)
+static int add_machine_changes(struct history *h, const struct history_series *series,
+			       struct error *err)
 {
 	const struct step_fit *fit = &series->fit;
 
@@ -209,7 +211,8 @@ static int add_machine_changes(struct history *h, const struct series *series, s
 	return 0;
 }
 
-static int warn_of_unfitted(struct history *h, const struct series *series, struct error *err)
+static int warn_of_unfitted(struct history *h, const struct history_series *series,
+			    struct error *err)
 {
 	const char *at = *series->scope ? "@" : "";
 	size_t count = series->fit.count;
@@ -276,7 +279,7 @@ int history_find_changes(struct history *h, struct error *err)
 			if (step_fit_step_at(&h->series.items[i]->fit, point, &step))
 				align_step(h, h->series.items[i], &step);
 	for (size_t i = 0; i < h->series.count; i++) {
-		const struct series *series = h->series.items[i];
+		const struct history_series *series = h->series.items[i];
 
 		if (warn_of_unfitted(h, series, err) < 0 || add_steps(h, series, err) < 0 ||
 		    add_drifts(h, series, err) < 0 || add_machine_changes(h, series, err) < 0)

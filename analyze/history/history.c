@@ -8,7 +8,7 @@
 /* Each takes about 150 bytes. */
 #define MAX_VALUES 5000000
 
-static void series_destroy(struct series *series)
+static void series_destroy(struct history_series *series)
 {
 	if (!series)
 		return;
@@ -83,8 +83,9 @@ const struct gate *history_gate_of(const struct history *h, const char *name, co
 	return NULL;
 }
 
-struct series *history_add_series(struct history *h, const char *name, const char *scope,
-				  const char *scope_kind, const char *unit, struct error *err)
+struct history_series *history_add_series(struct history *h, const char *name, const char *scope,
+					  const char *scope_kind, const char *unit,
+					  struct error *err)
 {
 	if ((h->series.count + 1) * h->runs.count > MAX_VALUES) {
 		error_format(
@@ -94,14 +95,14 @@ struct series *history_add_series(struct history *h, const char *name, const cha
 		return NULL;
 	}
 
-	struct series **slot = ARRAY_PUSH(&h->series, err);
-	struct series *series = slot ? allocate(1, sizeof(*series), err) : NULL;
+	struct history_series **slot = ARRAY_PUSH(&h->series, err);
+	struct history_series *series = slot ? allocate(1, sizeof(*series), err) : NULL;
 
 	if (!series)
 		return NULL;
 	*slot = series;
-	*series = (struct series){ name, scope, scope_kind, unit,
-				   .info = metric_catalogue_find(name) };
+	*series = (struct history_series){ name, scope, scope_kind, unit,
+					   .info = metric_catalogue_find(name) };
 	series->criteria =
 		policy_criteria(h->policy, history_gate_of(h, name, scope), series->info, unit);
 	series->values = allocate(h->runs.count, sizeof(double), err);
@@ -110,19 +111,19 @@ struct series *history_add_series(struct history *h, const char *name, const cha
 	return series->values ? series : NULL;
 }
 
-bool series_minds(const struct history *h, const struct series *series, size_t part)
+bool series_minds(const struct history *h, const struct history_series *series, size_t part)
 {
 	return !h->policy->allowed[CONCERN_GPU + part] &&
 	       (CONCERN_GPU + part != CONCERN_FRAME_RULE ||
 		strncmp(series->name, "frame.", strlen("frame.")) == 0);
 }
 
-double series_value(const struct series *series, double level)
+double series_amount(const struct history_series *series, double level)
 {
 	return series->differences ? level : exp(level);
 }
 
-double series_limit(const struct series *series, double level, double fraction)
+double series_limit(const struct history_series *series, double level, double fraction)
 {
 	if (series->differences)
 		return fmax(fraction * fabs(level), series->criteria.resolution);
@@ -131,7 +132,7 @@ double series_limit(const struct series *series, double level, double fraction)
 
 double movement_value(const struct movement *m, double size)
 {
-	return series_value(m->series, m->level + size);
+	return series_amount(m->series, m->level + size);
 }
 
 double movement_ratio(const struct movement *m, double size)

@@ -49,7 +49,7 @@ struct causes {
 
 /* A change in one series, between two of its points. */
 struct movement {
-	const struct series *series;
+	const struct history_series *series;
 	size_t from, to;
 	double level;	      /* at `from`, on the series' scale */
 	struct estimate size; /* on that scale */
@@ -58,7 +58,7 @@ struct movement {
 	struct causes causes;
 };
 
-struct series {
+struct history_series {
 	const char *name, *scope, *scope_kind, *unit;
 	const struct metric_info *info;
 	struct criteria criteria;
@@ -96,7 +96,7 @@ struct history {
 	struct map texts;
 	ARRAY(struct history_run) runs; /* oldest first */
 	ARRAY(struct commit) commits;	/* by their first run */
-	ARRAY(struct series *) series;
+	ARRAY(struct history_series *) series;
 	ARRAY(const char *) warnings;
 	bool misses_a_gate;
 
@@ -115,14 +115,16 @@ void history_deinit(struct history *h);
 const char *history_keep(struct history *h, struct bytes text, struct error *err);
 int history_warn(struct history *h, struct error *err, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Adds a series in which no run has a value yet. */
-struct series *history_add_series(struct history *h, const char *name, const char *scope,
-				  const char *scope_kind, const char *unit, struct error *err);
+struct history_series *history_add_series(struct history *h, const char *name, const char *scope,
+					  const char *scope_kind, const char *unit,
+					  struct error *err);
 /* The last of the policy's gates that matches, or NULL. */
 const struct gate *history_gate_of(const struct history *h, const char *name, const char *scope);
 
 int history_load(struct history *h, const struct run_selection *selection, struct error *err);
 /* Gives @series its points, and fits them. @alpha is its share of the policy's. */
-int series_fit(const struct history *h, struct series *series, double alpha, struct error *err);
+int series_fit(const struct history *h, struct history_series *series, double alpha,
+	       struct error *err);
 int history_find_changes(struct history *h, struct error *err);
 /* @value is a commit's label, or the start of just one. */
 int history_pin(struct history *h, const char *value, struct error *err);
@@ -133,25 +135,25 @@ int history_find_causes(struct history *h, struct error *err);
 void history_conclude(struct history *h);
 
 /* From the series' scale to the metric's unit. */
-double series_value(const struct series *series, double level);
+double series_amount(const struct history_series *series, double level);
 /* Being worse by @fraction from @level, on the series' scale. */
-double series_limit(const struct series *series, double level, double fraction);
+double series_limit(const struct history_series *series, double level, double fraction);
 /* The metric's value after moving by @size, and the ratio of that less 1: not finite from 0. */
 double movement_value(const struct movement *m, double size);
 double movement_ratio(const struct movement *m, double size);
 bool movement_is_worse(const struct movement *m);
 
-static inline size_t series_commit(const struct series *series, size_t point)
+static inline size_t series_commit(const struct history_series *series, size_t point)
 {
 	return series->points[point].commit;
 }
 
 /* The first run of a point, which stands for its machine. */
-static inline const struct history_run *series_run(const struct history *h,
-						   const struct series *series, size_t point)
+static inline const struct history_run *
+series_run(const struct history *h, const struct history_series *series, size_t point)
 {
 	return &h->runs.items[series->order[series->points[point].first]];
 }
 
 /* Whether a difference in this part of the machine keeps @series from being compared. */
-bool series_minds(const struct history *h, const struct series *series, size_t part);
+bool series_minds(const struct history *h, const struct history_series *series, size_t part);

@@ -248,7 +248,7 @@ static int add_value(struct loader *l, sqlite3_stmt *row, size_t run, struct err
 		key = hash_u64(key + (uintptr_t)texts[i]);
 	}
 
-	struct series *series = map_get(&l->series, key);
+	struct history_series *series = map_get(&l->series, key);
 	if (!series &&
 	    (keep_column(h, row, 3, &texts[3], err) < 0 ||
 	     !(series = history_add_series(h, texts[0], texts[1], texts[2], texts[3], err)) ||

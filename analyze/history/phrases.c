@@ -15,7 +15,7 @@ static const char *plural(size_t count)
 	return count == 1 ? "" : "s";
 }
 
-void history_phrase_subject(struct buffer *out, const struct series *series)
+void history_phrase_subject(struct buffer *out, const struct history_series *series)
 {
 	buffer_printf(out, "%s%s%s", series->name, *series->scope ? "@" : "", series->scope);
 }

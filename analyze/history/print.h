@@ -11,7 +11,8 @@ history_printer history_print_table, history_print_markdown, history_print_json,
 
 /* Each appends text that is not yet escaped for any format. */
 void history_phrase_summary(struct buffer *out, const struct history *h);
-void history_phrase_subject(struct buffer *out, const struct series *series); /* METRIC@SCOPE */
+void history_phrase_subject(struct buffer *out,
+			    const struct history_series *series); /* METRIC@SCOPE */
 /* As a percentage, or as an amount where the metric was zero. */
 void history_phrase_size(struct buffer *out, const struct movement *m, double size);
 /* "Commit B, after A", and which others it may have been. */

@@ -45,7 +45,7 @@ static json_t *end_json(const struct builder *b, const struct movement *m, size_
 	return label_json(b, series_commit(m->series, point));
 }
 
-static json_t *subject_json(const struct series *series)
+static json_t *subject_json(const struct history_series *series)
 {
 	return json_pack("{so so so so}", "metric", json_of_text(series->name), "scope",
 			 json_of_text(series->scope), "scope_kind",
@@ -187,7 +187,7 @@ static json_t *gates_json(struct builder *b)
 	return list;
 }
 
-static json_t *one_series_json(struct builder *b, const struct series *series)
+static json_t *one_series_json(struct builder *b, const struct history_series *series)
 {
 	const struct step_fit *fit = &series->fit;
 	json_t *values = json_array(), *levels = json_array(), *runs = json_array();
@@ -198,11 +198,11 @@ static json_t *one_series_json(struct builder *b, const struct series *series)
 		bool has_value = point != NO_INDEX;
 
 		append(b, values,
-		       has_value ? json_of_number(series_value(series, fit->points[point].y))
+		       has_value ? json_of_number(series_amount(series, fit->points[point].y))
 				 : json_null());
 		append(b, levels,
 		       has_value && fit->is_fitted
-			       ? json_of_number(series_value(series, step_fit_level(fit, point)))
+			       ? json_of_number(series_amount(series, step_fit_level(fit, point)))
 			       : json_null());
 		if (has_value && fit->points[point].is_outlier)
 			append(b, outlying_commits, label_json(b, i));

@@ -85,7 +85,7 @@ static int put_text(struct printer *p, const char *text, bool number, struct err
 	return put_cell(p, number, err);
 }
 
-static int put_value(struct printer *p, const struct series *series, size_t commit,
+static int put_value(struct printer *p, const struct history_series *series, size_t commit,
 		     const char *mark, struct error *err)
 {
 	size_t point = series->point_of_commit[commit];
@@ -93,7 +93,7 @@ static int put_value(struct printer *p, const struct series *series, size_t comm
 	buffer_printf(&p->phrase, "%s", mark);
 	phrase_amount(&p->phrase,
 		      point == NO_INDEX ? (double)NAN
-					: series_value(series, series->fit.points[point].y),
+					: series_amount(series, series->fit.points[point].y),
 		      series->unit);
 	return put_cell(p, true, err);
 }
@@ -133,7 +133,7 @@ static void print_findings(struct printer *p)
 	}
 }
 
-static void print_outliers(struct printer *p, const struct series *series)
+static void print_outliers(struct printer *p, const struct history_series *series)
 {
 	size_t runs = 0, commits = 0;
 
@@ -161,7 +161,7 @@ static void print_outliers(struct printer *p, const struct series *series)
 /* A character is the mean of the commits that it covers. The full height is at least the tolerance.
  */
 static void phrase_sparkline(struct buffer *out, const struct history *h,
-			     const struct series *series)
+			     const struct history_series *series)
 {
 	static const char *const bars[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 	size_t width = MIN(h->commits.count, SPARKLINE_WIDTH), counts[SPARKLINE_WIDTH] = { 0 };
@@ -193,7 +193,7 @@ static int print_series(struct printer *p, struct error *err)
 	    put_text(p, "last", true, err) < 0 || put_text(p, "history", false, err) < 0)
 		return -1;
 	for (size_t i = 0; i < h->series.count; i++) {
-		const struct series *series = h->series.items[i];
+		const struct history_series *series = h->series.items[i];
 
 		history_phrase_subject(&p->phrase, series);
 		if (put_cell(p, false, err) < 0 || put_value(p, series, 0, "", err) < 0 ||
@@ -206,7 +206,8 @@ static int print_series(struct printer *p, struct error *err)
 	return grid_print(&p->grid, "", p->out, err);
 }
 
-static const char *mark_of(const struct history *h, const struct series *series, size_t commit)
+static const char *mark_of(const struct history *h, const struct history_series *series,
+			   size_t commit)
 {
 	for (size_t i = 0; i < h->changes.count; i++) {
 		const struct movement *m = &h->changes.items[i].movement;

@@ -32,7 +32,7 @@ static int by_place(const void *left, const void *right)
 }
 
 /* Machines are numbered from 1, as they first appear. */
-static int place_runs(const struct history *h, const struct series *series,
+static int place_runs(const struct history *h, const struct history_series *series,
 		      struct placed_run *places, size_t *ret_count, struct error *err)
 {
 	AUTO(map_deinit_free) struct map machines = { 0 };
@@ -57,7 +57,7 @@ static int place_runs(const struct history *h, const struct series *series,
 	return 0;
 }
 
-static int group_runs(const struct history *h, struct series *series, struct error *err)
+static int group_runs(const struct history *h, struct history_series *series, struct error *err)
 {
 	AUTO_FREE struct placed_run *places = allocate(h->runs.count, sizeof(*places), err);
 	size_t count = 0;
@@ -94,7 +94,7 @@ static int group_runs(const struct history *h, struct series *series, struct err
 	return 0;
 }
 
-static double level_of(const struct series *series, size_t place)
+static double level_of(const struct history_series *series, size_t place)
 {
 	double value = series->values[series->order[place]];
 
@@ -102,7 +102,7 @@ static double level_of(const struct series *series, size_t place)
 }
 
 /* The standard deviation between the runs of a commit, or 0 if each has only one. */
-static double run_noise(const struct series *series, double *scratch)
+static double run_noise(const struct history_series *series, double *scratch)
 {
 	size_t count = 0;
 
@@ -116,7 +116,7 @@ static double run_noise(const struct series *series, double *scratch)
 }
 
 /* Runs further than @reach from the median are left out, if they are the fewer. */
-static void average_runs(struct series *series, size_t index, double reach, double *scratch)
+static void average_runs(struct history_series *series, size_t index, double reach, double *scratch)
 {
 	const struct series_point *runs = &series->points[index];
 	struct step_point *point = &series->fit.points[index];
@@ -163,7 +163,8 @@ static int weigh_points(struct step_fit *fit, double run_variance, struct error 
 	return 0;
 }
 
-int series_fit(const struct history *h, struct series *series, double alpha, struct error *err)
+int series_fit(const struct history *h, struct history_series *series, double alpha,
+	       struct error *err)
 {
 	AUTO_FREE double *scratch = allocate(h->runs.count, sizeof(double), err);
 	struct step_fit *fit = &series->fit;

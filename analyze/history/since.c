@@ -31,7 +31,7 @@ int history_pin(struct history *h, const char *value, struct error *err)
 }
 
 /* As in compare, a default gate is judged only where it could be measured. */
-static bool is_judged(const struct history *h, const struct series *series)
+static bool is_judged(const struct history *h, const struct history_series *series)
 {
 	bool at_pin = series->point_of_commit[h->since] != NO_INDEX;
 	bool now = series->point_of_commit[h->commits.count - 1] != NO_INDEX;
@@ -46,7 +46,7 @@ static bool is_judged(const struct history *h, const struct series *series)
 /* The points of the two commits on one machine, the newest that has both. */
 static bool find_points(const struct history *h, struct movement *m)
 {
-	const struct series *series = m->series;
+	const struct history_series *series = m->series;
 	size_t pinned = NO_INDEX;
 	bool found = false;
 
@@ -67,7 +67,7 @@ static bool find_points(const struct history *h, struct movement *m)
 /* Finds the gate's points, or says why it cannot be measured. */
 static const char *find_obstacle(const struct history *h, struct movement *m)
 {
-	const struct series *series = m->series;
+	const struct history_series *series = m->series;
 
 	if (series->point_of_commit[h->commits.count - 1] == NO_INDEX)
 		return "No usable run of the newest commit has it.";
@@ -81,7 +81,7 @@ static const char *find_obstacle(const struct history *h, struct movement *m)
 static void judge(const struct history *h, struct since_gate *gate, double alpha)
 {
 	struct movement *m = &gate->movement;
-	const struct series *series = m->series;
+	const struct history_series *series = m->series;
 	const struct step_fit *fit = &series->fit;
 
 	gate->outcome = OUTCOME_INCONCLUSIVE;

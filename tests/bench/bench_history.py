@@ -13,7 +13,7 @@ from support import histories
 GATES = ("gpu.latency.mean", "gpu.exec.mean", "gpu.exec.p95", "frame.time.p95", "cpu.time", "wall.time")
 OTHERS = [f"gpu.{stage}.{figure}@{process}" for stage in ("latency", "exec", "queue")
           for figure in ("mean", "p50", "p95", "p99", "max") for process in ("game", "shell", "server", "video")]
-READ = f"SELECT run_id, m.name, value FROM runs CROSS JOIN metrics m USING (run_id) WHERE m.name IN {GATES} AND scope=''"
+READ = f"SELECT m.name, value FROM runs CROSS JOIN metrics m USING (run_id) WHERE m.name IN {GATES} AND scope=''"
 STEPS = 10
 
 

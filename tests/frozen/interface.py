@@ -98,8 +98,10 @@ def offered() -> set[str]:
         names.update(_keys("json runs ", _json("runs", database, "--format", "json")))
         for log in logs:
             names.update(_keys("json report ", _json("report", log, "--json", *FRAMES)))
-    # The tests of compare hold its output against this schema.
-    names.update(_schema_keys("json compare", json.loads((support.ROOT / "schemas/compare.schema.json").read_text())))
+    # The tests of each command hold its output against its schema.
+    for command in ("compare", "history"):
+        schema = json.loads((support.ROOT / "schemas" / f"{command}.schema.json").read_text())
+        names.update(_schema_keys(f"json {command}", schema))
     return names
 
 

@@ -60,7 +60,7 @@ static void add_runs(struct history *h, size_t runs)
 	}
 }
 
-static void draw(struct series *series, const struct scenario *s, const size_t *planted,
+static void draw(struct history_series *series, const struct scenario *s, const size_t *planted,
 		 struct random *r)
 {
 	for (size_t commit = 0; commit < COMMITS; commit++) {
@@ -91,7 +91,7 @@ static size_t add_gates(struct history *h, const struct scenario *s, const size_
 		if (!info->is_default_gate)
 			continue;
 
-		struct series *series =
+		struct history_series *series =
 			history_add_series(h, info->name, "", "run", info->unit, &err);
 		assert_non_null(series);
 		for (size_t run = 0; info->often_zero && run < h->runs.count; run++)
