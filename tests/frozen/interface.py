@@ -72,7 +72,7 @@ def _tables(database: Path, folder: Path) -> Iterator[str]:
 def _queries(database: Path) -> Iterator[str]:
     for name, body in re.findall(r"(?m)^(@\S+)\n((?:  .*\n)+)", support.fenceline("query", "--list").stdout):
         yield from (f"parameter {name} {parameter}" for parameter in re.findall(r"(?m)^    (\w+)", body))
-        needed = ("--param", "metric=gpu.jobs") if name == "@trend" else ()
+        needed = ("--param", "metric=gpu.jobs") if name in ("@trend", "@by-label") else ()
         header = support.fenceline("query", name, database, "--format", "csv", *needed).stdout.splitlines()[0]
         yield from (f"result {name} {column}" for column in header.split(","))
 
