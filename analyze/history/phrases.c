@@ -157,7 +157,7 @@ static void phrase_verdict(struct buffer *out, const struct history *h)
 	}
 }
 
-/* The largest step for the worse that was not reverted, or NULL. */
+/* The largest step for the worse that was not reverted, after any pinned commit; or NULL. */
 static const struct change *worst_change(const struct history *h)
 {
 	const struct change *worst = NULL;
@@ -168,6 +168,8 @@ static const struct change *worst_change(const struct history *h)
 		const struct movement *m = &change->movement;
 		double size = fmax(fabs(movement_ratio(m, m->size.value)), 0);
 
+		if (h->since != NO_INDEX && change->at <= h->since)
+			continue;
 		if (!m->in_doubt && movement_is_worse(m) && change->reverted_at == NO_INDEX &&
 		    change->reverts == NO_INDEX && size > largest) {
 			worst = change;
