@@ -77,7 +77,8 @@ class Commands(unittest.TestCase):
         for line in lines:
             with self.subTest(line):
                 result = self.shell(f"git() {{ echo 1234567; }}; {line}", status=None)
-                self.assertIn(result.returncode, (0, 1, 3) if " compare " in line else (0,), result.stderr)
+                judges = " compare " in line or " --since " in line
+                self.assertIn(result.returncode, (0, 1, 3) if judges else (0,), result.stderr)
 
     def test_the_manuals_sql_runs(self):
         statements = [sql for page in [README, *PAGES] if page.name not in OTHER_ENGINES for sql in blocks(page, "sql")]
