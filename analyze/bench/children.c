@@ -135,7 +135,7 @@ static void signal_group(pid_t pid, int signal)
 		kill(pid, signal);
 }
 
-static void attend(struct children *c, pid_t pid, int pipe_fd)
+static void attend(struct children *c, const struct child *child, pid_t pid, int pipe_fd)
 {
 	struct pollfd fds[] = { { .fd = c->signal_fd, .events = POLLIN },
 				{ .fd = pipe_fd, .events = POLLIN } };
@@ -155,7 +155,9 @@ static void attend(struct children *c, pid_t pid, int pipe_fd)
 		}
 	}
 	alarm(0);
-	if (children_interrupted(c))
+	/* What a run leaves would slow the next, of the other side. --prepare may start a server.
+	 */
+	if (children_interrupted(c) || child->is_recorder)
 		signal_group(pid, SIGKILL);
 	/* A descendant may hold the pipe and go on writing, so read no more than it can hold. */
 	for (int i = 0; i < PIPE_SIZE / READ_SIZE && read_into_tail(&c->tail, pipe_fd) > 0;)
@@ -185,7 +187,7 @@ int children_run(struct children *c, const struct child *child, int *ret_status,
 	if (pid == 0)
 		become(c, child, writer);
 	close(take_fd(&writer));
-	attend(c, pid, reader);
+	attend(c, child, pid, reader);
 	if (waitpid(pid, &status, 0) < 0)
 		return error_errno(err, errno, "cannot wait for the command");
 	*ret_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);

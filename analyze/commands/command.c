@@ -8,7 +8,6 @@
 #include "format/base/text.h"
 #include "format/base/units.h"
 
-#define MAX_OPTIONS 64
 #define FIRST_LONG_OPTION 256
 
 static void print_help(const struct command *command, const struct command_option *options)
@@ -59,15 +58,27 @@ static int take_option(const struct command *command, const struct command_optio
 int command_parse(const struct command *command, const struct command_option *options, int argc,
 		  char **argv, string_list *ret, struct error *err)
 {
-	struct option long_options[MAX_OPTIONS + 2] = { { "help", no_argument, NULL, 'h' } };
-	char letters[2 * MAX_OPTIONS + 4] = "-:h", *end = letters + strlen(letters);
 	int count = 0;
 
-	for (const struct command_option *o = options; o->name && count < MAX_OPTIONS;
-	     o++, count++) {
-		long_options[count + 1] =
+	while (options[count].name)
+		count++;
+
+	AUTO_FREE struct option *long_options =
+		allocate((size_t)count + 2, sizeof(*long_options), err);
+	AUTO_FREE char *letters = allocate(2 * (size_t)count + sizeof("-:h"), 1, err);
+
+	if (!long_options || !letters)
+		return -1;
+
+	char *end = stpcpy(letters, "-:h");
+
+	long_options[0] = (struct option){ "help", no_argument, NULL, 'h' };
+	for (int i = 0; i < count; i++) {
+		const struct command_option *o = &options[i];
+
+		long_options[i + 1] =
 			(struct option){ o->name, o->argument ? required_argument : no_argument,
-					 NULL, o->letter ? o->letter : FIRST_LONG_OPTION + count };
+					 NULL, o->letter ? o->letter : FIRST_LONG_OPTION + i };
 		if (o->letter)
 			end += sprintf(end, o->argument ? "%c:" : "%c", o->letter);
 	}

@@ -50,12 +50,16 @@ struct loader {
 	struct ledger recordings;
 	bool can_end; /* some command ended by itself */
 	size_t unlabelled;
+	struct map earlier; /* by the address of the label: commits that began before --last */
+	const char *last_earlier; /* the newest of them */
+	size_t out_of_range;
 };
 
 static void loader_deinit(struct loader *l)
 {
 	map_deinit_free(&l->commits);
 	map_deinit(&l->series);
+	map_deinit_free(&l->earlier);
 	ledger_deinit(&l->recordings);
 }
 
@@ -122,6 +126,53 @@ static int find_commit(struct loader *l, const char *label, size_t *ret, struct 
 	return 0;
 }
 
+/* Notes the commits that have a run before @first_id, where --last begins. */
+static int find_earlier_commits(struct loader *l, struct run_selection selection, int64_t first_id,
+				struct error *err)
+{
+	struct history *h = l->h;
+
+	selection.last = 0;
+
+	AUTO_STATEMENT sqlite3_stmt *all = run_selection_prepare(h->db, &selection, err);
+	AUTO_STATEMENT sqlite3_stmt *row =
+		all ? sql_prepare(h->db, err,
+				  "SELECT value FROM run_labels WHERE run_id = ?1 AND key = %Q",
+				  h->by)
+		    : NULL;
+	int status = row ? 1 : -1;
+
+	while (status > 0 && (status = sql_step(all, err)) > 0 &&
+	       sqlite3_column_int64(all, 0) != first_id) {
+		const char *label = NULL;
+
+		sqlite3_bind_int64(row, 1, sqlite3_column_int64(all, 0));
+
+		int found = sql_step(row, err);
+		if (found < 0 || (found && keep_column(h, row, 0, &label, err) < 0))
+			return -1;
+		sqlite3_reset(row);
+		if (!label || map_get(&l->earlier, (uintptr_t)label))
+			continue;
+		if (!map_obtain(&l->earlier, (uintptr_t)label, 1, err))
+			return -1;
+		l->last_earlier = label;
+	}
+	return status < 0 ? -1 : 0;
+}
+
+/*
+ * An old commit that was recorded again would pass for the newest, and has no place at the start
+ * either, since the commits after it are missing. The one that --last cuts in two is in its place.
+ */
+static bool is_out_of_range(const struct loader *l, const char *label)
+{
+	if (label == l->last_earlier &&
+	    (!l->h->runs.count || l->h->commits.items[0].label == label))
+		return false;
+	return map_get(&l->earlier, (uintptr_t)label);
+}
+
 static int add_run(struct loader *l, sqlite3_stmt *row, int64_t id, struct error *err)
 {
 	struct history *h = l->h;
@@ -130,10 +181,15 @@ static int add_run(struct loader *l, sqlite3_stmt *row, int64_t id, struct error
 	/* Pieces of one recording are one sample. */
 	if (uuid && ledger_has_recording(&l->recordings, uuid))
 		return 0;
+	if (keep_column(h, row, RUN_LABEL, &label, err) < 0)
+		return -1;
+	if (is_out_of_range(l, label)) {
+		l->out_of_range++;
+		return 0;
+	}
 
 	struct history_run *run = ARRAY_PUSH(&h->runs, err);
 	if (!run || (uuid && ledger_add(&l->recordings, uuid, NULL, id, "", err) < 0) ||
-	    keep_column(h, row, RUN_LABEL, &label, err) < 0 ||
 	    keep_column(h, row, RUN_NAME, &run->name, err) < 0 ||
 	    keep_column(h, row, RUN_STARTED_AT, &run->started_at, err) < 0)
 		return -1;
@@ -148,6 +204,8 @@ static int add_run(struct loader *l, sqlite3_stmt *row, int64_t id, struct error
 
 static int refuse_no_runs(const struct loader *l, struct error *err)
 {
+	if (l->out_of_range)
+		return error_set(err, "the chosen runs only repeat older commits; raise --last");
 	if (!l->unlabelled)
 		return error_set(
 			err,
@@ -177,9 +235,11 @@ static int load_runs(struct loader *l, const struct run_selection *selection, st
 		       : NULL;
 	int status = row ? 1 : -1;
 
-	while (status > 0 && (status = sql_step(chosen, err)) > 0) {
+	for (bool first = true; status > 0 && (status = sql_step(chosen, err)) > 0; first = false) {
 		int64_t id = sqlite3_column_int64(chosen, 0);
 
+		if (first && selection->last && find_earlier_commits(l, *selection, id, err) < 0)
+			return -1;
 		sqlite3_bind_int64(row, 1, id);
 
 		int found = sql_step(row, err);
@@ -227,6 +287,10 @@ static int count_runs(struct loader *l, struct error *err)
 	if (l->unlabelled &&
 	    history_warn(h, err, "%zu run%s left out for lack of the label %s", l->unlabelled,
 			 l->unlabelled == 1 ? " was" : "s were", h->by) < 0)
+		return -1;
+	if (l->out_of_range &&
+	    history_warn(h, err, "%zu run%s left out for repeating a %s from before --last begins",
+			 l->out_of_range, l->out_of_range == 1 ? " was" : "s were", h->by) < 0)
 		return -1;
 	if (!newest_flawed)
 		return 0;

@@ -53,6 +53,16 @@ class Bench(unittest.TestCase):
     def kept(self, side):
         return sorted((self.dir / "kept" / side).iterdir())
 
+
+class Leftovers(Bench):
+    def test_a_run_leaves_no_process_to_disturb_the_next(self):
+        for ending, status in [("true", 0), ("false", 2)]:
+            self.bench("--no-defaults", "--runs", "1", "--sqlite", "runs.db", "--", "sh", "-c",
+                       f"sleep 40 & echo $! >>pids; {ending}", status=status)
+        pids = (self.dir / "pids").read_text().split()
+        self.assertEqual(len(pids), 3)
+        support.wait_until(lambda: not any(map(is_running, pids)), "the commands' children to end")
+
     def test_a_slower_command_regresses(self):
         result = self.bench("--base", "true", "--new", SLOW, *QUICK, "-f", "junit=gate.xml", status=1)
         self.assertIn(SLOW, result.stdout.splitlines()[0])

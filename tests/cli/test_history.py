@@ -153,6 +153,17 @@ class Since(Planted):
             self.assertEqual(self.history("--since", pinned)["verdict"], "pass")
         self.history("--since", "c037", "--gate", "cpu.time", "--gate", "absent", status=3)
 
+    def test_an_old_commit_that_is_recorded_again_is_never_the_newest(self):
+        self.plant([1] * 10 + [1.3] * 10 + [1],
+                   "UPDATE run_labels SET value = 'c000' WHERE key = 'commit' AND value = 'c020'")
+        self.history("--since", "c000", status=1)
+        result = self.history("--last", "82", "--since", "c005", status=1)
+        self.assertEqual([commit["label"] for commit in result["commits"]], [f"c{n:03}" for n in range(4, 20)])
+        self.assertEqual(places(result["changes"]), [("c009", "c010")])
+        self.assertIn("5 runs were left out", result["warnings"][0])
+        self.text("--last", "82", "--since", "c000", status=2)
+        self.assertIn("raise --last", support.fenceline("history", self.db, "--last", "5", status=2).stderr)
+
     def test_one_slow_run_at_the_end_is_neither_a_pass_nor_a_regression(self):
         self.plant([1] * 20 + [1.3], runs=1)
         self.assertIn("Record it again", self.text("--since", "c000", status=3))
