@@ -50,6 +50,8 @@ void comparison_deinit(struct comparison *c)
 	free(c->metrics.items);
 	map_deinit(&c->metrics_by_key);
 	free(c->findings.items);
+	free(c->design.base_groups);
+	free(c->design.new_groups);
 	function_times_deinit(&c->function_times);
 	for (size_t i = 0; i < c->warnings.count; i++)
 		free(c->warnings.items[i].text);

@@ -116,6 +116,7 @@ struct comparison {
 	/* From comparison_judge() on. Runs without the label are not among the base's groups. */
 	enum test_unit unit;
 	size_t group_counts[SIDE_COUNT];
+	struct design design;
 	ARRAY(struct compared_run) runs[SIDE_COUNT];
 	ARRAY(struct metric *) metrics;
 	struct map metrics_by_key;

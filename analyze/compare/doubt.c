@@ -162,7 +162,7 @@ static bool has_bounds(const struct metric *metric, enum side side)
 }
 
 /* A side without a finite bound gives a test that is inconclusive. */
-static struct test decided(struct sample base, struct sample new, const struct criteria *criteria,
+static struct test decided(const struct comparison *c, struct sample base, struct sample new, const struct criteria *criteria,
 			   double alpha)
 {
 	struct test test, *family = &test;
@@ -170,7 +170,7 @@ static struct test decided(struct sample base, struct sample new, const struct c
 	for (size_t i = 0; i < base.count + new.count; i++)
 		if (isinf(i < base.count ? base.values[i] : new.values[i - base.count]))
 			return (struct test){ .outcome = OUTCOME_INCONCLUSIVE, .worsening = NAN };
-	test_init(&test, base, new, criteria);
+	test_init_designed(&test, base, new, criteria, &c->design);
 	tests_decide(&family, 1, alpha);
 	return test;
 }
@@ -197,7 +197,7 @@ static int share_grew(const struct comparison *c, struct finding *finding, struc
 		}
 	}
 
-	struct test test = decided(shares[SIDE_BASE], shares[SIDE_NEW],
+	struct test test = decided(c, shares[SIDE_BASE], shares[SIDE_NEW],
 				   &(struct criteria){ .can_be_zero = true }, comparison_alpha(c));
 	finding->left_out_share[SIDE_BASE] = test.base;
 	finding->left_out_share[SIDE_NEW] = test.new;
@@ -222,10 +222,10 @@ int doubt_judge_gate(const struct comparison *c, struct finding *finding, size_t
 		return -1;
 
 	struct test at_best =
-		decided(worst[SIDE_BASE], best[SIDE_NEW], criteria, alpha / (double)family);
-	struct test at_worst = decided(best[SIDE_BASE], worst[SIDE_NEW], criteria, alpha);
-	struct test of_best = decided(best[SIDE_BASE], best[SIDE_NEW], criteria, alpha);
-	struct test of_worst = decided(worst[SIDE_BASE], worst[SIDE_NEW], criteria, alpha);
+		decided(c, worst[SIDE_BASE], best[SIDE_NEW], criteria, alpha / (double)family);
+	struct test at_worst = decided(c, best[SIDE_BASE], worst[SIDE_NEW], criteria, alpha);
+	struct test of_best = decided(c, best[SIDE_BASE], best[SIDE_NEW], criteria, alpha);
+	struct test of_worst = decided(c, worst[SIDE_BASE], worst[SIDE_NEW], criteria, alpha);
 
 	if (at_best.outcome == OUTCOME_REGRESSED) {
 		if (finding->outcome != OUTCOME_REGRESSED)

@@ -3,13 +3,19 @@
 
 #include "analyze/compare/comparison.h"
 #include "analyze/compare/doubt.h"
+#include "analyze/compare/groups.h"
+
+static bool is_lacking_in_base(const struct metric *metric)
+{
+	struct sample base = metric->lows[SIDE_BASE];
+
+	return sample_present(base) < MIN(base.count, MIN_BASE_RUNS);
+}
 
 /* Whether too much of the base was stored before there was such a metric. */
 static bool is_newer_than_base(const struct metric *metric)
 {
-	struct sample base = metric->lows[SIDE_BASE];
-
-	return metric->info->was_added && sample_present(base) < MIN(base.count, MIN_BASE_RUNS);
+	return metric->info->was_added && is_lacking_in_base(metric);
 }
 
 /* With no gate given, these are judged where they were recorded. */
@@ -79,8 +85,17 @@ static int add_test(struct comparison *c, const struct metric *metric, struct er
 	finding->role = gated ? ROLE_GATE : ROLE_INFORMATION;
 	finding->metric = metric;
 	finding->criteria = policy_criteria(c->policy, gate, metric->info, metric->unit);
-	test_init(&finding->test, metric->samples[SIDE_BASE], metric->samples[SIDE_NEW],
-		  &finding->criteria);
+	/* Counts of rare events are too noisy to be shown within a tolerance that nobody chose. */
+	finding->criteria.is_alarm = gated && !gate && metric->info->often_zero;
+	test_init_designed(&finding->test, metric->samples[SIDE_BASE], metric->samples[SIDE_NEW],
+			   &finding->criteria, &c->design);
+	/* An older release may not have understood the driver, or found the frames. */
+	if (gated && !gate && is_lacking_in_base(metric) && sample_present(metric->lows[SIDE_NEW])) {
+		finding->role = ROLE_INFORMATION;
+		return comparison_warn(c, CONCERN_MISSING, false, err,
+				       "%s was not judged, since too few base runs measured it",
+				       metric->name);
+	}
 	if (gated && check_presence(c, finding, err) < 0)
 		return -1;
 	if (gated && is_excused(c, finding))
@@ -132,7 +147,7 @@ static int decide_tests(struct comparison *c, struct error *err)
 			return -1;
 		finding->detectable = test_detectable(&finding->test, count, alpha);
 		if (finding->outcome == OUTCOME_INCONCLUSIVE && !finding->missing &&
-		    !finding->doubt)
+		    !finding->doubt && !finding->test.drift_explains)
 			finding->runs_needed = test_runs_needed(&finding->test, count, alpha);
 		if (finding->test.worsening > finding->test.threshold)
 			comparison_attribute(c, finding);
@@ -358,7 +373,7 @@ int comparison_judge(struct comparison *c, struct error *err)
 	/* The default gates would have included those of any jobs that were missed. */
 	bool judges_gpu = c->has_base && !c->policy->gates.count;
 
-	if (add_implied_zeros(c, err) < 0)
+	if (add_implied_zeros(c, err) < 0 || comparison_group_runs(c, err) < 0)
 		return -1;
 	doubt_fill_bounds(c);
 	if (c->metrics.count)

@@ -1,4 +1,4 @@
-/* Student's t, the test for one metric, and Holm's correction over several. */
+/* Student's t, the verdicts of a family of tests with Holm's correction, and their power. */
 #include "analyze/stats/t_test.h"
 
 #include <math.h>
@@ -47,105 +47,6 @@ double t_critical(double p, double freedom)
 	return tan(low);
 }
 
-size_t sample_present(struct sample sample)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < sample.count; i++)
-		count += isnan(sample.values[i]) ? 0 : 1;
-	return count;
-}
-
-static bool reaches_zero(struct sample sample)
-{
-	for (size_t i = 0; i < sample.count; i++)
-		if (sample.values[i] <= 0)
-			return true;
-	return false;
-}
-
-struct moments {
-	double count, mean, squares;
-};
-
-/* Welford's updates, which give equal values a variance of exactly zero. */
-static struct moments moments_of(struct sample sample, bool logarithms)
-{
-	struct moments m = { 0 };
-
-	for (size_t i = 0; i < sample.count; i++) {
-		if (isnan(sample.values[i]))
-			continue;
-
-		double value = logarithms ? log(sample.values[i]) : sample.values[i];
-		double step = value - m.mean;
-		m.mean += step / ++m.count;
-		m.squares += step * (value - m.mean);
-	}
-	if (m.count == 0)
-		m.mean = NAN;
-	return m;
-}
-
-static void estimate_error(struct test *test, struct moments a, struct moments b)
-{
-	test->freedom = a.count + b.count - 2;
-	test->spread = sqrt((a.squares + b.squares) / test->freedom);
-	test->error = test->spread * sqrt(1 / a.count + 1 / b.count);
-	if (a.count == b.count || b.count == 1 || test->spread == 0)
-		return;
-
-	/* Welch's form. */
-	double of_a = a.squares / (a.count - 1) / a.count,
-	       of_b = b.squares / (b.count - 1) / b.count;
-	test->error = sqrt(of_a + of_b);
-	test->freedom = (of_a + of_b) * (of_a + of_b) /
-			(of_a * of_a / (a.count - 1) + of_b * of_b / (b.count - 1));
-}
-
-/* Being worse by @fraction, on the test's scale. */
-static double limit_of(const struct test *test, double fraction)
-{
-	if (test->differences)
-		return fraction * fabs(test->base);
-	return test->higher_is_better ? -log1p(-MIN(fraction, 1.0)) : log1p(fraction);
-}
-
-void test_init(struct test *test, struct sample base, struct sample new,
-	       const struct criteria *criteria)
-{
-	bool differences = criteria->can_be_zero || reaches_zero(base) || reaches_zero(new);
-	struct moments a = moments_of(base, !differences), b = moments_of(new, !differences);
-
-	*test = (struct test){
-		.base_count = (size_t)a.count,
-		.new_count = (size_t)b.count,
-		.base = differences ? a.mean : exp(a.mean),
-		.new = differences ? b.mean : exp(b.mean),
-		.differences = differences,
-		.higher_is_better = criteria->higher_is_better,
-		.worsening = criteria->higher_is_better ? a.mean - b.mean : b.mean - a.mean,
-		.error = NAN,
-		.p = NAN,
-		.adjusted_p = NAN,
-		.margin = NAN,
-		.low = NAN,
-		.high = NAN,
-		.outcome = OUTCOME_INCONCLUSIVE,
-	};
-	test->threshold = limit_of(test, criteria->threshold);
-	test->tolerance = limit_of(test, criteria->tolerance);
-	if (differences)
-		test->tolerance = MAX(test->tolerance, criteria->resolution);
-	if (test->base_count < MIN_BASE_RUNS || !test->new_count)
-		return;
-	estimate_error(test, a, b);
-	if (test->error > 0)
-		test->p = t_upper_tail(test->worsening / test->error, test->freedom);
-	else
-		test->p = test->worsening > 0 ? 0 : 1;
-}
-
 /* Tests that could not be made come last. */
 static int by_p(const void *left, const void *right)
 {
@@ -155,26 +56,49 @@ static int by_p(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
+static double bound_of(const struct evidence *evidence, double errors)
+{
+	return evidence->worsening + errors * evidence->error;
+}
+
+/* The adjusted p is at most @alpha just if p is at most @level. */
+static void decide(struct test *test, double alpha, double level)
+{
+	double errors = t_critical(alpha, test->freedom);
+
+	test->margin = errors * test->error;
+	test->low = bound_of(&test->for_worse, -t_critical(level, test->for_worse.freedom));
+	test->high = bound_of(&test->for_pass[0], errors);
+	if (test->drift != 0)
+		test->high = fmax(
+			test->high,
+			bound_of(&test->for_pass[1], t_critical(alpha, test->for_pass[1].freedom)));
+	if (test->is_alarm)
+		test->tolerance = test->threshold + test->margin;
+	if (test->adjusted_p <= alpha && test->worsening > test->threshold)
+		test->outcome = OUTCOME_REGRESSED;
+	else if (test->high <= test->tolerance)
+		test->outcome = OUTCOME_PASS;
+	test->drift_explains = test->outcome == OUTCOME_INCONCLUSIVE && test->drift > 0 &&
+			       test->for_pass[1].worsening > test->threshold &&
+			       test->worsening <= fmax(test->threshold, test->margin);
+}
+
 void tests_decide(struct test **tests, size_t count, double alpha)
 {
-	double adjusted = 0;
+	double adjusted = 0, level = alpha;
 
 	if (count)
 		qsort(tests, count, sizeof(struct test *), by_p);
 	while (count && isnan(tests[count - 1]->p))
 		count--;
 	for (size_t i = 0; i < count; i++) {
-		struct test *test = tests[i];
-
-		adjusted = fmax(adjusted, fmin(1, (double)(count - i) * test->p));
-		test->adjusted_p = adjusted;
-		test->margin = t_critical(alpha, test->freedom) * test->error;
-		test->low = test->worsening - test->margin;
-		test->high = test->worsening + test->margin;
-		if (adjusted <= alpha && test->worsening > test->threshold)
-			test->outcome = OUTCOME_REGRESSED;
-		else if (test->worsening + test->margin <= test->tolerance)
-			test->outcome = OUTCOME_PASS;
+		/* Holm's steps end at the first test that is not significant. */
+		if (adjusted <= alpha)
+			level = alpha / (double)(count - i);
+		adjusted = fmax(adjusted, fmin(1, (double)(count - i) * tests[i]->p));
+		tests[i]->adjusted_p = adjusted;
+		decide(tests[i], alpha, level);
 	}
 }
 
@@ -203,7 +127,7 @@ static bool would_settle(const struct test *test, size_t runs, size_t family, do
 {
 	struct test larger = *test;
 
-	larger.freedom = 2 * (double)runs - 2;
+	larger.freedom = (test->unit == UNIT_PAIRS ? 1 : 2) * ((double)runs - 1);
 	larger.error = test->spread * sqrt(2 / (double)runs);
 	return test->worsening >= test_detectable(&larger, family, alpha) ||
 	       test->worsening + errors_to_clear(alpha, larger.freedom) * larger.error <=
