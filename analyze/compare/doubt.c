@@ -162,8 +162,8 @@ static bool has_bounds(const struct metric *metric, enum side side)
 }
 
 /* A side without a finite bound gives a test that is inconclusive. */
-static struct test decided(const struct comparison *c, struct sample base, struct sample new, const struct criteria *criteria,
-			   double alpha)
+static struct test decided(const struct comparison *c, struct sample base, struct sample new,
+			   const struct criteria *criteria, double alpha)
 {
 	struct test test, *family = &test;
 

@@ -90,7 +90,8 @@ static int add_test(struct comparison *c, const struct metric *metric, struct er
 	test_init_designed(&finding->test, metric->samples[SIDE_BASE], metric->samples[SIDE_NEW],
 			   &finding->criteria, &c->design);
 	/* An older release may not have understood the driver, or found the frames. */
-	if (gated && !gate && is_lacking_in_base(metric) && sample_present(metric->lows[SIDE_NEW])) {
+	if (gated && !gate && is_lacking_in_base(metric) &&
+	    sample_present(metric->lows[SIDE_NEW])) {
 		finding->role = ROLE_INFORMATION;
 		return comparison_warn(c, CONCERN_MISSING, false, err,
 				       "%s was not judged, since too few base runs measured it",

@@ -41,6 +41,7 @@ static const char run_sql[] =
 	" (SELECT text FROM notes WHERE run_id = runs.run_id AND source = '" NOTE_LIMIT "'"
 	"  AND (%d OR text NOT GLOB '" LIMIT_OF_SPAN_METRICS " *')),"
 	" (SELECT text FROM notes WHERE run_id = runs.run_id AND source = '" NOTE_GPU_EVENTS "'),"
+	" (SELECT value FROM run_labels WHERE run_id = runs.run_id AND key = %Q),"
 	" command IS NOT NULL, (" FLIP_FRAMES_SQL ") FROM runs WHERE run_id = %lld";
 
 static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t run_id,
@@ -48,7 +49,7 @@ static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t ru
 {
 	AUTO_STATEMENT sqlite3_stmt *row =
 		sql_prepare(db, err, run_sql, run_id, policy_judges_causes(c->policy),
-			    policy_judges_spans(c->policy), run_id, run_id);
+			    policy_judges_spans(c->policy), c->group_by, run_id, run_id);
 	struct compared_run *run =
 		row && sql_step(row, err) >= 0 ? ARRAY_PUSH(&c->runs[side], err) : NULL;
 
@@ -67,7 +68,8 @@ static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t ru
 			   &run->loss,
 			   &run->exit_status,
 			   &run->limit_note,
-			   &run->gpu_events_note };
+			   &run->gpu_events_note,
+			   &run->group };
 	for (int i = 0; i < (int)ARRAY_SIZE(texts); i++) {
 		bool optional = texts[i] != &run->name && texts[i] != &run->uuid;
 
@@ -138,6 +140,53 @@ static int choose_runs(struct comparison *c, enum side side, const struct side_s
 		usable += side == SIDE_NEW || !is_unusable(c, run);
 	}
 	return 0;
+}
+
+/* Whether the run at @index is of the same group as a later one. */
+static bool continues_group(const struct comparison *c, size_t index)
+{
+	const struct compared_run *runs = c->runs[SIDE_BASE].items;
+
+	for (size_t i = index + 1; runs[index].group && i < c->runs[SIDE_BASE].count; i++)
+		if (runs[i].group && strcmp(runs[i].group, runs[index].group) == 0)
+			return true;
+	return false;
+}
+
+/* Whether the base can use any run of the group whose newest run is at @newest. */
+static bool group_is_usable(const struct comparison *c, size_t newest,
+			    const struct ledger *on_new_side)
+{
+	const struct compared_run *runs = c->runs[SIDE_BASE].items;
+	const char *group = runs[newest].group;
+
+	for (size_t i = newest + 1; i--;) {
+		bool is_member = i == newest ||
+				 (group && runs[i].group && strcmp(runs[i].group, group) == 0);
+
+		if (is_member && !is_unusable(c, &runs[i]) &&
+		    !ledger_has_recording(on_new_side, runs[i].uuid))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Keeps the base's @wanted newest groups. A run without the label is a group of its own. Runs of
+ * the new side and unusable runs make no group, so older groups make up for them.
+ */
+static void choose_groups(struct comparison *c, size_t wanted, const struct ledger *on_new_side)
+{
+	size_t groups = 0;
+
+	for (size_t i = wanted ? c->runs[SIDE_BASE].count : 0; i--;) {
+		if (continues_group(c, i))
+			continue;
+		if (groups == wanted)
+			remove_run(c, SIDE_BASE, i);
+		else
+			groups += group_is_usable(c, i, on_new_side);
+	}
 }
 
 static bool ended_with(const struct compared_run *run, const char *status)
@@ -360,12 +409,15 @@ int comparison_load(struct comparison *c, const struct side_source sources[SIDE_
 	AUTO_LEDGER struct ledger new = { 0 };
 	AUTO_LEDGER struct ledger base = { 0 };
 
+	c->group_by = c->group_by ? c->group_by : "commit";
 	if (load_side(c, SIDE_NEW, &sources[SIDE_NEW], err) < 0 ||
 	    load_side(c, SIDE_BASE, &sources[SIDE_BASE], err) < 0)
 		return -1;
 	mark_failures(c);
-	if (choose_runs(c, SIDE_NEW, &sources[SIDE_NEW], &(struct ledger){ 0 }, &new, err) < 0 ||
-	    choose_runs(c, SIDE_BASE, &sources[SIDE_BASE], &new, &base, err) < 0 ||
+	if (choose_runs(c, SIDE_NEW, &sources[SIDE_NEW], &(struct ledger){ 0 }, &new, err) < 0)
+		return -1;
+	choose_groups(c, sources[SIDE_BASE].last_groups, &new);
+	if (choose_runs(c, SIDE_BASE, &sources[SIDE_BASE], &new, &base, err) < 0 ||
 	    check_flaws(c, SIDE_NEW, err) < 0 || check_flaws(c, SIDE_BASE, err) < 0 ||
 	    leave_out_frames(c, sources[SIDE_BASE].by_flips, err) < 0)
 		return -1;

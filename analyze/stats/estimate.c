@@ -60,14 +60,14 @@ static void set_change(struct test *test, double from, double to, const struct c
 {
 	test->base = value_of(test, from);
 	test->new = value_of(test, to);
-	test->worsening = to - from;
+	test->worsening = test->shared_worsening = to - from;
 	test->threshold = limit_of(test, criteria->threshold);
 	test->tolerance = limit_of(test, criteria->tolerance);
 	if (test->differences)
 		test->tolerance = MAX(test->tolerance, criteria->resolution);
 }
 
-static struct series runs_of(struct series series)
+static struct observations runs_of(struct observations series)
 {
 	series.members = NULL;
 	return series;
@@ -79,13 +79,13 @@ struct within {
 	double share; /* of that variance in a group's mean, on average */
 };
 
-static struct within within_groups(const struct series *series)
+static struct within within_groups(const struct observations *series)
 {
 	struct within within = { 0 };
 	struct observation o;
 	double groups = 0;
 
-	for (size_t at = 0; series_next(series, &at, &o); groups++) {
+	for (size_t at = 0; observations_next(series, &at, &o); groups++) {
 		within.variance += o.runs.squares;
 		within.freedom += o.runs.count - 1;
 		within.share += 1 / o.runs.count;
@@ -96,12 +96,12 @@ static struct within within_groups(const struct series *series)
 }
 
 /* No observation counts for more than @ceiling, nor a group's worst run for more than its next. */
-static struct moments capped(const struct series *new, double ceiling)
+static struct moments capped(const struct observations *new, double ceiling)
 {
 	struct moments m = { 0 };
 	struct observation o;
 
-	for (size_t at = 0; series_next(new, &at, &o);) {
+	for (size_t at = 0; observations_next(new, &at, &o);) {
 		double excess = o.runs.worst - moments_ceiling(o.runs);
 
 		moments_add(&m, fmin(o.runs.mean - excess / o.runs.count, ceiling));
@@ -110,7 +110,7 @@ static struct moments capped(const struct series *new, double ceiling)
 }
 
 /* The capped values that maximize (mean - @from) / sqrt(@squares + @weight * their squares). */
-static struct moments strongest(const struct series *new, double from, double squares,
+static struct moments strongest(const struct observations *new, double from, double squares,
 				double weight)
 {
 	double low = from, high = moments_ceiling(capped(new, INFINITY));
@@ -139,8 +139,8 @@ struct noise {
 	double extra_freedom;
 };
 
-static struct noise noise_of(struct level level, const struct series *base,
-			     const struct series *new, double new_count)
+static struct noise noise_of(struct level level, const struct observations *base,
+			     const struct observations *new, double new_count)
 {
 	struct within within = within_groups(base);
 	double smaller_by = fmax(within_groups(new).share - within.share, 0);
@@ -163,7 +163,7 @@ static double freedom_of(const struct noise *noise, double freedom)
 	       (square(pooled) / freedom + square(noise->extra) / noise->extra_freedom);
 }
 
-static struct evidence evidence_for_worse(const struct noise *noise, const struct series *new)
+static struct evidence evidence_for_worse(const struct noise *noise, const struct observations *new)
 {
 	const struct level *level = &noise->level;
 	/* The new side never has more say in the spread than the base. */
@@ -179,10 +179,10 @@ static struct evidence evidence_for_worse(const struct noise *noise, const struc
 }
 
 /* The error is the pooled one, or that of each side's own spread if that is more. */
-static struct evidence evidence_for_pass(const struct noise *noise, const struct series *new)
+static struct evidence evidence_for_pass(const struct noise *noise, const struct observations *new)
 {
 	const struct level *level = &noise->level;
-	struct moments m = series_moments(new);
+	struct moments m = observations_moments(new);
 	struct within within = within_groups(new);
 	double freedom = level->freedom + m.count - 1;
 	double pooled = (level->squares + m.squares) / freedom * (level->weight + 1 / m.count);
@@ -194,37 +194,39 @@ static struct evidence evidence_for_pass(const struct noise *noise, const struct
 }
 
 /* The newest one stays, since it may be the first sign of a step. */
-static void set_outlier_aside(struct series *base, double far)
+static void set_outlier_aside(struct observations *base, double far)
 {
-	struct series runs = runs_of(*base);
-	struct outlier outlier = series_find_outlier(&runs, far);
+	struct observations runs = runs_of(*base);
+	struct outlier outlier = observations_find_outlier(&runs, far);
 	struct observation o;
 	size_t newest = 0;
 
 	if (!outlier.found && base->members)
-		outlier = series_find_outlier(base, far);
-	for (size_t at = 0; series_next(base, &at, &o);)
+		outlier = observations_find_outlier(base, far);
+	for (size_t at = 0; observations_next(base, &at, &o);)
 		newest = outlier.is_group || o.runs.count == 1 ? o.run : SIZE_MAX;
 	outlier.set_aside = outlier.found && base->logarithms && outlier.run != newest &&
-			    series_moments(base).count > MIN_BASE_RUNS;
+			    observations_moments(base).count > MIN_BASE_RUNS;
 	base->outlier = outlier;
 }
 
-static void estimate_apart(struct test *test, struct series *base, const struct series *new,
-			   const struct criteria *criteria)
+static void estimate_apart(struct test *test, struct observations *base,
+			   const struct observations *new, const struct criteria *criteria)
 {
 	set_outlier_aside(base, FAR * test->tolerance);
 	test->base_outlier = base->outlier;
 
-	struct moments a = series_moments(base), b = series_moments(new);
-	struct level level = criteria->is_alarm ? level_of_steady(a)
-						: level_fit(base, b.count, test->threshold / 2,
-							    test->tolerance);
+	struct moments a = observations_moments(base), b = observations_moments(new);
+	struct level level =
+		criteria->is_alarm ? level_of_steady(a)
+				   : level_fit(base, b.count, test->threshold / 2, test->tolerance);
 	struct noise noise = noise_of(level, base, new, b.count);
 	struct noise steady = noise_of(level_of_steady(a), base, new, b.count);
 
 	test->base_count = (size_t)a.count;
 	set_change(test, level.worst, b.mean, criteria);
+	struct moments shared = capped(new, moments_ceiling(capped(new, INFINITY)));
+	test->shared_worsening = shared.mean - level.worst;
 	test->drift = level.drift;
 	test->for_worse = evidence_for_worse(&noise, new);
 	test->for_pass[0] = evidence_for_pass(&noise, new);
@@ -232,34 +234,34 @@ static void estimate_apart(struct test *test, struct series *base, const struct 
 	test->spread = test->for_pass[0].error / sqrt(level.weight + 1 / b.count);
 }
 
-static void estimate_pairs(struct test *test, const struct series *base, const struct series *new,
-			   const struct criteria *criteria)
+static void estimate_pairs(struct test *test, const struct observations *base,
+			   const struct observations *new, const struct criteria *criteria)
 {
 	struct moments a = { 0 }, gaps = { 0 };
 
 	for (size_t i = 0; i < MIN(base->sample.count, new->sample.count); i++) {
-		double gap = series_value(new, i) - series_value(base, i);
+		double gap = observations_value(new, i) - observations_value(base, i);
 
 		if (isnan(gap))
 			continue;
-		moments_add(&a, series_value(base, i));
+		moments_add(&a, observations_value(base, i));
 		moments_add(&gaps, gap);
 	}
 	test->base_count = test->new_count = (size_t)gaps.count;
 	if (gaps.count < MIN_BASE_RUNS)
 		return;
 	set_change(test, a.mean, a.mean + gaps.mean, criteria);
-	test->base_outlier = series_find_outlier(base, FAR * test->tolerance);
+	test->base_outlier = observations_find_outlier(base, FAR * test->tolerance);
 	test->spread = sqrt(gaps.squares / (gaps.count - 1) / 2);
-	test->for_worse = (struct evidence){ gaps.mean, test->spread * sqrt(2 / gaps.count),
-					     gaps.count - 1 };
+	test->for_worse =
+		(struct evidence){ gaps.mean, test->spread * sqrt(2 / gaps.count), gaps.count - 1 };
 	test->for_pass[0] = test->for_pass[1] = test->for_worse;
 }
 
 /* Rare events vary at least as a Poisson count does, whose variance is its mean. */
-static void set_alarm(struct test *test, const struct series *base, double resolution)
+static void set_alarm(struct test *test, const struct observations *base, double resolution)
 {
-	struct moments a = series_moments(base);
+	struct moments a = observations_moments(base);
 	double variance = fmax(a.squares / (a.count - 1), fabs(a.mean));
 	double error = sqrt(variance * (1 / a.count + 1 / (double)test->new_count));
 
@@ -271,18 +273,18 @@ void test_init_designed(struct test *test, struct sample base, struct sample new
 			const struct criteria *criteria, const struct design *design)
 {
 	bool differences = criteria->can_be_zero || reaches_zero(base) || reaches_zero(new);
-	struct series a = { .sample = base,
-			    .members = design->paired ? NULL : design->base_groups,
-			    .logarithms = !differences,
-			    .higher_is_better = criteria->higher_is_better };
-	struct series b = a;
+	struct observations a = { .sample = base,
+				  .members = design->paired ? NULL : design->base_groups,
+				  .logarithms = !differences,
+				  .higher_is_better = criteria->higher_is_better };
+	struct observations b = a;
 
-	if (a.members && series_moments(&a).count < MIN_BASE_RUNS)
+	if (a.members && observations_moments(&a).count < MIN_BASE_RUNS)
 		a.members = NULL;
 	b.sample = new;
 	b.members = a.members ? design->new_groups : NULL;
 
-	struct moments of_base = series_moments(&a), of_new = series_moments(&b);
+	struct moments of_base = observations_moments(&a), of_new = observations_moments(&b);
 	*test = (struct test){
 		.unit = design->paired ? UNIT_PAIRS
 			: a.members    ? UNIT_GROUPS
@@ -312,7 +314,7 @@ void test_init_designed(struct test *test, struct sample base, struct sample new
 	if (criteria->is_alarm)
 		set_alarm(test, &a, criteria->resolution);
 	b = runs_of(b);
-	test->new_outlier = series_find_outlier(&b, FAR * test->tolerance);
+	test->new_outlier = observations_find_outlier(&b, FAR * test->tolerance);
 	test->error = test->for_pass[0].error;
 	test->freedom = test->for_pass[0].freedom;
 

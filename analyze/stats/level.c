@@ -36,14 +36,14 @@ static bool is_significant(const struct level *fit, double total, double tries)
 	return t_upper_tail(t, fit->freedom) <= DRIFT_RATE / tries;
 }
 
-static struct level fit_line(const struct series *base, struct moments all, double new_count,
+static struct level fit_line(const struct observations *base, struct moments all, double new_count,
 			     double least_shift)
 {
 	double half = (all.count - 1) / 2, ahead = half + (new_count + 1) / 2;
 	double spread = all.count * (all.count * all.count - 1) / 12, product = 0, place = -half;
 	struct observation o;
 
-	for (size_t at = 0; series_next(base, &at, &o);)
+	for (size_t at = 0; observations_next(base, &at, &o);)
 		product += place++ * (o.runs.mean - all.mean);
 
 	double slope = product / spread;
@@ -57,13 +57,13 @@ static struct level fit_line(const struct series *base, struct moments all, doub
 	};
 }
 
-static struct level fit_step(const struct series *base, struct moments all, double least_step)
+static struct level fit_step(const struct observations *base, struct moments all, double least_step)
 {
 	struct level closest = { .squares = INFINITY };
 	struct moments before = { 0 };
 	struct observation o;
 
-	for (size_t at = 0; before.count < all.count - 1 && series_next(base, &at, &o);) {
+	for (size_t at = 0; before.count < all.count - 1 && observations_next(base, &at, &o);) {
 		moments_add(&before, o.runs.mean);
 
 		struct moments after = moments_without(all, before);
@@ -84,10 +84,10 @@ static struct level fit_step(const struct series *base, struct moments all, doub
 	return closest;
 }
 
-struct level level_fit(const struct series *base, double new_count, double least_shift,
+struct level level_fit(const struct observations *base, double new_count, double least_shift,
 		       double least_step)
 {
-	struct moments all = series_moments(base);
+	struct moments all = observations_moments(base);
 
 	if (all.count <= SETTLED)
 		return level_of_steady(all);

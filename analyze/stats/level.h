@@ -1,7 +1,7 @@
 /* Where the base stands when the new runs are made. For a steady base, that is its mean. */
 #pragma once
 
-#include "analyze/stats/series.h"
+#include "analyze/stats/observations.h"
 
 struct level {
 	double worst;	/* a regression is measured from here */
@@ -18,5 +18,5 @@ struct level level_of_steady(struct moments base);
  * observations follow the base. A line must move the level by @least_shift, and a step must be
  * larger than @least_step.
  */
-struct level level_fit(const struct series *base, double new_count, double least_shift,
+struct level level_fit(const struct observations *base, double new_count, double least_shift,
 		       double least_step);

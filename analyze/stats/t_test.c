@@ -5,23 +5,35 @@
 
 #define MISS_RATE 0.2
 
+static double log_beta(double a, double b)
+{
+	int sign;
+
+	return lgamma_r(a, &sign) + lgamma_r(b, &sign) - lgamma_r(a + b, &sign);
+}
+
 /* I_x(a, b) by its continued fraction (DLMF 8.17.22), for x below (a + 1) / (a + b + 2). */
 static double incomplete_beta(double x, double a, double b)
 {
-	double tail = 0;
+	double fraction = 1, upper = 1, lower = 0, factor = 0;
 
-	/* Convergence takes about the square root of the larger parameter in steps. */
-	for (int step = 60 + 4 * (int)sqrt(MAX(a, b)); step >= 0; step--) {
+	/* Lentz's method. It takes at most about the square root of the larger parameter in steps.
+	 */
+	for (int step = 0; step < 10000 && fabs(factor - 1) > 1e-15; step++) {
 		double m = step;
-		double odd = -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1));
-		double even = (m + 1) * (b - m - 1) * x / ((a + 2 * m + 1) * (a + 2 * m + 2));
+		double terms[] = { -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1)),
+				   (m + 1) * (b - m - 1) * x /
+					   ((a + 2 * m + 1) * (a + 2 * m + 2)) };
 
-		tail = odd / (1 + even / (1 + tail));
+		factor = 1;
+		for (size_t i = 0; i < ARRAY_SIZE(terms); i++) {
+			upper = 1 + terms[i] / upper;
+			lower = 1 / (1 + terms[i] * lower);
+			factor *= upper * lower;
+		}
+		fraction *= factor;
 	}
-
-	int sign;
-	double log_beta = lgamma_r(a, &sign) + lgamma_r(b, &sign) - lgamma_r(a + b, &sign);
-	return exp(a * log(x) + b * log1p(-x) - log_beta) / a / (1 + tail);
+	return exp(a * log(x) + b * log1p(-x) - log_beta(a, b)) / a / fraction;
 }
 
 double t_upper_tail(double t, double freedom)
@@ -36,15 +48,17 @@ double t_upper_tail(double t, double freedom)
 
 double t_critical(double p, double freedom)
 {
-	double low = -M_PI_2, high = M_PI_2;
+	double scale = log_beta(freedom / 2, 0.5) + log(freedom) / 2, place = 1.5, step = 1;
 
-	/* Bisecting the angle covers every t, with the finest steps where they matter. */
-	for (int i = 0; i < 48; i++) {
-		double middle = (low + high) / 2;
+	/* Newton's method, on the logarithm of the tail over asinh(t), which is nearly straight. */
+	for (int i = 0; i < 200 && fabs(step) > 1e-7; i++) {
+		double t = sinh(place), tail = t_upper_tail(t, freedom);
+		double density = exp(-(freedom + 1) / 2 * log1p(t * t / freedom) - scale);
 
-		*(t_upper_tail(tan(middle), freedom) > p ? &low : &high) = middle;
+		step = fmin(fmax(log(tail / p) * tail / (density * cosh(place)), -0.5), 0.5);
+		place += step;
 	}
-	return tan(low);
+	return sinh(place);
 }
 
 /* Tests that could not be made come last. */
@@ -70,12 +84,12 @@ static void decide(struct test *test, double alpha, double level)
 	test->low = bound_of(&test->for_worse, -t_critical(level, test->for_worse.freedom));
 	test->high = bound_of(&test->for_pass[0], errors);
 	if (test->drift != 0)
-		test->high = fmax(
-			test->high,
-			bound_of(&test->for_pass[1], t_critical(alpha, test->for_pass[1].freedom)));
+		test->high =
+			fmax(test->high, bound_of(&test->for_pass[1],
+						  t_critical(alpha, test->for_pass[1].freedom)));
 	if (test->is_alarm)
 		test->tolerance = test->threshold + test->margin;
-	if (test->adjusted_p <= alpha && test->worsening > test->threshold)
+	if (test->adjusted_p <= alpha && test->shared_worsening > test->threshold)
 		test->outcome = OUTCOME_REGRESSED;
 	else if (test->high <= test->tolerance)
 		test->outcome = OUTCOME_PASS;

@@ -23,7 +23,8 @@ class Verdicts(Sides):
         change = statistics.mean(new) - statistics.mean(base)
         margin = 1.860 * math.sqrt((statistics.variance(base) + statistics.variance(new)) / 5)
         self.assertAlmostEqual(gate["change"], math.expm1(change))
-        self.assertAlmostEqual(gate["change_low"], math.expm1(change - margin), places=5)
+        # The better end is corrected for three gates, so it lies further out.
+        self.assertTrue(0 < gate["change_low"] < math.expm1(change - margin))
         self.assertAlmostEqual(gate["change_high"], math.expm1(change + margin), places=5)
         self.assertEqual((gate["process"]["name"], gate["stage"]["name"]), ("game", "exec"))
         self.assertAlmostEqual(gate["process"]["share"], 1)

@@ -117,7 +117,7 @@ static enum outcome simulate(struct random *r, const struct scenario *s, bool to
 	assert_int_equal(comparison_judge(&c, &err), 0);
 	for (size_t i = 0; i < c.findings.count; i++) {
 		const struct test *test = &c.findings.items[i].test;
-		bool regressed = test->low > 0 && test->worsening > test->threshold;
+		bool regressed = test->low > 0 && test->shared_worsening > test->threshold;
 
 		assert_int_equal(c.findings.items[i].role, ROLE_GATE);
 		assert_int_equal(test->outcome == OUTCOME_REGRESSED, regressed);
@@ -151,16 +151,16 @@ static const struct scenario scenarios[] = {
 	{ "6% slower, drift", 20, 5, 0.06, 95, 0, 0, 1, .drift = 0.002 },
 	{ "6% slower, drift down", 20, 5, 0.06, 95, 0, 0, 1, .drift = -0.002 },
 	{ "equal, a step in the base", 100, 5, 0, 0, 5, .labelled = true, .last_base_job = 0.1 },
-	{ "equal, 3 in 10 slow", 20, 5, 0, 0, 7, .slow_share = 0.3 },
+	{ "equal, 3 in 10 slow", 20, 5, 0, 0, 13, .slow_share = 0.3 },
 	{ "6% slower, 3 in 10 slow", 20, 5, 0.06, 0, 0, 0, 7, .slow_share = 0.3 },
-	{ "equal, rare stutter", 20, 1, 0, 0, 5, 90, .stutters = 0.3 },
+	{ "equal, rare stutter", 20, 1, 0, 0, 6, 90, .stutters = 0.3 },
 	{ "equal, stutter", 5, 5, 0, 0, 3, 90, .stutters = 3 },
 	{ "more stutter", 20, 5, 0, 95, .stutters = 0.3, .more_stutters = 4 },
 	{ "equal, pairs on a drift", 10, 10, 0, 0, 2, 95, .paired = true, .drift = 0.02 },
 	{ "6% slower, pairs on a drift", 10, 10, 0.06, 95, .paired = true, .drift = 0.02 },
 };
 
-/* FENCELINE_TRIALS=4000 gives the figures of docs/compare.md. */
+/* FENCELINE_TRIALS=2000 gives the figures of docs/compare.md. */
 static void verdicts_have_the_promised_rates(void **state)
 {
 	const char *wanted = getenv("FENCELINE_TRIALS");
@@ -226,8 +226,8 @@ static void a_slower_new_run_never_weakens_the_evidence(void **state)
 /* Choosing a ceiling must not make p too small, whatever the counts. */
 static void p_keeps_its_meaning(void **state)
 {
-	static const size_t counts[][2] = { { 3, 2 },  { 3, 3 },  { 3, 20 },  { 5, 2 },
-					    { 5, 5 },  { 5, 20 }, { 10, 10 }, { 20, 5 } };
+	static const size_t counts[][2] = { { 3, 2 }, { 3, 3 },	 { 3, 20 },  { 5, 2 },
+					    { 5, 5 }, { 5, 20 }, { 10, 10 }, { 20, 5 } };
 	const struct criteria criteria = { .threshold = 0.02, .tolerance = 0.05 };
 	struct random r = { 3 };
 

@@ -60,18 +60,21 @@ static void equal_counts_pool_their_variance(void **state)
 	assert_true(test.differences);
 	assert_near(test.worsening / test.error, 1.8608, 0.0001);
 	assert_near(test.freedom, 18, 0);
-	assert_near(2 * test.p, 0.07919, 0.00001);
+	assert_near(2 * t_upper_tail(test.worsening / test.error, 18), 0.07919, 0.00001);
 }
 
-/* Variances 1 and 20/3: the squared error is 1/3 + 5/3, on 4 / (1/18 + 25/27) degrees. */
-static void unequal_counts_use_welch(void **state)
+/* Variances 1 and 20/3: pooled, the squared error is 22/5 * 7/12, which is more than 1/3 + 5/3. */
+static void a_pass_takes_the_larger_error(void **state)
 {
 	struct test test;
 
 	test_init(&test, SAMPLE(1, NAN, 2, 3), SAMPLE(2, 4, 6, 8), &plain);
 	assert_near(test.worsening, 3, 1e-12);
-	assert_near(test.error, sqrt(2), 1e-12);
-	assert_near(test.freedom, 216.0 / 53, 1e-12);
+	assert_near(test.error, sqrt(77.0 / 30), 1e-12);
+
+	/* Here the pooled one is 13/4 * 3/4, and the other 5/12 + 4. */
+	test_init(&test, SAMPLE(2, 4, 1, 3), SAMPLE(2, 6), &plain);
+	assert_near(test.error, sqrt(53.0 / 12), 1e-12);
 }
 
 static void one_new_run_has_the_spread_of_the_base(void **state)
@@ -91,9 +94,12 @@ static void holm_steps_down_and_skips_what_was_not_tested(void **state)
 	struct test tests[ARRAY_SIZE(p)], *family[ARRAY_SIZE(p)];
 
 	for (size_t i = 0; i < ARRAY_SIZE(p); i++) {
-		tests[i] = (struct test){
-			.p = p[i], .worsening = 1, .freedom = 8, .outcome = OUTCOME_INCONCLUSIVE
-		};
+		tests[i] = (struct test){ .p = p[i],
+					  .shared_worsening = 1,
+					  .freedom = 8,
+					  .for_worse.freedom = 8,
+					  .for_pass[0].worsening = 1,
+					  .outcome = OUTCOME_INCONCLUSIVE };
 		family[i] = &tests[i];
 	}
 	tests_decide(family, ARRAY_SIZE(p), 0.05);
@@ -195,7 +201,7 @@ int main(void)
 		cmocka_unit_test(critical_values_agree_with_the_published_table),
 		cmocka_unit_test(tails_agree_with_the_closed_forms),
 		cmocka_unit_test(equal_counts_pool_their_variance),
-		cmocka_unit_test(unequal_counts_use_welch),
+		cmocka_unit_test(a_pass_takes_the_larger_error),
 		cmocka_unit_test(one_new_run_has_the_spread_of_the_base),
 		cmocka_unit_test(holm_steps_down_and_skips_what_was_not_tested),
 		cmocka_unit_test(false_alarms_are_rare_and_slowdowns_are_caught),

@@ -25,7 +25,7 @@ struct outlier {
 	size_t run; /* its index in the side's sample; for a group, that of its first run */
 };
 
-struct series {
+struct observations {
 	struct sample sample;
 	const struct group_member *members; /* one for each run, or NULL if runs stand alone */
 	bool logarithms;
@@ -49,10 +49,10 @@ struct moments moments_without(struct moments all, struct moments part);
 /* The most that a value counts for, if no single one among three or more is to decide. */
 double moments_ceiling(struct moments m);
 
-double series_value(const struct series *s, size_t run);
+double observations_value(const struct observations *s, size_t run);
 /* Start with *@position at 0. Returns false after the last observation. */
-bool series_next(const struct series *s, size_t *position, struct observation *ret);
+bool observations_next(const struct observations *s, size_t *position, struct observation *ret);
 /* With no observation, the mean is NAN. */
-struct moments series_moments(const struct series *s);
+struct moments observations_moments(const struct observations *s);
 /* The observation that is more than @far from the others, and far beyond their spread. */
-struct outlier series_find_outlier(const struct series *s, double far);
+struct outlier observations_find_outlier(const struct observations *s, double far);

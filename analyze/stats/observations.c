@@ -1,5 +1,5 @@
 /* Walks over a side's runs or groups, and finds the one that does not belong. */
-#include "analyze/stats/series.h"
+#include "analyze/stats/observations.h"
 
 #include <math.h>
 
@@ -39,14 +39,14 @@ double moments_ceiling(struct moments m)
 	return m.count >= 3 ? m.second_worst : m.worst;
 }
 
-double series_value(const struct series *s, size_t run)
+double observations_value(const struct observations *s, size_t run)
 {
 	double value = s->logarithms ? log(s->sample.values[run]) : s->sample.values[run];
 
 	return s->higher_is_better ? -value : value;
 }
 
-bool series_next(const struct series *s, size_t *position, struct observation *ret)
+bool observations_next(const struct observations *s, size_t *position, struct observation *ret)
 {
 	while (*position < s->sample.count) {
 		size_t first = *position;
@@ -60,7 +60,7 @@ bool series_next(const struct series *s, size_t *position, struct observation *r
 				set_aside = s->outlier.is_group;
 			} else if (!isnan(s->sample.values[run])) {
 				ret->run = ret->runs.count > 0 ? ret->run : run;
-				moments_add(&ret->runs, series_value(s, run));
+				moments_add(&ret->runs, observations_value(s, run));
 			}
 		} while (++*position < s->sample.count && s->members &&
 			 s->members[*position].group == s->members[first].group);
@@ -70,28 +70,28 @@ bool series_next(const struct series *s, size_t *position, struct observation *r
 	return false;
 }
 
-struct moments series_moments(const struct series *s)
+struct moments observations_moments(const struct observations *s)
 {
 	struct moments m = { 0 };
 	struct observation o;
 
-	for (size_t at = 0; series_next(s, &at, &o);)
+	for (size_t at = 0; observations_next(s, &at, &o);)
 		moments_add(&m, o.runs.mean);
 	if (m.count == 0)
 		m.mean = NAN;
 	return m;
 }
 
-struct outlier series_find_outlier(const struct series *s, double far)
+struct outlier observations_find_outlier(const struct observations *s, double far)
 {
-	struct moments all = series_moments(s);
+	struct moments all = observations_moments(s);
 	struct observation o;
 	double value = all.mean;
 	size_t run = 0;
 
 	if (all.count <= MIN_OTHERS)
 		return (struct outlier){ 0 };
-	for (size_t at = 0; series_next(s, &at, &o);) {
+	for (size_t at = 0; observations_next(s, &at, &o);) {
 		if (fabs(o.runs.mean - all.mean) > fabs(value - all.mean)) {
 			value = o.runs.mean;
 			run = o.run;
