@@ -4,6 +4,7 @@
  */
 #include <math.h>
 
+#include "analyze/compare/print.h"
 #include "analyze/history/history.h"
 #include "analyze/rows/notes.h"
 #include "analyze/runs/identity.h"
@@ -357,6 +358,17 @@ static int load_pattern(struct loader *l, const struct pattern *pattern, bool ne
 	return status;
 }
 
+static int suggest_gates(struct history *h, struct error *err)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	phrase_suggestions(&text, &(struct comparison){ .policy = h->policy });
+	if (buffer_check(&text, err) < 0)
+		return -1;
+	/* It begins with a space. */
+	return text.size ? history_warn(h, err, "%s", buffer_string(&text) + 1) : 0;
+}
+
 static int load_metrics(struct loader *l, struct error *err)
 {
 	struct history *h = l->h;
@@ -374,6 +386,8 @@ static int load_metrics(struct loader *l, struct error *err)
 			return -1;
 		h->misses_a_gate |= !found;
 	}
+	if (h->misses_a_gate && suggest_gates(h, err) < 0)
+		return -1;
 	for (size_t i = 0; !h->policy->gates.count && i < metric_catalogue_size; i++) {
 		const struct metric_info *info = &metric_catalogue[i];
 		struct pattern pattern = { (char *)info->name, "" };

@@ -179,6 +179,7 @@ class Since(Planted):
                                 (("--since", "x"), "from c000 to c002"), (("--format", "junit"), "has no format"),
                                 (("--html", self.db), "history.db")]:
             self.assertIn(saying, support.fenceline("history", self.db, *options, status=2).stderr)
+        self.assertIn("did you mean cpu.time?", self.text("--gate", "cpu.tme"))
         self.assertIn("takes at least 5 values of the label commit, and there are 3", self.text())
         self.history("--since", "c000", status=3)
 
