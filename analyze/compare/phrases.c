@@ -247,10 +247,16 @@ static void explain_outlier(struct buffer *out, const struct comparison *c,
 {
 	if (!outlier.found)
 		return;
-	buffer_printf(out, " The %s run %s is an outlier, at ", side_name(side),
-		      c->runs[side].items[outlier.run].name);
-	phrase_amount(out, finding->metric->samples[side].values[outlier.run],
-		      finding->metric->unit);
+
+	const struct compared_run *run = &c->runs[side].items[outlier.run];
+	if (outlier.is_group && run->group) {
+		buffer_printf(out, " The %s group with %s %s is an outlier", side_name(side),
+			      c->group_by, run->group);
+	} else {
+		buffer_printf(out, " The %s run %s is an outlier, at ", side_name(side), run->name);
+		phrase_amount(out, finding->metric->samples[side].values[outlier.run],
+			      finding->metric->unit);
+	}
 	buffer_printf(out, "%s.", outlier.set_aside ? ", and was set aside" : "");
 }
 

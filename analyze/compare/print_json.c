@@ -134,8 +134,8 @@ static json_t *functions_json(const struct grown_functions *grown)
 
 static json_t *outlier_json(struct outlier outlier)
 {
-	return outlier.found ? json_pack("{sI sb}", "run", (json_int_t)outlier.run, "set_aside",
-					 outlier.set_aside)
+	return outlier.found ? json_pack("{sI sb sb}", "run", (json_int_t)outlier.run, "is_group",
+					 outlier.is_group, "set_aside", outlier.set_aside)
 			     : json_null();
 }
 

@@ -234,6 +234,20 @@ static void estimate_apart(struct test *test, struct observations *base,
 	test->spread = test->for_pass[0].error / sqrt(level.weight + 1 / b.count);
 }
 
+static struct evidence evidence_of_gaps(struct moments gaps)
+{
+	return (struct evidence){ gaps.mean, sqrt(gaps.squares / (gaps.count - 1) / gaps.count),
+				  gaps.count - 1 };
+}
+
+/* A pair that is @far worse than all others would add more to the spread than to the mean. */
+static struct moments without_stray_gap(struct moments gaps, double far)
+{
+	if (gaps.count <= MIN_BASE_RUNS || gaps.worst - gaps.second_worst <= far)
+		return gaps;
+	return moments_without(gaps, (struct moments){ .count = 1, .mean = gaps.worst });
+}
+
 static void estimate_pairs(struct test *test, const struct observations *base,
 			   const struct observations *new, const struct criteria *criteria)
 {
@@ -253,9 +267,10 @@ static void estimate_pairs(struct test *test, const struct observations *base,
 	set_change(test, a.mean, a.mean + gaps.mean, criteria);
 	test->base_outlier = observations_find_outlier(base, FAR * test->tolerance);
 	test->spread = sqrt(gaps.squares / (gaps.count - 1) / 2);
-	test->for_worse =
-		(struct evidence){ gaps.mean, test->spread * sqrt(2 / gaps.count), gaps.count - 1 };
-	test->for_pass[0] = test->for_pass[1] = test->for_worse;
+	test->for_pass[0] = test->for_pass[1] = evidence_of_gaps(gaps);
+	test->for_worse = evidence_of_gaps(
+		test->differences ? gaps : without_stray_gap(gaps, test->tolerance));
+	test->shared_worsening = test->for_worse.worsening;
 }
 
 /* Rare events vary at least as a Poisson count does, whose variance is its mean. */

@@ -44,6 +44,27 @@ class Headline(Sides):
 
 
 class Noise(Sides):
+    def test_an_outlier_is_named(self):
+        new = self.side("new", 1100, noise=[1, 1.002, 1.4, 0.998, 1.001])
+        self.assertIn("new run new2.txt is an outlier", self.compare(new, "--gate", "gpu.exec.mean", status=1).stdout)
+
+    def test_drift_is_reported(self):
+        steps = [1.01**i + 0.001 * (-1)**i for i in range(25)]
+        result = self.verdict(self.side("new", noise=steps[20:]), "--gate", "gpu.exec.mean@game",
+                              base=self.database(self.side("old", noise=steps[10:20])), status=3)
+        self.assertIn("drifting", result["headline"])
+        self.assertAlmostEqual(result["gates"][0]["drift"], 1.01**9 - 1, delta=0.01)
+
+    def test_the_summary_says_whether_runs_were_grouped(self):
+        new, config = self.side("new"), self.home / "fenceline.conf"
+        config.write_text("group-by job\ngate gpu.exec.mean\n")
+        for groups, tested, words in ((3, "groups", "same job count as one"), (2, "runs", "only 2 values of job")):
+            base = self.database(self.side(f"in{groups}"), f"UPDATE run_labels SET value = run_id % {groups}",
+                                 "--label", "job=0")
+            result = self.verdict(new, "--config", config, base=base, status=0)
+            self.assertEqual(result["tested"], tested)
+            self.assertIn(words, result["summary"])
+
     def test_wild_runs_give_no_absurd_figure(self):
         base = self.side("wild", noise=[0.002, 1, 3])
         options = (self.side("new", noise=[1]), "--gate", "gpu.exec.mean@game")

@@ -158,6 +158,7 @@ static const struct scenario scenarios[] = {
 	{ "more stutter", 20, 5, 0, 95, .stutters = 0.3, .more_stutters = 4 },
 	{ "equal, pairs on a drift", 10, 10, 0, 0, 2, 95, .paired = true, .drift = 0.02 },
 	{ "6% slower, pairs on a drift", 10, 10, 0.06, 95, .paired = true, .drift = 0.02 },
+	{ "10% slower, one pair far more", 6, 6, 0.1, 95, .paired = true, .last_new_run = 1 },
 };
 
 /* FENCELINE_TRIALS=2000 gives the figures of docs/compare.md. */
