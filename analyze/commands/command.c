@@ -152,7 +152,7 @@ int command_parse_count(const struct command *command, const char *option, const
 		return 0;
 	if (!units_parse_u64(bytes_of(text), &count) || !count || count > INT64_MAX)
 		return command_misuse(command, err,
-				      "%s needs a number of runs above zero, not '%s'", option,
+				      "%s needs a whole number above zero, not '%s'", option,
 				      text);
 	*ret = (int64_t)count;
 	return 0;

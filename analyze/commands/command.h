@@ -69,7 +69,7 @@ int command_misuse(const struct command *command, struct error *err, const char 
 
 /* Checks what FRAME_OPTIONS() gave, and completes @frames. */
 int command_settle_frames(struct frame_options *frames, struct error *err);
-/* A number of runs, the value of @option. Leaves @ret alone if @text is NULL. */
+/* A count, the value of @option. Leaves @ret alone if @text is NULL. */
 int command_parse_count(const struct command *command, const char *option, const char *text,
 			int64_t *ret, struct error *err);
 /* Refuses @recordings unless they are one run, as report, verify and convert need. */

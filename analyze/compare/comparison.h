@@ -20,7 +20,7 @@ struct compared_run {
 	int64_t run_id; /* in its side's database */
 	char *uuid;
 	char *name;
-	char *group; /* its value of the label that groups runs, or NULL */
+	char *group;		      /* its value of the label that groups runs, or NULL */
 	char *started_at;	      /* NULL if unknown */
 	char *machine[CONCERN_COUNT]; /* GPU, kernel, CPU, governor, frame rule; NULL if unknown */
 	char *frame_boundaries;	      /* the frame rule without its budgets, or NULL */
@@ -132,10 +132,10 @@ void comparison_deinit(struct comparison *c);
 struct side_source {
 	sqlite3 *db; /* NULL for a base that was not given */
 	sqlite3_stmt *chosen;
-	size_t last;   /* keep only this many of the newest usable runs; 0 for all */
+	size_t last;	    /* keep only this many of the newest usable runs; 0 for all */
 	size_t last_groups; /* likewise, only the runs of this many of the newest groups */
-	bool history;  /* they come from a database, which may well hold the new runs too */
-	bool by_flips; /* the base's frames are those of its runs that were cut at flips */
+	bool history;	    /* they come from a database, which may well hold the new runs too */
+	bool by_flips;	    /* the base's frames are those of its runs that were cut at flips */
 };
 
 /*

@@ -83,7 +83,7 @@ static struct within within_groups(const struct observations *series)
 {
 	struct within within = { 0 };
 	struct observation o;
-	double groups = 0;
+	size_t groups = 0;
 
 	for (size_t at = 0; observations_next(series, &at, &o); groups++) {
 		within.variance += o.runs.squares;
@@ -91,7 +91,7 @@ static struct within within_groups(const struct observations *series)
 		within.share += 1 / o.runs.count;
 	}
 	within.variance /= fmax(within.freedom, 1);
-	within.share /= groups;
+	within.share /= (double)groups;
 	return within;
 }
 
