@@ -151,9 +151,8 @@ int command_parse_count(const struct command *command, const char *option, const
 	if (!text)
 		return 0;
 	if (!units_parse_u64(bytes_of(text), &count) || !count || count > INT64_MAX)
-		return command_misuse(command, err,
-				      "%s needs a whole number above zero, not '%s'", option,
-				      text);
+		return command_misuse(command, err, "%s needs a whole number above zero, not '%s'",
+				      option, text);
 	*ret = (int64_t)count;
 	return 0;
 }
