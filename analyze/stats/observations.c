@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "analyze/stats/t_test.h"
+#include "analyze/stats/student.h"
 
 /* The chance that normal noise yields an outlier. */
 #define OUTLIER_RATE 0.005

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "analyze/stats/observations.h"
+#include "analyze/stats/student.h"
 
 #define MIN_BASE_RUNS 3
 #define MAX_PROJECTED_RUNS 1000
@@ -79,10 +80,6 @@ struct test {
 	double low, high;
 	enum outcome outcome;
 };
-
-/* The probability that Student's t exceeds @t, and the t that is exceeded with probability @p. */
-double t_upper_tail(double t, double freedom);
-double t_critical(double p, double freedom);
 
 size_t sample_present(struct sample sample);
 
