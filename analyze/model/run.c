@@ -15,6 +15,7 @@ void run_init(struct run *run, struct run_id id, const char *input_name,
 {
 	*run = (struct run){ .options = options, .input_name = input_name, .sink = sink };
 	run->outcome.first_ns = run->outcome.last_ns = UNKNOWN;
+	run->window.to_ns = INT64_MAX;
 
 	char *at = run->outcome.uuid;
 	for (size_t i = 0; i < sizeof(id.bytes); i++)
@@ -153,6 +154,10 @@ static void observe_info(struct run *run, struct record_pair pair)
 			!bytes_is(pair.value, "mono") && !bytes_is(pair.value, "boot");
 	if (bytes_is(pair.key, INFO_OVERHANG_NS) && units_parse_u64(pair.value, &ns))
 		run->overhang_ns = (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
+	if (bytes_is(pair.key, INFO_WINDOW_FROM_NS) && units_parse_u64(pair.value, &ns))
+		run->window.from_ns = (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
+	if (bytes_is(pair.key, INFO_WINDOW_TO_NS) && units_parse_u64(pair.value, &ns))
+		run->window.to_ns = (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
 }
 
 int run_observe(struct run *run, const struct record *record, struct error *err)

@@ -61,11 +61,18 @@ struct seen_name {
 	char padded[KERNEL_NAME_SIZE];
 };
 
+/* The part of its recording that a run covers, ends included: 0 to INT64_MAX for all of it. */
+struct run_window {
+	int64_t from_ns;
+	int64_t to_ns;
+};
+
 struct run {
 	const struct run_options *options;
 	const char *input_name;
 	struct row_sink *sink;
 	struct run_outcome outcome;
+	struct run_window window; /* known before the first timed record */
 	struct losses losses;
 	struct losses hook_losses; /* the same for what the hook reports */
 	int64_t overhang_ns;	   /* see INFO_OVERHANG_NS; 0 for none */
@@ -93,6 +100,11 @@ int run_observe(struct run *run, const struct record *record, struct error *err)
 static inline bool run_wants(const struct run *run, table_set set)
 {
 	return run->sink->wanted & set;
+}
+
+static inline bool run_includes(const struct run *run, int64_t ts_ns)
+{
+	return ts_ns >= run->window.from_ns && ts_ns <= run->window.to_ns;
 }
 
 /* Stretches the run to include @ts_ns. */

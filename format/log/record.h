@@ -79,6 +79,12 @@ struct record_pair {
 #define INFO_WALL_MIN_NS "wall_min_ns"
 /* The recorder was held up: this much of the recording lies before or after the command. */
 #define INFO_OVERHANG_NS "overhang_ns"
+/*
+ * The run is this part of its recording, in decimal nanoseconds on its clock. Either may be
+ * missing. Records outside it are there only so that what happened inside can be understood.
+ */
+#define INFO_WINDOW_FROM_NS "window_from_ns"
+#define INFO_WINDOW_TO_NS "window_to_ns"
 /* Stacks were sampled in this mode alone: "user" or "kernel". */
 #define INFO_STACK_MODE "stack_mode"
 
