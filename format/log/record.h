@@ -51,6 +51,7 @@ enum record_type {
 	RECORD_LOCATION = 52,
 	RECORD_STACK = 53,
 	RECORD_SAMPLE = 54,
+	RECORD_IMPORTED_FRAME = 55,
 };
 
 static inline bool record_is_definition(enum record_type type)
@@ -343,6 +344,16 @@ struct record_sample {
 	bool is_cut; /* the outer calls are missing */
 };
 
+/* A whole frame, as another tool measured it. It ends at ts_ns. RECORD_TASK names its process. */
+struct record_imported_frame {
+	int64_t pid;
+	int64_t swapchain;
+	int64_t duration_ns;
+	int64_t cpu_ns; /* from the return of the present that begins it; this includes sleep */
+	int64_t gpu_ns; /* for which the GPU ran its work, which may overlap other frames */
+	bool is_sample; /* it is only the latest frame at ts_ns, and others went unrecorded */
+};
+
 struct record {
 	enum record_type type;
 	int64_t ts_ns; /* 0 to RECORD_MAX_NS; 0 in definitions other than RECORD_START */
@@ -373,6 +384,7 @@ struct record {
 		struct record_location location;
 		struct record_stack stack;
 		struct record_sample sample;
+		struct record_imported_frame imported;
 	};
 };
 

@@ -125,6 +125,11 @@ static const struct wire_field sample_fields[] = {
 	TIMESTAMP, OPTIONAL(sample.pid), OPTIONAL(sample.tid), BYTES(sample.event),
 	OPTIONAL(sample.weight), BOOL(sample.blocked), OPTIONAL(sample.stack), BOOL(sample.is_cut),
 };
+static const struct wire_field imported_fields[] = {
+	TIMESTAMP, OPTIONAL(imported.pid), OPTIONAL(imported.swapchain),
+	OPTIONAL_NS(imported.duration_ns), OPTIONAL_NS(imported.cpu_ns),
+	OPTIONAL_NS(imported.gpu_ns), BOOL(imported.is_sample),
+};
 static const struct wire_field end_fields[] = { TIMESTAMP, OPTIONAL_NS(end.recorder_cpu_ns) };
 /* clang-format on */
 
@@ -154,7 +159,7 @@ static const struct wire_type wire_types[] = {
 	[RECORD_SPAN] = TYPE(span_fields),	   [RECORD_SUBMISSION] = TYPE(submission_fields),
 	[RECORD_FRAME] = TYPE(frame_fields),	   [RECORD_MODULE] = TYPE(module_fields),
 	[RECORD_LOCATION] = TYPE(location_fields), [RECORD_STACK] = TYPE(stack_fields),
-	[RECORD_SAMPLE] = TYPE(sample_fields),
+	[RECORD_SAMPLE] = TYPE(sample_fields),	   [RECORD_IMPORTED_FRAME] = TYPE(imported_fields),
 };
 
 static const struct wire_type *find_type(uint64_t type)
