@@ -12,40 +12,40 @@ _fenceline() {
 	local queries='@bandwidth @blockers @by-label @during-slowest @gpu-holders @hottest-functions @hottest-threads @sleeping-functions @slowest-jobs @trend'
 	case $command in
 	report)
-		options='--json --html --run --frame-marker --frame-event --frame-budget -h --help'
+		options='--json --html --run --frame-marker --frame-event --frame-budget --from --to -h --help'
 		case $previous in
 		--html) kind='file' ;;
-		--run | --frame-marker | --frame-event | --frame-budget) kind='text' ;;
+		--run | --frame-marker | --frame-event | --frame-budget | --from | --to) kind='text' ;;
 		esac
 		;;
 	explain)
-		options='--frame --json --run --frame-marker --frame-event --frame-budget -h --help'
+		options='--frame --json --run --frame-marker --frame-event --frame-budget --from --to -h --help'
 		case $previous in
-		--frame | --run | --frame-marker | --frame-event | --frame-budget) kind='text' ;;
+		--frame | --run | --frame-marker | --frame-event | --frame-budget | --from | --to) kind='text' ;;
 		esac
 		;;
 	export)
-		options='--sqlite --csv --dataset --perfetto --folded --pcm-raw --pcm-layout --folded-event --events --metrics-only -n --name -l --label --frame-marker --frame-event --frame-budget -h --help'
+		options='--sqlite --csv --dataset --perfetto --folded --pcm-raw --pcm-layout --folded-event --events --metrics-only -n --name -l --label --frame-marker --frame-event --frame-budget --from --to -h --help'
 		case $previous in
 		--sqlite | --perfetto | --folded | --pcm-raw) kind='file' ;;
 		--csv | --dataset) kind='directory' ;;
-		--pcm-layout | --folded-event | -n | --name | -l | --label | --frame-marker | --frame-event | --frame-budget) kind='text' ;;
+		--pcm-layout | --folded-event | -n | --name | -l | --label | --frame-marker | --frame-event | --frame-budget | --from | --to) kind='text' ;;
 		esac
 		;;
 	query)
-		options='-f --format --file -p --param --list --show --frame-marker --frame-event --frame-budget -h --help'
+		options='-f --format --file -p --param --list --show --frame-marker --frame-event --frame-budget --from --to -h --help'
 		case $previous in
 		-f | --format) words='table csv json' ;;
 		--file) kind='file' ;;
-		-p | --param | --frame-marker | --frame-event | --frame-budget) kind='text' ;;
+		-p | --param | --frame-marker | --frame-event | --frame-budget | --from | --to) kind='text' ;;
 		--show) words='@bandwidth @blockers @by-label @during-slowest @gpu-holders @hottest-functions @hottest-threads @sleeping-functions @slowest-jobs @trend' ;;
 		esac
 		;;
 	compare)
-		options='--base --base-label --base-last --base-groups --group-by --new --new-label --new-last -g --gate -b --budget --threshold --tolerance --alpha --allow -c --config --frame-marker --frame-event --frame-budget -f --format --html -h --help'
+		options='--base --base-label --base-last --base-groups --group-by --new --new-label --new-last -g --gate -b --budget --threshold --tolerance --alpha --allow -c --config --frame-marker --frame-event --frame-budget --from --to -f --format --html -h --help'
 		case $previous in
 		--base | --new | -c | --config | --html) kind='file' ;;
-		--base-label | --base-last | --base-groups | --group-by | --new-label | --new-last | -g | --gate | -b | --budget | --threshold | --tolerance | --alpha | --allow | --frame-marker | --frame-event | --frame-budget) kind='text' ;;
+		--base-label | --base-last | --base-groups | --group-by | --new-label | --new-last | -g | --gate | -b | --budget | --threshold | --tolerance | --alpha | --allow | --frame-marker | --frame-event | --frame-budget | --from | --to) kind='text' ;;
 		-f | --format) words='table markdown html json junit' ;;
 		esac
 		;;
@@ -74,9 +74,10 @@ _fenceline() {
 		esac
 		;;
 	convert)
-		options='-o --output -h --help'
+		options='-o --output --from --to -h --help'
 		case $previous in
 		-o | --output) kind='file' ;;
+		--from | --to) kind='text' ;;
 		esac
 		;;
 	verify)

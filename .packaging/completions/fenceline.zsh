@@ -27,6 +27,8 @@ report)
 		'*--frame-marker=[Markers that match begin a frame; else the best boundary does]:REGEX: '
 		'*--frame-event=[This tracepoint begins a frame]:SYSTEM\:EVENT: '
 		'*--frame-budget=[A longer frame is late; '\''auto'\'' goes by the frames around it]:TIME: '
+		'*--from=[Begin this long after the first event, or at @NS on the trace clock]:TIME: '
+		'*--to=[End there, in the same way]:TIME: '
 		'-h[Print this help]'
 		'--help[Print this help]'
 	)
@@ -39,6 +41,8 @@ explain)
 		'*--frame-marker=[Markers that match begin a frame; else the best boundary does]:REGEX: '
 		'*--frame-event=[This tracepoint begins a frame]:SYSTEM\:EVENT: '
 		'*--frame-budget=[A longer frame is late; '\''auto'\'' goes by the frames around it]:TIME: '
+		'*--from=[Begin this long after the first event, or at @NS on the trace clock]:TIME: '
+		'*--to=[End there, in the same way]:TIME: '
 		'-h[Print this help]'
 		'--help[Print this help]'
 	)
@@ -62,6 +66,8 @@ export)
 		'*--frame-marker=[Markers that match begin a frame; else the best boundary does]:REGEX: '
 		'*--frame-event=[This tracepoint begins a frame]:SYSTEM\:EVENT: '
 		'*--frame-budget=[A longer frame is late; '\''auto'\'' goes by the frames around it]:TIME: '
+		'*--from=[Begin this long after the first event, or at @NS on the trace clock]:TIME: '
+		'*--to=[End there, in the same way]:TIME: '
 		'-h[Print this help]'
 		'--help[Print this help]'
 	)
@@ -78,6 +84,8 @@ query)
 		'*--frame-marker=[Markers that match begin a frame; else the best boundary does]:REGEX: '
 		'*--frame-event=[This tracepoint begins a frame]:SYSTEM\:EVENT: '
 		'*--frame-budget=[A longer frame is late; '\''auto'\'' goes by the frames around it]:TIME: '
+		'*--from=[Begin this long after the first event, or at @NS on the trace clock]:TIME: '
+		'*--to=[End there, in the same way]:TIME: '
 		'-h[Print this help]'
 		'--help[Print this help]'
 	)
@@ -105,6 +113,8 @@ compare)
 		'*--frame-marker=[Markers that match begin a frame; else the best boundary does]:REGEX: '
 		'*--frame-event=[This tracepoint begins a frame]:SYSTEM\:EVENT: '
 		'*--frame-budget=[A longer frame is late; '\''auto'\'' goes by the frames around it]:TIME: '
+		'*--from=[Begin this long after the first event, or at @NS on the trace clock]:TIME: '
+		'*--to=[End there, in the same way]:TIME: '
 		'*-f[table, markdown, html, json or junit; may be repeated]:FORMAT[=FILE]:(table markdown html json junit)'
 		'*--format=[table, markdown, html, json or junit; may be repeated]:FORMAT[=FILE]:(table markdown html json junit)'
 		'*--html=[Short for --format html=FILE]:FILE:_files'
@@ -211,6 +221,8 @@ convert)
 	specs=(
 		'*-o[The log to write; - is standard output]:LOG:_files'
 		'*--output=[The log to write; - is standard output]:LOG:_files'
+		'*--from=[Begin this long after the first event, or at @NS on the trace clock]:TIME: '
+		'*--to=[End there, in the same way]:TIME: '
 		'-h[Print this help]'
 		'--help[Print this help]'
 	)

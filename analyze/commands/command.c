@@ -143,6 +143,40 @@ int command_settle_frames(struct frame_options *frames, struct error *err)
 	return 0;
 }
 
+static int settle_edge(struct window_edge *edge, struct error *err)
+{
+	if (!edge->text)
+		return 0;
+	edge->is_absolute = edge->text[0] == '@';
+
+	const char *time = edge->text + edge->is_absolute;
+	uint64_t ns;
+
+	if (!edge->is_absolute || time[strspn(time, "0123456789.")])
+		return units_parse_offset(time, &edge->ns, err);
+	if (!units_parse_u64(bytes_of(time), &ns) || ns > RECORD_MAX_NS)
+		return error_set(
+			err,
+			"'%s' is not a time on the trace clock; write it like @5120250000000, in nanoseconds, or @5120.25s",
+			edge->text);
+	edge->ns = (int64_t)ns;
+	return 0;
+}
+
+int command_settle_window(struct time_window *window, struct error *err)
+{
+	const struct window_edge *from = &window->from, *to = &window->to;
+
+	if (settle_edge(&window->from, err) < 0)
+		return error_context(err, "--from");
+	if (settle_edge(&window->to, err) < 0)
+		return error_context(err, "--to");
+	if (from->text && to->text && from->is_absolute == to->is_absolute && from->ns >= to->ns)
+		return error_set(err, "--from %s is not before --to %s; --to is a time, not a length",
+				 from->text, to->text);
+	return 0;
+}
+
 int command_parse_count(const struct command *command, const char *option, const char *text,
 			int64_t *ret, struct error *err)
 {

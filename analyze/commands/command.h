@@ -63,12 +63,18 @@ int command_misuse(const struct command *command, struct error *err, const char 
 	  .value = &(frames).event }, \
 	{ "frame-budget", 0, "TIME", "A longer frame is late; 'auto' goes by the frames around it", \
 	  .value = &(frames).budget }
+#define WINDOW_OPTIONS(window) \
+	{ "from", 0, "TIME", "Begin this long after the first event, or at @NS on the trace clock", \
+	  .value = &(window).from.text }, \
+	{ "to", 0, "TIME", "End there, in the same way", .value = &(window).to.text }
 #define RUN_OPTION(run) \
 	{ "run", 0, "ID", "Which run of a database; by default the last", .value = &(run) }
 /* clang-format on */
 
 /* Checks what FRAME_OPTIONS() gave, and completes @frames. */
 int command_settle_frames(struct frame_options *frames, struct error *err);
+/* The same for WINDOW_OPTIONS(). input_set_window() applies the result. */
+int command_settle_window(struct time_window *window, struct error *err);
 /* A count, the value of @option. Leaves @ret alone if @text is NULL. */
 int command_parse_count(const struct command *command, const char *option, const char *text,
 			int64_t *ret, struct error *err);

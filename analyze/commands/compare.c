@@ -56,6 +56,7 @@ static int run_compare(int argc, char **argv, struct error *err)
 		  .value = &c.last[SIDE_NEW] },
 		POLICY_OPTIONS(c.policy),
 		FRAME_OPTIONS(c.request.analysis.frames),
+		WINDOW_OPTIONS(c.request.analysis.window),
 		OUTPUT_OPTIONS(c.request.output),
 		{ 0 },
 	};
@@ -63,6 +64,8 @@ static int run_compare(int argc, char **argv, struct error *err)
 
 	if (status <= 0)
 		return status;
+	if (command_settle_window(&c.request.analysis.window, err) < 0)
+		return -1;
 	if (operands.count)
 		return command_misuse(&compare_command, err,
 				      "'%s' is on neither side; put it right after --base or --new",

@@ -10,9 +10,11 @@ static int run_convert(int argc, char **argv, struct error *err)
 	AUTO_FILE_LIST struct file_list files = { 0 };
 	AUTO_RECORDINGS struct recordings recordings = { 0 };
 	const char *output = NULL;
+	struct time_window window = { 0 };
 	const struct command_option options[] = {
 		{ "output", 'o', "LOG", "The log to write; - is standard output",
 		  .value = &output },
+		WINDOW_OPTIONS(window),
 		{ 0 },
 	};
 	int status = command_parse(&convert_command, options, argc, argv, &inputs, err);
@@ -21,12 +23,13 @@ static int run_convert(int argc, char **argv, struct error *err)
 		return status;
 	if (!inputs.count || !output)
 		return command_misuse(&convert_command, err, "convert takes one input and -o LOG");
-	if (file_list_init(&files, &inputs, false, err) < 0 ||
+	if (command_settle_window(&window, err) < 0 ||
+	    file_list_init(&files, &inputs, false, err) < 0 ||
 	    guard_inputs(output, &files.paths, err) < 0 ||
 	    recordings_init(&recordings, &files, err) < 0 ||
 	    command_require_one(&convert_command, &recordings, err) < 0)
 		return -1;
-	return convert_recording(&recordings, output, err);
+	return convert_recording(&recordings, &window, output, err);
 }
 
 const struct command convert_command = {

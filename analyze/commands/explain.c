@@ -30,6 +30,7 @@ static int run_explain(int argc, char **argv, struct error *err)
 		{ "json", 0, NULL, "Print every step, as JSON", .flag = &json },
 		RUN_OPTION(run),
 		FRAME_OPTIONS(analysis.frames),
+		WINDOW_OPTIONS(analysis.window),
 		{ 0 },
 	};
 	int status = command_parse(&explain_command, options, argc, argv, &inputs, err);
@@ -43,6 +44,7 @@ static int run_explain(int argc, char **argv, struct error *err)
 		return command_misuse(&explain_command, err, "--frame takes a frame_id, not '%s'",
 				      frame);
 	if (command_settle_frames(&analysis.frames, err) < 0 ||
+	    command_settle_window(&analysis.window, err) < 0 ||
 	    file_list_init(&files, &inputs, false, err) < 0 ||
 	    recordings_init(&recordings, &files, err) < 0 ||
 	    command_require_one(&explain_command, &recordings, err) < 0)

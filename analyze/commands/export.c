@@ -32,6 +32,7 @@ static int parse_options(struct export_options *e, int argc, char **argv, struct
 		{ "label", 'l', "KEY=VALUE", "Add a label, or replace a recorded one",
 		  .values = &e->request.analysis.labels },
 		FRAME_OPTIONS(e->request.analysis.frames),
+		WINDOW_OPTIONS(e->request.analysis.window),
 		{ 0 },
 	};
 	struct command_option options[EXPORT_TYPE_COUNT + ARRAY_SIZE(common)];
@@ -81,6 +82,7 @@ static int run_export(int argc, char **argv, struct error *err)
 		return command_misuse(&export_command, err, "--folded-event needs --folded FILE");
 	request->level = e.events ? LEVEL_EVENTS : e.metrics_only ? LEVEL_SUMMARY : LEVEL_DETAIL;
 	if (command_settle_frames(&request->analysis.frames, err) < 0 ||
+	    command_settle_window(&request->analysis.window, err) < 0 ||
 	    check_outputs(request, err) < 0 || labels_check(&request->analysis.labels, err) < 0)
 		return -1;
 	return export_execute(request, err);

@@ -73,13 +73,15 @@ static int run_query(int argc, char **argv, struct error *err)
 		{ "list", 0, NULL, "List the named queries and their parameters", .flag = &list },
 		{ "show", 0, "@NAME", "Print the SQL of a named query", .value = &shown },
 		FRAME_OPTIONS(query.analysis.frames),
+		WINDOW_OPTIONS(query.analysis.window),
 		{ 0 },
 	};
 	int status = command_parse(&query_command, options, argc, argv, &operands, err);
 
 	if (status <= 0)
 		return status;
-	if (command_settle_frames(&query.analysis.frames, err) < 0)
+	if (command_settle_frames(&query.analysis.frames, err) < 0 ||
+	    command_settle_window(&query.analysis.window, err) < 0)
 		return -1;
 	if ((list || shown) && (operands.count || file || (list && shown)))
 		return command_misuse(&query_command, err, "--list and --show each stand alone");

@@ -2,6 +2,7 @@
 #include "analyze/input/input.h"
 
 #include "analyze/input/unpack.h"
+#include "analyze/input/window/filter.h"
 #include "format/base/map.h"
 
 struct input {
@@ -10,6 +11,7 @@ struct input {
 	void *reader;
 	struct run_id run_id;
 	uint64_t position;
+	struct window_filter *window; /* NULL for the whole run */
 
 	struct content *content; /* of the piece that is being read */
 	bool was_unpacked;	 /* so its size is not that of its file */
@@ -173,6 +175,7 @@ void input_close(struct input *input)
 {
 	if (!input)
 		return;
+	window_filter_destroy(input->window);
 	if (input->reader)
 		input->format->destroy(input->reader);
 	content_close(input->content);
@@ -233,8 +236,10 @@ static int insert_damage(struct input *input, int status, struct record *record)
 	return 1;
 }
 
-int input_next(struct input *input, struct record *ret, struct error *err)
+static int next_of_whole(void *context, struct record *ret, struct error *err)
 {
+	struct input *input = context;
+
 	if (input->has_held) {
 		input->has_held = false;
 		*ret = input->held;
@@ -244,7 +249,7 @@ int input_next(struct input *input, struct record *ret, struct error *err)
 	int status = input->format->next(input->reader, ret, err);
 
 	if (status < 0)
-		return error_context(err, "%s", input_name(input));
+		return -1;
 	if (status && input->format->create &&
 	    (ret->type == RECORD_PAGE || ret->type == RECORD_EVENT))
 		input->position += ret->trace.data.size;
@@ -256,4 +261,21 @@ int input_next(struct input *input, struct record *ret, struct error *err)
 			input->watermark_ns = MAX(input->watermark_ns, ret->ts_ns);
 	}
 	return status;
+}
+
+int input_set_window(struct input *input, const struct time_window *window, struct error *err)
+{
+	if (!time_window_is_set(window))
+		return 0;
+	input->window =
+		window_filter_create(window, (struct window_source){ next_of_whole, input }, err);
+	return input->window ? 0 : -1;
+}
+
+int input_next(struct input *input, struct record *ret, struct error *err)
+{
+	int status = input->window ? window_filter_next(input->window, ret, err)
+				   : next_of_whole(input, ret, err);
+
+	return status < 0 ? error_context(err, "%s", input_name(input)) : status;
 }

@@ -1,6 +1,7 @@
 /* An open recording, in any format and any wrappers, as a series of records (see format.h). */
 #pragma once
 
+#include "analyze/base/time_window.h"
 #include "analyze/input/files.h"
 
 struct input;
@@ -18,6 +19,9 @@ static inline void input_close_guard(struct input **input)
 }
 
 #define AUTO_INPUT AUTO(input_close_guard)
+
+/* From now on it yields only @window and its context. Call it before input_next(), if at all. */
+int input_set_window(struct input *input, const struct time_window *window, struct error *err);
 
 /* The file's name, and how many more pieces there are. */
 const char *input_name(const struct input *input);

@@ -2,6 +2,7 @@
  * sink. */
 #pragma once
 
+#include "analyze/base/time_window.h"
 #include "analyze/model/displays.h"
 #include "analyze/model/facts.h"
 #include "analyze/model/losses.h"
@@ -38,6 +39,7 @@ static inline bool frame_options_name_boundary(const struct frame_options *optio
 
 struct run_options {
 	struct frame_options frames;
+	struct time_window window; /* for the input; trackers go by the window of their run */
 	const char *name;   /* replaces the recorded one */
 	string_list labels; /* KEY=VALUE; these win over recorded ones */
 	bool quiet;	    /* no warning about damage */

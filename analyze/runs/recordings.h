@@ -30,6 +30,16 @@ static inline struct input *recording_open(const struct recording *recording, st
 	return input_open(recording->pieces.items, recording->pieces.count, err);
 }
 
+/* The same, for the part of it that @window asks for. */
+static inline struct input *recording_open_window(const struct recording *recording,
+						  const struct time_window *window,
+						  struct error *err)
+{
+	AUTO_INPUT struct input *input = recording_open(recording, err);
+
+	return input && input_set_window(input, window, err) == 0 ? take_pointer(&input) : NULL;
+}
+
 /* Of its first file. */
 static inline const char *recording_name(const struct recording *recording)
 {

@@ -72,7 +72,7 @@ static bool parse_quantity(const char *text, const struct unit *units, uint64_t 
 	return true;
 }
 
-int units_parse_time(const char *text, int64_t *ret_ns, struct error *err)
+int units_parse_offset(const char *text, int64_t *ret_ns, struct error *err)
 {
 	static const struct unit units[] = {
 		{ "", NS_PER_S },	  { "ns", 1 },	     { "us", NS_PER_US },
@@ -84,12 +84,22 @@ int units_parse_time(const char *text, int64_t *ret_ns, struct error *err)
 	if (!parse_quantity(text, units, &ns))
 		return error_set(err, "'%s' is not a time; write it like 500ms, 10s, 2m or 1h",
 				 text);
-	if (ns == 0)
-		return error_set(err, "the time '%s' must be above zero", text);
 	/* Callers add times to clock readings. */
 	if (ns > INT64_MAX / 4)
 		return error_set(err, "the time '%s' is too long", text);
 	*ret_ns = (int64_t)ns;
+	return 0;
+}
+
+int units_parse_time(const char *text, int64_t *ret_ns, struct error *err)
+{
+	int64_t ns = 0;
+
+	if (units_parse_offset(text, &ns, err) < 0)
+		return -1;
+	if (ns == 0)
+		return error_set(err, "the time '%s' must be above zero", text);
+	*ret_ns = ns;
 	return 0;
 }
 

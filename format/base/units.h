@@ -10,6 +10,8 @@ bool units_parse_u64(struct bytes text, uint64_t *ret);
 bool units_parse_range(struct bytes text, uint64_t max, uint64_t *first, uint64_t *last);
 /* "250us", "500ms", "1.5s", "2m", "1h"; a bare number is seconds. Must be above zero. */
 int units_parse_time(const char *text, int64_t *ret_ns, struct error *err);
+/* The same, but it may be zero. */
+int units_parse_offset(const char *text, int64_t *ret_ns, struct error *err);
 /* "4096", "64K", "8M", "1GiB": powers of 1024. Must be above zero. */
 int units_parse_size(const char *text, uint64_t *ret_bytes, struct error *err);
 

@@ -91,9 +91,10 @@ static bool may_replace(const struct run_identity *new, const struct run_identit
 	return relation == RUN_SAME || (relation == RUN_MORE && !existing->damaged);
 }
 
-int convert_recording(const struct recordings *from, const char *path, struct error *err)
+int convert_recording(const struct recordings *from, const struct time_window *window,
+		      const char *path, struct error *err)
 {
-	AUTO_INPUT struct input *input = recording_open(from->list.items, err);
+	AUTO_INPUT struct input *input = recording_open_window(from->list.items, window, err);
 	AUTO_STAGED_FILE struct staged_file file = { 0 };
 	AUTO_IDENTITY struct run_identity existing = { 0 };
 	AUTO_IDENTITY struct run_identity new = { 0 };

@@ -4,4 +4,5 @@
 #include "analyze/runs/recordings.h"
 
 /* Converts the first of @from. @path may be "-". */
-int convert_recording(const struct recordings *from, const char *path, struct error *err);
+int convert_recording(const struct recordings *from, const struct time_window *window,
+		      const char *path, struct error *err);
