@@ -74,10 +74,10 @@ _fenceline() {
 		esac
 		;;
 	convert)
-		options='-o --output --from --to -h --help'
+		options='-o --output --from --to --anonymize --keep --frame-marker -h --help'
 		case $previous in
 		-o | --output) kind='file' ;;
-		--from | --to) kind='text' ;;
+		--from | --to | --keep | --frame-marker) kind='text' ;;
 		esac
 		;;
 	verify)

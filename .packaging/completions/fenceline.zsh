@@ -223,6 +223,9 @@ convert)
 		'*--output=[The log to write; - is standard output]:LOG:_files'
 		'*--from=[Begin this long after the first event, or at @NS on the trace clock]:TIME: '
 		'*--to=[End there, in the same way]:TIME: '
+		'--anonymize[Replace names and addresses, so that the log can be published]'
+		'*--keep=[With --anonymize, leave this name as it is; may be repeated]:NAME: '
+		'*--frame-marker=[With --anonymize, markers that match become '\''frame N'\'']:REGEX: '
 		'-h[Print this help]'
 		'--help[Print this help]'
 	)

@@ -52,7 +52,7 @@ static const char *const system_files[] = {
 	"libfenceline-hook.so*",
 };
 
-static bool is_system_file(const char *path)
+bool stacks_is_system_file(const char *path)
 {
 	const char *slash = strrchr(path, '/');
 
@@ -60,6 +60,13 @@ static bool is_system_file(const char *path)
 		if (fnmatch(system_files[i], slash ? slash + 1 : path, 0) == 0)
 			return true;
 	return false;
+}
+
+/* The entry points on x86-64 and arm64, and what both call. */
+bool stacks_is_fault_handler(struct bytes function)
+{
+	return bytes_is(function, "asm_exc_page_fault") || bytes_is(function, "do_mem_abort") ||
+	       bytes_is(function, "handle_mm_fault");
 }
 
 void stacks_deinit(struct stacks *s)
@@ -104,7 +111,7 @@ int stacks_add_module(struct stacks *s, int64_t id, struct module wanted, struct
 			return -1;
 		*module = wanted;
 		module->is_system =
-			wanted.is_kernel || (wanted.path && is_system_file(wanted.path));
+			wanted.is_kernel || (wanted.path && stacks_is_system_file(wanted.path));
 	}
 	return check_room(&s->modules, err) < 0 ? -1
 						: map_put(&s->modules, (uint64_t)id, module, err);

@@ -46,6 +46,11 @@ int stacks_add_link(struct stacks *s, const struct record_stack *record, struct 
 /* Sets @sample's stack to the log's stack @id, and marks it as cut if outer calls are missing. */
 int stacks_resolve(struct stacks *s, int64_t id, struct sample_fact *sample, struct error *err);
 
+/* Whether @path names the C library, the vDSO or our own hook. */
+bool stacks_is_system_file(const char *path);
+/* Whether a thread that is in the kernel's @function is in a page fault. */
+bool stacks_is_fault_handler(struct bytes function);
+
 /* Whether its innermost call is in the kernel, the C library, the vDSO or our own hook. */
 static inline bool stack_is_system(const struct stack *stack)
 {

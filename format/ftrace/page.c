@@ -2,19 +2,7 @@
 #include "format/ftrace/page.h"
 
 #include "format/ftrace/field_line.h"
-
-#define COMMIT_AT 8
-#define COMMIT_LOST (UINT32_C(1) << 31)
-#define COMMIT_LOST_STORED (UINT32_C(1) << 30)
-
-#define STAMP_BITS (32 + PAGE_DELTA_BITS)
-
-enum entry_type {
-	ENTRY_LONG = 0,
-	ENTRY_PADDING = 29,
-	ENTRY_EXTEND = 30,
-	ENTRY_STAMP = 31,
-};
+#include "format/ftrace/page_bits.h"
 
 int page_parse_header(struct bytes text, bool big_endian, struct record_layout *ret,
 		      struct error *err)

@@ -20,7 +20,8 @@ static int put_block(void *context, const struct block_header *header, struct by
 	return staged_file_flush(file, err);
 }
 
-static int copy_records(struct input *input, struct log_writer *writer, struct progress *progress,
+static int copy_records(struct input *input, struct log_writer *writer,
+			struct anonymizer *anonymizer, struct progress *progress,
 			struct run_identity *ret, struct error *err)
 {
 	struct record record;
@@ -30,7 +31,8 @@ static int copy_records(struct input *input, struct log_writer *writer, struct p
 	while ((status = input_next(input, &record, err)) > 0) {
 		ended |= record.type == RECORD_END;
 		if (identity_observe(ret, &record, err) < 0 ||
-		    log_writer_put(writer, &record, err) < 0)
+		    (anonymizer ? anonymizer_put(anonymizer, &record, err)
+				: log_writer_put(writer, &record, err)) < 0)
 			return -1;
 		if (!progress->enabled)
 			continue;
@@ -92,7 +94,8 @@ static bool may_replace(const struct run_identity *new, const struct run_identit
 }
 
 int convert_recording(const struct recordings *from, const struct time_window *window,
-		      const char *path, struct error *err)
+		      const struct anonymize_options *anonymize, const char *path,
+		      struct error *err)
 {
 	AUTO_INPUT struct input *input = recording_open_window(from->list.items, window, err);
 	AUTO_STAGED_FILE struct staged_file file = { 0 };
@@ -103,7 +106,11 @@ int convert_recording(const struct recordings *from, const struct time_window *w
 	progress_init(&progress);
 	recordings_begin_progress(from, &progress, "converting");
 
-	int exists = input ? read_existing(path, input_run_id(input), &existing, err) : -1;
+	if (!input)
+		return -1;
+
+	struct run_id id = anonymize ? anonymizer_run_id(input_run_id(input)) : input_run_id(input);
+	int exists = read_existing(path, id, &existing, err);
 
 	if (exists < 0 || staged_file_init(&file, path, err) < 0)
 		return -1;
@@ -111,9 +118,13 @@ int convert_recording(const struct recordings *from, const struct time_window *w
 		return error_set(
 			err, "a log is binary, and the output is a terminal; name a file with -o");
 
-	struct log_writer *writer = log_writer_create(input_run_id(input),
-						      (struct block_sink){ put_block, &file }, err);
-	int status = writer ? copy_records(input, writer, &progress, &new, err) : -1;
+	struct log_writer *writer =
+		log_writer_create(id, (struct block_sink){ put_block, &file }, err);
+	AUTO_ANONYMIZER struct anonymizer *anonymizer =
+		writer && anonymize ? anonymizer_create(anonymize, writer, err) : NULL;
+	int status = writer && (anonymizer || !anonymize)
+			     ? copy_records(input, writer, anonymizer, &progress, &new, err)
+			     : -1;
 
 	log_writer_destroy(writer);
 	if (status < 0)
@@ -123,5 +134,9 @@ int convert_recording(const struct recordings *from, const struct time_window *w
 				 "%s may hold parts of the recording that %s lacks; "
 				 "name another output, or remove it first",
 				 path, input_name(input));
-	return staged_file_commit(&file, err);
+	if (staged_file_commit(&file, err) < 0)
+		return -1;
+	if (anonymizer)
+		anonymizer_print_summary(anonymizer);
+	return 0;
 }

@@ -31,16 +31,11 @@ static const struct stack *own_caller(const struct stack *call)
 	return call->caller ? call->caller->own_call : NULL;
 }
 
-/* The entry points on x86-64 and arm64, and what both call. */
 static bool is_in_page_fault(const struct stack *stack)
 {
-	static const char *const handlers[] = { "asm_exc_page_fault", "do_mem_abort",
-						"handle_mm_fault" };
-
 	for (const struct stack *call = stack; call && call != stack->own_call; call = call->caller)
-		for (size_t i = 0; call->function && i < ARRAY_SIZE(handlers); i++)
-			if (strcmp(call->function, handlers[i]) == 0)
-				return true;
+		if (stacks_is_fault_handler(bytes_of(call->function)))
+			return true;
 	return false;
 }
 
