@@ -5,6 +5,7 @@
 #include "analyze/engine/analysis.h"
 
 #include "analyze/engine/merge.h"
+#include "analyze/engine/window_sink.h"
 #include "analyze/model/decode.h"
 #include "analyze/trackers/tracker.h"
 
@@ -22,6 +23,7 @@ struct tracker {
 struct analysis {
 	struct run run;
 	struct merge *merge;
+	struct window_sink window_sink;
 	struct tracker trackers[TRACKER_COUNT]; /* those that are wanted */
 	size_t tracker_count;
 	struct record_layout layout;
@@ -103,6 +105,8 @@ static int deliver_record(struct analysis *a, const struct record *record, struc
 {
 	if (run_observe(&a->run, record, err) < 0 || decode_record(&a->run, record, err) < 0)
 		return -1;
+	if (record->type == RECORD_INFO)
+		window_sink_insert(&a->window_sink, &a->run);
 	for (const struct tracker *t = a->trackers; t < a->trackers + a->tracker_count; t++)
 		if (t->type->record && t->type->record(t->state, record, err) < 0)
 			return -1;
@@ -171,6 +175,7 @@ static int finish(struct analysis *a, struct error *err)
 	merge_finish(a->merge);
 	if (deliver_ready(a, err) < 0)
 		return -1;
+	a->window_sink.has_ended = true;
 
 	unsigned long long late = merge_late_count(a->merge), unknown = a->unknown_events;
 	if (late && run_note(&a->run, err, "trace", "%llu events came out of time order", late) < 0)

@@ -194,6 +194,19 @@ static int add_worst_frames(const struct inquiry *q)
 	return worst ? 0 : -1;
 }
 
+static int remark_on_window(const struct inquiry *q)
+{
+	AUTO_BUFFER struct buffer window = { 0 };
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	report_append_window(&window, q->report);
+	if (window.size)
+		buffer_printf(&text, "This is the window %s.", buffer_string(&window));
+	if (buffer_check(&window, q->err) < 0 || buffer_check(&text, q->err) < 0)
+		return -1;
+	return text.size ? add_remark(q, "window", buffer_string(&text)) : 0;
+}
+
 static int explain_run(const struct inquiry *q)
 {
 	static const char *const always[] = { "frame_bound", "suspect_frames", "pauses", NULL };
@@ -235,7 +248,8 @@ json_t *explain_build(sqlite3 *db, int64_t run_id, int64_t frame_id, struct erro
 		error_no_memory(err);
 		return NULL;
 	}
-	if (frame_id == UNKNOWN ? explain_run(&q) < 0 : !add_frame(&q, frame_id))
+	if (remark_on_window(&q) < 0 ||
+	    (frame_id == UNKNOWN ? explain_run(&q) < 0 : !add_frame(&q, frame_id)))
 		return NULL;
 	return take_pointer(&explanation);
 }

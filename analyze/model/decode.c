@@ -386,7 +386,7 @@ static inline enum event_context read_context(const struct decoder *d, int64_t t
 int decode_event(struct decoder *d, int64_t ts_ns, int64_t cpu, struct bytes payload,
 		 struct error *err)
 {
-	d->count->count++;
+	d->count->count += run_includes(d->run, ts_ns);
 	if (!d->decode && !d->run->facts.events.count)
 		return 0;
 

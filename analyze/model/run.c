@@ -15,7 +15,7 @@ void run_init(struct run *run, struct run_id id, const char *input_name,
 {
 	*run = (struct run){ .options = options, .input_name = input_name, .sink = sink };
 	run->outcome.first_ns = run->outcome.last_ns = UNKNOWN;
-	run->window.to_ns = INT64_MAX;
+	run->window = (struct run_window){ .to_ns = FOR_EVER, .origin_ns = UNKNOWN };
 
 	char *at = run->outcome.uuid;
 	for (size_t i = 0; i < sizeof(id.bytes); i++)
@@ -25,6 +25,7 @@ void run_init(struct run *run, struct run_id id, const char *input_name,
 
 void run_deinit(struct run *run)
 {
+	window_deinit(&run->window);
 	losses_deinit(&run->losses);
 	losses_deinit(&run->hook_losses);
 	displays_deinit(&run->displays);
@@ -158,6 +159,8 @@ static void observe_info(struct run *run, struct record_pair pair)
 		run->window.from_ns = (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
 	if (bytes_is(pair.key, INFO_WINDOW_TO_NS) && units_parse_u64(pair.value, &ns))
 		run->window.to_ns = (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
+	if (bytes_is(pair.key, INFO_WINDOW_ORIGIN_NS) && units_parse_u64(pair.value, &ns))
+		run->window.origin_ns = (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
 }
 
 int run_observe(struct run *run, const struct record *record, struct error *err)
@@ -252,6 +255,16 @@ int run_metric(struct run *run, const char *name, struct scope scope, double val
 {
 	return run_bounded_metric(run, name, scope, (struct bounded){ value, value, value, 0 },
 				  unit, err);
+}
+
+int run_prorated_metric(struct run *run, const char *name, double total, struct edge_amounts edges,
+			const char *unit, struct error *err)
+{
+	struct edge_amounts doubt = window_doubt(total, edges);
+	struct bounded figure = { total, MAX(total - doubt.inside, MIN(total, 0)),
+				  total + doubt.outside, 0 };
+
+	return run_bounded_metric(run, name, SCOPE_RUN, figure, unit, err);
 }
 
 static const char *const statistics[] = { "mean", "p50", "p95", "p99", "max" };

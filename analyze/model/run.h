@@ -8,6 +8,7 @@
 #include "analyze/model/losses.h"
 #include "analyze/model/reorder.h"
 #include "analyze/model/stacks.h"
+#include "analyze/model/window.h"
 #include "analyze/rows/notes.h"
 #include "analyze/rows/rows.h"
 #include "analyze/stats/distribution.h"
@@ -40,9 +41,9 @@ static inline bool frame_options_name_boundary(const struct frame_options *optio
 struct run_options {
 	struct frame_options frames;
 	struct time_window window; /* for the input; trackers go by the window of their run */
-	const char *name;   /* replaces the recorded one */
-	string_list labels; /* KEY=VALUE; these win over recorded ones */
-	bool quiet;	    /* no warning about damage */
+	const char *name;	   /* replaces the recorded one */
+	string_list labels;	   /* KEY=VALUE; these win over recorded ones */
+	bool quiet;		   /* no warning about damage */
 };
 
 struct run_outcome {
@@ -61,12 +62,6 @@ struct event_count {
 struct seen_name {
 	int64_t tid;
 	char padded[KERNEL_NAME_SIZE];
-};
-
-/* The part of its recording that a run covers, ends included: 0 to INT64_MAX for all of it. */
-struct run_window {
-	int64_t from_ns;
-	int64_t to_ns;
 };
 
 struct run {
@@ -107,6 +102,12 @@ static inline bool run_wants(const struct run *run, table_set set)
 static inline bool run_includes(const struct run *run, int64_t ts_ns)
 {
 	return ts_ns >= run->window.from_ns && ts_ns <= run->window.to_ns;
+}
+
+/* @id as a cell, which is NULL if that job has no row because it lies outside the window. */
+static inline struct value run_job_reference(const struct run *run, int64_t id)
+{
+	return value_known(window_has_job(&run->window, id) ? id : UNKNOWN);
 }
 
 /* Stretches the run to include @ts_ns. */
@@ -177,6 +178,10 @@ struct bounded {
 /* The same as run_metric(), with the bounds. */
 int run_bounded_metric(struct run *run, const char *name, struct scope scope, struct bounded figure,
 		       const char *unit, struct error *err);
+
+/* The same as run_metric(), for a total that may hold shares of intervals at the window's edges. */
+int run_prorated_metric(struct run *run, const char *name, double total, struct edge_amounts edges,
+			const char *unit, struct error *err);
 
 /* Puts NAME.mean, .p50, .p95, .p99 and .max, in nanoseconds, unless there were no values. */
 int run_distribution_metrics(struct run *run, const char *name, struct scope scope,

@@ -8,6 +8,7 @@
 #include "analyze/print/result.h"
 #include "analyze/report/findings/lateness.h"
 #include "analyze/report/report.h"
+#include "analyze/report/values.h"
 #include "format/base/text.h"
 
 /* A script's numbers are doubles. */
@@ -178,7 +179,7 @@ int report_print_html(const json_t *report, sqlite3 *db, FILE *out, struct error
 	struct page p = {
 		.db = db,
 		.run_id = json_integer_value(json_object_get(run, "run_id")),
-		.origin_ns = json_integer_value(json_object_get(run, "first_ns")),
+		.origin_ns = report_origin_ns(report),
 		.out = out,
 		.texts = json_array(),
 		.places = json_object(),

@@ -99,6 +99,9 @@ static void describe_run(struct summary *s, const json_t *report)
 		add_part(s, "exit status ", report_text(info, "exit_status"), "");
 	end_line(s, "Command");
 
+	report_append_window(&s->line, report);
+	end_line(s, "Window");
+
 	add_time(s, report_integer(run, "last_ns") - report_integer(run, "first_ns"), "");
 	add_count(s, report_integer(run, "events"), " event", " events");
 	add_count(s, report_integer(totals, "gpu.jobs"), " GPU job", " GPU jobs");

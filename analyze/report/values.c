@@ -6,6 +6,8 @@
 
 #include "analyze/rows/function_name.h"
 #include "format/base/bytes.h"
+#include "format/base/units.h"
+#include "format/log/record.h"
 
 const char *report_text(const json_t *object, const char *key)
 {
@@ -38,6 +40,38 @@ int64_t report_integer(const json_t *object, const char *key)
 	double real = report_number(object, key);
 
 	return real >= 0 && real < (double)RECORD_MAX_NS ? llround(real) : UNKNOWN;
+}
+
+static int64_t info_ns(const json_t *report, const char *key)
+{
+	const char *text = report_text(json_object_get(report, "info"), key);
+	uint64_t ns;
+
+	if (!units_parse_u64(bytes_of(text), &ns))
+		return UNKNOWN;
+	return (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
+}
+
+int64_t report_origin_ns(const json_t *report)
+{
+	int64_t origin_ns = info_ns(report, INFO_WINDOW_ORIGIN_NS);
+
+	if (origin_ns == UNKNOWN)
+		origin_ns = report_integer(json_object_get(report, "run"), "first_ns");
+	return MAX(origin_ns, 0);
+}
+
+void report_append_window(struct buffer *out, const json_t *report)
+{
+	int64_t origin_ns = report_origin_ns(report);
+	int64_t from_ns = info_ns(report, INFO_WINDOW_FROM_NS);
+	int64_t to_ns = info_ns(report, INFO_WINDOW_TO_NS);
+
+	if (from_ns == UNKNOWN && to_ns == UNKNOWN)
+		return;
+	buffer_printf(out, "from %s to %s of the recording",
+		      from_ns > origin_ns ? units_time(from_ns - origin_ns).text : "the start",
+		      to_ns == UNKNOWN ? "the end" : units_time(MAX(to_ns - origin_ns, 0)).text);
 }
 
 struct clipped_text report_clip(const char *text)

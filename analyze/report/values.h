@@ -19,6 +19,11 @@ double report_number(const json_t *object, const char *key);
  */
 int64_t report_integer(const json_t *object, const char *key);
 
+/* What relative times count from: the first event of the whole recording, also in a window. */
+int64_t report_origin_ns(const json_t *report);
+/* Such as "from 2.00 s to 3.50 s of the recording". Nothing unless the run is a time window. */
+void report_append_window(struct buffer *out, const json_t *report);
+
 #define REPORT_CLIP_BYTES 100
 
 /* Returned by value, so that `report_clip(name).text` can be an argument of printf(). */

@@ -16,6 +16,7 @@ struct tally {
 	bool takes_turns;
 	int64_t cpu;
 	double value;
+	struct edge_amounts edges;
 	double span_ns;	    /* all its intervals */
 	double valued_ns;   /* those that have a value */
 	double counting_ns; /* the part of those in which it was counting */
@@ -26,6 +27,7 @@ struct total {
 	const char *name;
 	const char *unit;
 	double value;
+	struct edge_amounts edges;
 	double counted;
 	int64_t instances;
 };
@@ -139,12 +141,16 @@ static int put_change(struct counters *c, const struct series *s, int64_t ts_ns,
 	double amount = share > 0 && now->raw >= s->last.raw ? (double)change / share * s->scale
 							     : (double)NAN;
 	struct tally *tally = s->tally;
+	struct run_window *window = &c->run->window;
+	struct span interval = { s->last_ns, ts_ns };
+	double inside_ns = (double)window_part_ns(window, interval);
 
-	tally->span_ns += (double)MAX(interval_ns, 0);
+	tally->span_ns += inside_ns;
 	if (isfinite(amount)) {
-		tally->value += amount;
-		tally->valued_ns += (double)MAX(interval_ns, 0);
-		tally->counting_ns += (double)MAX(interval_ns, 0) * share;
+		tally->value += window_prorate(window, amount, window_share(window, interval),
+					       &tally->edges);
+		tally->valued_ns += inside_ns;
+		tally->counting_ns += inside_ns * share;
 	}
 
 	bool exact = share == 1 && s->scale == 1 && isfinite(amount) && change <= INT64_MAX;
@@ -166,7 +172,9 @@ static int add_offline(struct counters *c, const struct record *record, struct e
 
 	if (!total_ns)
 		return -1;
-	*total_ns = add_known(*total_ns, elapsed(record->ts_ns, record->gap.to_ns));
+	*total_ns = add_known(
+		*total_ns,
+		window_part_ns(&c->run->window, (struct span){ record->ts_ns, record->gap.to_ns }));
 	return 0;
 }
 
@@ -203,12 +211,17 @@ static void add_up(struct counters *c)
 		struct total *total = tally->total;
 		const int64_t *offline_ns = map_get(&c->offline_ns, (uint64_t)tally->cpu);
 		int64_t online_ns =
-			c->extent.to_ns - c->extent.from_ns - (offline_ns ? *offline_ns : 0);
+			window_part_ns(&c->run->window, c->extent) - (offline_ns ? *offline_ns : 0);
 		double span_ns = tally->takes_turns ? (double)online_ns : tally->span_ns;
 
+		/* Its task or CPU was not there during the window. */
+		if (window_is_set(&c->run->window) && span_ns <= 0)
+			continue;
 		total->instances++;
 		if (tally->valued_ns > 0 && span_ns > 0) {
 			total->value += tally->value * (span_ns / tally->valued_ns);
+			total->edges.inside += tally->edges.inside * (span_ns / tally->valued_ns);
+			total->edges.outside += tally->edges.outside * (span_ns / tally->valued_ns);
 			total->counted += MIN(tally->counting_ns / span_ns, 1);
 		} else {
 			total->value = (double)NAN;
@@ -220,7 +233,7 @@ static double total_of(const struct counters *c, const char *name)
 {
 	const struct total *total = map_get(&c->totals, hash_bytes(bytes_of(name), 0));
 
-	return total ? total->value : (double)NAN;
+	return total && total->instances ? total->value : (double)NAN;
 }
 
 static int put_ipc(struct counters *c, struct error *err)
@@ -252,11 +265,13 @@ static int counters_finish(void *tracker, struct error *err)
 
 	add_up(c);
 	map_for_each(&c->totals, total) {
+		if (!total->instances)
+			continue;
 		metric.size = 0;
 		buffer_printf(&metric, "counter.%s", total->name);
 		if (buffer_check(&metric, err) < 0 ||
-		    run_metric(c->run, buffer_string(&metric), SCOPE_RUN, total->value,
-			       total->unit ? total->unit : "count", err) < 0 ||
+		    run_prorated_metric(c->run, buffer_string(&metric), total->value, total->edges,
+					total->unit ? total->unit : "count", err) < 0 ||
 		    ROW_PUT(c->run->sink, err, counter_totals, .name = value_text(total->name),
 			    .value = value_of_amount(
 				    total->value, !total->unit || strcmp(total->unit, "ns") == 0),

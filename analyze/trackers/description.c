@@ -26,6 +26,7 @@ struct description {
 	struct map labels;
 	struct map held_gaps; /* each CPU's latest loss of events */
 	int64_t wall_ns;      /* of the command */
+	int64_t command_end_ns;
 	int64_t lost_events;
 	int64_t uncounted_gaps;
 	bool ended;
@@ -84,6 +85,9 @@ static struct value info_value(const struct description *d, const char *key)
 
 static int put_gap(struct description *d, const struct gap *gap, struct error *err)
 {
+	if (!window_overlaps(&d->run->window,
+			     (struct span){ gap->from_ns, gap->to_ns > 0 ? gap->to_ns : FOR_EVER }))
+		return 0;
 	d->lost_anything |= strcmp(gap->source, GAP_SOURCE_START) != 0;
 	if (strcmp(gap->source, GAP_SOURCE_TRACE) == 0 ||
 	    strcmp(gap->source, GAP_SOURCE_LOG) == 0) {
@@ -173,13 +177,17 @@ static int move_started_at(struct description *d, struct error *err)
 static int take_usage(struct description *d, int64_t ts_ns, const struct record_usage *usage,
 		      struct error *err)
 {
+	bool is_inside = run_includes(d->run, MAX(ts_ns - MAX(usage->wall_ns, 0), 0)) &&
+			 run_includes(d->run, ts_ns);
+
 	d->wall_ns = usage->wall_ns;
-	/* The command's totals would be for more than a later piece. */
+	d->command_end_ns = ts_ns;
+	/* The command's totals would be for more than a later piece, or than the time window. */
 	if (skipped_ns(d))
 		d->wall_ns = MIN(d->wall_ns, MAX(ts_ns - d->run->losses.window_from_ns, 0));
-	else if (set_number(d, "command_user_ns", usage->user_ns, err) < 0 ||
-		 set_number(d, "command_system_ns", usage->system_ns, err) < 0 ||
-		 set_number(d, "command_max_rss_kb", usage->max_rss_kb, err) < 0)
+	else if (is_inside && (set_number(d, "command_user_ns", usage->user_ns, err) < 0 ||
+			       set_number(d, "command_system_ns", usage->system_ns, err) < 0 ||
+			       set_number(d, "command_max_rss_kb", usage->max_rss_kb, err) < 0))
 		return -1;
 	return set_number(d, "exit_status", usage->exit_status, err);
 }
@@ -205,8 +213,8 @@ static int description_record(void *tracker, const struct record *record, struct
 		return take_usage(d, record->ts_ns, &record->usage, err);
 	case RECORD_END:
 		d->ended = true;
-		/* The recorder's total would be for more than a later piece. */
-		return skipped_ns(d)
+		/* The recorder's total would be for more than a later piece, or a window. */
+		return skipped_ns(d) || window_is_set(&d->run->window)
 			       ? 0
 			       : set_number(d, "recorder_cpu_ns", record->end.recorder_cpu_ns, err);
 	default:
@@ -253,13 +261,15 @@ static int put_run(struct description *d, int64_t events, struct error *err)
 	const struct run_outcome *outcome = &d->run->outcome;
 	struct losses losses = d->run->losses;
 
-	losses.window_from_ns = MAX(losses.window_from_ns, outcome->first_ns);
+	losses.window_from_ns =
+		MAX(MIN(losses.window_from_ns, d->run->window.to_ns), outcome->first_ns);
 
 	bool timed = outcome->last_ns != UNKNOWN;
 	/* A gap at the very end, as in a log that was cut off, ends the run instead. */
 	int64_t covered_ns = losses.window_from_ns;
 	for (size_t i = 0; i < losses.spans.count; i++)
-		if (losses.spans.items[i].to_ns != RECORD_MAX_NS)
+		if (losses.spans.items[i].to_ns != RECORD_MAX_NS &&
+		    losses.spans.items[i].from_ns <= d->run->window.to_ns)
 			covered_ns = MAX(covered_ns, losses.spans.items[i].to_ns);
 
 	return ROW_PUT(d->run->sink, err, runs, .uuid = value_text(outcome->uuid),
@@ -287,13 +297,25 @@ static int put_wall_time(struct description *d, struct error *err)
 	struct run *run = d->run;
 	int64_t wall_ns = elapsed(MAX(run->losses.window_from_ns, run->outcome.first_ns),
 				  run->outcome.last_ns);
+	struct span command = { d->command_end_ns - d->wall_ns, d->command_end_ns };
+	int64_t outside_ns = 0; /* of the command's time */
 
+	if (d->wall_ns != UNKNOWN && window_is_set(&run->window))
+		outside_ns = d->wall_ns - window_part_ns(&run->window, command);
 	if (d->wall_ns != UNKNOWN)
-		wall_ns = MIN(wall_ns, d->wall_ns);
+		wall_ns = MIN(wall_ns, d->wall_ns - outside_ns);
 	if (wall_ns == UNKNOWN)
 		return 0;
 
 	int64_t least_ns = info_ns(d, INFO_WALL_MIN_NS, RECORD_MAX_NS) - skipped_ns(d);
+
+	/* Only the command's end is in doubt, so what came before the window is surely not in it.
+	 */
+	if (window_is_set(&run->window) && d->wall_ns == UNKNOWN)
+		least_ns = wall_ns;
+	else if (window_is_set(&run->window))
+		least_ns -= MIN(MAX(run->window.from_ns - command.from_ns, 0), MAX(least_ns, 0));
+
 	struct bounded figure = { .value = (double)wall_ns,
 				  .low = (double)MIN(MAX(least_ns, 0), wall_ns),
 				  .high = (double)wall_ns };
@@ -306,6 +328,31 @@ static int put_wall_time(struct description *d, struct error *err)
 	return run_bounded_metric(run, "wall.time", SCOPE_RUN, figure, "ns", err);
 }
 
+/* The other trackers have finished, so the run's extent can give up the context around the window.
+ */
+static int narrow_to_window(struct description *d, struct error *err)
+{
+	struct run *run = d->run;
+	const struct run_window *window = &run->window;
+	struct run_outcome *outcome = &run->outcome;
+	int64_t origin_ns = window->origin_ns != UNKNOWN ? window->origin_ns : outcome->first_ns;
+
+	d->ended |= outcome->last_ns > window->to_ns;
+	outcome->first_ns = MAX(origin_ns, window->from_ns);
+	outcome->last_ns = MIN(outcome->last_ns, window->to_ns);
+	if (set_number(d, INFO_WINDOW_ORIGIN_NS, origin_ns, err) < 0)
+		return -1;
+	if (outcome->last_ns < outcome->first_ns) {
+		outcome->first_ns = outcome->last_ns = UNKNOWN;
+		return run_note(run, err, "window", "nothing was recorded in the window");
+	}
+	if (!window->has_prorated)
+		return 0;
+	return run_note(
+		run, err, "window",
+		"sampled totals are estimates: a sample that crosses an edge of the window counts by its share inside");
+}
+
 static int description_finish(void *tracker, struct error *err)
 {
 	struct description *d = tracker;
@@ -314,6 +361,8 @@ static int description_finish(void *tracker, struct error *err)
 	const struct gap *gap;
 	int64_t events = 0;
 
+	if (window_is_set(&run->window) && narrow_to_window(d, err) < 0)
+		return -1;
 	map_for_each(&d->held_gaps, gap)
 		if (put_gap(d, gap, err) < 0)
 			return -1;

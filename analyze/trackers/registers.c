@@ -13,6 +13,7 @@
 struct total {
 	const char *name;
 	double value;
+	struct edge_amounts edges;
 };
 
 struct series {
@@ -83,13 +84,15 @@ static int define_series(struct registers *r, const struct record_series *record
 }
 
 /* The change since the last sample, which also goes into the total. */
-static struct value take_change(const struct registers *r, const struct series *s,
+static struct value take_change(const struct registers *r, const struct series *s, int64_t ts_ns,
 				const struct record_register *now)
 {
 	uint64_t change = (now->raw - s->last.raw) & s->mask;
 	bool known = now->valid && s->last.valid && s->last_ns >= r->damaged_until_ns;
+	double share = window_share(&r->run->window, (struct span){ s->last_ns, ts_ns });
 
-	s->total->value += known ? (double)change : (double)NAN;
+	s->total->value += window_prorate(&r->run->window, known ? (double)change : (double)NAN,
+					  share, &s->total->edges);
 	return known ? value_bits(change) : VALUE_NONE;
 }
 
@@ -97,7 +100,7 @@ static int put_sample(struct registers *r, const struct series *s, int64_t ts_ns
 		      const struct record_register *now, struct error *err)
 {
 	struct value raw = now->valid ? value_bits(now->raw) : VALUE_NONE;
-	struct value value = s->total ? take_change(r, s, now) : raw;
+	struct value value = s->total ? take_change(r, s, ts_ns, now) : raw;
 	char hex[sizeof("0x") + 16];
 
 	snprintf(hex, sizeof(hex), "0x%" PRIx64, now->raw);
@@ -155,8 +158,12 @@ static int registers_record(void *tracker, const struct record *record, struct e
 /* Whether it was read at both ends of the run. A poll skipped in between loses no counts. */
 static bool spans_run(const struct registers *r, const struct series *s)
 {
-	return s->last_ns > s->first_ns && s->first_ns <= r->first_gap_end_ns &&
-	       s->last_ns >= r->last_gap_ns && !r->damaged_until_ns;
+	const struct run_window *window = &r->run->window;
+
+	return window_part_ns(window, (struct span){ s->first_ns, s->last_ns }) > 0 &&
+	       s->first_ns <= MAX(r->first_gap_end_ns, window->from_ns) &&
+	       s->last_ns >= MIN(r->last_gap_ns, window->to_ns) &&
+	       r->damaged_until_ns <= window->from_ns;
 }
 
 static int registers_finish(void *tracker, struct error *err)
@@ -174,8 +181,8 @@ static int registers_finish(void *tracker, struct error *err)
 		metric.size = 0;
 		buffer_printf(&metric, "register.%s", total->name);
 		if (buffer_check(&metric, err) < 0 ||
-		    run_metric(r->run, buffer_string(&metric), SCOPE_RUN, total->value, "count",
-			       err) < 0)
+		    run_prorated_metric(r->run, buffer_string(&metric), total->value, total->edges,
+					"count", err) < 0)
 			return -1;
 	}
 	return 0;

@@ -20,7 +20,7 @@ struct gauge {
 	const char *device;
 	const char *name;
 	const char *unit;
-	int64_t count; /* of good readings */
+	int64_t count; /* of good readings in the window, as are the next four */
 	double sum;
 	int64_t max;
 	int64_t first;
@@ -28,9 +28,12 @@ struct gauge {
 	bool stepped_back;
 	bool interrupted;  /* the latest read failed */
 	struct span tried; /* from the first read to the last */
-	struct span good;
-	double integral; /* value x nanoseconds, between neighbouring good readings */
+	bool has_previous; /* a good reading, in the window or not */
+	int64_t previous, previous_ns;
+	double rise, rise_ns; /* of the value, from one good reading to the next */
+	double integral;      /* value x nanoseconds, between neighbouring good readings */
 	double integral_ns;
+	struct edge_amounts edges; /* of `rise` for a counter, or of `integral` for a power */
 };
 
 struct sensors {
@@ -62,28 +65,49 @@ static uint64_t gauge_key(const char *device, const char *name)
 	return hash_bytes(bytes_of(name), hash_bytes(bytes_of(device), 0));
 }
 
+static bool has_unit(const struct gauge *g, const char *unit)
+{
+	return bytes_is(bytes_of(g->unit), unit);
+}
+
 static bool is_of_cpu(const char *name)
 {
 	return strncmp(name, "cpu_", strlen("cpu_")) == 0;
 }
 
-static void add_reading(struct gauge *g, int64_t ts_ns, int64_t value)
+static void add_interval(struct run_window *window, struct gauge *g, int64_t ts_ns, int64_t value)
 {
-	if (!g->count) {
-		g->first = g->max = value;
-		g->good.from_ns = ts_ns;
-	} else if (!g->interrupted) {
-		double interval_ns = (double)(ts_ns - g->good.to_ns);
+	struct span interval = { g->previous_ns, ts_ns };
+	double share = window_share(window, interval);
+	double inside_ns = (double)window_part_ns(window, interval);
+	double rise = (double)value - (double)g->previous;
+	double integral =
+		((double)g->previous + (double)value) / 2 * (double)(ts_ns - g->previous_ns);
 
-		g->integral += ((double)g->last + (double)value) / 2 * interval_ns;
-		g->integral_ns += interval_ns;
-	}
-	g->stepped_back |= g->count && value < g->last;
+	g->stepped_back |= share > 0 && value < g->previous;
+	g->rise += has_unit(g, "uJ") ? window_prorate(window, rise, share, &g->edges) : 0;
+	g->rise_ns += inside_ns;
+	if (g->interrupted || !has_unit(g, "uW"))
+		return;
+	g->integral += window_prorate(window, integral, share, &g->edges);
+	g->integral_ns += inside_ns;
+}
+
+static void add_reading(struct run *run, struct gauge *g, int64_t ts_ns, int64_t value)
+{
+	if (g->has_previous)
+		add_interval(&run->window, g, ts_ns, value);
+	g->has_previous = true;
+	g->previous = value;
+	g->previous_ns = ts_ns;
+	if (!run_includes(run, ts_ns))
+		return;
+	if (!g->count)
+		g->first = g->max = value;
 	g->count++;
 	g->sum += (double)value;
 	g->max = MAX(g->max, value);
 	g->last = value;
-	g->good.to_ns = ts_ns;
 }
 
 static int track(struct sensors *s, const char *device, const char *name, const char *unit,
@@ -104,13 +128,16 @@ static int track(struct sensors *s, const char *device, const char *name, const 
 		return error_set(err,
 				 "it has more than the limit of %d sensors; record a shorter run",
 				 MAX_GAUGES);
+
+	int64_t tried_ns = window_clamp(&s->run->window, record->ts_ns);
+
 	if (!g->name)
-		*g = (struct gauge){ device, name, unit, .tried.from_ns = record->ts_ns };
+		*g = (struct gauge){ device, name, unit, .tried.from_ns = tried_ns };
 	if (s->gauges.count == 1)
 		s->tried.from_ns = g->tried.from_ns;
-	s->tried.to_ns = g->tried.to_ns = record->ts_ns;
+	s->tried.to_ns = g->tried.to_ns = tried_ns;
 	if (record->sensor.valid)
-		add_reading(g, record->ts_ns, record->sensor.value);
+		add_reading(s->run, g, record->ts_ns, record->sensor.value);
 	g->interrupted = !record->sensor.valid;
 	return 0;
 }
@@ -140,7 +167,8 @@ static int sensors_record(void *tracker, const struct record *record, struct err
 
 /* Puts sensor.NAME[.DEVICE].STATISTIC. */
 static int put_metric(const struct sensors *s, const struct gauge *g, const char *name,
-		      const char *statistic, double value, const char *unit, struct error *err)
+		      const char *statistic, double value, struct edge_amounts edges,
+		      const char *unit, struct error *err)
 {
 	AUTO_BUFFER struct buffer metric = { 0 };
 
@@ -150,7 +178,7 @@ static int put_metric(const struct sensors *s, const struct gauge *g, const char
 	buffer_printf(&metric, ".%s", statistic);
 	if (buffer_check(&metric, err) < 0)
 		return -1;
-	return run_metric(s->run, buffer_string(&metric), SCOPE_RUN, value, unit, err);
+	return run_prorated_metric(s->run, buffer_string(&metric), value, edges, unit, err);
 }
 
 static double length_ns(struct span span)
@@ -167,11 +195,6 @@ static double joules_of_run(const struct gauge *g, double microjoules, double co
 	return microjoules * MICRO * (length_ns(g->tried) / covered_ns);
 }
 
-static bool has_unit(const struct gauge *g, const char *unit)
-{
-	return bytes_is(bytes_of(g->unit), unit);
-}
-
 /* The energy that a counter or a power sensor has measured, or NAN. */
 static double joules_of(const struct gauge *g)
 {
@@ -179,7 +202,18 @@ static double joules_of(const struct gauge *g)
 		return joules_of_run(g, g->integral / NS_PER_S, g->integral_ns);
 	if (!has_unit(g, "uJ") || g->stepped_back)
 		return (double)NAN;
-	return joules_of_run(g, (double)g->last - (double)g->first, length_ns(g->good));
+	return joules_of_run(g, g->rise, g->rise_ns);
+}
+
+/* Puts the energy that @source has measured, under the device of @g. */
+static int put_energy(const struct sensors *s, const struct gauge *g, const char *name,
+		      const struct gauge *source, struct error *err)
+{
+	double scale =
+		joules_of(source) / (has_unit(source, "uW") ? source->integral : source->rise);
+	struct edge_amounts edges = { source->edges.inside * scale, source->edges.outside * scale };
+
+	return put_metric(s, g, name, "total", joules_of(source), edges, "J", err);
 }
 
 static int note_no_energy(const struct sensors *s, const struct gauge *g, struct error *err)
@@ -218,7 +252,7 @@ static int put_gpu_energy(const struct sensors *s, const struct gauge *g, struct
 		if (first != g)
 			return 0;
 		if (!isnan(joules_of(source)))
-			return put_metric(s, g, "energy", "total", joules_of(source), "J", err);
+			return put_energy(s, g, "energy", source, err);
 	}
 	return first ? note_no_energy(s, g, err) : 0;
 }
@@ -228,15 +262,17 @@ static int put_metrics(const struct sensors *s, const struct gauge *g, struct er
 	if (put_gpu_energy(s, g, err) < 0)
 		return -1;
 	if (has_unit(g, "uJ") && is_of_cpu(g->name))
-		return isnan(joules_of(g))
-			       ? note_no_energy(s, g, err)
-			       : put_metric(s, g, g->name, "total", joules_of(g), "J", err);
+		return isnan(joules_of(g)) ? note_no_energy(s, g, err)
+					   : put_energy(s, g, g->name, g, err);
 	/* Neither a total nor a set of flags has a mean. */
 	if (has_unit(g, "uJ") || has_unit(g, "bits"))
 		return 0;
-	if (put_metric(s, g, g->name, "mean", g->sum / (double)g->count, g->unit, err) < 0)
+
+	const struct edge_amounts exact = { 0 };
+
+	if (put_metric(s, g, g->name, "mean", g->sum / (double)g->count, exact, g->unit, err) < 0)
 		return -1;
-	return put_metric(s, g, g->name, "max", (double)g->max, g->unit, err);
+	return put_metric(s, g, g->name, "max", (double)g->max, exact, g->unit, err);
 }
 
 /*

@@ -1,4 +1,6 @@
 /* Thread CPU time: turns each thread's totals into changes, and sums them by thread and process. */
+#include <math.h>
+
 #include "analyze/trackers/tracker.h"
 #include "format/base/units.h"
 
@@ -16,6 +18,7 @@ struct thread {
 	int64_t seen_ns; /* of its last record */
 	int64_t last[TIME_COUNT];
 	int64_t total[TIME_COUNT];
+	struct edge_amounts edges[TIME_COUNT];
 };
 
 /* The threads of one process name or thread name, or all of them. */
@@ -23,9 +26,11 @@ struct sum {
 	const char *name;
 	int64_t times[TIME_COUNT];
 	int64_t main_cpu_ns; /* of those that are the first thread of their process */
+	struct edge_amounts edges[TIME_COUNT], main_edges;
 };
 
-static const struct sum no_sum = { NULL, { UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN }, UNKNOWN };
+static const struct sum no_sum = { .times = { UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN },
+				   .main_cpu_ns = UNKNOWN };
 
 struct threads {
 	struct run *run;
@@ -58,14 +63,26 @@ static int64_t cpu_time(const int64_t times[TIME_COUNT])
 	return times[CPU] != UNKNOWN ? times[CPU] : add_known(times[USER], times[SYSTEM]);
 }
 
+static struct edge_amounts add_edges(struct edge_amounts a, struct edge_amounts b)
+{
+	return (struct edge_amounts){ a.inside + b.inside, a.outside + b.outside };
+}
+
 static void add_to_sum(struct sum *sum, const struct thread *thread)
 {
 	int64_t cpu_ns = cpu_time(thread->total);
+	const struct edge_amounts *edges = thread->edges;
+	struct edge_amounts cpu_edges =
+		thread->total[CPU] != UNKNOWN ? edges[CPU] : add_edges(edges[USER], edges[SYSTEM]);
 
-	for (size_t i = 0; i < TIME_COUNT; i++)
+	for (size_t i = 0; i < TIME_COUNT; i++) {
 		sum->times[i] = add_known(sum->times[i], i == CPU ? cpu_ns : thread->total[i]);
-	if (thread->who.tid == thread->who.pid)
+		sum->edges[i] = add_edges(sum->edges[i], i == CPU ? cpu_edges : edges[i]);
+	}
+	if (thread->who.tid == thread->who.pid) {
 		sum->main_cpu_ns = add_known(sum->main_cpu_ns, cpu_ns);
+		sum->main_edges = add_edges(sum->main_edges, cpu_edges);
+	}
 }
 
 static int add_to_name(struct map *sums, const char *name, const struct thread *thread,
@@ -130,13 +147,23 @@ static struct thread *find_thread(struct threads *t, const struct record_thread 
 static int note_missing_base(struct threads *t, int64_t ts_ns, const struct record_thread *first,
 			     struct error *err)
 {
-	int64_t missed_ns = elapsed(MAX(first->since_ns, t->run->losses.window_from_ns), ts_ns);
+	int64_t missed_ns = window_part_ns(
+		&t->run->window,
+		(struct span){ MAX(first->since_ns, t->run->losses.window_from_ns), ts_ns });
 
 	if (first->born || first->since_ns == UNKNOWN || missed_ns < NS_PER_MS)
 		return 0;
 	return run_note(t->run, err, "threads",
 			"CPU time lacks the first %s, before the first sample in this log",
 			units_time(missed_ns).text);
+}
+
+/* The part of @ns, which may be UNKNOWN, that an interval with @share in the window adds. */
+static int64_t prorate(struct threads *t, int64_t ns, double share, struct edge_amounts *edges)
+{
+	if (share >= 1 || ns == UNKNOWN)
+		return ns;
+	return llround(fmin(window_prorate(&t->run->window, (double)ns, share, edges), 0x1p62));
 }
 
 static int take_sample(struct threads *t, int64_t ts_ns, const struct record_thread *record,
@@ -152,20 +179,22 @@ static int take_sample(struct threads *t, int64_t ts_ns, const struct record_thr
 
 	const int64_t now[TIME_COUNT] = { record->user_ns, record->system_ns, record->cpu_ns,
 					  record->wait_ns };
+	/* Records of this thread may have gone with a damaged block, so the change is older. */
+	int64_t since_ns = thread->seen_ns < t->run->losses.damaged_until_ns ? thread->seen_ns
+									     : record->since_ns;
+	double share = window_share(&t->run->window, (struct span){ since_ns, ts_ns });
 	int64_t change[TIME_COUNT];
 	bool ran = false;
 
 	for (size_t i = 0; i < TIME_COUNT; i++) {
 		change[i] = elapsed(thread->last[i], now[i]);
 		ran |= change[i] > 0;
-		thread->total[i] = add_known(thread->total[i], change[i]);
+		thread->total[i] = add_known(thread->total[i],
+					     prorate(t, change[i], share, &thread->edges[i]));
 		if (now[i] != UNKNOWN)
 			thread->last[i] = now[i];
 	}
 
-	/* Records of this thread may have gone with a damaged block, so the change is older. */
-	int64_t since_ns = thread->seen_ns < t->run->losses.damaged_until_ns ? thread->seen_ns
-									     : record->since_ns;
 	thread->seen_ns = ts_ns;
 	thread->who = run_identify(t->run, record->tid);
 	thread->who.pid = record->pid;
@@ -187,7 +216,9 @@ static int threads_record(void *tracker, const struct record *record, struct err
 
 	/* A command that outlived the run, or began before this piece, has totals for more. */
 	if (record->type == RECORD_USAGE && record->usage.wall_ns != UNKNOWN &&
-	    record->usage.wall_ns <= record->ts_ns - t->run->losses.window_from_ns) {
+	    record->usage.wall_ns <= record->ts_ns - t->run->losses.window_from_ns &&
+	    run_includes(t->run, record->ts_ns - record->usage.wall_ns) &&
+	    run_includes(t->run, record->ts_ns)) {
 		t->command.times[USER] = record->usage.user_ns;
 		t->command.times[SYSTEM] = record->usage.system_ns;
 		t->command.times[CPU] = add_known(record->usage.user_ns, record->usage.system_ns);
@@ -196,10 +227,16 @@ static int threads_record(void *tracker, const struct record *record, struct err
 					     : 0;
 }
 
+/* The true time may exceed @ns by @more_ns, apart from the doubt at the window's edges. */
 static int put_time(struct run *run, const char *name, struct scope scope, int64_t ns,
-		    struct error *err)
+		    int64_t more_ns, struct edge_amounts edges, struct error *err)
 {
-	return ns == UNKNOWN ? 0 : run_metric(run, name, scope, (double)ns, "ns", err);
+	double value = (double)ns;
+	struct edge_amounts doubt = window_doubt(value, edges);
+	struct bounded figure = { value, fmax(value - doubt.inside, 0),
+				  value + (double)more_ns + doubt.outside, 0 };
+
+	return ns == UNKNOWN ? 0 : run_bounded_metric(run, name, scope, figure, "ns", err);
 }
 
 /*
@@ -208,17 +245,16 @@ static int put_time(struct run *run, const char *name, struct scope scope, int64
  * may belong to either, which gives the upper bounds.
  */
 static int put_times(struct run *run, const char *const names[TIME_COUNT], struct scope scope,
-		     const int64_t times[TIME_COUNT], struct error *err)
+		     const struct sum *sum, struct error *err)
 {
+	const int64_t *times = sum->times;
 	int64_t unsplit_ns = MAX(times[CPU] - MAX(add_known(times[USER], times[SYSTEM]), 0), 0);
 
 	for (size_t i = 0; i < TIME_COUNT; i++) {
-		double ns = (double)times[i];
-		double high_ns = ns + (i == USER || i == SYSTEM ? (double)unsplit_ns : 0);
+		int64_t more_ns = i == USER || i == SYSTEM ? unsplit_ns : 0;
 
-		if (names[i] && times[i] != UNKNOWN &&
-		    run_bounded_metric(run, names[i], scope, (struct bounded){ ns, ns, high_ns, 0 },
-				       "ns", err) < 0)
+		if (names[i] &&
+		    put_time(run, names[i], scope, times[i], more_ns, sum->edges[i], err) < 0)
 			return -1;
 	}
 	return 0;
@@ -239,23 +275,25 @@ static int threads_finish(void *tracker, struct error *err)
 	map_for_each(&t->by_process, sum) {
 		const struct scope scope = { .process = sum->name };
 
-		if (put_times(t->run, of_cpu, scope, sum->times, err) < 0 ||
-		    put_time(t->run, "cpu.main_thread", scope, sum->main_cpu_ns, err) < 0)
+		if (put_times(t->run, of_cpu, scope, sum, err) < 0 ||
+		    put_time(t->run, "cpu.main_thread", scope, sum->main_cpu_ns, 0, sum->main_edges,
+			     err) < 0)
 			return -1;
 	}
 	map_for_each(&t->by_thread, sum)
-		if (*sum->name &&
-		    put_times(t->run, of_thread, (struct scope){ .thread = sum->name }, sum->times,
-			      err) < 0)
+		if (*sum->name && put_times(t->run, of_thread,
+					    (struct scope){ .thread = sum->name }, sum, err) < 0)
 			return -1;
 
 	/* Each can fall short: samples miss brief threads, and the command's totals all others. */
 	int64_t *whole = t->command.times;
 
-	if (t->sampled.times[CPU] > whole[CPU])
+	if (whole[CPU] == UNKNOWN)
+		t->command = t->sampled;
+	else if (t->sampled.times[CPU] > whole[CPU])
 		for (size_t i = 0; i < TIME_COUNT; i++)
 			whole[i] = MAX(whole[i], t->sampled.times[i]);
-	return put_times(t->run, of_cpu, SCOPE_RUN, whole, err);
+	return put_times(t->run, of_cpu, SCOPE_RUN, &t->command, err);
 }
 
 const struct tracker_type threads_tracker = {

@@ -150,8 +150,11 @@ static int triggers_finish(void *tracker, struct error *err)
 	struct triggers *t = tracker;
 
 	for (size_t i = 0; i < t->list.count; i++) {
-		const struct trigger *trigger = &t->list.items[i];
+		struct trigger *trigger = &t->list.items[i];
 
+		if (trigger->row.job_id.kind != VALUE_NULL)
+			trigger->row.job_id =
+				run_job_reference(t->run, trigger->row.job_id.integer);
 		t->unsearched += trigger->run_forgotten && trigger->distance_ns == NEAR_NS;
 		if (t->run->sink->put(t->run->sink, TABLE_TRIGGERS, trigger->row.cells, err) < 0)
 			return -1;

@@ -77,7 +77,7 @@ bool finder_could_not_trace(const struct finder *f)
 
 int64_t finder_offset_ns(const struct finder *f, const json_t *row, const char *key)
 {
-	return report_integer(row, key) - MAX(report_integer(f->run, "first_ns"), 0);
+	return report_integer(row, key) - report_origin_ns(f->report);
 }
 
 struct counted_text finder_count(int64_t count, const char *one, const char *several)

@@ -13,8 +13,11 @@ static bool is_late_start(const json_t *gap)
 
 static void find_late_start(struct finder *f)
 {
+	int64_t first_ns = finder_offset_ns(f, f->run, "first_ns");
 	struct subject uncovered = { .type = SUBJECT_RANGE,
-				     .duration_ns = finder_offset_ns(f, f->run, "window_from_ns") };
+				     .offset_ns = first_ns,
+				     .duration_ns = finder_offset_ns(f, f->run, "window_from_ns") -
+						    first_ns };
 	json_t *gap;
 	size_t i;
 

@@ -2,6 +2,7 @@
 #include "analyze/trackers/frames/diagnosis.h"
 
 #include "analyze/trackers/frames/paths.h"
+#include "format/base/units.h"
 
 #define MEMORY_BYTES (4 << 20)
 
@@ -9,6 +10,7 @@
 struct group {
 	const char *process;
 	bool has_jobs;
+	bool is_in_window;		/* one of its frames is */
 	int64_t frames[BOUNDARY_COUNT]; /* without the pauses */
 	double vblank_ns;		/* the length of those between vblanks */
 	struct usual_frame usual;
@@ -68,6 +70,13 @@ static int visit_all(struct diagnosis *d, frame_visitor *visitor, struct error *
 	return frame_store_visit(d->store, visit, d, err);
 }
 
+static bool is_counted(const struct diagnosis *d, const struct frame *frame)
+{
+	return window_counts(&d->run->window, frame_span(frame));
+}
+
+/* Frames around the time window help to tell who draws frames at all, and count for nothing else.
+ */
 static int count_frame(struct diagnosis *d, struct group *group, struct frame *frame,
 		       struct error *err)
 {
@@ -115,17 +124,19 @@ static int measure_frame(struct diagnosis *d, struct group *group, struct frame 
 	    !draws_frames(d, group, series_boundary(frame->series)))
 		return 0;
 	cause_measure(frame, group->has_jobs, values);
-	for (size_t i = 0; i < ARRAY_SIZE(both); i++)
+	for (size_t i = 0; is_counted(d, frame) && i < ARRAY_SIZE(both); i++)
 		if (totals_add(both[i], &d->pool, frame, values, timing, err) < 0)
 			return -1;
-	return timing.is_late ? paths_add_late(&d->paths, frame, err)
-			      : usual_frame_add(&group->usual, &d->pool, frame, values, err);
+	if (timing.is_late)
+		return paths_add_late(&d->paths, frame, err);
+	return is_counted(d, frame) ? usual_frame_add(&group->usual, &d->pool, frame, values, err)
+				    : 0;
 }
 
 static int sample_path(struct diagnosis *d, struct group *group, struct frame *frame,
 		       struct error *err)
 {
-	if (frame->suspect || frame->is_pause || frame->unsure ||
+	if (frame->suspect || frame->is_pause || frame->unsure || !is_counted(d, frame) ||
 	    !draws_frames(d, group, series_boundary(frame->series)))
 		return 0;
 
@@ -159,6 +170,13 @@ static int summarize(struct diagnosis *d, struct error *err)
 static int add_late(struct diagnosis *d, const struct frame *frame, struct verdict verdict,
 		    bool clock_dropped, struct error *err)
 {
+	if (!is_counted(d, frame))
+		return run_note(
+			d->run, err, "window",
+			"a late frame of %s began %s before the window, so only the table frames has it",
+			units_time(frame->duration_ns).text,
+			units_time(d->run->window.from_ns - frame->start_ns).text);
+
 	uint64_t key = hash_bytes(bytes_of(frame->process), verdict.cause);
 
 	key = hash_bytes(bytes_of(verdict.culprit), key);
@@ -186,6 +204,8 @@ static int add_late(struct diagnosis *d, const struct frame *frame, struct verdi
 static int rank_or_leave_out(struct diagnosis *d, struct totals *totals, const struct frame *frame,
 			     struct timing timing, struct error *err)
 {
+	if (!is_counted(d, frame))
+		return 0;
 	if (!frame->suspect && !frame->is_pause)
 		totals_rank(totals, frame);
 	else if (frame->start_ns >= d->run->losses.window_from_ns)
@@ -207,8 +227,10 @@ static int put_frame(struct diagnosis *d, struct group *group, struct frame *fra
 	int64_t values[MEASURE_COUNT], usual_hz = group->usual.median[MEASURE_CLOCK];
 	enum boundary boundary = series_boundary(frame->series);
 
-	if (!draws_frames(d, group, boundary))
+	if (!draws_frames(d, group, boundary) ||
+	    !window_overlaps(&d->run->window, frame_span(frame)))
 		return 0;
+	group->is_in_window = true;
 	if (!frame->pace.median_ns)
 		frame->pace.median_ns = group->totals.summary.p50;
 
@@ -236,7 +258,7 @@ static int put_frame(struct diagnosis *d, struct group *group, struct frame *fra
 			  &verdict, err) < 0)
 		return -1;
 	d->frames[frame->series]++;
-	d->suspect_frames += frame->suspect;
+	d->suspect_frames += frame->suspect && is_counted(d, frame);
 	d->disordered_frames += !frame->suspect && sweep_missed_edge(frame);
 	if (late && add_late(d, frame, verdict, drop >= CLOCK_DROP, err) < 0)
 		return -1;
@@ -281,7 +303,7 @@ static int put_rule(const struct diagnosis *d, enum boundary boundary, unsigned 
 	int64_t names = 0;
 
 	map_for_each(&d->groups, group) {
-		if (!draws_frames(d, group, boundary))
+		if (!group->is_in_window || !draws_frames(d, group, boundary))
 			continue;
 		names++;
 		if (!busiest || group->frames[boundary] > busiest->frames[boundary])

@@ -27,6 +27,7 @@ struct blocking {
 	int64_t shared_ns;
 	bool in_doubt;
 	bool is_off_gpu;
+	bool has_row; /* one of its jobs counts in the time window */
 
 	/* The job being looked at, and what it has added so far. */
 	int64_t job_id;
@@ -89,6 +90,20 @@ static struct blocking *obtain_blocking(struct blame *b, const struct engine *en
 	return pair;
 }
 
+static void add_to_totals(struct blocking *pair, const struct job *job, struct share share,
+			  int64_t shared_ns)
+{
+	if (!pair->job_is_counted && (share.hw_queue_ns || share.shared_ns)) {
+		pair->job_is_counted = true;
+		pair->jobs++;
+	}
+	pair->has_row = true;
+	pair->shared_ns = add_known(pair->shared_ns, shared_ns);
+	pair->sw_queue_ns = add_known(pair->sw_queue_ns, share.sw_queue_ns);
+	pair->hw_queue_ns = add_known(pair->hw_queue_ns, share.hw_queue_ns);
+	pair->in_doubt |= job->doubts && (share.sw_queue_ns || share.shared_ns);
+}
+
 static int add_share(struct blame *b, struct inquiry *q, const struct owner *holder,
 		     struct share share, struct error *err)
 {
@@ -103,18 +118,12 @@ static int add_share(struct blame *b, struct inquiry *q, const struct owner *hol
 		pair->job_shared_ns = 0;
 		pair->job_is_counted = false;
 	}
-	if (!pair->job_is_counted && (share.hw_queue_ns || share.shared_ns)) {
-		pair->job_is_counted = true;
-		pair->jobs++;
-	}
 
 	/* A holder's jobs may overlap each other, and cannot take more than all of the time. */
 	int64_t left_ns = job_time(job->done_ns) - job_time(job->run_ns) - pair->job_shared_ns;
 	pair->job_shared_ns += MIN(share.shared_ns, left_ns);
-	pair->shared_ns = add_known(pair->shared_ns, MIN(share.shared_ns, left_ns));
-	pair->sw_queue_ns = add_known(pair->sw_queue_ns, share.sw_queue_ns);
-	pair->hw_queue_ns = add_known(pair->hw_queue_ns, share.hw_queue_ns);
-	pair->in_doubt |= job->doubts && (share.sw_queue_ns || share.shared_ns);
+	if (window_counts(&b->run->window, job_life(job)))
+		add_to_totals(pair, job, share, MIN(share.shared_ns, left_ns));
 	if (holder == q->waiter)
 		return 0;
 
@@ -193,7 +202,7 @@ int blame_take(struct blame *b, struct job *job, const struct rivals *rivals,
 	    share_out(b, &q, begin_ns, rivals, err) < 0)
 		return -1;
 	if (begin_ns < occupancy->forgotten_ns)
-		b->cut_short++;
+		b->cut_short += window_overlaps(&b->run->window, job_life(job));
 	else if (job_time(job->submit_ns) != UNKNOWN && (q.blocked_ns || !job->shared_ns))
 		job->blocked_ns = q.blocked_ns;
 	/* Whoever held the engine may have been the job's own process, if that is not known. */
@@ -207,19 +216,19 @@ int blame_take(struct blame *b, struct job *job, const struct rivals *rivals,
 int blame_finish(struct blame *b, struct error *err)
 {
 	for (const struct blocking *pair = b->first_blocking; pair; pair = pair->next)
-		if (ROW_PUT(b->run->sink, err, gpu_blocking,
-			    .device = value_text(pair->engine->device),
-			    .timeline = value_text(pair->engine->name),
-			    .waiter_pid = value_known(pair->waiter->pid),
-			    .waiter = value_text(pair->waiter->name),
-			    .holder_pid = value_known(pair->holder->pid),
-			    .holder = value_text(pair->holder->name),
-			    .jobs = value_integer(pair->jobs),
-			    .hw_queue_ns = value_integer(pair->hw_queue_ns),
-			    .sw_queue_ns = value_integer(pair->sw_queue_ns),
-			    .in_doubt = value_integer(pair->in_doubt),
-			    .shared_ns = value_integer(pair->shared_ns),
-			    .off_gpu = value_integer(pair->is_off_gpu)) < 0)
+		if (pair->has_row && ROW_PUT(b->run->sink, err, gpu_blocking,
+					     .device = value_text(pair->engine->device),
+					     .timeline = value_text(pair->engine->name),
+					     .waiter_pid = value_known(pair->waiter->pid),
+					     .waiter = value_text(pair->waiter->name),
+					     .holder_pid = value_known(pair->holder->pid),
+					     .holder = value_text(pair->holder->name),
+					     .jobs = value_integer(pair->jobs),
+					     .hw_queue_ns = value_integer(pair->hw_queue_ns),
+					     .sw_queue_ns = value_integer(pair->sw_queue_ns),
+					     .in_doubt = value_integer(pair->in_doubt),
+					     .shared_ns = value_integer(pair->shared_ns),
+					     .off_gpu = value_integer(pair->is_off_gpu)) < 0)
 			return -1;
 	if (!b->cut_short)
 		return 0;

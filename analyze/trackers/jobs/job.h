@@ -100,6 +100,7 @@ struct job {
 	/* From waits.c. */
 	int64_t dependency_ns;
 	const char *depends_on;
+	bool is_awaited; /* while it was unfinished, by something in the time window */
 };
 
 static inline int64_t job_time(const int64_t times[REPORTER_COUNT])
@@ -112,6 +113,16 @@ static inline int64_t job_begin_ns(const struct job *job)
 {
 	return job_time(job->submit_ns) != UNKNOWN ? job_time(job->submit_ns)
 						   : job_time(job->run_ns);
+}
+
+/* One without an end lasts only until its last event, unless it is known to be still there. */
+static inline struct span job_life(const struct job *job)
+{
+	int64_t end_ns = job_time(job->done_ns);
+
+	if (end_ns == UNKNOWN)
+		end_ns = job->under_way || job->is_awaited ? FOR_EVER : job_time(job->run_ns);
+	return (struct span){ job_begin_ns(job), end_ns };
 }
 
 static inline bool job_is_complete(const struct job *job)

@@ -87,7 +87,7 @@ static int put_job(struct jobs *j, const struct job *job,
 		.latency_ns = value_known(times[STAGE_LATENCY].value_ns),
 		.status = value_text(status_of(job)), .suspect = value_integer(job->doubts != 0),
 		.suspect_reason = value_text(reason_of(job)),
-		.behind_job_id = value_known(job->behind_job_id),
+		.behind_job_id = run_job_reference(j->run, job->behind_job_id),
 		.blocked_ns = value_known(job->blocked_ns),
 		.blocked_by = value_text(job->blocked_by), .batched = value_integer(job->batched),
 		.reruns = value_integer(job->reruns),
@@ -139,6 +139,10 @@ static int close_job(struct jobs *j, struct job *job, struct error *err)
 		return -1;
 	if (waits_close_job(&j->waits, job, err) < 0 || timing_take(&j->timing, job, err) < 0 ||
 	    publish(j, job, err) < 0)
+		return -1;
+	if (!window_overlaps(&j->run->window, job_life(job)))
+		return 0;
+	if (window_add_job(&j->run->window, job->id, err) < 0)
 		return -1;
 
 	struct stages stages;

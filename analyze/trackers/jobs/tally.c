@@ -139,11 +139,16 @@ static int add_span(struct group *group, struct span span, bool is_shared, struc
 }
 
 /* Busy time is kept on a clock that stands still outside the window and in gaps. */
+static int64_t busy_clock_ns(const struct run *run, int64_t ts_ns)
+{
+	return losses_window_ns(&run->losses, window_clamp(&run->window, ts_ns));
+}
+
 static int add_busy(struct tally *t, struct group *leaf, struct span held, bool is_shared,
 		    struct error *err)
 {
-	struct span span = { losses_window_ns(&t->run->losses, held.from_ns),
-			     losses_window_ns(&t->run->losses, held.to_ns) };
+	struct span span = { busy_clock_ns(t->run, held.from_ns),
+			     busy_clock_ns(t->run, held.to_ns) };
 
 	if (span.to_ns <= span.from_ns)
 		return 0;
@@ -153,23 +158,32 @@ static int add_busy(struct tally *t, struct group *leaf, struct span held, bool 
 	return add_span(leaf, span, is_shared, err);
 }
 
-int tally_add(struct tally *t, const struct job *job, const struct stages *stages,
-	      struct error *err)
+static int count_job(struct tally *t, struct group *leaf, const struct job *job,
+		     const struct stages *stages, struct error *err)
 {
-	struct group *leaf = obtain_leaf(t, job, err);
-
-	if (!leaf)
-		return -1;
 	leaf->jobs += stages->counts;
 	leaf->incomplete += !job_is_complete(job);
 	leaf->suspect += job_is_complete(job) && job->doubts;
-
-	int64_t open_ns = job->under_way ? t->run->outcome.last_ns - job_time(job->run_ns) : 0;
-	if (open_ns > STUCK_NS)
-		leaf->stuck_ns = MAX(leaf->stuck_ns, open_ns);
 	for (size_t i = 0; i < STAGE_COUNT; i++)
 		if (add_time(t, &leaf->stages[i], &stages->times[i], job->finished, err) < 0)
 			return -1;
+	return 0;
+}
+
+int tally_add(struct tally *t, const struct job *job, const struct stages *stages,
+	      struct error *err)
+{
+	const struct run_window *window = &t->run->window;
+	struct group *leaf = obtain_leaf(t, job, err);
+
+	if (!leaf ||
+	    (window_counts(window, job_life(job)) && count_job(t, leaf, job, stages, err) < 0))
+		return -1;
+
+	int64_t end_ns = MIN(t->run->outcome.last_ns, window->to_ns);
+	int64_t open_ns = job->under_way ? end_ns - job_time(job->run_ns) : 0;
+	if (open_ns > STUCK_NS)
+		leaf->stuck_ns = MAX(leaf->stuck_ns, open_ns);
 
 	bool is_shared =
 		job->finished ? job->doubts && job->measured_ns == UNKNOWN : !job->holds_alone;
@@ -297,7 +311,7 @@ int tally_finish(struct tally *t, struct error *err)
 
 	if (!(t->run->sink->wanted & TABLE_BIT(TABLE_METRICS)))
 		return 0;
-	t->window_ns = losses_window_ns(&t->run->losses, t->run->outcome.last_ns);
+	t->window_ns = busy_clock_ns(t->run, t->run->outcome.last_ns) - busy_clock_ns(t->run, 0);
 	map_for_each(&t->groups, group)
 		if (put_group(t, group, err) < 0)
 			return -1;

@@ -40,7 +40,7 @@ struct wait {
 	struct fence fence; /* not known between waits */
 	struct identity who;
 	int64_t start_ns;
-	int64_t job_id;
+	struct past_job job;
 };
 
 void waits_deinit(struct waits *w)
@@ -141,15 +141,33 @@ static struct past_job job_with(struct waits *w, struct fence fence)
 	return (struct past_job){ 0 };
 }
 
-static int put_dependency(struct waits *w, int64_t job_id, struct fence fence, struct past_job on,
-			  int64_t wait_ns, struct error *err)
+/* The id of @on, for a row in the time window; NULL unless that job has a row too, or will. */
+static struct value reference_to(struct waits *w, struct past_job on)
 {
+	if (!on.id || window_has_job(&w->run->window, on.id))
+		return value_known(on.id ? on.id : UNKNOWN);
+
+	struct job *job = in_flight_find_fence(w->in_flight, on.fence, NULL);
+
+	if (!job || job->id != on.id)
+		return VALUE_NONE;
+	job->is_awaited = true;
+	return window_overlaps(&w->run->window, job_life(job)) ? value_integer(on.id) : VALUE_NONE;
+}
+
+/* @job is NULL if the event, which is the latest of the run, fits none. */
+static int put_dependency(struct waits *w, const struct job *job, struct fence fence,
+			  struct past_job on, int64_t wait_ns, struct error *err)
+{
+	if (job ? !window_overlaps(&w->run->window, job_life(job))
+		: !run_includes(w->run, w->run->outcome.last_ns))
+		return 0;
 	if (on.id)
 		fence = on.fence;
-	return ROW_PUT(w->run->sink, err, gpu_dependencies, .job_id = value_known(job_id),
-		       .on_job_id = value_known(on.id ? on.id : UNKNOWN),
-		       .on_context = value_bits(fence.context), .on_seqno = value_bits(fence.seqno),
-		       .wait_ns = value_known(wait_ns));
+	return ROW_PUT(w->run->sink, err, gpu_dependencies,
+		       .job_id = value_known(job ? job->id : UNKNOWN),
+		       .on_job_id = reference_to(w, on), .on_context = value_bits(fence.context),
+		       .on_seqno = value_bits(fence.seqno), .wait_ns = value_known(wait_ns));
 }
 
 static int add_dependency(struct waits *w, const struct gpu_event *event, struct error *err)
@@ -174,7 +192,7 @@ static int add_dependency(struct waits *w, const struct gpu_event *event, struct
 	}
 	if (!job || job->dependencies.count >= MAX_DEPENDENCIES) {
 		w->untimed += job != NULL;
-		return put_dependency(w, job ? job->id : UNKNOWN, fence, on, UNKNOWN, err);
+		return put_dependency(w, job, fence, on, UNKNOWN, err);
 	}
 
 	struct dependency *slot = ARRAY_PUSH(&job->dependencies, err);
@@ -233,7 +251,7 @@ int waits_close_job(struct waits *w, struct job *job, struct error *err)
 			job->dependency_ns = wait_ns;
 			job->depends_on = wait_ns ? on.process : NULL;
 		}
-		if (put_dependency(w, job->id, dependency.fence, on, wait_ns, err) < 0)
+		if (put_dependency(w, job, dependency.fence, on, wait_ns, err) < 0)
 			return -1;
 	}
 	if (has_unexplained && was_held_back(w, job)) {
@@ -252,13 +270,17 @@ static int end_wait(struct waits *w, struct wait *wait, int64_t end_ns, struct e
 	if (!wait->fence.known)
 		return 0;
 	wait->fence.known = false;
-	return ROW_PUT(w->run->sink, err, fence_waits, .start_ns = value_integer(wait->start_ns),
-		       .duration_ns = value_known(elapsed(wait->start_ns, end_ns)),
-		       .pid = value_known(wait->who.pid), .tid = value_known(wait->who.tid),
-		       .process = value_text(wait->who.process),
-		       .thread = value_text(wait->who.thread),
-		       .context = value_bits(wait->fence.context),
-		       .seqno = value_bits(wait->fence.seqno), .job_id = value_known(wait->job_id));
+
+	/* A wait that is over before the window must not keep its job there. */
+	bool is_early = end_ns != UNKNOWN && end_ns < w->run->window.from_ns;
+
+	return ROW_PUT(
+		w->run->sink, err, fence_waits, .start_ns = value_integer(wait->start_ns),
+		.duration_ns = value_known(elapsed(wait->start_ns, end_ns)),
+		.pid = value_known(wait->who.pid), .tid = value_known(wait->who.tid),
+		.process = value_text(wait->who.process), .thread = value_text(wait->who.thread),
+		.context = value_bits(wait->fence.context), .seqno = value_bits(wait->fence.seqno),
+		.job_id = is_early ? VALUE_NONE : reference_to(w, wait->job));
 }
 
 int waits_take(struct waits *w, const struct gpu_event *event, struct error *err)
@@ -283,9 +305,8 @@ int waits_take(struct waits *w, const struct gpu_event *event, struct error *err
 	if (end_wait(w, wait, UNKNOWN, err) < 0)
 		return -1;
 
-	int64_t job_id = job_with(w, event->fence).id;
 	*wait = (struct wait){ event->fence, run_identify(w->run, event->tid), event->ts_ns,
-			       job_id ? job_id : UNKNOWN };
+			       job_with(w, event->fence) };
 	return 0;
 }
 

@@ -43,7 +43,11 @@ static int put_row(const struct spans *s, const struct program_span *span, struc
 
 int spans_put(struct spans *s, const struct program_span *span, struct error *err)
 {
-	return put_row(s, span, err) < 0 ? -1 : span_tally_add(&s->tally, span, err);
+	struct span life = { span->start_ns, add_known(span->start_ns, span->duration_ns) };
+
+	if (put_row(s, span, err) < 0)
+		return -1;
+	return window_counts(&s->run->window, life) ? span_tally_add(&s->tally, span, err) : 0;
 }
 
 int spans_describe(struct spans *s, int64_t tid, int64_t start_ns, struct bytes name,
@@ -134,7 +138,9 @@ int spans_finish(struct spans *s, struct error *err)
 		AUTO_FREE struct open_span *open = take_oldest(s);
 
 		if (put_row(s, &open->span, err) < 0 ||
-		    span_tally_add_unfinished(&s->tally, &open->span, err) < 0)
+		    (window_counts(&s->run->window,
+				   (struct span){ open->span.start_ns, FOR_EVER }) &&
+		     span_tally_add_unfinished(&s->tally, &open->span, err) < 0))
 			return -1;
 	}
 	if (s->limit_mattered &&

@@ -77,6 +77,7 @@ static int take_frame(struct row_sink *listener, enum table_id table, const stru
 
 	(void)table;
 	if (!row->late.kind || !row->pid.kind || !row->process.kind ||
+	    !window_counts(&l->run->window, (struct span){ frame.from_ns, frame.to_ns }) ||
 	    losses_touch(&l->losses, frame.from_ns, frame.to_ns))
 		return 0;
 

@@ -50,15 +50,18 @@ static int on_sample(void *tracker, const struct sample_fact *fact, struct error
 	struct stack_rows *r = tracker;
 	const struct named_sample sample = { *fact, run_identify(r->run, fact->tid) };
 
+	/* A frame that begins in the window counts with all its samples. */
+	if (run_wants(r->run, TABLE_BIT(TABLE_LATE_FUNCTIONS)) &&
+	    late_functions_take_sample(&r->late, fact, err) < 0)
+		return -1;
+	if (!run_includes(r->run, fact->ts_ns))
+		return 0;
 	if (put_calls(r, fact->stack, err) < 0)
 		return -1;
 	if (fact->blocked)
 		return sleeps_take_sample(&r->sleeps, &sample, err);
 	if (fact->weight != UNKNOWN && run_wants(r->run, PROFILE_TABLES) &&
 	    profiles_add(&r->profiles, sample.who.process, fact, err) < 0)
-		return -1;
-	if (run_wants(r->run, TABLE_BIT(TABLE_LATE_FUNCTIONS)) &&
-	    late_functions_take_sample(&r->late, fact, err) < 0)
 		return -1;
 	return put_sample(r, &sample, err);
 }

@@ -44,9 +44,12 @@ int roster_change(struct roster *r, struct roster_thread *thread, const struct s
 		  struct error *err)
 {
 	enum run_state ended = change->was_runnable ? STATE_RUNNABLE : thread->state;
-	int64_t duration_ns = change->ts_ns - thread->since_ns;
+	struct span stretch = { thread->since_ns, change->ts_ns };
 
-	if (ended != STATE_UNKNOWN && duration_ns > 0) {
+	if (ended != STATE_UNKNOWN && stretch.to_ns > stretch.from_ns &&
+	    window_overlaps(&r->run->window, stretch)) {
+		int64_t duration_ns = window_part_ns(&r->run->window, stretch);
+
 		if (ended == STATE_RUNNING)
 			thread->times.cpu_ns = add_known(thread->times.cpu_ns, duration_ns);
 		else if (ended == STATE_RUNNABLE)

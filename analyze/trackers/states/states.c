@@ -268,7 +268,8 @@ static int take_gap(struct states *s, int64_t ts_ns, const struct record_gap *ga
 	if (follow(s, ts_ns, err) < 0 || roster_forget_states(&s->roster, ts_ns, err) < 0)
 		return -1;
 	s->is_following = false;
-	s->has_gaps |= to_ns > s->run->losses.window_from_ns;
+	s->has_gaps |= to_ns > s->run->losses.window_from_ns &&
+		       window_overlaps(&s->run->window, (struct span){ ts_ns, to_ns });
 	s->gap_until_ns = MAX(s->gap_until_ns, to_ns);
 	if (gap->cpu >= 0 && gap->cpu < MAX_CPUS) {
 		s->running[gap->cpu] = 0;

@@ -96,14 +96,39 @@ static int add_to_pair(struct elapsed_tally *t, const char *process, const char 
 	return pair ? 0 : -1;
 }
 
+static uint64_t queue_key(const struct submission_fact *submission, const char *process)
+{
+	return hash_u64((uintptr_t)process) + (uintptr_t)submission->queue;
+}
+
+/* A queue keeps its order, so the untimed submissions before a timed one had ended by its end. */
+static int bound_earlier(struct elapsed_tally *t, struct queue_tally *q,
+			 const struct submission_fact *timed, struct error *err)
+{
+	const struct unbounded *u = &q->unbounded;
+
+	if (u->pid != timed->pid || u->of_several_pids || u->made.to_ns > timed->submit_ns)
+		return 0;
+	return bound_untimed(t, q, timed->done_ns, err);
+}
+
+int elapsed_pass(struct elapsed_tally *t, const struct submission_fact *submission,
+		 const char *process, struct error *err)
+{
+	struct queue_tally *q = map_get(&t->queues, queue_key(submission, process));
+
+	return q && submission->stage == SUBMISSION_TIMED ? bound_earlier(t, q, submission, err)
+							  : 0;
+}
+
 int elapsed_add(struct elapsed_tally *t, const struct submission_fact *submission,
 		const char *process, bool is_alone, struct error *err)
 {
 	if (!run_wants(t->run, TABLE_BIT(TABLE_METRICS) | TABLE_BIT(TABLE_GPU_SHARING)))
 		return 0;
 
-	uint64_t key = hash_u64((uintptr_t)process) + (uintptr_t)submission->queue;
-	struct queue_tally *q = map_obtain(&t->queues, key, sizeof(*q), err);
+	struct queue_tally *q =
+		map_obtain(&t->queues, queue_key(submission, process), sizeof(*q), err);
 
 	if (!q)
 		return -1;
@@ -121,14 +146,11 @@ int elapsed_add(struct elapsed_tally *t, const struct submission_fact *submissio
 		return 0;
 	}
 
-	const struct unbounded *u = &q->unbounded;
 	int64_t elapsed_ns = submission->done_ns - submission->start_ns;
 
 	if (add_to_pair(t, process, submission->shared_with, elapsed_ns, err) < 0)
 		return -1;
-	if (u->pid == submission->pid && !u->of_several_pids &&
-	    u->made.to_ns <= submission->submit_ns &&
-	    bound_untimed(t, q, submission->done_ns, err) < 0)
+	if (bound_earlier(t, q, submission, err) < 0)
 		return -1;
 	return is_alone ? distribution_add(&q->sure, &t->pool, elapsed_ns, err)
 			: add_doubtful(t, q, elapsed_ns, err);

@@ -25,6 +25,7 @@ struct submission {
 	bool is_open;
 	bool was_made; /* the record of that has come */
 	bool is_published;
+	bool never_ended; /* it was still open when the records ended */
 };
 
 struct submissions {
@@ -93,9 +94,14 @@ static int put_row(struct submissions *t, struct submission *s, struct company c
 	const char *process = run_replace_stand_in(t->run, fact->pid, s->process);
 	bool is_alone = !company.is_possible &&
 			!losses_touch(&t->run->hook_losses, fact->start_ns, fact->done_ns);
+	struct span life = { fact->submit_ns, s->never_ended ? FOR_EVER : fact->done_ns };
 
-	if (elapsed_add(&t->tally, fact, process, is_alone, err) < 0)
+	if ((window_counts(&t->run->window, life)
+		     ? elapsed_add(&t->tally, fact, process, is_alone, err)
+		     : elapsed_pass(&t->tally, fact, process, err)) < 0)
 		return -1;
+	if (!window_overlaps(&t->run->window, life))
+		return 0;
 	return ROW_PUT(t->run->sink, err, gpu_submissions, .pid = value_known(fact->pid),
 		       .tid = value_known(fact->tid), .process = value_text(process),
 		       .device = value_text(fact->device), .queue = value_text(fact->queue),
@@ -198,9 +204,11 @@ static int submissions_finish(void *tracker, struct error *err)
 {
 	struct submissions *t = tracker;
 
-	while (t->oldest)
+	while (t->oldest) {
+		t->oldest->never_ended = true;
 		if (close_submission(t, t->oldest, t->oldest->fact.submit_ns, err) < 0)
 			return -1;
+	}
 	while (t->waiting.count)
 		if (advance(t, err) < 0)
 			return -1;

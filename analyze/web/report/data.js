@@ -1,4 +1,4 @@
-// Reads what analyze/report/print_html.c wrote. Times are nanoseconds since the run's first event.
+// Reads what analyze/report/print_html.c wrote. Times are nanoseconds since the recording's first event.
 "use strict";
 
 /**
@@ -51,6 +51,7 @@
  * @property {{name: ?string, started_at: ?string, host: ?string, kernel: ?string, gpu: ?string,
  *   command: ?string, level: ?string}} run
  * @property {Record<string, ?string>} labels
+ * @property {Record<string, ?string>} info
  * @property {Finding[]} findings
  * @property {{name: string, value: ?number, unit: ?string, counted: ?number}[]} counters
  * @property {{text: ?string}[]} notes
@@ -95,7 +96,9 @@ function loadSection(id, texts) {
  */
 function lateStartGap(report) {
   const finding = report.findings.find(({ kind }) => kind === "late_start");
-  return finding && { source: "start", cpu: null, from: 0, to: finding.subject?.duration_ns ?? 0, lost: null, reason: finding.text };
+  const from = finding?.subject?.offset_ns ?? 0;
+  const to = from + (finding?.subject?.duration_ns ?? 0);
+  return finding && { source: "start", cpu: null, from, to, lost: null, reason: finding.text };
 }
 
 function loadRun() {
@@ -105,7 +108,8 @@ function loadRun() {
   const report = /** @type {RunReport} */ (pageData("report"));
   return {
     report,
-    duration: Number(moments.find((moment) => moment.kind === "end")?.at ?? 0),
+    start: Number(moments.find((moment) => moment.kind === "start")?.at ?? 0),
+    end: Number(moments.find((moment) => moment.kind === "end")?.at ?? 0),
     lateStart: lateStartGap(report),
     severalGpus: new Set(jobs.rows.filter((job) => !job.off_gpu).map((job) => job.device).filter(Boolean)).size > 1,
     triggers: moments.filter((moment) => moment.kind === "trigger"),

@@ -52,7 +52,7 @@ function timelineView(timeline, colors, remarks) {
     element("div", { class: "controls" },
       button("Zoom in", () => timeline.zoom(2)),
       button("Zoom out", () => timeline.zoom(0.5)),
-      button("Whole run", () => timeline.show(0, timeline.duration)),
+      button("Whole run", () => timeline.show(timeline.start, timeline.duration)),
       timeline.range,
       element("span", { class: "faint" }, "Drag to move. To zoom: Ctrl+wheel, W and S, or drag along the axis. Click to keep the details.")),
     timeline.root);
@@ -66,7 +66,9 @@ function showReport() {
   const timeline = new Timeline(run, lanes);
   const { name, started_at: started, host, kernel, gpu, command } = report.run;
   const labels = Object.entries(report.labels).map(([key, value]) => `${key}=${value ?? ""}`);
-  const about = [formatTime(run.duration), started, host, kernel && `Linux ${kernel}`, gpu, command, ...labels];
+  const part = "window_origin_ns" in report.info &&
+    `window from ${formatTime(run.start)} to ${formatTime(run.end)} of the recording`;
+  const about = [formatTime(run.end - run.start), part, started, host, kernel && `Linux ${kernel}`, gpu, command, ...labels];
   const metricsOnly = report.run.level === "summary";
   const hasTimeline = lanes.length > 0 && !metricsOnly;
   showPage(

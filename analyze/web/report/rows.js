@@ -229,7 +229,7 @@ function addTrouble(rows, run) {
   if (!gaps.length) return;
   rows.lanes.push(new MarkLane("Missing", gaps, {
     maxTracks: 1,
-    extent: (gap) => [gap.from, gap.to ?? run.duration],
+    extent: (gap) => [gap.from, gap.to ?? run.end],
     color: () => "#9a6700",
     text: (gap) => gap.reason,
     stressed: () => true,
@@ -237,7 +237,7 @@ function addTrouble(rows, run) {
       row: gap,
       title: `Missing: ${gap.reason}`,
       from: gap.from,
-      to: gap.to ?? run.duration,
+      to: gap.to ?? run.end,
       facts: [["Source", gap.source], ["CPU", gap.cpu !== null && String(gap.cpu)],
         ["Lost", gap.lost !== null && formatCount(gap.lost)], ["From", formatMoment(gap.from)],
         ["To", gap.to === null ? "the end" : formatMoment(gap.to)]],
@@ -269,7 +269,7 @@ function buildRows(run, colors) {
 function gapTrack(run, source) {
   const marks = run.gaps.rows
     .filter((gap) => gap.source === source || gap.source === "log")
-    .map((gap) => ({ from: gap.from, to: gap.to ?? run.duration, row: null }));
+    .map((gap) => ({ from: gap.from, to: gap.to ?? run.end, row: null }));
   if (source === "trace" && run.lateStart) marks.push({ from: 0, to: run.lateStart.to, row: null });
   return packTracks(marks, 1).tracks.at(0) ?? new Track([]);
 }

@@ -27,7 +27,8 @@ class Timeline {
    */
   constructor(run, lanes) {
     const gaps = new Map([...new Set(lanes.map(({ source }) => source))].map((each) => [each, gapTrack(run, each)]));
-    this.duration = Math.max(run.duration, MIN_VIEW_NS);
+    this.start = run.start;
+    this.duration = Math.max(run.end - run.start, MIN_VIEW_NS);
     /** @type {LaneView[]} */
     this.lanes = lanes.map((lane) => ({
       lane,
@@ -47,7 +48,7 @@ class Timeline {
     addEventListener("resize", () => this.redraw());
     addEventListener("beforeprint", () => this.draw(Infinity));
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
-    this.show(0, this.duration);
+    this.show(this.start, this.duration);
   }
 
   /**
@@ -56,7 +57,7 @@ class Timeline {
    */
   show(from, length) {
     const fitted = Math.min(Math.max(length, MIN_VIEW_NS), this.duration);
-    this.view.from = Math.min(Math.max(from + (length - fitted) / 2, 0), this.duration - fitted);
+    this.view.from = Math.min(Math.max(from + (length - fitted) / 2, this.start), this.start + this.duration - fitted);
     this.view.to = this.view.from + fitted;
     this.range.textContent = `${formatTime(fitted)} from ${formatMoment(this.view.from)}`;
     this.redraw();
@@ -107,7 +108,7 @@ class Timeline {
       [["s", "-"], () => this.zoom(1 / 1.5)],
       [["a", "ArrowLeft"], () => this.pan(-step)],
       [["d", "ArrowRight"], () => this.pan(step)],
-      [["0"], () => this.show(0, this.duration)],
+      [["0"], () => this.show(this.start, this.duration)],
       [["Escape"], () => this.select()],
     ];
     const action = actions.find(([keys]) => keys.includes(event.key));
