@@ -62,7 +62,7 @@ analyze/report/**          format/gpu/** ./rows/ ./db/ ./print/
 analyze/explain/           ./rows/ ./db/ ./print/ ./report/**
 analyze/compare/           ./stats/ ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
 analyze/history/           ./stats/ ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/ ./compare/
-analyze/export/**          format/log/ format/gpu/** ./rows/ ./input/** ./model/ ./engine/ ./db/ ./print/ ./runs/
+analyze/export/**          format/ftrace/ format/log/ format/gpu/** ./rows/ ./input/** ./model/ ./engine/ ./db/ ./print/ ./runs/
 analyze/bench/             ./stats/ ./rows/ ./model/ ./db/ ./print/ ./runs/ ./compare/ ./export/**
 analyze/commands/          ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/ ./query/ ./report/** ./explain/ ./compare/ ./history/ ./export/** ./bench/
 analyze/main               ./commands/

@@ -4,6 +4,8 @@
 #include "format/ftrace/field_line.h"
 #include "format/ftrace/page_bits.h"
 
+#define STAMP_BITS (32 + PAGE_DELTA_BITS)
+
 int page_parse_header(struct bytes text, bool big_endian, struct record_layout *ret,
 		      struct error *err)
 {

@@ -1,13 +1,11 @@
 /* The constants of a ring page, for those who take one apart or build one. */
 #pragma once
 
-#include "format/ftrace/page.h"
+#include <stdint.h>
 
 #define COMMIT_AT 8
 #define COMMIT_LOST (UINT32_C(1) << 31)
 #define COMMIT_LOST_STORED (UINT32_C(1) << 30)
-
-#define STAMP_BITS (32 + PAGE_DELTA_BITS)
 
 enum entry_type {
 	ENTRY_LONG = 0,

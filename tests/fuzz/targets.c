@@ -6,6 +6,7 @@
 
 #include "analyze/compare/policy.h"
 #include "analyze/engine/analysis.h"
+#include "analyze/export/anonymize/anonymizer.h"
 #include "analyze/input/unpack.h"
 #include "format/base/text.h"
 #include "format/ftrace/event_format.h"
@@ -58,8 +59,32 @@ static int next_of_log(void *reader, struct record *ret, struct error *err)
 	return log_reader_next(reader, ret, err);
 }
 
+static int discard_block(void *context, const struct block_header *header, struct bytes block,
+			 struct error *err)
+{
+	return 0;
+}
+
+static void anonymize(struct bytes log)
+{
+	const struct anonymize_options options = { .frame_marker = "^f" };
+	struct error err;
+	struct log_reader *r = log_reader_create((struct byte_source){ read_memory, &log }, &err);
+	struct log_writer *w = log_writer_create((struct run_id){ 0 },
+						 (struct block_sink){ discard_block, NULL }, &err);
+	AUTO_ANONYMIZER struct anonymizer *a = anonymizer_create(&options, w, &err);
+	struct record record;
+
+	while (r && log_reader_next(r, &record, &err) > 0 && anonymizer_put(a, &record, &err) == 0)
+		;
+	log_writer_destroy(w);
+	log_reader_destroy(r);
+}
+
 static void fuzz_log(struct bytes data)
 {
+	anonymize(data);
+
 	struct error err;
 	struct log_reader *r = log_reader_create((struct byte_source){ read_memory, &data }, &err);
 

@@ -11,11 +11,12 @@ import support
 from support import logfile
 
 _NAMED = {"task": ["name"], "marker": ["text"], "label": ["key", "value"], "stream": ["instance"],
-          "module": ["path", "build_id"], "location": ["function"], "trigger": ["detail"]}
+          "module": ["path", "build_id"], "trigger": ["detail"]}
 # Shorter names occur by chance in binary data.
 _SHORTEST = 5
+_SHORTEST_FUNCTION = 10  # shorter ones, such as "rename", are parts of our own words
 # These are also words of the format, of event formats or of stand-ins.
-_OUR_WORDS = re.compile(rb"fenceline.*|trace|frame( \d+)?|vblank|\[.*\]|handle_mm_fault|asm_exc_page_fault|"
+_OUR_WORDS = re.compile(rb"fenceline.*|trace|frame( \d+)?|vblank|\[.*\]|handle_mm_fault|(asm_)?exc_page_fault|"
                         rb"do_mem_abort|E\|\d+|sched\w*|(comp|sdma|gfx|ring)[\d._]*")
 
 
@@ -39,6 +40,8 @@ def names_in(path: Path, scratch: Path) -> set[bytes]:
     names = set()
     for record in logfile.read(plain.read_bytes()):
         names.update(record[key] for key in _NAMED.get(record["type"], []))
+        if record["type"] == "location" and len(record["function"]) >= _SHORTEST_FUNCTION:
+            names.add(record["function"])
         if record["type"] == "info" and record["key"] in (b"host", b"command", b"name"):
             names.add(record["value"])
     for (fields,) in support.rows("SELECT DISTINCT fields FROM trace_events WHERE fields GLOB '*comm\":*'"

@@ -1,6 +1,7 @@
 #include "analyze/export/anonymize/pages.h"
 
 #include "analyze/input/text/formats.h"
+#include "format/ftrace/page.h"
 #include "format/ftrace/page_bits.h"
 
 #define DELTA_MASK ((UINT64_C(1) << PAGE_DELTA_BITS) - 1)
