@@ -75,6 +75,8 @@ complete -c fenceline -n '__fenceline_is query' -s 'p' -x -d 'The value of :NAME
 complete -c fenceline -n '__fenceline_is query' -l 'param' -x -d 'The value of :NAME; may be repeated'
 complete -c fenceline -n '__fenceline_is query' -l 'list' -d 'List the named queries and their parameters'
 complete -c fenceline -n '__fenceline_is query' -l 'show' -xa '@bandwidth @blockers @by-label @during-slowest @gpu-holders @hottest-functions @hottest-threads @sleeping-functions @slowest-jobs @trend' -d 'Print the SQL of a named query'
+complete -c fenceline -n '__fenceline_is query' -l 'tables' -d 'Describe the tables and views, or those named'
+complete -c fenceline -n '__fenceline_is query' -l 'metrics' -d 'Describe the metrics, or those named'
 complete -c fenceline -n '__fenceline_is query' -l 'frame-marker' -x -d 'Markers that match begin a frame; else the best boundary does'
 complete -c fenceline -n '__fenceline_is query' -l 'frame-event' -x -d 'This tracepoint begins a frame'
 complete -c fenceline -n '__fenceline_is query' -l 'frame-budget' -x -d 'A longer frame is late; '\''auto'\'' goes by the frames around it'

@@ -81,6 +81,8 @@ query)
 		'*--param=[The value of \:NAME; may be repeated]:NAME=VALUE: '
 		'--list[List the named queries and their parameters]'
 		'*--show=[Print the SQL of a named query]:@NAME:(@bandwidth @blockers @by-label @during-slowest @gpu-holders @hottest-functions @hottest-threads @sleeping-functions @slowest-jobs @trend)'
+		'--tables[Describe the tables and views, or those named]'
+		'--metrics[Describe the metrics, or those named]'
 		'*--frame-marker=[Markers that match begin a frame; else the best boundary does]:REGEX: '
 		'*--frame-event=[This tracepoint begins a frame]:SYSTEM\:EVENT: '
 		'*--frame-budget=[A longer frame is late; '\''auto'\'' goes by the frames around it]:TIME: '

@@ -3,6 +3,7 @@
 
 #include "analyze/commands/command.h"
 #include "analyze/input/recognize.h"
+#include "analyze/query/reference.h"
 #include "analyze/query/text.h"
 
 /* SQL that happens to be the name of an unreadable file is still SQL. */
@@ -56,6 +57,19 @@ static int show(const char *name, struct error *err)
 	return 0;
 }
 
+/* Every input has the same tables and metrics, so one that is given changes nothing. */
+static int describe(enum reference_kind kind, string_list *names, enum result_format format,
+		    struct error *err)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < names->count; i++)
+		if (!is_input(names->items[i]))
+			names->items[kept++] = names->items[i];
+	names->count = kept;
+	return reference_print(kind, names, format, err);
+}
+
 static int run_query(int argc, char **argv, struct error *err)
 {
 	AUTO_LIST string_list operands = { 0 };
@@ -63,7 +77,7 @@ static int run_query(int argc, char **argv, struct error *err)
 	AUTO_BUFFER struct buffer storage = { 0 };
 	const char *format = NULL, *file = NULL, *shown = NULL;
 	struct query query = { 0 };
-	bool list = false;
+	bool list = false, list_tables = false, list_metrics = false;
 	const struct command_option options[] = {
 		{ "format", 'f', "FORMAT", "table (the default), csv or json", .value = &format },
 		{ "file", 0, "FILE", "Read the SQL from FILE; - is standard input",
@@ -72,6 +86,10 @@ static int run_query(int argc, char **argv, struct error *err)
 		  .values = &parameters },
 		{ "list", 0, NULL, "List the named queries and their parameters", .flag = &list },
 		{ "show", 0, "@NAME", "Print the SQL of a named query", .value = &shown },
+		{ "tables", 0, NULL, "Describe the tables and views, or those named",
+		  .flag = &list_tables },
+		{ "metrics", 0, NULL, "Describe the metrics, or those named",
+		  .flag = &list_metrics },
 		FRAME_OPTIONS(query.analysis.frames),
 		WINDOW_OPTIONS(query.analysis.window),
 		{ 0 },
@@ -85,6 +103,16 @@ static int run_query(int argc, char **argv, struct error *err)
 		return -1;
 	if ((list || shown) && (operands.count || file || (list && shown)))
 		return command_misuse(&query_command, err, "--list and --show each stand alone");
+	if (format && result_parse_format(format, &query.format, err) < 0)
+		return -1;
+	if (list_tables || list_metrics) {
+		if (list || shown || file || parameters.count || (list_tables && list_metrics))
+			return command_misuse(
+				&query_command, err,
+				"--tables and --metrics each take only names and --format");
+		return describe(list_tables ? REFERENCE_TABLES : REFERENCE_METRICS, &operands,
+				query.format, err);
+	}
 	if (shown)
 		return show(shown, err);
 	if (list) {
@@ -93,8 +121,7 @@ static int run_query(int argc, char **argv, struct error *err)
 	}
 
 	query.parameters = parameters;
-	if ((format && result_parse_format(format, &query.format, err) < 0) ||
-	    take_operands(&query, &operands, file, &storage, err) < 0)
+	if (take_operands(&query, &operands, file, &storage, err) < 0)
 		return -1;
 	return query_execute(&query, err);
 }
@@ -107,6 +134,7 @@ const struct command query_command = {
 		"  fenceline query 'SELECT process, percentile(exec_ns, 95) FROM gpu_jobs GROUP BY 1' run.fln\n"
 		"  fenceline query @slowest-jobs run.fln --param limit=5\n"
 		"  fenceline query @trend runs.db new.fln --param metric=gpu.exec.p95\n"
+		"  fenceline query --tables 'frame*'\n"
 		"  fenceline query --file mine.sql runs.db --format csv\n",
 	.run = run_query,
 };

@@ -84,10 +84,17 @@ static int newest_version(const struct database_schema *schema)
 	return version;
 }
 
+int database_add_indexes(sqlite3 *db, const char *indexes, struct error *err)
+{
+	return sql_run(db, err, "%s; %s", indexes, embedded_text("schemas/statistics.sql"));
+}
+
 static int finish_schema(sqlite3 *db, const struct database_schema *schema, struct error *err)
 {
-	return sql_run(db, err, "%s; %s; PRAGMA application_id = %d; PRAGMA user_version = %d",
-		       schema->views, schema->indexes ? schema->indexes : "",
+	if (sql_run(db, err, "%s", schema->views) < 0 ||
+	    (schema->indexes && database_add_indexes(db, schema->indexes, err) < 0))
+		return -1;
+	return sql_run(db, err, "PRAGMA application_id = %d; PRAGMA user_version = %d",
 		       DATABASE_APPLICATION_ID, newest_version(schema));
 }
 

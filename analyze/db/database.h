@@ -28,6 +28,8 @@ sqlite3 *database_open_for_writing(const char *path, struct error *err);
 sqlite3 *database_open_for_reading(const char *path, struct error *err);
 /* An empty database that vanishes when closed, and spills to a temporary file when large. */
 sqlite3 *database_create_scratch(struct error *err);
+/* Runs the SQL @indexes, and tells SQLite's planner what to expect of those by time or length. */
+int database_add_indexes(sqlite3 *db, const char *indexes, struct error *err);
 
 /* The number that the next run gets. A removed run's number is not given again. */
 int database_next_run_id(sqlite3 *db, int64_t *ret, struct error *err);

@@ -2,6 +2,9 @@
 #include "analyze/query/query.h"
 
 #include "analyze/db/sql_functions.h"
+#include "analyze/db/sql_scalars.h"
+#include "analyze/db/sql_series.h"
+#include "analyze/query/indexes.h"
 #include "analyze/query/text.h"
 #include "analyze/runs/workspace.h"
 #include "format/base/text.h"
@@ -27,10 +30,10 @@ static void explain_sql_error(sqlite3 *db, const char *sql, struct error *err)
 		text.size = 0;
 		for (enum table_id id = 0; id < TABLE_COUNT; id++)
 			buffer_printf(&text, " %s", tables[id].name);
-		error_set(err, "SQL: %s; the tables are%s", cause, buffer_string(&text));
+		error_set(err, "SQL: %s; the tables are%s; 'query --tables' also lists the views",
+			  cause, buffer_string(&text));
 	} else if (strstr(cause, "no such column")) {
-		error_set(err, "SQL: %s; 'SELECT * FROM TABLE LIMIT 1' shows a table's columns",
-			  cause);
+		error_set(err, "SQL: %s; 'query --tables TABLE' shows a table's columns", cause);
 	} else {
 		error_set(err, "SQL: %s; give one SELECT statement, as SQLite spells it", cause);
 	}
@@ -42,7 +45,8 @@ static sqlite3_stmt *prepare(sqlite3 *db, const struct query *query, struct erro
 	AUTO_STATEMENT sqlite3_stmt *second = NULL;
 	const char *rest;
 
-	if (sql_functions_add(db, err) < 0)
+	if (sql_functions_add(db, err) < 0 || sql_scalars_add(db, err) < 0 ||
+	    sql_series_add(db, err) < 0)
 		return NULL;
 	sqlite3_set_authorizer(db, authorize, NULL);
 	int status = sqlite3_prepare_v2(db, query->sql, -1, &statement, &rest);
@@ -101,11 +105,15 @@ static sqlite3 *gather(const struct query *query, const struct file_list *files,
 {
 	AUTO_DATABASE sqlite3 *empty = database_create_scratch(err);
 	AUTO_STATEMENT sqlite3_stmt *statement = empty ? prepare(empty, query, err) : NULL;
+	AUTO_BUFFER struct buffer indexes = { 0 };
 	table_set read = 0;
 
-	if (!statement || find_tables(empty, query->sql, &read, err) < 0)
+	if (!statement || find_tables(empty, query->sql, &read, err) < 0 ||
+	    query_indexes_choose(empty, query->sql, &indexes, err) < 0)
 		return NULL;
-	return workspace_open(files, read, &query->analysis, err);
+
+	AUTO_DATABASE sqlite3 *db = workspace_open(files, read, &query->analysis, err);
+	return !db || query_indexes_build(db, &indexes, err) < 0 ? NULL : take_pointer(&db);
 }
 
 int query_execute(const struct query *query, struct error *err)

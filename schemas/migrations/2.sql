@@ -228,3 +228,8 @@ CREATE TABLE thread_states ( -- What each thread was doing, from context switche
 	cpu INTEGER, -- The CPU on which it ran, or that it waited for
 	waker_tid INTEGER -- For a sleep, the thread that ended it; NULL for a timer or an interrupt, or if unknown
 );
+
+-- Indexes by time take the place of these.
+DROP INDEX IF EXISTS fence_waits_by_run;
+DROP INDEX IF EXISTS cpu_slices_by_run;
+DROP INDEX IF EXISTS spans_by_run;
