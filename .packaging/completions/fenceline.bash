@@ -33,7 +33,7 @@ _fenceline() {
 		esac
 		;;
 	query)
-		options='-f --format --file -p --param --list --show --frame-marker --frame-event --frame-budget --from --to -h --help'
+		options='-f --format --file -p --param --list --show --tables --metrics --frame-marker --frame-event --frame-budget --from --to -h --help'
 		case $previous in
 		-f | --format) words='table csv json' ;;
 		--file) kind='file' ;;
