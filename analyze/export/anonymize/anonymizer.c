@@ -7,17 +7,17 @@
 #include "analyze/model/stacks.h"
 #include "analyze/rows/notes.h"
 #include "format/base/text.h"
+#include "format/base/units.h"
 #include "format/gpu/display.h"
 
 #define REMOVED "(removed by --anonymize)"
 
-/* Keys of RECORD_INFO that stay. The summary quotes those that describe the machine. */
-#define MACHINE_KEYS "kernel architecture machine cpu_model gpu started_at"
-#define OTHER_KEYS                                                                             \
-	"recorder follow clock realtime_offset_ns time_namespace_offset_ns interval_ns "       \
-	"online_cpus governor " INFO_SKIPPED_NS " " INFO_STOPPED_BY " " INFO_WALL_MIN_NS       \
-	" " INFO_OVERHANG_NS " " INFO_WINDOW_FROM_NS " " INFO_WINDOW_TO_NS " " INFO_STACK_MODE \
-	" " INFO_DISPLAY_DEVICE
+/* Keys of RECORD_INFO that stay, beside times. The summary quotes those that describe the machine.
+ */
+#define MACHINE_KEYS "kernel os architecture machine cpu_model gpu driver started_at"
+#define OTHER_KEYS                                                                                  \
+	"recorder perfetto imported_from follow clock online_cpus governor window " INFO_STOPPED_BY \
+	" " INFO_STACK_MODE " " INFO_DISPLAY_DEVICE
 
 struct anonymizer {
 	struct log_writer *writer;
@@ -78,6 +78,16 @@ static void replace(struct anonymizer *a, enum name_kind kind, struct bytes *nam
 	*name = stand_in_name(&a->names, kind, *name);
 }
 
+/* Such as INFO_SKIPPED_NS or INFO_WINDOW_FROM_NS. */
+static bool is_time(struct record_pair info)
+{
+	uint64_t ns;
+
+	bytes_consume(&info.value, "-");
+	return info.key.size > 3 && memcmp(info.key.data + info.key.size - 3, "_ns", 3) == 0 &&
+	       units_parse_u64(info.value, &ns);
+}
+
 static int put_info(struct anonymizer *a, struct record_pair *info, struct error *err)
 {
 	if (bytes_is(info->key, "name")) {
@@ -89,7 +99,7 @@ static int put_info(struct anonymizer *a, struct record_pair *info, struct error
 	} else if (vocabulary_has(MACHINE_KEYS, info->key)) {
 		buffer_printf(&a->machine, "%.*s \"%.*s\", ", BYTES_ARGS(info->key),
 			      BYTES_ARGS(info->value));
-	} else if (!vocabulary_has(OTHER_KEYS, info->key)) {
+	} else if (!vocabulary_has(OTHER_KEYS, info->key) && !is_time(*info)) {
 		a->dropped_records++;
 		return 0;
 	}

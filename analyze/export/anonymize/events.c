@@ -91,6 +91,8 @@ static enum treatment choose_treatment(const struct event_field *field,
 	}
 	if (vocabulary_has("comm prev_comm next_comm parent_comm child_comm oldcomm newcomm", name))
 		return TREAT_TASK;
+	if (vocabulary_has("driver timeline", name))
+		return TREAT_GPU_NAME;
 	if (bytes_is(name, "prev_state"))
 		return TREAT_STATE;
 	return bytes_is(name, "buf") ? TREAT_MARKER : TREAT_REMOVE;

@@ -27,7 +27,8 @@ bool vocabulary_has_event(struct bytes system, struct bytes name)
 		"sched_process_fork sched_process_exit task_newtask task_rename print "
 		"drm_vblank_event drm_vblank_event_queued drm_vblank_event_delivered sys_enter_ioctl "
 		"cpu_frequency cpu_idle irq_handler_entry irq_handler_exit softirq_raise "
-		"softirq_entry softirq_exit";
+		"softirq_entry softirq_exit dma_fence_destroy dma_fence_emit dma_fence_enable_signal "
+		"sys_exit_ioctl";
 
 	/* The analyzer warns of a scheduler's event that it does not know, and must go on doing so.
 	 */
@@ -40,7 +41,7 @@ bool vocabulary_has_number(struct bytes field)
 	return vocabulary_has(
 		"pid prev_pid next_pid parent_pid child_pid prio prev_prio next_prio prev_state "
 		"target_cpu orig_cpu dest_cpu clone_flags crtc seq time high_prec cmd state cpu_id irq "
-		"ret vec job_count hw_job_count num_ibs nr_bos nr_cmds seqno flags port",
+		"ret vec job_count hw_job_count num_ibs nr_bos nr_cmds context seqno flags port",
 		field);
 }
 
