@@ -13,7 +13,8 @@
 #define FORMAT_ADDRESS(name) &name##_input,
 static const struct input_format *const formats[] = { INPUT_FORMATS(FORMAT_ADDRESS) };
 
-#define RECORD_INSTEAD "record with fenceline-record or trace-cmd instead"
+#define PRINT_PERF_DATA \
+	"turn it into text with: perf script -i perf.data -F +pid --ns --show-lost-events >perf.txt"
 
 static const struct {
 	const char *magic;
@@ -23,8 +24,8 @@ static const struct {
 } other_files[] = {
 	{ "SQLite format 3", FILE_DATABASE, "a SQLite database",
 	  "give the log or trace.dat that it was made from" },
-	{ "PERFILE2", FILE_FOREIGN, "a perf.data file", RECORD_INSTEAD },
-	{ "2ELIFREP", FILE_FOREIGN, "a perf.data file", RECORD_INSTEAD },
+	{ "PERFILE2", FILE_FOREIGN, "a perf.data file", PRINT_PERF_DATA },
+	{ "2ELIFREP", FILE_FOREIGN, "a perf.data file", PRINT_PERF_DATA },
 	{ "7z\xbc\xaf\x27\x1c", FILE_FOREIGN, "a 7-Zip archive", "unpack it first" },
 	{ "Rar!\x1a\x07", FILE_FOREIGN, "a RAR archive", "unpack it first" },
 	{ "\x04\x22\x4d\x18", FILE_FOREIGN, "an LZ4 file", "unpack it first" },

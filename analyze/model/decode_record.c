@@ -124,11 +124,11 @@ static int decode_location(struct run *run, const struct record_location *record
 	return stacks_add_location(&run->stacks, record->id, location, err);
 }
 
-/* An event's name may end in modifiers, as cpu-clock:u does. */
+/* An event's name may end in modifiers, as cpu-clock:u and cpu-clock/freq=99/ do. */
 static bool is_cpu_clock(struct bytes event)
 {
 	return (bytes_consume(&event, SAMPLE_CPU_CLOCK) || bytes_consume(&event, "task-clock")) &&
-	       (!event.size || event.data[0] == ':');
+	       (!event.size || event.data[0] == ':' || event.data[0] == '/');
 }
 
 static int decode_sample(struct run *run, const struct record *record, struct error *err)

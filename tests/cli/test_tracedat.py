@@ -128,7 +128,7 @@ class UnusableInputs(unittest.TestCase):
             (b"\x17\x08Dtracing6\0\0\x08\0\x10\0\0header_p", "cut off"),
             (b"\x17\x08Dtracing8\0\0\x08\0\x10\0\0", "version 8"),
             (b"SQLite format 3\0" + bytes(500), "SQLite database"),
-            (b"PERFILE2" + bytes(500), "perf.data"),
+            (b"PERFILE2" + bytes(500), "perf script -i perf.data"),
             (random.Random(1).randbytes(200_000), "not a Fenceline log"),
         ]:
             with self.subTest(words):

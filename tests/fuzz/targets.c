@@ -7,6 +7,7 @@
 #include "analyze/compare/policy.h"
 #include "analyze/engine/analysis.h"
 #include "analyze/export/anonymize/anonymizer.h"
+#include "analyze/input/tracedat/printk_format.h"
 #include "analyze/input/unpack.h"
 #include "format/base/text.h"
 #include "format/ftrace/event_format.h"
@@ -249,6 +250,21 @@ static void fuzz_tracedat(struct bytes data)
 	analyze_as(&tracedat_input, data);
 }
 
+/* A format of trace_printk(), a NUL, and its packed arguments. The size chooses the kernel. */
+static void fuzz_printk(struct bytes data)
+{
+	struct printk_symbol symbols[] = { { 16, bytes_of("first") },
+					   { 1 << 30, bytes_of("last") } };
+	struct printk_kernel kernel = { { data.size & 1, data.size & 2 ? 4 : 8, 16 },
+					data.size & 4,
+					{ symbols, ARRAY_SIZE(symbols), 0 } };
+	struct bytes format = bytes_split(&data, '\0');
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	printk_append_message(&text, format, &data, &kernel);
+	REQUIRE(text.size <= PRINTK_MAX_TEXT_SIZE + strlen("[TRUNCATED]"));
+}
+
 static void fuzz_text(struct bytes data)
 {
 	analyze_as(&text_input, data);
@@ -299,6 +315,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "page", fuzz_page },
 	{ "format", fuzz_format },
 	{ "tracedat", fuzz_tracedat },
+	{ "printk", fuzz_printk },
 	{ "text", fuzz_text },
 	{ "unwrap", fuzz_unwrap },
 	{ "events", fuzz_events },

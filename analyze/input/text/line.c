@@ -3,10 +3,12 @@
  *
  *   ftrace, trace-cmd   [INSTANCE: ]TASK-TID [(TGID)] [[CPU]] [FLAGS] TIME: EVENT: BODY
  *   trace-cmd -l        [INSTANCE: ]TASK-TID CPUFLAGS TIME: EVENT: BODY
- *   perf script         TASK [PID/]TID [[CPU]] TIME: SYSTEM:EVENT: BODY
+ *   perf script         TASK [PID/]TID [[CPU]] [MODE] TIME: [PERIOD] SYSTEM:EVENT: BODY
+ *   its samples         TASK [PID/]TID [[CPU]] [MODE] TIME: [PERIOD] [EVENT:] [CALL]
  */
 #include "analyze/input/text/line.h"
 
+#include "analyze/input/text/calls.h"
 #include "analyze/input/text/scan.h"
 
 #define MIN_TIME_DECIMALS 3
@@ -20,6 +22,8 @@
 /* The widths to which trace-cmd pads a task's name, without and with -l. */
 #define TASK_WIDTH 16
 #define LATENCY_TASK_WIDTH 8
+/* perf pads an address to this width, and a period to less. */
+#define ADDRESS_WIDTH 16
 
 static bool drop_last(struct bytes *b, char c)
 {
@@ -229,6 +233,17 @@ static bool take_ioctl(struct bytes b, struct text_line *line)
 	return true;
 }
 
+static void take_period(struct bytes *b, struct text_line *line)
+{
+	struct bytes rest = *b;
+	int64_t period;
+
+	if (take_count(&rest, &period) && (!rest.size || scan_while(&rest, is_blank).size)) {
+		line->period = period;
+		*b = rest;
+	}
+}
+
 /* Parses what follows the timestamp. */
 static bool parse_event(struct bytes b, struct text_line *line)
 {
@@ -240,6 +255,7 @@ static bool parse_event(struct bytes b, struct text_line *line)
 	}
 	if (take_ioctl(b, line))
 		return true;
+	take_period(&b, line);
 	if (!take_name(&b, &line->event))
 		return false;
 	if (b.size && !is_blank(b.data[0])) {
@@ -249,12 +265,79 @@ static bool parse_event(struct bytes b, struct text_line *line)
 	}
 	line->kind = TEXT_EVENT;
 	line->body = bytes_trim(b);
+	return line->system.size || line->period == UNKNOWN;
+}
+
+static bool is_modifier(char c)
+{
+	return c && strchr("ukhpPGHSDIWebRX", c);
+}
+
+static bool is_in_word(char c)
+{
+	return !is_blank(c);
+}
+
+/* A tracepoint is SYSTEM:NAME, which looks like cycles:ppp, but not like cpu/event=1/u. */
+static bool names_sampled_event(struct bytes name)
+{
+	struct bytes first = bytes_split(&name, ':');
+
+	if (!first.size || memchr(first.data, '/', first.size) || bytes_is(first, "mem"))
+		return first.size;
+	scan_while(&name, is_modifier);
+	return !name.size;
+}
+
+/* Parses what follows the timestamp. Each of its three parts is optional. */
+static bool parse_sample(struct bytes b, struct text_line *line)
+{
+	struct bytes start = b;
+
+	if (b.size && !scan_while(&b, is_blank).size)
+		return false;
+
+	struct bytes ahead = b;
+
+	scan_while(&ahead, scan_is_digit);
+	if (start.size - ahead.size < ADDRESS_WIDTH || (b.size && b.data[b.size - 1] == ':'))
+		take_period(&b, line);
+	ahead = b;
+
+	struct bytes name = scan_while(&ahead, is_in_word);
+
+	if (drop_last(&name, ':')) {
+		if (name.size > MAX_NAME_SIZE || !names_sampled_event(name))
+			return false;
+		line->event = name;
+		b = ahead;
+	}
+	line->body = bytes_trim(b);
+	return !line->body.size || text_is_call(line->body);
+}
+
+static bool parse_sample_columns(struct bytes before, struct bytes after, struct text_line *line)
+{
+	struct text_line sample = *line;
+
+	take_flags(&before, &sample);
+	if (!take_cpu(&before, &sample.cpu) || !parse_perf_task(before, &sample) ||
+	    (sample.tid == UNKNOWN && sample.task.size) || sample.task.size > MAX_NAME_SIZE ||
+	    !parse_sample(after, &sample))
+		return false;
+	*line = sample;
+	line->kind = TEXT_EVENT;
+	line->is_sample = true;
 	return true;
 }
 
 static bool parse_columns(struct bytes before, struct bytes after, struct text_line *line)
 {
-	if (!take_time(&before, &line->ts_ns) || !parse_event(after, line))
+	if (!take_time(&before, &line->ts_ns))
+		return false;
+	if (parse_sample_columns(before, after, line))
+		return true;
+	if (!parse_event(after, line))
 		return false;
 
 	bool is_latency = take_flags(&before, line);
@@ -313,7 +396,8 @@ static enum text_line_kind parse_other(struct bytes b, struct text_line *line)
 {
 	if (b.size == 0 || bytes_consume(&b, "```") || bytes_consume(&b, "~~~") ||
 	    is_sentence(b, "cpus=", "") || is_sentence(b, "version = ", "") ||
-	    is_sentence(b, "CPU ", " is empty"))
+	    is_sentence(b, "CPU ", " is empty") || bytes_is(b, "TRACE:") ||
+	    bytes_is(b, "capturing trace... done"))
 		return TEXT_IGNORED;
 	if (b.data[0] == '#')
 		return parse_comment(b, line);
@@ -322,12 +406,14 @@ static enum text_line_kind parse_other(struct bytes b, struct text_line *line)
 	return parse_lost(b, line) ? TEXT_LOST : TEXT_NOT_UNDERSTOOD;
 }
 
-static struct bytes strip_quoting(struct bytes b)
+struct bytes text_line_unquote(struct bytes b)
 {
 	bytes_consume(&b, "\xef\xbb\xbf");
 	do
 		b = bytes_trim(b);
 	while (bytes_consume(&b, ">"));
+	/* Old versions of Android's systrace keep the lines in one JavaScript string. */
+	scan_drop_suffix(&b, "\\n\\");
 	return b;
 }
 
@@ -340,6 +426,7 @@ void text_line_parse(struct bytes text, struct text_line *ret)
 		.flags = UNKNOWN,
 		.ts_ns = UNKNOWN,
 		.lost = UNKNOWN,
+		.period = UNKNOWN,
 	};
 
 	*ret = blank;
@@ -347,12 +434,12 @@ void text_line_parse(struct bytes text, struct text_line *ret)
 		ret->kind = TEXT_TOO_LONG;
 		return;
 	}
-	text = strip_quoting(text);
+	text = text_line_unquote(text);
 	for (struct bytes after = text; after.size;) {
 		struct bytes part = bytes_split(&after, ':');
 		struct bytes before = { text.data, (size_t)(part.data - text.data) + part.size };
 
-		if (parse_columns(before, after, ret))
+		if (before.size < text.size && parse_columns(before, after, ret))
 			return;
 		*ret = blank;
 	}

@@ -31,7 +31,11 @@ struct text_line {
 	struct bytes event;
 	struct bytes body;
 	int64_t lost;
+	bool is_sample; /* an event of perf's that is no tracepoint; `body` is a call, or empty */
+	int64_t period;
 };
 
+/* @b without its indentation, its quoting and the blanks at its end. */
+struct bytes text_line_unquote(struct bytes b);
 /* @text has no line feed. It may be indented, or quoted as in mail. */
 void text_line_parse(struct bytes text, struct text_line *ret);

@@ -56,6 +56,7 @@ int text_order_next(struct text_order *o, struct mapping *mapping, struct text_l
 		text_line_parse(line, ret);
 		if (ret->kind != TEXT_EVENT)
 			continue;
+		o->following = o->rest;
 		if (!o->is_unsorted)
 			return 1;
 		if (heap_push(&o->waiting, (struct heap_entry){ ret->ts_ns, offset, NULL }, err) <
@@ -69,6 +70,7 @@ int text_order_next(struct text_order *o, struct mapping *mapping, struct text_l
 	struct bytes from = { o->text.data + offset, o->text.size - offset };
 	struct bytes line = bytes_split(&from, '\n');
 
+	o->following = from;
 	heap_pop(&o->waiting);
 	mapping_touch(mapping, line.size + 1);
 	text_line_parse(line, ret);

@@ -19,6 +19,7 @@ struct text_order {
 
 	struct bytes text;
 	struct bytes rest;
+	struct bytes following; /* the text after the event that was given last */
 	struct heap waiting;
 };
 

@@ -45,3 +45,33 @@ static inline bool scan_decimal(struct bytes *b, uint64_t *ret)
 	}
 	return digits.size > 0;
 }
+
+static inline bool scan_is_hex(char c)
+{
+	return scan_is_digit(c) || (c >= 'a' && c <= 'f');
+}
+
+/* Lower-case digits without a prefix. False if there are none, or more than 16. */
+static inline bool scan_hex(struct bytes *b, uint64_t *ret)
+{
+	struct bytes digits = scan_while(b, scan_is_hex);
+
+	*ret = 0;
+	for (size_t i = 0; i < digits.size; i++) {
+		char c = digits.data[i];
+
+		*ret = *ret << 4 | (uint64_t)(scan_is_digit(c) ? c - '0' : c - 'a' + 10);
+	}
+	return digits.size > 0 && digits.size <= 16;
+}
+
+/* Removes @suffix from the end of @b if it is there. */
+static inline bool scan_drop_suffix(struct bytes *b, const char *suffix)
+{
+	size_t size = strlen(suffix);
+
+	if (b->size < size || memcmp(b->data + b->size - size, suffix, size) != 0)
+		return false;
+	b->size -= size;
+	return true;
+}

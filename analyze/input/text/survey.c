@@ -1,6 +1,9 @@
 /* Finds a text's streams, formats, threads, losses and covered window. */
 #include "analyze/input/text/survey.h"
 
+#include <strings.h>
+
+#include "analyze/input/text/calls.h"
 #include "analyze/input/text/scan.h"
 #include "analyze/input/text/spaces.h"
 #include "format/gpu/catalogue.h"
@@ -116,10 +119,14 @@ static int take_event(struct text_survey *s, const struct text_line *line, size_
 	struct text_stream *stream = text_survey_stream(s, line, err);
 	struct text_event event;
 
-	text_fields_parse(line, &event);
-	if (!stream || !text_formats_obtain(&s->formats, &event, err) ||
-	    take_task(s, line, err) < 0)
+	if (!stream || take_task(s, line, err) < 0)
 		return -1;
+	s->has_samples |= line->is_sample;
+	if (!line->is_sample) {
+		text_fields_parse(line, &event);
+		if (!text_formats_obtain(&s->formats, &event, err))
+			return -1;
+	}
 	if (stream->open_gap)
 		close_gap(s, stream, line->ts_ns);
 	stream->previous_ns = line->ts_ns;
@@ -145,6 +152,10 @@ static void skip_line(struct text_survey *s, struct bytes text)
 	struct bytes head = { text.data, MIN(text.size, TEXT_MAX_LINE_SIZE) };
 	struct text_line line;
 
+	if (s->is_html && memmem(text.data, text.size, "</script>", strlen("</script>")))
+		s->in_markup = true;
+	if (s->in_markup && !names_gpu_event(head))
+		return;
 	if (s->skipped.count++ == 0) {
 		s->skipped.first_number = s->line_count;
 		s->skipped.first = text;
@@ -157,8 +168,20 @@ static void skip_line(struct text_survey *s, struct bytes text)
 	s->long_events += line.kind == TEXT_EVENT;
 }
 
-static int take_line(struct text_survey *s, struct bytes text, struct error *err)
+static void skip_calls(struct text_survey *s, const struct text_line *line, struct bytes *rest)
 {
+	struct text_calls calls = text_calls_of(line, *rest);
+
+	while (text_calls_next(&calls, NULL))
+		continue;
+	s->line_count += calls.line_count;
+	*rest = calls.rest;
+}
+
+/* Removes a line from @rest, with any stack that belongs to it. */
+static int take_line(struct text_survey *s, struct bytes *rest, struct error *err)
+{
+	struct bytes text = bytes_split(rest, '\n');
 	struct text_line line;
 	struct text_stream *stream;
 
@@ -170,7 +193,11 @@ static int take_line(struct text_survey *s, struct bytes text, struct error *err
 	}
 	switch (line.kind) {
 	case TEXT_EVENT:
-		return take_event(s, &line, (size_t)(text.data - s->text.data), err);
+		s->in_markup = false;
+		if (take_event(s, &line, (size_t)(text.data - s->text.data), err) < 0)
+			return -1;
+		skip_calls(s, &line, rest);
+		return 0;
 	case TEXT_LOST:
 		return take_loss(s, &line, err);
 	case TEXT_LOST_SOMEWHERE:
@@ -178,6 +205,7 @@ static int take_line(struct text_survey *s, struct bytes text, struct error *err
 			&s->gaps, loss(&line, UNKNOWN, "perf lost events and does not say when"),
 			err);
 	case TEXT_ENTRIES:
+		s->in_markup = false;
 		s->overwritten = MAX(s->overwritten, line.lost);
 		return 0;
 	case TEXT_BUFFER_STARTED:
@@ -221,7 +249,10 @@ static void drop_unfinished_line(struct text_survey *s)
 	struct text_line line;
 
 	text_line_parse(last, &line);
-	if (line.kind != TEXT_EVENT || last.data[last.size - 1] == '\r')
+
+	bool is_call = last.size && last.data[0] == '\t' && text_is_call(bytes_trim(last));
+
+	if ((line.kind != TEXT_EVENT && !is_call) || last.data[last.size - 1] == '\r')
 		return;
 
 	struct bytes word = bytes_trim(last);
@@ -230,7 +261,7 @@ static void drop_unfinished_line(struct text_survey *s)
 	if (space)
 		scan_skip(&word, (size_t)(space - word.data));
 	scan_skip(&recent, recent.size - MIN(recent.size, LOOKBACK_SIZE));
-	if (occurs_only_whole(word, recent))
+	if (occurs_only_whole(word, recent) && (!is_call || word.data[word.size - 1] == ')'))
 		return;
 	s->text = before;
 	s->cut_off = true;
@@ -264,7 +295,25 @@ static enum coverage_evidence evidence_of(const struct text_survey *s,
 	if (stream->coverage.evidence == COVERAGE_WRAPPED ||
 	    (stream->announced && stream->coverage.size >= MIN_WRAPPED_SIZE))
 		return COVERAGE_WRAPPED;
-	return s->overwritten == 0 ? COVERAGE_WHOLE : COVERAGE_NO_EVIDENCE;
+	return s->overwritten == 0 || s->has_samples ? COVERAGE_WHOLE : COVERAGE_NO_EVIDENCE;
+}
+
+/* perf has one buffer for samples and tracepoints, so a loss may be of either. */
+static int add_sample_gaps(struct text_survey *s, struct error *err)
+{
+	for (size_t i = 0, count = s->gaps.count; s->has_samples && i < count; i++) {
+		struct record gap = s->gaps.items[i];
+
+		gap.gap.source = bytes_of(GAP_SOURCE_STACKS);
+		if (!s->formats.list.count) {
+			s->gaps.items[i] = gap;
+			continue;
+		}
+		gap.gap.lost = UNKNOWN;
+		if (record_list_append(&s->gaps, gap, err) < 0)
+			return -1;
+	}
+	return 0;
 }
 
 static int decide_coverage(struct text_survey *s, struct error *err)
@@ -287,6 +336,8 @@ static int decide_coverage(struct text_survey *s, struct error *err)
 		if (gap->gap.to_ns == UNKNOWN)
 			gap->gap.to_ns = s->coverage.last_ns;
 	}
+	if (add_sample_gaps(s, err) < 0)
+		return -1;
 	for (size_t i = 0; i < s->streams.count; i++) {
 		if (cpus[i].late &&
 		    record_list_append(&s->gaps, coverage_gap(&s->coverage, &cpus[i]), err) < 0)
@@ -313,6 +364,19 @@ static bool has_only_returns(struct bytes text)
 	       memchr(text.data, '\r', text.size);
 }
 
+static bool is_html(struct bytes text)
+{
+	static const char *const openings[] = { "<!doctype html", "<html" };
+
+	bytes_consume(&text, "\xef\xbb\xbf");
+	scan_while(&text, is_blank);
+	for (size_t i = 0; i < ARRAY_SIZE(openings); i++)
+		if (text.size >= strlen(openings[i]) &&
+		    strncasecmp(text.data, openings[i], strlen(openings[i])) == 0)
+			return true;
+	return false;
+}
+
 int text_survey(struct mapping *mapping, bool is_plain, struct text_survey *s, struct error *err)
 {
 	if (has_only_returns(mapping->file))
@@ -321,16 +385,17 @@ int text_survey(struct mapping *mapping, bool is_plain, struct text_survey *s, s
 
 	s->text = mapping->file;
 	s->is_plain = is_plain;
+	s->is_html = s->in_markup = is_html(s->text);
 	s->overwritten = UNKNOWN;
 	drop_unfinished_line(s);
 	for (struct bytes rest = s->text; rest.size;) {
-		struct bytes line = bytes_split(&rest, '\n');
+		size_t size = rest.size;
 
-		if (take_line(s, line, err) < 0)
+		if (take_line(s, &rest, err) < 0)
 			return error_context(err, "line %llu", (unsigned long long)s->line_count);
 		if (s->needs_plain_spaces)
 			return 0;
-		mapping_touch(mapping, line.size + 1);
+		mapping_touch(mapping, size - rest.size);
 	}
 	if (s->order.is_unsorted && cover_again(s, mapping, err) < 0)
 		return -1;

@@ -26,6 +26,10 @@ struct text_survey {
 	struct coverage coverage;
 	int64_t overwritten; /* by the header's count, or UNKNOWN */
 
+	bool has_samples;
+	bool is_html;	/* as Android's systrace writes */
+	bool in_markup; /* the survey is in such a page, and outside its trace */
+
 	uint64_t line_count;
 	bool cut_off;
 	bool needs_plain_spaces; /* the survey stopped at a non-breaking one */

@@ -1,10 +1,11 @@
 /*
  * Turns the text of ftrace, `trace-cmd report` or `perf script` into records: first a prelude of
- * definitions, thread names and gaps, then the events in time order.
+ * definitions, thread names and gaps, then the events and samples in time order.
  */
 #include "format/base/text.h"
 
 #include "analyze/input/format.h"
+#include "analyze/input/text/samples.h"
 #include "analyze/input/text/spaces.h"
 #include "analyze/input/text/survey.h"
 #include "analyze/rows/notes.h"
@@ -21,6 +22,7 @@ struct text_reader {
 	struct buffer limit_note;
 	struct buffer gpu_note;
 	struct buffer payload;
+	struct text_samples samples;
 
 	record_list queue; /* records to yield before another line is taken */
 	size_t queue_next;
@@ -108,7 +110,9 @@ static int refuse(struct text_reader *t, struct error *err)
 		  "timed in seconds");
 	if (note->size)
 		error_add_remedy(err, "%s", buffer_string(note));
-	return error_remedy(err, "record with fenceline-record or trace-cmd");
+	return error_remedy(
+		err,
+		"record with fenceline-record or trace-cmd, or have perf script print the fields tid and time");
 }
 
 static int enqueue_definitions(struct text_reader *t, struct error *err)
@@ -165,7 +169,7 @@ static int begin(struct text_reader *t, struct error *err)
 	if (survey(t, err) < 0)
 		return -1;
 	write_notes(t);
-	if (s->formats.list.count == 0)
+	if (s->formats.list.count == 0 && !s->has_samples)
 		return refuse(t, err);
 	if (enqueue_notes(t, err) < 0 || enqueue_definitions(t, err) < 0)
 		return -1;
@@ -203,29 +207,42 @@ static int enqueue_task_change(struct text_reader *t, const struct text_line *li
 		       : 0;
 }
 
-static int enqueue_event(struct text_reader *t, const struct text_line *line, struct error *err)
+static int enqueue_event(struct text_reader *t, const struct text_line *line,
+			 const struct text_event *event, struct error *err)
 {
-	struct record watermark = { .type = RECORD_WATERMARK, .ts_ns = line->ts_ns };
-	struct text_event event;
-
-	text_fields_parse(line, &event);
-
 	const struct text_stream *stream = text_survey_stream(&t->survey, line, err);
-	const struct text_format *format = text_formats_obtain(&t->survey.formats, &event, err);
+	const struct text_format *format = text_formats_obtain(&t->survey.formats, event, err);
 
 	if (!stream || !format)
 		return -1;
-	text_format_encode(format, &event, line->tid, &t->payload);
-	if (buffer_check(&t->payload, err) < 0 || enqueue_task_change(t, line, err) < 0)
-		return -1;
-	if (t->event_count++ % EVENTS_PER_WATERMARK == 0 &&
-	    record_list_append(&t->queue, watermark, err) < 0)
+	text_format_encode(format, event, line->tid, &t->payload);
+	if (buffer_check(&t->payload, err) < 0)
 		return -1;
 
 	struct record_trace trace = { stream->definition.id, buffer_bytes(&t->payload) };
 
 	return record_list_append(
 		&t->queue, (struct record){ RECORD_EVENT, line->ts_ns, .trace = trace }, err);
+}
+
+/* The sample of a thread that goes to sleep comes before its switch, as from the recorder. */
+static int enqueue_line(struct text_reader *t, const struct text_line *line, struct error *err)
+{
+	struct record watermark = { .type = RECORD_WATERMARK, .ts_ns = line->ts_ns };
+	struct bytes following = t->survey.order.following;
+	struct text_event event;
+
+	if (enqueue_task_change(t, line, err) < 0)
+		return -1;
+	if (t->event_count++ % EVENTS_PER_WATERMARK == 0 &&
+	    record_list_append(&t->queue, watermark, err) < 0)
+		return -1;
+	if (line->is_sample)
+		return text_samples_put(&t->samples, line, NULL, following, &t->queue, err);
+	text_fields_parse(line, &event);
+	if (text_samples_put(&t->samples, line, &event, following, &t->queue, err) < 0)
+		return -1;
+	return enqueue_event(t, line, &event, err);
 }
 
 static int advance(struct text_reader *t, struct error *err)
@@ -235,7 +252,7 @@ static int advance(struct text_reader *t, struct error *err)
 	int status = text_order_next(&t->survey.order, &t->mapping, &line, err);
 
 	if (status)
-		return status < 0 ? -1 : enqueue_event(t, &line, err);
+		return status < 0 ? -1 : enqueue_line(t, &line, err);
 	t->ended = true;
 	return t->survey.cut_off ? 0 : record_list_append(&t->queue, end, err);
 }
@@ -305,6 +322,7 @@ static void text_destroy(void *reader)
 	buffer_deinit(&t->limit_note);
 	buffer_deinit(&t->gpu_note);
 	buffer_deinit(&t->payload);
+	text_samples_deinit(&t->samples);
 	if (t->is_copy)
 		munmap((void *)t->mapping.file.data, t->mapping.file.size);
 	free(t->queue.items);

@@ -49,8 +49,12 @@ struct tracedat_header {
 	struct bytes uname;
 	struct bytes cmdlines;	    /* lines of "TID NAME" */
 	struct bytes thread_groups; /* lines of "TID PID" */
-	bool is_guest;		    /* the file has corrections towards a host's clock */
-	bool index_incomplete;	    /* some instance's place in the file is lost */
+	struct bytes kallsyms;	    /* these two are whole after tracedat_read_symbols() */
+	struct bytes printk_formats;
+	uint64_t kallsyms_offset; /* of their sections in version 7, or 0 */
+	uint64_t printk_formats_offset;
+	bool is_guest;	       /* the file has corrections towards a host's clock */
+	bool index_incomplete; /* some instance's place in the file is lost */
 	ARRAY(struct record_format) formats;
 	ARRAY(struct tracedat_ring) rings;
 	ARRAY(struct tracedat_stats) stats;

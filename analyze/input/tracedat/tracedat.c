@@ -3,10 +3,12 @@
  * pages of all rings in the order of their first events.
  *
  * Pages pass through unchanged, unless the file's options shift or scale times. A page may hold
- * absolute times anywhere, so it is then taken apart into events.
+ * absolute times anywhere, so it is then taken apart into events. The same goes for a file with
+ * events of trace_printk(), which are rewritten.
  */
 #include "analyze/input/format.h"
 #include "analyze/input/tracedat/metadata.h"
+#include "analyze/input/tracedat/printk.h"
 #include "analyze/input/tracedat/survey.h"
 #include "format/base/map.h"
 #include "format/base/units.h"
@@ -17,6 +19,7 @@
 struct tracedat {
 	struct tracedat_file file;
 	struct tracedat_survey survey;
+	struct printk printk;
 	struct tracedat_pages *rings; /* NULL until the survey is done */
 
 	record_list queue; /* records to yield before another page is taken */
@@ -96,13 +99,15 @@ static bool trim_format(struct bytes *text, uint64_t *ret_id)
 /* The file may describe every event the kernel has, and does not say which were enabled. */
 static int enqueue_formats(struct tracedat *t, struct error *err)
 {
-	const struct tracedat_header *h = &t->file.header;
+	struct tracedat_header *h = &t->file.header;
 
 	for (size_t i = 0; i < h->formats.count; i++) {
 		struct record record = { .type = RECORD_FORMAT, .format = h->formats.items[i] };
 		uint64_t id = 0;
 
-		if (trim_format(&record.format.text, &id) && tracedat_survey_saw(&t->survey, id) &&
+		if (!trim_format(&record.format.text, &id) || !tracedat_survey_saw(&t->survey, id))
+			continue;
+		if (printk_take_format(&t->printk, h, &record.format, err) < 0 ||
 		    record_list_append(&t->queue, record, err) < 0)
 			return -1;
 	}
@@ -225,7 +230,7 @@ static int enqueue_page(struct tracedat *t, const struct tracedat_pages *ring, s
 		.trace = { (uint32_t)(ring - t->rings), buffer_bytes(&ring->page.data) },
 	};
 
-	if (timing->multiplier || timing->offset_ns)
+	if (timing->multiplier || timing->offset_ns || printk_occurs(&t->printk))
 		return enqueue_events(t, ring, err);
 	return record_list_append(&t->queue, page, err);
 }
@@ -278,6 +283,8 @@ static int tracedat_next(void *reader, struct record *ret, struct error *err)
 			return -1;
 	}
 	*ret = t->queue.items[t->queue_next++];
+	if (ret->type == RECORD_EVENT && printk_rewrite(&t->printk, &ret->trace.data, err) < 0)
+		return -1;
 	return 1;
 }
 
@@ -290,6 +297,7 @@ static void tracedat_destroy(void *reader)
 	for (size_t i = 0; t->rings && i < t->file.header.rings.count; i++)
 		tracedat_pages_deinit(&t->rings[i]);
 	free(t->rings);
+	printk_deinit(&t->printk);
 	free(t->queue.items);
 	free(t->survey.gaps.items);
 	ZSTD_freeDCtx(t->file.zstd);

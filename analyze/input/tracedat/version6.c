@@ -52,12 +52,10 @@ static int parse_v6_options(struct parser *p, struct cursor *c, bool instances)
 
 int tracedat_parse_v6(struct parser *p, struct cursor *c)
 {
-	struct bytes kallsyms, printk;
-
 	if (tracedat_parse_header_info(p, c) < 0 ||
 	    tracedat_parse_system(p, c, bytes_of("ftrace")) < 0 || tracedat_parse_systems(p, c) < 0)
 		return -1;
-	if (!read_sized(c, 4, &kallsyms) || !read_sized(c, 4, &printk) ||
+	if (!read_sized(c, 4, &p->h->kallsyms) || !read_sized(c, 4, &p->h->printk_formats) ||
 	    !read_sized(c, 8, &p->h->cmdlines) || !cursor_uint(c, 4, &p->cpu_count))
 		return tracedat_broken(p, "symbols and thread names");
 

@@ -2,6 +2,7 @@
  * The metadata of version 7, whose parts are sections, found through a chain of option lists. See
  * trace-cmd.dat.v7(5).
  */
+#include "analyze/input/tracedat/metadata.h"
 #include "analyze/input/tracedat/parser.h"
 #include "analyze/input/tracedat/unpack.h"
 
@@ -49,6 +50,26 @@ static int open_section(struct parser *p, uint64_t offset, uint64_t id, struct c
 			MAX_SECTIONS_MIB);
 	*ret = cursor_of(buffer_bytes(plain), p->h->big_endian);
 	return 1;
+}
+
+static int read_table(struct parser *p, uint64_t offset, uint64_t id, struct bytes *ret)
+{
+	struct cursor c;
+	int status = offset ? open_section(p, offset, id, &c) : 0;
+
+	if (status > 0)
+		read_sized(&c, 4, ret);
+	return status;
+}
+
+int tracedat_read_symbols(struct tracedat_header *h, struct error *err)
+{
+	struct parser p = { .h = h, .err = err };
+
+	if (read_table(&p, h->kallsyms_offset, OPTION_KALLSYMS, &h->kallsyms) < 0 ||
+	    read_table(&p, h->printk_formats_offset, OPTION_PRINTK, &h->printk_formats) < 0)
+		return -1;
+	return 0;
 }
 
 static int parse_v7_section(struct parser *p, uint64_t id, struct bytes data)
@@ -101,7 +122,15 @@ static int parse_v7_instance(struct parser *p, struct bytes data)
 
 static int parse_v7_option(struct parser *p, uint64_t id, struct bytes data)
 {
+	struct cursor c = cursor_of(data, p->h->big_endian);
+
 	switch (id) {
+	case OPTION_KALLSYMS:
+		cursor_uint(&c, 8, &p->h->kallsyms_offset);
+		return 0;
+	case OPTION_PRINTK:
+		cursor_uint(&c, 8, &p->h->printk_formats_offset);
+		return 0;
 	case OPTION_HEADER_INFO:
 	case OPTION_FTRACE_EVENTS:
 	case OPTION_EVENT_FORMATS:
