@@ -14,9 +14,9 @@ COMMON = [("unsigned short common_type", 0, 2), ("unsigned char common_flags", 2
 # A format, and its arguments with their codes for struct; L is the kernel's long, and s a string.
 PRINTED = [
     (r"plain %d of %u, 100%%\n", [("i", -5), ("I", 4000000000)]),
-    ("%s|%d|%-6s|%6s|", [("s", b"ab"), ("i", 7), ("s", b"l"), ("s", b"r")]),
+    ("%s|%d|%s|%6s|", [("s", b"ab"), ("i", 7), ("s", b"l"), ("s", b"r")]),
     ("%d %lld %llx %lu %zu", [("i", 1), ("q", -2**63), ("Q", 2**64 - 2), ("L", 2**32 - 1), ("L", 9)]),
-    ("%08x %#x %5d|%-5d|%05d %o %X", [("I", 255), ("I", 16), ("i", -3), ("i", 3), ("i", -3), ("I", 8), ("I", 171)]),
+    ("%08x %#x %5d|%5d|%05d %o %X", [("I", 255), ("I", 16), ("i", -3), ("i", 3), ("i", -3), ("I", 8), ("I", 171)]),
     ("%*d|%.*s|", [("i", 4), ("i", 2), ("i", 1), ("s", b"xy")]),
     ("%ps %pS %ps %p", [("L", 0xc0002010), ("L", 0xc0001004), ("L", 0x10), ("L", 0xc0dec0de)]),
     ("from %pI4 at %pM, %d", [("s", b"192.0.2.1"), ("s", b"00:00:5e:00:53:01"), ("i", 3)]),
@@ -116,10 +116,11 @@ class Printk(unittest.TestCase):
             self.assertEqual(decoded(path), ["first: A -2 -3 4"])
 
     def test_what_trace_cmd_misprints(self):
-        """It does not follow a precision in %s, nor the byte order of the address in bputs."""
+        """It does not follow the flag -, nor the byte order of the address in bputs."""
         for order in "<>":
-            path = self.write([("%.2s|", [("s", b"long")]), (r"only text, 5%d\n", None)], order, 4)
-            self.assertEqual(decoded(path), ["first: lo|", "first: only text, 5%d"])
+            path = self.write([("%-4.2s|%-3d|", [("s", b"long"), ("i", 1)]),
+                               (r"only text, 5%d\n", None)], order, 4)
+            self.assertEqual(decoded(path), ["first: lo  |1  |", "first: only text, 5%d"])
 
     def test_what_is_missing_is_said(self):
         path = self.write([("%d then %d", [("i", 1)]), (None, [])], "<", 8)

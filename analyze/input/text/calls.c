@@ -6,13 +6,6 @@
 /* The longest name that a run may have. C++ templates can exceed it. */
 #define MAX_SYMBOL_SIZE 4096
 
-bool text_is_call(struct bytes text)
-{
-	uint64_t address;
-
-	return scan_hex(&text, &address) && (!text.size || text.data[0] == ' ');
-}
-
 static struct bytes without_offset(struct bytes name)
 {
 	struct bytes rest = name;

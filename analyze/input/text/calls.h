@@ -29,8 +29,6 @@ struct text_calls {
 	bool is_whole;	/* once there is no further call: the text did not end among them */
 };
 
-/* Whether @text, without its indentation, has the form of a call. */
-bool text_is_call(struct bytes text);
 /* @following is the text after the event @line. */
 struct text_calls text_calls_of(const struct text_line *line, struct bytes following);
 /* False after the last call. @ret may be NULL. */

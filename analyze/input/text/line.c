@@ -8,7 +8,6 @@
  */
 #include "analyze/input/text/line.h"
 
-#include "analyze/input/text/calls.h"
 #include "analyze/input/text/scan.h"
 
 #define MIN_TIME_DECIMALS 3
@@ -266,6 +265,13 @@ static bool parse_event(struct bytes b, struct text_line *line)
 	line->kind = TEXT_EVENT;
 	line->body = bytes_trim(b);
 	return line->system.size || line->period == UNKNOWN;
+}
+
+bool text_is_call(struct bytes text)
+{
+	uint64_t address;
+
+	return scan_hex(&text, &address) && (!text.size || text.data[0] == ' ');
 }
 
 static bool is_modifier(char c)

@@ -35,6 +35,8 @@ struct text_line {
 	int64_t period;
 };
 
+/* Whether @text, without its indentation, has the form of a call in perf's stacks. */
+bool text_is_call(struct bytes text);
 /* @b without its indentation, its quoting and the blanks at its end. */
 struct bytes text_line_unquote(struct bytes b);
 /* @text has no line feed. It may be indented, or quoted as in mail. */
