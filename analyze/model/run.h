@@ -104,6 +104,13 @@ static inline bool run_includes(const struct run *run, int64_t ts_ns)
 	return ts_ns >= run->window.from_ns && ts_ns <= run->window.to_ns;
 }
 
+/* What relative times count from: the whole recording's first event. UNKNOWN before there is one.
+ */
+static inline int64_t run_origin_ns(const struct run *run)
+{
+	return run->window.origin_ns != UNKNOWN ? run->window.origin_ns : run->outcome.first_ns;
+}
+
 /* @id as a cell, which is NULL if that job has no row because it lies outside the window. */
 static inline struct value run_job_reference(const struct run *run, int64_t id)
 {

@@ -335,8 +335,9 @@ static int narrow_to_window(struct description *d, struct error *err)
 	struct run *run = d->run;
 	const struct run_window *window = &run->window;
 	struct run_outcome *outcome = &run->outcome;
-	int64_t origin_ns = window->origin_ns != UNKNOWN ? window->origin_ns : outcome->first_ns;
+	int64_t origin_ns = run_origin_ns(run);
 
+	run->window.origin_ns = origin_ns;
 	d->ended |= outcome->last_ns > window->to_ns;
 	outcome->first_ns = MAX(origin_ns, window->from_ns);
 	outcome->last_ns = MIN(outcome->last_ns, window->to_ns);

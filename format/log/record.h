@@ -86,7 +86,11 @@ struct record_pair {
  */
 #define INFO_WINDOW_FROM_NS "window_from_ns"
 #define INFO_WINDOW_TO_NS "window_to_ns"
-/* With a window: the time of the whole recording's first event, from which relative times count. */
+/*
+ * The time of the whole recording's first event, from which relative times count, in reports and
+ * in --from and --to alike. Whatever leaves out the start of a recording for a window must state
+ * it.
+ */
 #define INFO_WINDOW_ORIGIN_NS "window_origin_ns"
 /* Stacks were sampled in this mode alone: "user" or "kernel". */
 #define INFO_STACK_MODE "stack_mode"

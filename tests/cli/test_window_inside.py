@@ -1,4 +1,4 @@
-"""What counts as inside a time window, against sums over the whole run's tables and over records that are built here."""
+"""What counts as inside a time window, against sums over the whole run's tables and records built here."""
 
 import json
 import random
@@ -6,6 +6,7 @@ import unittest
 
 import support
 from support import logfile, records, timeline
+from support.pages import ReportPage
 from support.timeline import GAME, HOG, OPTIONS, Timeline
 from support.trace_text import SCHED, by_fence
 
@@ -122,16 +123,20 @@ class Traces(unittest.TestCase):
             self.assertEqual({report["late_frames"][0]["worst_offset_ns"], explanation["frames"][0]["offset_ns"],
                               finding["subject"]["offset_ns"]}, {200_050_000})
         for command in ("report", "explain"):
-            self.assertIn("from 100 ms to 280 ms of the recording", support.fenceline(command, *arguments, *window).stdout)
-        self.assertIn("began 4.95 ms before the window", support.fenceline("report", *arguments, "--from", "205ms").stdout)
+            self.assertIn("from 100 ms to 280 ms of the", support.fenceline(command, *arguments, *window).stdout)
+        self.assertIn("began 4.95 ms before the", support.fenceline("report", *arguments, "--from", "205ms").stdout)
+
+    def test_the_page_shows_the_window_at_the_times_of_the_whole_run(self):
+        page = ReportPage(self, timeline.game({20: "gpu"}).save(self), *OPTIONS, "--from", "100ms", "--to", "280ms")
+        self.assertEqual(page.view_ns(), (100 * MS, 280 * MS))
+        self.assertIn("window from 100 ms to 280 ms", page.texts("p.faint")[0])
 
 
 def sampled_log(path, warm_up_ms=90, work_ms=30):
     """Polls every 100 ms from 10 s to 16 s. In each of the first 20 intervals the work is `warm_up_ms`."""
     definitions = [records.series(0, b"cycles", b"cpu0"), records.series(1, b"joules", b"socket0", kind=2),
-                   dict(type="info", key=b"command", value=b"game"), dict(type="start", ts_ns=10 * S),
-                   dict(type="gap", ts_ns=10 * S + 1, source=b"trace", cpu=0, to_ns=11 * S, lost=5, reason=b"full")]
-    data = [definitions.pop()]
+                   dict(type="info", key=b"command", value=b"game"), dict(type="start", ts_ns=10 * S)]
+    data = [dict(type="gap", ts_ns=10 * S + 1, source=b"trace", cpu=0, to_ns=11 * S, lost=5, reason=b"full")]
     for poll in range(61):
         at, work = 10 * S + poll * 100 * MS, min(poll, 20) * warm_up_ms + max(poll - 20, 0) * work_ms
         data += [dict(type="counter", ts_ns=at, series=0, raw=work),
@@ -164,6 +169,23 @@ class Samples(unittest.TestCase):
         self.assertEqual(select(db, "SELECT key FROM run_info WHERE key LIKE 'command\\_%' ESCAPE '\\'"), [])
         self.assertEqual(select(db, "SELECT complete, lost_events, (SELECT count(*) FROM gaps) FROM runs"), [(1, 0, 0)])
 
+    def test_stacks_submissions_and_presents(self):
+        data = []
+        for n in range(10):
+            at, call = 10 * S + n * 10 * MS, dict(pid=7, tid=7, age_ns=0)
+            submission = dict(type="submission", id=n, device=b"gpu", queue=b"q", **call)
+            data += [dict(type="present", ts_ns=at + 2 * MS, duration_ns=2 * MS, api=b"vulkan", swapchain=1, **call),
+                     dict(ts_ns=at, stage=0, latency_ns=0, **submission),
+                     dict(ts_ns=at + 6 * MS, stage=1, duration_ns=(n + 1) * 1000, latency_ns=6 * MS, **submission),
+                     dict(type="sample", ts_ns=at, pid=7, tid=7, event=b"cpu-clock", weight=n),
+                     dict(type="watermark", ts_ns=at + 9 * MS)]
+        self.log.write_bytes(logfile.write([], data + [dict(type="end", ts_ns=11 * S)]))
+        db = support.export(self, self.log, "--from", "21ms", "--to", "51ms")
+        self.assertEqual(select(db, "SELECT (SELECT count(*) FROM presents), (SELECT count(*) FROM gpu_submissions), "
+                                "(SELECT count(*) FROM stack_samples), (SELECT weight FROM profiles)"),
+                         [(4, 4, 3, 3 + 4 + 5)])
+        self.assertEqual(metrics(db)["gpu.elapsed.total"], 4000 + 5000 + 6000)
+
     def test_a_total_that_is_mostly_shares_has_bounds(self):
         figures = metrics(support.export(self, self.log, "--from", "3.05s", "--to", "3.25s"), "value, low, high")
         for name, unit in {"counter.cycles": 1, "register.joules": 1, "sensor.energy.total": 1, "cpu.time": MS}.items():
@@ -178,7 +200,8 @@ class Samples(unittest.TestCase):
             return [sampled_log(self.folder / f"{name}{run}.fln", warm_up_ms, work_ms) for run in range(5)]
 
         base, warm, slow = side("base", 40, 30), side("warm", 95, 30), side("slow", 40, 40)
-        for new, window, verdict in ((warm, "1.05s", "regressed"), (warm, "2.05s", "pass"), (slow, "2.05s", "regressed")):
+        for new, window, verdict in ((warm, "1.05s", "regressed"), (warm, "2.05s", "pass"),
+                                     (slow, "2.05s", "regressed")):
             result = support.fenceline("compare", "--base", *base, "--new", *new, "--from", window, "--format", "json",
                                        status=None)
             self.assertEqual(json.loads(result.stdout)["verdict"], verdict, window)
