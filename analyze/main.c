@@ -10,9 +10,9 @@
 #define EXIT_UNUSABLE 2
 
 static const struct command *const commands[] = {
-	&record_command, &report_command,  &explain_command, &export_command,
-	&query_command,	 &compare_command, &bench_command,   &history_command,
-	&runs_command,	 &convert_command, &verify_command,  &pcm_raw_command,
+	&record_command,  &report_command,  &explain_command, &events_command,	&export_command,
+	&query_command,	  &compare_command, &bench_command,   &history_command, &runs_command,
+	&convert_command, &verify_command,  &pcm_raw_command,
 };
 
 static void print_help(void)

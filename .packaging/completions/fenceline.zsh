@@ -7,6 +7,7 @@ names=(
 	'record:Record a run, with fenceline-record'
 	'report:Show what happened in one run'
 	'explain:Show the waits and work that made frames late'
+	'events:List raw events, a line each'
 	'export:Write the tables of each input to SQLite, CSV, a dataset or Perfetto'
 	'query:Run SQL over one or many runs'
 	'compare:Say whether new runs are slower than a base'
@@ -43,6 +44,23 @@ explain)
 		'*--frame-budget=[A longer frame is late; '\''auto'\'' goes by the frames around it]:TIME: '
 		'*--from=[Begin this long after the first event, or at @NS on the trace clock]:TIME: '
 		'*--to=[End there, in the same way]:TIME: '
+		'-h[Print this help]'
+		'--help[Print this help]'
+	)
+	;;
+events)
+	specs=(
+		'*--name=[Only events of this NAME or SYSTEM\:NAME; may be repeated]:GLOB: '
+		'*--process=[Only those of this process'\''s threads; may be repeated]:GLOB|PID: '
+		'*--thread=[Only those of this thread; may be repeated]:GLOB|TID: '
+		'*--around-job=[Only from this job'\''s submission to its end]:ID: '
+		'*--around-frame=[Only during this frame]:ID: '
+		'*--margin=[Also this long before and after the job or frame (1ms)]:TIME: '
+		'*--from=[Begin this long after the first event, or at @NS on the trace clock]:TIME: '
+		'*--to=[End there, in the same way]:TIME: '
+		'*--frame-marker=[Markers that match begin a frame; else the best boundary does]:REGEX: '
+		'*--frame-event=[This tracepoint begins a frame]:SYSTEM\:EVENT: '
+		'*--frame-budget=[A longer frame is late; '\''auto'\'' goes by the frames around it]:TIME: '
 		'-h[Print this help]'
 		'--help[Print this help]'
 	)
@@ -247,6 +265,7 @@ pcm-raw)
 		'*--event-dir=[Where mapfile.csv is; by default, here]:DIR:_files -/'
 		'-?[List the named events]'
 		'--list[List the named events]'
+		'--dry-run[Print each event'\''s encoding, and open nothing]'
 		'-i=-[Stop after N rounds]:value:_files'
 		'*-pid[Count core events for this process only]:PID:_pids'
 		'-csv=-[Write to FILE; write JSON lines]:value:_files'

@@ -24,6 +24,7 @@ struct command {
 extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command explain_command;
+extern const struct command events_command;
 extern const struct command export_command;
 extern const struct command query_command;
 extern const struct command runs_command;

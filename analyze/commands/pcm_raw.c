@@ -12,6 +12,7 @@
 	"  -el, --event-list FILE   Add groups of events, which take turns\n"                        \
 	"  -ep, --event-dir DIR     Where mapfile.csv is; by default, here\n"                        \
 	"  -?, --list               List the named events\n"                                         \
+	"  --dry-run                Print each event's encoding, and open nothing\n"                 \
 	"  -i=N                     Stop after N rounds\n"                                           \
 	"  -pid PID                 Count core events for this process only\n"                       \
 	"  -csv=FILE, -json[=FILE]  Write to FILE; write JSON lines\n"                               \
@@ -28,7 +29,7 @@
 struct pcm_raw {
 	struct pcm_live live;
 	char interval[32];
-	bool has_events, has_list, has_dir, has_pid, edp;
+	bool has_events, has_list, has_dir, has_pid, edp, lists_events, dry_run;
 };
 
 static void pcm_raw_deinit(struct pcm_raw *p)
@@ -131,7 +132,9 @@ static int take_flag(struct pcm_raw *p, const char *argument, struct bytes text,
 			"%s would write to registers, which Fenceline never does; leave it out, as the kernel shares out the counters",
 			argument);
 	} else if (bytes_is(text, "?") || bytes_is(text, "list")) {
-		p->live.lists_events = true;
+		p->lists_events = true;
+	} else if (bytes_is(text, "dry-run")) {
+		p->dry_run = true;
 	} else if (bytes_is(text, "silent")) {
 		p->live.silent = true;
 	} else if (!pcm_layout_set(&p->live.layout, text) && !bytes_is(text, "f") &&
@@ -168,7 +171,7 @@ static int parse(struct pcm_raw *p, int argc, char **argv, struct error *err)
 	}
 	if (p->live.program && !*p->live.program)
 		return command_misuse(&pcm_raw_command, err, "a program must follow --");
-	if (!p->has_events && !p->has_list && !p->live.lists_events)
+	if (!p->has_events && !p->has_list && !p->lists_events)
 		return command_misuse(&pcm_raw_command, err, "name an event with -e or -el");
 	return 1;
 }
@@ -177,8 +180,12 @@ static int finish_arguments(struct pcm_raw *p, struct error *err)
 {
 	if (!p->has_dir && access("mapfile.csv", R_OK) == 0 && pass(p, "--event-dir", ".", err) < 0)
 		return -1;
-	if (p->live.lists_events)
-		return pass(p, "--list", NULL, err) < 0 ? -1 : pass(p, NULL, NULL, err);
+	p->live.only_prints = p->lists_events || p->dry_run;
+	if (p->live.only_prints) {
+		const char *action = p->lists_events ? "--list" : "--dry-run";
+
+		return pass(p, action, NULL, err) < 0 ? -1 : pass(p, NULL, NULL, err);
+	}
 
 	/*
 	 * A program without a delay gets one sample, for all of its run, unless groups must take

@@ -24,7 +24,8 @@ struct analysis {
 	struct run run;
 	struct merge *merge;
 	struct window_sink window_sink;
-	struct tracker trackers[TRACKER_COUNT]; /* those that are wanted */
+	struct tracker trackers[TRACKER_COUNT + 1]; /* those that are wanted, and the guest */
+	struct tracker guest;
 	size_t tracker_count;
 	struct record_layout layout;
 	struct decoder *decoders[UINT16_MAX + 1]; /* by the id of the event's format */
@@ -44,7 +45,8 @@ static void tracker_destroy(struct tracker tracker)
 static void analysis_destroy(struct analysis *a)
 {
 	for (size_t i = 0; i < a->tracker_count; i++)
-		tracker_destroy(a->trackers[i]);
+		if (a->trackers[i].type != a->guest.type)
+			tracker_destroy(a->trackers[i]);
 	for (size_t id = 0; id < a->id_end; id++)
 		decoder_destroy(a->decoders[id]);
 	merge_destroy(a->merge);
@@ -72,7 +74,10 @@ static int create_parts(struct analysis *a, struct error *err)
 		if (wanted < 0)
 			return -1;
 	}
-	return 0;
+	if (!a->guest.type)
+		return 0;
+	a->trackers[a->tracker_count++] = a->guest;
+	return a->guest.type->init(a->guest.state, &a->run, err) < 0 ? -1 : 0;
 }
 
 static int define_format(struct analysis *a, const struct record_format *definition,
@@ -207,19 +212,27 @@ static int take_all(struct analysis *a, struct record_source source, struct erro
 	return finish(a, err) < 0 ? error_context(err, "%s", source.name) : 0;
 }
 
-int analysis_run(struct record_source source, const struct run_options *options,
-		 struct row_sink *sink, struct run_outcome *ret, struct error *err)
+int analysis_run_with_guest(struct record_source source, const struct run_options *options,
+			    struct row_sink *sink, const struct tracker_type *type, void *state,
+			    struct run_outcome *ret, struct error *err)
 {
 	struct analysis *a = allocate(1, sizeof(*a), err);
 
 	if (!a)
 		return -1;
+	a->guest = (struct tracker){ type, state };
 	run_init(&a->run, source.id, source.name, options, sink);
 
 	int status = create_parts(a, err) < 0 ? -1 : take_all(a, source, err);
 	*ret = a->run.outcome;
 	analysis_destroy(a);
 	return status;
+}
+
+int analysis_run(struct record_source source, const struct run_options *options,
+		 struct row_sink *sink, struct run_outcome *ret, struct error *err)
+{
+	return analysis_run_with_guest(source, options, sink, NULL, NULL, ret, err);
 }
 
 static int next_of_input(void *input, struct record *ret, struct error *err)

@@ -85,6 +85,16 @@ static const struct listing listings[] = {
 	    { "share", "share", STYLE_PERCENT },
 	    { "waited", "waited_ns", STYLE_TIME },
 	    { "mostly behind", "waited_behind", STYLE_TEXT } } },
+	{ "untimed_jobs",
+	  10,
+	  { { "Untimed jobs of", "name", STYLE_TEXT },
+	    { "kind", "kind", STYLE_TEXT },
+	    { "jobs", "seen", STYLE_COUNT },
+	    { "a second", "per_second", STYLE_RATE },
+	    { "ended", "ended", STYLE_COUNT },
+	    { "latency p50", "latency_p50_ns", STYLE_TIME },
+	    { "p99", "latency_p99_ns", STYLE_TIME },
+	    { "max", "latency_max_ns", STYLE_TIME } } },
 	{ "submissions",
 	  5,
 	  { { "Timed on the GPU", "process", STYLE_TEXT },
@@ -203,6 +213,19 @@ static void append_field(struct buffer *out, const json_t *row, const struct fie
 	}
 }
 
+static bool has_figure(const json_t *rows, const struct field *field)
+{
+	AUTO_BUFFER struct buffer cell = { 0 };
+
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		cell.size = 0;
+		append_field(&cell, json_array_get(rows, i), field);
+		if (!bytes_is(buffer_bytes(&cell), "-"))
+			return true;
+	}
+	return false;
+}
+
 static int print_listing(const json_t *report, const struct listing *listing, FILE *out,
 			 struct error *err)
 {
@@ -213,9 +236,14 @@ static int print_listing(const json_t *report, const struct listing *listing, FI
 
 	if (!count)
 		return 0;
-	for (const struct field *field = listing->fields; field->key; field++, grid.columns++)
+	for (const struct field *field = listing->fields; field->key; field++, grid.columns++) {
+		/* Where no job ended, the columns of latency would hold nothing. */
+		if (strcmp(listing->key, "untimed_jobs") == 0 && field->style == STYLE_TIME &&
+		    !has_figure(rows, field))
+			break;
 		if (grid_add(&grid, bytes_of(field->heading), field->style >= STYLE_ID, err) < 0)
 			return -1;
+	}
 	for (size_t i = 0; i < shown * grid.columns; i++) {
 		cell.size = 0;
 		append_field(&cell, json_array_get(rows, i / grid.columns),
@@ -232,10 +260,18 @@ static int print_listing(const json_t *report, const struct listing *listing, FI
 	return 0;
 }
 
+/* Without execution times, untimed_jobs says all that these two can. */
+static bool is_replaced(const json_t *report, const struct listing *listing)
+{
+	return json_array_size(json_object_get(report, "untimed_jobs")) &&
+	       (strcmp(listing->key, "rings") == 0 || strcmp(listing->key, "processes") == 0);
+}
+
 int report_print_listings(const json_t *report, FILE *out, struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(listings); i++)
-		if (print_listing(report, &listings[i], out, err) < 0)
+		if (!is_replaced(report, &listings[i]) &&
+		    print_listing(report, &listings[i], out, err) < 0)
 			return -1;
 	return 0;
 }

@@ -46,6 +46,7 @@ static const struct section sections[] = {
 	{ "frame_bounds", SHAPE_ROWS, NULL },
 	{ "rings", SHAPE_ROWS, NULL },
 	{ "processes", SHAPE_ROWS, NULL },
+	{ "untimed_jobs", SHAPE_ROWS, NULL },
 	{ "submissions", SHAPE_ROWS, NULL },
 	{ "contention", SHAPE_ROWS, NULL },
 	{ "stuck_jobs", SHAPE_ROWS, NULL },

@@ -90,6 +90,14 @@ class CommandLine(unittest.TestCase):
         for flag in ("-r", "/reset", "-force-rtm-abort-mode"):
             self.assertIn("write to registers", support.fenceline("pcm-raw", flag, "-e", "cs", status=2).stderr)
 
+    def test_a_dry_run_prints_the_encoding_and_touches_nothing(self):
+        table, ran = self.dir / "out.csv", self.dir / "ran"
+        result = support.fenceline("pcm-raw", "0.1", "--dry-run", "-e", "cs", "-tr", f"-csv={table}", "--", "touch", ran)
+        # PERF_COUNT_SW_CONTEXT_SWITCHES is 3.
+        self.assertEqual(result.stdout.split("\t")[1:3], ["software", "0x3"])
+        self.assertEqual(list(self.dir.iterdir()), [])
+        self.assertIn("NO_SUCH", support.fenceline("pcm-raw", "--dry-run", "-e", "NO_SUCH.EVENT", status=2).stderr)
+
     def test_a_mistake_keeps_the_earlier_table(self):
         table = self.dir / "out.csv"
         table.write_text("earlier")

@@ -103,6 +103,19 @@ static int follow_recorder(struct session *s, struct error *err)
 	return status;
 }
 
+/* The recorder does not take over the process, because its statuses are not those of fenceline. */
+static int copy_text(const struct session *s, struct error *err)
+{
+	int wait_status = 0;
+
+	for (int c; (c = getchar()) != EOF;)
+		putchar(c);
+	if (waitpid(s->recorder_pid, &wait_status, 0) < 0 || wait_status)
+		return error_set(err,
+				 "the events could not be shown; act on the recorder's message");
+	return 0;
+}
+
 int pcm_live_execute(const struct pcm_live *live, struct error *err)
 {
 	struct session s = { .live = live };
@@ -113,9 +126,7 @@ int pcm_live_execute(const struct pcm_live *live, struct error *err)
 	     redirect(live->all_output_path, STDOUT_FILENO, STDERR_FILENO, err) < 0) ||
 	    (live->silent && redirect("/dev/null", STDERR_FILENO, STDERR_FILENO, err) < 0))
 		return -1;
-	if (live->lists_events)
-		return recorder_exec(argv, err);
 	if (recorder_pipe_to_stdin(argv, &s.recorder_pid, err) < 0)
 		return -1;
-	return follow_recorder(&s, err);
+	return live->only_prints ? copy_text(&s, err) : follow_recorder(&s, err);
 }

@@ -6,7 +6,7 @@
 
 struct pcm_live {
 	string_list recorder; /* its command line, which ends with NULL */
-	bool lists_events;    /* the recorder only prints a list, and takes over the process */
+	bool only_prints;     /* the recorder counts nothing, and prints text */
 	char **program;	      /* what the recorder runs, or NULL */
 	struct pcm_layout layout;
 	uint64_t rounds; /* 0 for no limit */

@@ -77,17 +77,19 @@ static int enqueue_streams(struct tracedat *t, struct error *err)
 	return 0;
 }
 
-/* Cuts @text before `print fmt` and finds the event's id. */
+/* Finds the event's id, and cuts @text before `print fmt`, unless that names the threads' states.
+ */
 static bool trim_format(struct bytes *text, uint64_t *ret_id)
 {
-	bool has_id = false;
+	struct bytes head = *text;
+	bool has_id = false, is_switch = bytes_consume(&head, "name: sched_switch\n");
 
 	for (struct bytes rest = *text; rest.size;) {
 		struct bytes line = bytes_split(&rest, '\n');
 		size_t offset = (size_t)(line.data - text->data);
 
 		if (bytes_consume(&line, "print fmt")) {
-			text->size = offset;
+			text->size = is_switch ? text->size : offset;
 			break;
 		}
 		if (bytes_consume(&line, "ID:"))

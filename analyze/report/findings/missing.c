@@ -87,6 +87,26 @@ static void find_incomplete_jobs(struct finder *f)
 	put_left_out(f, "gpu.incomplete", "job lacks a run or an end", "jobs lack a run or an end");
 }
 
+static void find_no_execution_times(struct finder *f)
+{
+	const json_t *counts = finder_section(f, "event_counts");
+
+	if (!json_array_size(finder_section(f, "untimed_jobs")))
+		return;
+	finder_say(
+		f,
+		"No job has an execution time, so GPU time and waits are unknown. To get them, ");
+	if (report_integer(counts, "i915_request_add") > 0 &&
+	    report_integer(counts, "i915_request_in") <= 0)
+		finder_say(f, "record on a kernel with CONFIG_DRM_I915_LOW_LEVEL_TRACEPOINTS");
+	else
+		finder_say(f, "record the jobs' run and end events too, as fenceline-record does");
+	if (report_integer(f->totals, "gpu.submissions") <= 0)
+		finder_say(f, "; --gpu-time times a Vulkan program on any kernel");
+	finder_say(f, ".");
+	finder_put(f, TONE_DOUBT, NULL);
+}
+
 static void find_suspect_jobs(struct finder *f)
 {
 	put_left_out(
@@ -170,6 +190,7 @@ const struct finding_kind missing_findings[] = {
 	{ "late_start", TOPIC_MISSING, find_late_start },
 	{ "gaps", TOPIC_MISSING, find_gaps },
 	{ "incomplete_jobs", TOPIC_MISSING, find_incomplete_jobs },
+	{ "no_execution_times", TOPIC_MISSING, find_no_execution_times },
 	{ "suspect_jobs", TOPIC_MISSING, find_suspect_jobs },
 	{ "suspect_frames", TOPIC_MISSING, find_suspect_frames },
 	{ "pauses", TOPIC_MISSING, find_pauses },

@@ -36,10 +36,12 @@
  * @typedef {{type: string, offset_ns: ?number, duration_ns: ?number, job_id: ?number, process: ?string,
  *   blocked_by: ?string}} Reference It describes what a finding is about.
  * @typedef {{kind: string, topic: string, tone: string, text: string, subject: ?Reference}} Finding
- * @typedef {{timeline: string, jobs: number, busy: ?number, latency_p50_ns: ?number, latency_p99_ns: ?number,
+ * @typedef {{latency_p50_ns: ?number, latency_p99_ns: ?number,
  *   latency_max_ns: ?number, latency_left_out: ?number, latency_p50_low_ns: ?number, latency_p50_high_ns: ?number,
  *   latency_p99_low_ns: ?number, latency_p99_high_ns: ?number, latency_max_low_ns: ?number,
- *   latency_max_high_ns: ?number, busy_low: ?number}} RingSummary
+ *   latency_max_high_ns: ?number}} Latencies
+ * @typedef {Latencies & {timeline: string, jobs: number, busy: ?number, busy_low: ?number}} RingSummary
+ * @typedef {Latencies & {kind: string, name: string, seen: number, per_second: ?number, ended: number}} UntimedSummary
  * @typedef {{process: string, jobs: number, exec_ns: ?number, share: ?number, waited_ns: ?number,
  *   waited_behind: ?string, waited_in_doubt: ?number, exec_left_out: ?number, exec_low_ns: ?number,
  *   exec_high_ns: ?number, share_low: ?number, share_high: ?number}} ProcessSummary
@@ -60,6 +62,7 @@
  * @property {(FunctionName & {late_ns: number, on_time_ns: number, late_samples: number})[]} late_functions
  * @property {RingSummary[]} rings
  * @property {ProcessSummary[]} processes
+ * @property {UntimedSummary[]} untimed_jobs
  * @property {SubmissionSummary[]} submissions
  * @property {{thread: ?string, tid: ?number, process: ?string, cpu_ns: ?number, load: ?number, wait_ns: ?number}[]} threads
  */

@@ -77,9 +77,22 @@ function functionName(row) {
   return row.function ?? (file.startsWith("[") ? file : `[${file}]`);
 }
 
+/** @returns {Column<Latencies>[]} */
+function latencyColumns() {
+  return [
+    figure("Latency p50", (row) =>
+      bounded(formatTime, row.latency_p50_ns, row.latency_p50_low_ns, row.latency_p50_high_ns, row.latency_left_out)),
+    figure("p99", (row) =>
+      bounded(formatTime, row.latency_p99_ns, row.latency_p99_low_ns, row.latency_p99_high_ns, row.latency_left_out)),
+    figure("Max", (row) =>
+      bounded(formatTime, row.latency_max_ns, row.latency_max_low_ns, row.latency_max_high_ns, row.latency_left_out)),
+  ];
+}
+
 /** @param {RunReport} report */
 function totalsView(report) {
   const formatRate = (/** @type {?number} */ fps) => fps?.toFixed(1) ?? "-";
+  const isTimed = report.untimed_jobs.length === 0;
   return element("div", { class: "columns" },
     list("frames", "Frames", report.frames, [
       { heading: "Process", cell: (row) => row.process },
@@ -93,7 +106,14 @@ function totalsView(report) {
       figure("1% low: fps of the slowest 1%", (row) =>
         bounded(formatRate, row.fps_low1, row.fps_low1_low, row.fps_low1_high, row.left_out)),
     ]),
-    list("processes", "Processes", report.processes, [
+    list("untimed-jobs", "Jobs without execution times", report.untimed_jobs, [
+      { heading: "Of", cell: (row) => `${row.kind} ${row.name}` },
+      figure("Jobs", (row) => formatCount(row.seen)),
+      figure("A second", (row) => formatRate(row.per_second)),
+      figure("Ended", (row) => formatCount(row.ended)),
+      ...(report.untimed_jobs.some((row) => row.ended > 0) ? latencyColumns() : []),
+    ]),
+    isTimed && list("processes", "Processes", report.processes, [
       { heading: "Process", cell: (row) => row.process },
       figure("Jobs", (row) => formatCount(row.jobs)),
       figure("GPU time", (row) => bounded(formatTime, row.exec_ns, row.exec_low_ns, row.exec_high_ns, null)),
@@ -110,16 +130,11 @@ function totalsView(report) {
       figure("Shared", (row) => formatCount(row.shared)),
       { heading: "Mostly with", cell: (row) => row.shared_with },
     ]),
-    list("rings", "Rings", report.rings, [
+    isTimed && list("rings", "Rings", report.rings, [
       { heading: "Ring", cell: (row) => row.timeline },
       figure("Jobs", (row) => formatCount(row.jobs)),
       figure("Busy", (row) => bounded(formatPercent, row.busy, row.busy_low, null, null)),
-      figure("Latency p50", (row) =>
-        bounded(formatTime, row.latency_p50_ns, row.latency_p50_low_ns, row.latency_p50_high_ns, row.latency_left_out)),
-      figure("p99", (row) =>
-        bounded(formatTime, row.latency_p99_ns, row.latency_p99_low_ns, row.latency_p99_high_ns, row.latency_left_out)),
-      figure("Max", (row) =>
-        bounded(formatTime, row.latency_max_ns, row.latency_max_low_ns, row.latency_max_high_ns, row.latency_left_out)),
+      ...latencyColumns(),
     ]),
     list("threads", "Threads", report.threads, [
       { heading: "Thread", cell: (row) => withId(row.thread, row.tid) },

@@ -1,0 +1,16 @@
+/* The letters that the kernel prints for the prev_state of a sched_switch event. */
+#pragma once
+
+#include "format/base/buffer.h"
+
+#define TASK_STATE_BITS 16
+
+/* Zeroed, it stands for a kernel whose own table is unknown. */
+struct task_states {
+	char letters[TASK_STATE_BITS]; /* by the number of the bit; 0 where it has none */
+};
+
+/* Takes the kernel's table from @format, if that is the format of sched_switch and has one. */
+void task_states_learn(struct task_states *states, struct bytes format);
+/* Appends "R", "R+", "S", "D|K" or the like. */
+void task_states_append(const struct task_states *states, uint64_t bits, struct buffer *out);
