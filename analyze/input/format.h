@@ -18,6 +18,7 @@
 #define INPUT_FORMATS(X) \
 	X(log)           \
 	X(tracedat)      \
+	X(perfetto)      \
 	X(text)
 
 struct input_format {

@@ -265,6 +265,11 @@ static void fuzz_printk(struct bytes data)
 	REQUIRE(text.size <= PRINTK_MAX_TEXT_SIZE + strlen("[TRUNCATED]"));
 }
 
+static void fuzz_perfetto(struct bytes data)
+{
+	analyze_as(&perfetto_input, data);
+}
+
 static void fuzz_text(struct bytes data)
 {
 	analyze_as(&text_input, data);
@@ -316,6 +321,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "format", fuzz_format },
 	{ "tracedat", fuzz_tracedat },
 	{ "printk", fuzz_printk },
+	{ "perfetto", fuzz_perfetto },
 	{ "text", fuzz_text },
 	{ "unwrap", fuzz_unwrap },
 	{ "events", fuzz_events },
