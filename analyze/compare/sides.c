@@ -20,6 +20,7 @@ static const char *const side_names[SIDE_COUNT] = { "base", "new" };
  */
 static const char run_sql[] =
 	"WITH rules AS (SELECT CASE WHEN marker IS NOT NULL THEN 'markers ' || quote(marker)"
+	"  WHEN boundary = 'imported' THEN 'the presents in another tool''s log'"
 	"  WHEN boundary = 'event' THEN 'events ' || event"
 	"  WHEN boundary = 'marker' THEN 'calls of fenceline_frame()' ELSE boundary || 's' END"
 	"  || iif(count(*) OVER () > 1, coalesce(' for ' || process, ''), '') AS cut,"

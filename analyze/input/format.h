@@ -19,6 +19,7 @@
 	X(log)           \
 	X(tracedat)      \
 	X(perfetto)      \
+	X(framelog)      \
 	X(text)
 
 struct input_format {

@@ -15,6 +15,7 @@ static const struct input_format *const formats[] = { INPUT_FORMATS(FORMAT_ADDRE
 
 #define PRINT_PERF_DATA \
 	"turn it into text with: perf script -i perf.data -F +pid --ns --show-lost-events >perf.txt"
+#define GIVE_FRAME_LOG "give the log beside it, whose name lacks _summary"
 
 static const struct {
 	const char *magic;
@@ -26,6 +27,10 @@ static const struct {
 	  "give the log or trace.dat that it was made from" },
 	{ "PERFILE2", FILE_FOREIGN, "a perf.data file", PRINT_PERF_DATA },
 	{ "2ELIFREP", FILE_FOREIGN, "a perf.data file", PRINT_PERF_DATA },
+	{ "0.1% Min FPS", FILE_FOREIGN, "a MangoHud summary", GIVE_FRAME_LOG },
+	{ "\xef\xbb\xbf"
+	  "0.1% Min FPS",
+	  FILE_FOREIGN, "a MangoHud summary", GIVE_FRAME_LOG },
 	{ "7z\xbc\xaf\x27\x1c", FILE_FOREIGN, "a 7-Zip archive", "unpack it first" },
 	{ "Rar!\x1a\x07", FILE_FOREIGN, "a RAR archive", "unpack it first" },
 	{ "\x04\x22\x4d\x18", FILE_FOREIGN, "an LZ4 file", "unpack it first" },

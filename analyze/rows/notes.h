@@ -9,3 +9,5 @@
 #define NOTE_GPU_EVENTS "gpu_events"
 /* From the hook or its source in the recorder, such as why no present may have been seen. */
 #define NOTE_HOOK "hook"
+/* The input holds only samples of frames, so most figures about frames are unknown. */
+#define NOTE_FRAME_SAMPLES "frame_samples"

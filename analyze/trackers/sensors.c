@@ -115,7 +115,7 @@ static int track(struct sensors *s, const char *device, const char *name, const 
 {
 	if (strcmp(name, "cpu_clock") == 0) {
 		device = NULL;
-	} else if (!is_of_cpu(name)) {
+	} else if (!is_of_cpu(name) && strcmp(device, "system") != 0) {
 		s->several_gpus |= s->gpu && s->gpu != device;
 		s->gpu = device;
 	}

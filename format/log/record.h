@@ -355,9 +355,10 @@ struct record_imported_frame {
 	int64_t pid;
 	int64_t swapchain;
 	int64_t duration_ns;
-	int64_t cpu_ns; /* from the return of the present that begins it; this includes sleep */
-	int64_t gpu_ns; /* for which the GPU ran its work, which may overlap other frames */
-	bool is_sample; /* it is only the latest frame at ts_ns, and others went unrecorded */
+	int64_t cpu_ns;	 /* from the return of the present that begins it; this includes sleep */
+	int64_t gpu_ns;	 /* for which the GPU ran its work, which may overlap other frames */
+	bool is_sample;	 /* it is only the latest frame at ts_ns, and others went unrecorded */
+	bool is_suspect; /* frames went unrecorded during it, so it may be several */
 };
 
 struct record {

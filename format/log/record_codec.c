@@ -128,7 +128,7 @@ static const struct wire_field sample_fields[] = {
 static const struct wire_field imported_fields[] = {
 	TIMESTAMP, OPTIONAL(imported.pid), OPTIONAL(imported.swapchain),
 	OPTIONAL_NS(imported.duration_ns), OPTIONAL_NS(imported.cpu_ns),
-	OPTIONAL_NS(imported.gpu_ns), BOOL(imported.is_sample),
+	OPTIONAL_NS(imported.gpu_ns), BOOL(imported.is_sample), BOOL(imported.is_suspect),
 };
 static const struct wire_field end_fields[] = { TIMESTAMP, OPTIONAL_NS(end.recorder_cpu_ns) };
 /* clang-format on */

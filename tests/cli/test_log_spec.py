@@ -125,7 +125,7 @@ class LogSpecification(unittest.TestCase):
                  dict(type="sample", ts_ns=GAP["ts_ns"], pid=6, tid=7, event=b"cpu-clock", weight=5, blocked=0,
                       stack=2, is_cut=1),
                  dict(type="imported_frame", ts_ns=GAP["ts_ns"], pid=6, swapchain=3, duration_ns=9, cpu_ns=8,
-                      gpu_ns=None, is_sample=1),
+                      gpu_ns=None, is_sample=1, is_suspect=0),
                  dict(type="switch", ts_ns=GAP["ts_ns"], cpu=1, prev_tid=7, next_tid=None, prev_state=1)]
         records = DEFINITIONS + FIRST + facts + MIDDLE + LAST
         self.assertEqual({record["type"] for record in records}, set(logfile.NUMBERS))

@@ -275,6 +275,11 @@ static void fuzz_text(struct bytes data)
 	analyze_as(&text_input, data);
 }
 
+static void fuzz_framelog(struct bytes data)
+{
+	analyze_as(&framelog_input, data);
+}
+
 /* Every layer, as for a file that a user names. What comes out must lie in the store. */
 static void fuzz_unwrap(struct bytes data)
 {
@@ -323,6 +328,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "printk", fuzz_printk },
 	{ "perfetto", fuzz_perfetto },
 	{ "text", fuzz_text },
+	{ "framelog", fuzz_framelog },
 	{ "unwrap", fuzz_unwrap },
 	{ "events", fuzz_events },
 	{ "proc", fuzz_proc },

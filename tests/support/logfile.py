@@ -57,7 +57,8 @@ _SPECIFICATION = {
     52: "location ts_ns:uint id:opt module:opt address:uint function:bytes",
     53: "stack ts_ns:uint id:opt caller:opt location:opt",
     54: "sample ts_ns:uint pid:opt tid:opt event:bytes weight:opt blocked:uint stack:opt is_cut:uint",
-    55: "imported_frame ts_ns:uint pid:opt swapchain:opt duration_ns:opt cpu_ns:opt gpu_ns:opt is_sample:uint",
+    55: "imported_frame ts_ns:uint pid:opt swapchain:opt duration_ns:opt cpu_ns:opt gpu_ns:opt is_sample:uint "
+        "is_suspect:uint",
 }
 NAMES = {number: text.split()[0] for number, text in _SPECIFICATION.items()}
 NUMBERS = {name: number for number, name in NAMES.items()}

@@ -113,6 +113,8 @@ static void say_boundary(struct finder *f, const json_t *rule)
 		finder_say(f, "calls of fenceline_frame()");
 	else if (report_text_is(rule, "boundary", "present"))
 		finder_say(f, "presents");
+	else if (report_text_is(rule, "boundary", "imported"))
+		finder_say(f, "the presents that another tool logged");
 	else if (report_text_is(rule, "boundary", "flip"))
 		finder_say(f, "the page flips of crtc %lld", crtc);
 	else

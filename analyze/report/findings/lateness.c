@@ -192,6 +192,9 @@ const char *lateness_remedy(const json_t *report, const struct lateness *latenes
 	};
 	const char *lack = find_lack(report, lateness);
 
+	if (report_text_is(json_array_get(json_object_get(report, "frame_rules"), 0), "boundary",
+			   "imported"))
+		return "A frame log says little about causes; on Linux, fenceline-record --frames shows more.";
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
 		if (is(lack, table[i].reason))
 			return table[i].remedies[recorder_of(report)];

@@ -478,8 +478,33 @@ static enum stall find_stall(const struct late_frame *q, struct verdict so_far)
 		       : STALL_COUNT;
 }
 
+/*
+ * Another tool's columns say how long the GPU was busy, and how long the call to present took. The
+ * rest of a frame may hold a wait for the GPU, so it is the CPU's only if the GPU had time to
+ * spare.
+ */
+static struct verdict judge_imported(const struct late_frame *q)
+{
+	int64_t duration_ns = q->frame->duration_ns, delay_ns = delay_of(q);
+	int64_t gpu_ns = q->values[CAUSE_GPU], presenting_ns = stall_growth(q, STALL_PRESENT);
+	bool has_gpu_times = gpu_ns || q->usual->median[CAUSE_GPU];
+	bool gpu_was_full = gpu_ns >= duration_ns / 5 * 4;
+
+	if (gpu_was_full && growth_of(q, CAUSE_GPU) > delay_ns / 2)
+		return (struct verdict){ .cause = CAUSE_GPU };
+	if (q->frame->has_calls && presenting_ns > delay_ns / 2)
+		return (struct verdict){ CAUSE_UNKNOWN, .reason = "present" };
+	if (q->frame->has_calls && has_gpu_times && !gpu_was_full &&
+	    growth_of(q, CAUSE_GPU) < delay_ns / 2)
+		return (struct verdict){ .cause = CAUSE_CPU };
+	return (struct verdict){ .cause = CAUSE_UNKNOWN };
+}
+
 struct verdict cause_find(const struct late_frame *q, const struct evidence *e)
 {
+	if (q->frame->series == SERIES_IMPORTED)
+		return judge_imported(q);
+
 	/* A wait does not show whose work the GPU was doing, or what held the display up. */
 	static const struct verdict by_stall[STALL_COUNT] = {
 		[STALL_COMPILE] = { CAUSE_CPU, .reason = "shader_compile" },

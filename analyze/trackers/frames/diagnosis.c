@@ -137,6 +137,7 @@ static int sample_path(struct diagnosis *d, struct group *group, struct frame *f
 		       struct error *err)
 {
 	if (frame->suspect || frame->is_pause || frame->unsure || !is_counted(d, frame) ||
+	    frame->series == SERIES_IMPORTED ||
 	    !draws_frames(d, group, series_boundary(frame->series)))
 		return 0;
 
@@ -243,7 +244,8 @@ static int put_frame(struct diagnosis *d, struct group *group, struct frame *fra
 		return 0;
 
 	bool late = timing.is_late, split = !frame->suspect && !frame->unsure;
-	bool sched = split && frame->has_sched, gpu = split && group->has_jobs,
+	bool sched = split && frame->has_sched,
+	     gpu = split && group->has_jobs && boundary != BOUNDARY_IMPORTED,
 	     jobs = gpu && !frame->is_elapsed;
 	struct verdict verdict = { .cause = CAUSE_UNKNOWN };
 	double drop = frame->gpu_clock_hz == UNKNOWN || !usual_hz
@@ -275,7 +277,7 @@ static int put_frame(struct diagnosis *d, struct group *group, struct frame *fra
 		.cpu_running_ns = value_if(sched, parts[PART_CPU_RUNNING]),
 		.cpu_waiting_ns = value_if(sched, parts[PART_CPU_WAITING]),
 		.cpu_asleep_ns = value_if(sched && gpu, parts[PART_CPU_ASLEEP]),
-		.gpu_ns = value_if(gpu, parts[PART_GPU]),
+		.gpu_ns = value_if(split && group->has_jobs, parts[PART_GPU]),
 		.gpu_contention_ns = value_if(jobs, parts[PART_GPU_CONTENTION]),
 		.dependency_ns =
 			value_if(jobs && d->run->facts.has_dependencies, parts[PART_DEPENDENCY]),

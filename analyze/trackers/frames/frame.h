@@ -7,6 +7,7 @@
  *   watch.c       and with the states of the process's thread
  *   sweep.c       gets the edges back in time order from the model, cuts every series of frames
  *                 that a process has, and splits each frame's time into parts
+ *   imported.c    takes the frames that another tool measured, which need none of those
  *   store.c       keeps the frames, each with the pace of its neighbours from pace.c
  *   rules.c       at the end of the run, chooses each process's series, and says what is late
  *   paths.c       has their critical paths walked (../path/), and steps.c puts those
@@ -28,12 +29,13 @@ enum boundary {
 	BOUNDARY_PRESENT,
 	BOUNDARY_EVENT,
 	BOUNDARY_MARKER,
+	BOUNDARY_IMPORTED,
 	BOUNDARY_COUNT,
 };
 
 #define MAX_VBLANK_SERIES 32
 #define MAX_FLIP_SERIES 16
-#define MAX_WINDOWS 14
+#define MAX_WINDOWS 13
 
 /* A process has a series of frames for each display or window, in the order of the boundaries. */
 enum {
@@ -42,6 +44,7 @@ enum {
 	SERIES_PRESENT = SERIES_FLIP + MAX_FLIP_SERIES,
 	SERIES_EVENT = SERIES_PRESENT + MAX_WINDOWS,
 	SERIES_MARKER,
+	SERIES_IMPORTED,
 	SERIES_COUNT,
 };
 
@@ -60,6 +63,8 @@ static inline enum boundary series_boundary(unsigned series)
 		return series < SERIES_FLIP ? BOUNDARY_VBLANK : BOUNDARY_FLIP;
 	if (series < SERIES_EVENT)
 		return BOUNDARY_PRESENT;
+	if (series == SERIES_IMPORTED)
+		return BOUNDARY_IMPORTED;
 	return series == SERIES_EVENT ? BOUNDARY_EVENT : BOUNDARY_MARKER;
 }
 

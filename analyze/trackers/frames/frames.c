@@ -1,5 +1,6 @@
 /* The frame tracker. It connects the steps that frame.h lists. */
 #include "analyze/trackers/frames/diagnosis.h"
+#include "analyze/trackers/frames/imported.h"
 #include "analyze/trackers/frames/work.h"
 #include "analyze/trackers/tracker.h"
 
@@ -13,6 +14,7 @@ struct frames {
 	struct sweep sweep;
 	struct watch watch;
 	struct boundaries boundaries;
+	struct imported imported;
 	struct frame_store store;
 	struct archive archive;
 	const char *clock_device;
@@ -41,6 +43,8 @@ static int frames_record(void *tracker, const struct record *record, struct erro
 
 	if (record->type == RECORD_THREAD && watch_find(&f->watch, record->thread.tid))
 		return archive_add_poll(&f->archive, record->ts_ns, &record->thread, err);
+	if (imported_take(&f->imported, &f->sweep, record, err) < 0)
+		return -1;
 	if (record->type != RECORD_SENSOR)
 		return 0;
 	if (record->sensor.valid && bytes_is(record->sensor.name, "throttled"))
@@ -61,6 +65,7 @@ static int frames_finish(void *tracker, struct error *err)
 	struct frames *f = tracker;
 
 	if (swapchains_finish(&f->boundaries.swapchains, err) < 0 ||
+	    imported_finish(&f->imported, f->run, err) < 0 ||
 	    reorder_flush(&f->run->reorder, err) < 0)
 		return -1;
 	if (f->sweep.late_boundaries &&
@@ -77,6 +82,7 @@ static void frames_deinit(void *tracker)
 	struct frames *f = tracker;
 
 	boundaries_deinit(&f->boundaries);
+	imported_deinit(&f->imported);
 	watch_deinit(&f->watch);
 	sweep_deinit(&f->sweep);
 	frame_store_deinit(&f->store);

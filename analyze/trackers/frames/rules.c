@@ -10,7 +10,7 @@ const char *frame_boundary_name(enum boundary boundary)
 	static const char *const names[BOUNDARY_COUNT] = {
 		[BOUNDARY_VBLANK] = "vblank",	[BOUNDARY_FLIP] = "flip",
 		[BOUNDARY_PRESENT] = "present", [BOUNDARY_EVENT] = "event",
-		[BOUNDARY_MARKER] = "marker",
+		[BOUNDARY_MARKER] = "marker",	[BOUNDARY_IMPORTED] = "imported",
 	};
 
 	return names[boundary];
@@ -74,7 +74,7 @@ static series_set busiest_series(const struct frame_process *process, enum bound
 static int choose_series(const struct rules *r, struct frame_process *process, series_set vblanks,
 			 struct error *err)
 {
-	for (enum boundary boundary = BOUNDARY_MARKER; boundary > BOUNDARY_VBLANK; boundary--) {
+	for (enum boundary boundary = BOUNDARY_COUNT - 1; boundary > BOUNDARY_VBLANK; boundary--) {
 		int count;
 
 		process->chosen = busiest_series(process, boundary, &count);

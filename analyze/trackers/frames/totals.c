@@ -45,7 +45,7 @@ int totals_add(struct totals *t, struct distribution_pool *pool, const struct fr
 	t->stutters += timing.is_stutter;
 	t->has_budget |= timing.budget_ns != UNKNOWN;
 	t->has_jobs |= frame->parts_ns[PART_GPU] > 0 && !frame->is_elapsed;
-	t->has_executions |= frame->parts_ns[PART_GPU] > 0;
+	t->has_executions |= frame->parts_ns[PART_GPU] > 0 && frame->series != SERIES_IMPORTED;
 	t->has_sched |= frame->has_sched;
 	if (frame->unsure) {
 		for (enum cause cause = 0; cause < CAUSE_UNKNOWN; cause++)
