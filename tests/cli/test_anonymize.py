@@ -21,9 +21,9 @@ def marker(ms, text):
 
 class CaptureTest(anonymous.Case):
     def test_real_captures_lose_their_names_and_keep_their_figures(self):
-        for name in ("scheduler/6.1-e-icount.dat", "scheduler/7.3-g-recorder-lost.fln",
-                     "desktop/7.3-w-weston.dat", "foreign/i915-default-h264enc.txt",
-                     "foreign/text-tgid-markers.txt"):
+        for name in ("scheduler/6.12-d-lost.dat",
+                     "peers/presentmon.csv", "foreign/i915-default-h264enc.txt",
+                     "foreign/text-tgid-markers.txt", "peers/perfetto.pftrace"):
             with self.subTest(name):
                 self.check(support.shared_data(name))
 

@@ -93,9 +93,7 @@ static enum treatment choose_treatment(const struct event_field *field,
 		return TREAT_TASK;
 	if (vocabulary_has("driver timeline", name))
 		return TREAT_GPU_NAME;
-	if (bytes_is(name, "prev_state"))
-		return TREAT_STATE;
-	return bytes_is(name, "buf") ? TREAT_MARKER : TREAT_REMOVE;
+	return bytes_is(name, "prev_state") ? TREAT_STATE : TREAT_REMOVE;
 }
 
 static enum text_field_kind kind_of(struct treated_field treated)
@@ -137,26 +135,27 @@ static int write_format(struct event_filter *f, struct plan *plan, struct error 
 static int plan_fields(struct plan *plan, struct error *err)
 {
 	const struct event_format *format = plan->original;
+	/* A marker keeps no other field. */
+	const struct event_field *marker =
+		strcmp(format->name, "print") == 0 ? event_format_text(format, "buf") : NULL;
 	struct gpu_binding gpu;
 
 	if (!gpu_binding_init(&gpu, format))
 		gpu.rule = NULL;
 	for (size_t i = 0; i < format->field_count && plan->fields.count < TEXT_MAX_FIELDS; i++) {
-		enum treatment treatment = choose_treatment(&format->fields[i], &gpu);
+		const struct event_field *field = &format->fields[i];
+		enum treatment treatment = !marker	     ? choose_treatment(field, &gpu)
+					   : field == marker ? TREAT_MARKER
+							     : TREAT_REMOVE;
 
-		if (treatment == TREAT_REMOVE ||
-		    (treatment == TREAT_MARKER &&
-		     (plan->fields.count || strcmp(format->name, "print") != 0)))
+		if (treatment == TREAT_REMOVE)
 			continue;
 
 		struct treated_field *slot = ARRAY_PUSH(&plan->fields, err);
 
 		if (!slot)
 			return -1;
-		*slot = (struct treated_field){ &format->fields[i], treatment };
-		/* A marker has no other field. */
-		if (treatment == TREAT_MARKER)
-			break;
+		*slot = (struct treated_field){ field, treatment };
 	}
 	return 0;
 }
@@ -181,7 +180,7 @@ int event_filter_define(struct event_filter *f, const struct record_layout *layo
 		original,
 		event_format_integer(original, "common_pid"),
 		event_format_integer(original, "common_flags"),
-		.is_known = vocabulary_has_event(format->system, bytes_of(original->name)),
+		.is_known = vocabulary_has_event(bytes_of(original->name)),
 	};
 	if (!plan->is_known)
 		return 0;

@@ -20,7 +20,7 @@ bool vocabulary_has_system(struct bytes system)
 		system);
 }
 
-bool vocabulary_has_event(struct bytes system, struct bytes name)
+bool vocabulary_has_event(struct bytes name)
 {
 	static const char events[] =
 		"sched_switch sched_waking sched_wakeup sched_wakeup_new sched_migrate_task "
@@ -33,7 +33,7 @@ bool vocabulary_has_event(struct bytes system, struct bytes name)
 	/* The analyzer warns of a scheduler's event that it does not know, and must go on doing so.
 	 */
 	return vocabulary_has(events, name) || gpu_catalogue_rule(name) ||
-	       bytes_is(system, "gpu_scheduler");
+	       bytes_consume(&name, "drm_sched_job");
 }
 
 bool vocabulary_has_number(struct bytes field)

@@ -9,7 +9,7 @@ bool vocabulary_has(const char *list, struct bytes word);
 /* One of the kernel's own systems of tracepoints, as opposed to a group of probes. */
 bool vocabulary_has_system(struct bytes system);
 /* A tracepoint whose fields are known well enough to be sorted into safe ones and others. */
-bool vocabulary_has_event(struct bytes system, struct bytes name);
+bool vocabulary_has_event(struct bytes name);
 /* A field of such an event that holds a plain number. */
 bool vocabulary_has_number(struct bytes field);
 /* The name of a GPU's driver, device or ring. Some drivers name a timeline after a process. */
