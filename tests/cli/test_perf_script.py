@@ -63,7 +63,8 @@ class Samples(Case):
 
     def test_pasted_and_unsorted_text(self):
         for text in (TEXT.replace("\n", "\r\n"), TEXT.replace("\t", "    "), re.sub(" +\n", "\n", TEXT),
-                     "\n\n".join(reversed(TEXT.split("\n\n"))) + "\n\n"):
+                     "\n\n".join(reversed(TEXT.split("\n\n"))) + "\n\n",
+                     TEXT[:TEXT.index("\n  main.c")]):
             self.assertEqual(self.folded(self.write(text)), FOLDED)
 
     def test_each_choice_of_fields(self):
@@ -87,6 +88,19 @@ class Samples(Case):
         lines = support.fenceline("export", path, "--folded", "-").stdout.splitlines()
         self.assertCountEqual(lines, ["cc;[cut];[libx.so] 3000", FOLDED[1]])
         support.fenceline("verify", path, status=1)
+
+    def test_compare_names_the_function_that_grew(self):
+        folder = support.temp_dir(self)
+        for side, extra in ("base", 0), ("new", 60):
+            (folder / side).mkdir()
+            for run in range(5):
+                calls = ["steady"] * (100 + run) + ["grown"] * (20 + run + extra)
+                (folder / side / f"{run}.txt").write_text("".join(
+                    f"game 7 {1 + i / 1000:.6f}: 1000000 cpu-clock:\n\t10 {call} (/a)\n\n"
+                    for i, call in enumerate(calls)))
+        result = support.fenceline("compare", "--base", folder / "base", "--new", folder / "new", status=None)
+        self.assertIn("grown", result.stdout)
+        self.assertNotIn("steady", result.stdout)
 
     def test_lost_samples_are_a_gap(self):
         sample = "a 7 [000] 1.00000{}: 5 cycles: 10 f (/a)\n".format

@@ -23,6 +23,7 @@ static void forget(struct text_samples *s)
 void text_samples_deinit(struct text_samples *s)
 {
 	forget(s);
+	map_deinit(&s->roots);
 	free(s->calls.items);
 	buffer_deinit(&s->event);
 }
@@ -90,6 +91,25 @@ static int put_call(struct text_samples *s, const struct text_call *call, int64_
 	return 0;
 }
 
+/*
+ * An editor may remove the blank line that ends the last stack. That stack is still whole if it
+ * ends in a call in which an earlier one did.
+ */
+static int judge_end(struct text_samples *s, const struct text_calls *calls, bool *ret_is_cut,
+		     struct error *err)
+{
+	*ret_is_cut = true;
+	if (!s->calls.count || !calls->has_lines)
+		return 0;
+
+	const struct text_call *root = &s->calls.items[s->calls.count - 1];
+	uint64_t key = hash_bytes(root->module, root->address);
+
+	*ret_is_cut = !calls->is_whole && (calls->rest.size || !map_get(&s->roots, key));
+	return calls->is_whole && s->roots.count < MAX_REMEMBERED ? map_put(&s->roots, key, s, err)
+								  : 0;
+}
+
 static int read_calls(struct text_samples *s, struct text_calls calls, bool *ret_is_cut,
 		      struct error *err)
 {
@@ -118,7 +138,9 @@ static int read_calls(struct text_samples *s, struct text_calls calls, bool *ret
 			inlined++;
 		}
 	}
-	*ret_is_cut = !calls.is_whole || s->calls.count - inlined == PERF_MAX_STACK;
+	if (judge_end(s, &calls, ret_is_cut, err) < 0)
+		return -1;
+	*ret_is_cut |= s->calls.count - inlined == PERF_MAX_STACK;
 	return 0;
 }
 

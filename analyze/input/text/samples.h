@@ -9,6 +9,7 @@
 /* Zeroed, it has described nothing. */
 struct text_samples {
 	struct map modules, locations, stacks; /* ids, by a hash of what they stand for */
+	struct map roots;		       /* the outermost calls of whole stacks */
 	int64_t last_id;
 	ARRAY(struct text_call) calls;
 	struct buffer event;
