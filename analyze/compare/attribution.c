@@ -152,7 +152,7 @@ void comparison_attribute(const struct comparison *c, struct finding *finding)
 /* The stored totals are by process, so they do not explain the time of one thread or span. */
 static bool wants_functions(const struct finding *finding)
 {
-	static const char *const names[] = { "cpu.time", "cpu.user", "cpu.system" };
+	static const char *const names[] = { "cpu.time", "cpu.user", "cpu.system", "cpu.sampled" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (strcmp(finding->metric->name, names[i]) == 0)

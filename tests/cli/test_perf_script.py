@@ -98,8 +98,9 @@ class Samples(Case):
                 (folder / side / f"{run}.txt").write_text("".join(
                     f"game 7 {1 + i / 1000:.6f}: 1000000 cpu-clock:\n\t10 {call} (/a)\n\n"
                     for i, call in enumerate(calls)))
-        result = support.fenceline("compare", "--base", folder / "base", "--new", folder / "new", status=None)
-        self.assertIn("grown", result.stdout)
+        result = support.fenceline("compare", "--base", folder / "base", "--new", folder / "new",
+                                   "--gate", "cpu.sampled", status=1)
+        self.assertIn("CPU time grew in grown (+60.0 ms a run)", result.stdout)
         self.assertNotIn("steady", result.stdout)
 
     def test_lost_samples_are_a_gap(self):

@@ -207,3 +207,20 @@ int profiles_put(const struct profiles *p, struct run *run, struct error *err)
 	}
 	return status;
 }
+
+/* A run that sampled both clocks has its time twice. The first by name counts, as in `compare`. */
+int profiles_put_metric(const struct profiles *p, struct run *run, struct error *err)
+{
+	const struct profile *profile;
+	const char *clock = NULL;
+	double total_ns = 0;
+
+	map_for_each(&p->by_name, profile)
+		if (profile->weighs_time && (!clock || strcmp(profile->event, clock) < 0))
+			clock = profile->event;
+	if (!clock)
+		return 0;
+	map_for_each(&p->by_name, profile)
+		total_ns += profile->event == clock ? (double)profile->weight : 0;
+	return run_metric(run, "cpu.sampled", (struct scope){ 0 }, total_ns, "ns", err);
+}

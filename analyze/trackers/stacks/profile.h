@@ -16,3 +16,5 @@ void profiles_deinit(struct profiles *p);
 int profiles_add(struct profiles *p, const char *process, const struct sample_fact *sample,
 		 struct error *err);
 int profiles_put(const struct profiles *p, struct run *run, struct error *err);
+/* Puts cpu.sampled, if a CPU clock was sampled. */
+int profiles_put_metric(const struct profiles *p, struct run *run, struct error *err);

@@ -4,7 +4,8 @@
 #include "analyze/trackers/stacks/sleeps.h"
 #include "analyze/trackers/tracker.h"
 
-#define PROFILE_TABLES (TABLE_BIT(TABLE_PROFILES) | TABLE_BIT(TABLE_FUNCTION_TOTALS))
+#define PROFILE_TABLES \
+	(TABLE_BIT(TABLE_PROFILES) | TABLE_BIT(TABLE_FUNCTION_TOTALS) | TABLE_BIT(TABLE_METRICS))
 
 struct stack_rows {
 	struct run *run;
@@ -91,6 +92,8 @@ static int stack_rows_finish(void *tracker, struct error *err)
 		    (long long)stacks->too_deep, MAX_STACK_DEPTH) < 0)
 		return -1;
 	if (sleeps_finish(&r->sleeps, err) < 0 || late_functions_put(&r->late, err) < 0)
+		return -1;
+	if (!r->late.losses.spans.count && profiles_put_metric(&r->profiles, r->run, err) < 0)
 		return -1;
 	return profiles_put(&r->profiles, r->run, err);
 }
