@@ -57,13 +57,17 @@ SELECT
 	frame_id AS id, -- frames.frame_id, or the rowid in spans
 	process AS name, -- The frame's process, or the span's name
 	NULL AS depth, -- As in spans
-	suspect, -- As in frames
+	suspect, -- 1 if events may be missing from it
 	start_ns, -- When it began (ns)
 	duration_ns, -- How long it took (ns)
 	coalesce(pid, process) AS owner -- The frame's pid, or else its process; the span's tid
 FROM frames
 UNION ALL
-SELECT run_id, 'span', rowid, name, depth, NULL, start_ns, duration_ns, tid FROM spans WHERE duration_ns NOT NULL;
+SELECT run_id, 'span', rowid, name, depth,
+	EXISTS (SELECT 1 FROM gaps AS g WHERE g.run_id = s.run_id AND source IN ('trace', 'start', 'log', 'switches')
+		AND coalesce(from_ns < start_ns + duration_ns, 1) AND coalesce(to_ns > start_ns, 1)),
+	start_ns, duration_ns, tid
+FROM spans AS s WHERE duration_ns NOT NULL;
 
 CREATE VIEW period_threads AS -- The rows of frame_threads and span_threads together.
 SELECT
@@ -106,6 +110,7 @@ SELECT
 	id AS span_id, -- The rowid in spans
 	name AS span, -- The span's name
 	depth, -- As in spans; a span includes those inside it
+	suspect, -- 1 if events may be missing from it, so that slices and jobs may be too
 	start_ns, -- When the span began (ns)
 	duration_ns, -- How long it took (ns)
 	pid, -- The process of a thread that ran
@@ -183,6 +188,7 @@ SELECT
 	id AS span_id, -- The rowid in spans
 	name AS span, -- The span's name
 	depth, -- As in spans; a span includes those inside it
+	suspect, -- 1 if events may be missing from it, so that slices and jobs may be too
 	start_ns, -- When the span began (ns)
 	duration_ns, -- How long it took (ns)
 	counter, -- The event
@@ -266,6 +272,7 @@ SELECT
 	id AS span_id, -- The rowid in spans
 	name AS span, -- The span's name
 	depth, -- As in spans; a span includes those inside it
+	suspect, -- 1 if events may be missing from it, so that slices and jobs may be too
 	start_ns, -- When the span began (ns)
 	duration_ns, -- How long it took (ns)
 	jobs, -- Jobs that it submitted during the span; NULL if the run has no submissions, or the thread is unknown

@@ -73,9 +73,11 @@ static int series_plan(sqlite3_vtab *table, sqlite3_index_info *plan)
 
 static int series_open(sqlite3_vtab *table, sqlite3_vtab_cursor **ret)
 {
+	struct series_cursor *c = calloc(1, sizeof(*c));
+
 	(void)table;
-	*ret = calloc(1, sizeof(struct series_cursor));
-	return *ret ? SQLITE_OK : SQLITE_NOMEM;
+	*ret = (sqlite3_vtab_cursor *)c;
+	return c ? SQLITE_OK : SQLITE_NOMEM;
 }
 
 static int series_close(sqlite3_vtab_cursor *cursor)

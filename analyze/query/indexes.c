@@ -4,6 +4,15 @@
 #include "analyze/base/embedded.h"
 #include "analyze/db/database.h"
 
+/* Stored databases lack these, which would slow every export. statistics.sql goes by their names.
+ */
+static const char scratch_only[] =
+	"CREATE INDEX frames_by_time ON frames (run_id, start_ns);"
+	"CREATE INDEX frame_path_by_time ON frame_path (run_id, start_ns);"
+	"CREATE INDEX job_submits_by_time ON gpu_jobs (run_id, submit_ns);"
+	"CREATE INDEX job_starts_by_time ON gpu_jobs (run_id, start_ns);"
+	"CREATE INDEX job_ends_by_time ON gpu_jobs (run_id, done_ns)";
+
 int query_indexes_choose(sqlite3 *empty, const char *sql, struct buffer *ret, struct error *err)
 {
 	enum {
@@ -12,7 +21,8 @@ int query_indexes_choose(sqlite3 *empty, const char *sql, struct buffer *ret, st
 	struct error ignored;
 	int status;
 
-	if (database_add_indexes(empty, embedded_text("schemas/indexes.sql"), err) < 0)
+	if (sql_run(empty, err, "%s", scratch_only) < 0 ||
+	    database_add_indexes(empty, embedded_text("schemas/indexes.sql"), err) < 0)
 		return -1;
 
 	/* This fails if the statement is itself an EXPLAIN. */

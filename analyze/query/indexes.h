@@ -1,7 +1,7 @@
 /*
- * Chooses the indexes that a scratch database needs for one statement: those of schemas/indexes.sql
- * in which it would search a range of times. Any other would cost time to build, and would stop
- * SQLite from building a better one for a join.
+ * Chooses the indexes that a scratch database needs for one statement: those in which it would
+ * search a range of times. Any other would cost time to build, and would stop SQLite from building
+ * a better one for a join.
  */
 #pragma once
 
@@ -10,5 +10,5 @@
 
 /* Adds every index to the scratch database @empty, and appends to @ret the SQL of those chosen. */
 int query_indexes_choose(sqlite3 *empty, const char *sql, struct buffer *ret, struct error *err);
-/* Builds what was @chosen, unless @db is a stored database, which has them. */
+/* Builds what was @chosen, unless @db is a stored database, which is only read. */
 int query_indexes_build(sqlite3 *db, struct buffer *chosen, struct error *err);

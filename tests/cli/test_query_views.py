@@ -32,7 +32,9 @@ class Views(unittest.TestCase):
         cls.db = sqlite3.connect(cls.path)
         cls.addClassCleanup(cls.db.close)
         cls.db.execute("DELETE FROM counter_totals")
+        cls.db.execute("DELETE FROM gaps")
         cls.rows, cls.periods = {}, {kind: [] for kind in KINDS}
+        cls.add("gaps", run_id=1, source="trace", from_ns=1000, to_ns=1100)
         for run in 1, 2:
             cls.fill(run, random.Random(run))
         cls.db.commit()
@@ -114,6 +116,11 @@ class Views(unittest.TestCase):
                                  len(submitted) - len(sure), None if doubt else len(busy)))
             self.assertCountEqual(self.read(f"{kind}_gpu", "jobs, exec_ns, left_out, busy_ns"), expected)
 
+    def test_a_span_that_touches_a_gap_is_suspect(self):
+        self.assertCountEqual(self.read("span_gpu", "suspect"), [
+            (run, number, run == 1 and start < 1100 and end > 1000)
+            for run, number, start, end, _ in self.periods["span"]])
+
     def test_a_range_of_times_uses_an_index_with_or_without_run_id(self):
         inner = ("cpu_slices", "start_ns"), ("spans", "start_ns"), ("trace_events", "ts_ns")
         for (table, column), outer, run in product(inner, ("frames", "gpu_jobs", "spans", "frame_path"),
@@ -138,6 +145,9 @@ class Views(unittest.TestCase):
         built = "SELECT (SELECT count(*) FROM sqlite_master WHERE name GLOB 'markers_*'), count(*) FROM vblanks v"
         for condition, count in ("m.ts_ns BETWEEN v.seq AND v.seq + 5", 1), ("m.run_id = v.run_id AND tid = seq", 0):
             self.assertEqual(support.rows(f"{built} CROSS JOIN markers m ON {condition}", LOG)[0][0], count)
+        self.assertEqual(support.rows("SELECT (SELECT count(*) FROM sqlite_master WHERE name GLOB 'job_*'), count(*)"
+                                      " FROM vblanks JOIN gpu_jobs ON submit_ns BETWEEN ts_ns AND ts_ns + 5",
+                                      LOG)[0][0], 1)
 
 
 class Functions(unittest.TestCase):
