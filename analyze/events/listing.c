@@ -108,10 +108,8 @@ static bool wants_now(struct listing *l, const struct heading *h)
 /* Only a gap can come before the run's first event is known. It is listed at that event's time. */
 static int64_t offset_of(const struct listing *l, const struct heading *h)
 {
-	int64_t origin_ns = l->run->window.origin_ns;
+	int64_t origin_ns = run_origin_ns(l->run);
 
-	if (origin_ns == UNKNOWN)
-		origin_ns = l->run->outcome.first_ns;
 	return origin_ns == UNKNOWN ? 0 : h->ts_ns - origin_ns;
 }
 

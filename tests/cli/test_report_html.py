@@ -30,6 +30,11 @@ def two_jobs():
 
 
 class Jobs(PageTest):
+    def test_jobs_without_execution_times_have_one_table_in_place_of_two_empty_ones(self):
+        page = self.open(support.shared_data("foreign/i915-default-h264enc.txt")).page
+        self.assertRegex(page.text("#untimed-jobs"), r"process h264encode\s*180\s*60\.4")
+        self.assertEqual(page.evaluate("document.querySelectorAll('#rings, #processes').length"), 0)
+
     def test_hovering_describes_a_job_and_outlines_it_in_both_rows(self):
         report = self.open(two_jobs().save(self))
         stages = [report.pixel("gfx", ms * MS, y=22)[3] for ms in (0.5, 1.5, 3, 8.5)]
