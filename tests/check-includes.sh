@@ -14,8 +14,8 @@ PARTS='
 generated
 format/base/
 format/ftrace/
-format/log/                ./ftrace/
 format/gpu/**              ./ftrace/ generated
+format/log/                ./ftrace/ ./gpu/**
 record/system/
 record/options
 record/perf/

@@ -56,9 +56,9 @@ _fenceline() {
 		esac
 		;;
 	bench)
-		options='--base --new --max-runs --gate -b --budget --threshold --tolerance --alpha --allow -c --config -f --format --html --sqlite --runs --metrics-only -n --name -w --warmup --prepare --keep --show-output --frame-marker --frame-event --frame-budget --record-option --frames --gpu-time -g --stacks --sched --deps --follow --no-defaults -d --duration -i --interval -e --event -t --tracepoint --stack-rate --stack-event -l --label -h --help'
+		options='--base --new --max-runs --gate -b --budget --threshold --tolerance --alpha --allow -c --config -f --format --html --sqlite --runs --metrics-only -n --name -w --warmup --prepare --keep --show-output --frame-marker --frame-event --frame-budget --from --to --record-option --frames --gpu-time -g --stacks --sched --deps --follow --no-defaults -d --duration -i --interval -e --event -t --tracepoint --stack-rate --stack-event -l --label -h --help'
 		case $previous in
-		--base | --new | --max-runs | --gate | -b | --budget | --threshold | --tolerance | --alpha | --allow | --runs | -n | --name | -w | --warmup | --prepare | --frame-marker | --frame-event | --frame-budget | --record-option | -d | --duration | -i | --interval | -e | --event | -t | --tracepoint | --stack-rate | --stack-event | -l | --label) kind='text' ;;
+		--base | --new | --max-runs | --gate | -b | --budget | --threshold | --tolerance | --alpha | --allow | --runs | -n | --name | -w | --warmup | --prepare | --frame-marker | --frame-event | --frame-budget | --from | --to | --record-option | -d | --duration | -i | --interval | -e | --event | -t | --tracepoint | --stack-rate | --stack-event | -l | --label) kind='text' ;;
 		-c | --config | --html | --sqlite) kind='file' ;;
 		-f | --format) words='table markdown html json junit' ;;
 		--keep) kind='directory' ;;

@@ -154,6 +154,8 @@ complete -c fenceline -n '__fenceline_is bench' -l 'show-output' -d 'Let the com
 complete -c fenceline -n '__fenceline_is bench' -l 'frame-marker' -x -d 'Markers that match begin a frame; else the best boundary does'
 complete -c fenceline -n '__fenceline_is bench' -l 'frame-event' -x -d 'This tracepoint begins a frame'
 complete -c fenceline -n '__fenceline_is bench' -l 'frame-budget' -x -d 'A longer frame is late; '\''auto'\'' goes by the frames around it'
+complete -c fenceline -n '__fenceline_is bench' -l 'from' -x -d 'Begin this long after the first event, or at @NS on the trace clock'
+complete -c fenceline -n '__fenceline_is bench' -l 'to' -x -d 'End there, in the same way'
 complete -c fenceline -n '__fenceline_is bench' -l 'record-option' -x -d 'Any option of the recorder, as --NAME[=VALUE]'
 complete -c fenceline -n '__fenceline_is bench' -l 'frames' -d 'Record Vulkan and GL frames'
 complete -c fenceline -n '__fenceline_is bench' -l 'gpu-time' -d '--frames, and GPU timestamps of Vulkan submissions'

@@ -172,6 +172,8 @@ bench)
 		'*--frame-marker=[Markers that match begin a frame; else the best boundary does]:REGEX: '
 		'*--frame-event=[This tracepoint begins a frame]:SYSTEM\:EVENT: '
 		'*--frame-budget=[A longer frame is late; '\''auto'\'' goes by the frames around it]:TIME: '
+		'*--from=[Begin this long after the first event, or at @NS on the trace clock]:TIME: '
+		'*--to=[End there, in the same way]:TIME: '
 		'*--record-option=[Any option of the recorder, as --NAME\[=VALUE\]]:OPTION: '
 		'--frames[Record Vulkan and GL frames]'
 		'--gpu-time[--frames, and GPU timestamps of Vulkan submissions]'

@@ -20,3 +20,13 @@ static inline bool time_window_is_set(const struct time_window *window)
 {
 	return window->from.text || window->to.text;
 }
+
+/* The info key under which a run keeps time_window_text(). */
+#define INFO_WINDOW "window"
+
+struct window_text {
+	char text[64];
+};
+
+/* As options, in one spelling for each window: "--from 1.5s --to @9000". Empty for a whole run. */
+struct window_text time_window_text(const struct time_window *window);

@@ -77,6 +77,7 @@ static int parse_options(struct bench_options *b, int argc, char **argv, struct 
 		{ "show-output", 0, NULL, "Let the commands write to standard error",
 		  .flag = &r->show_output },
 		FRAME_OPTIONS(r->analysis.frames),
+		WINDOW_OPTIONS(r->analysis.window),
 		{ "record-option", 0, "OPTION", "Any option of the recorder, as --NAME[=VALUE]",
 		  .values = &r->recorder_options },
 	};
@@ -196,6 +197,7 @@ static int run_bench(int argc, char **argv, struct error *err)
 	if (status <= 0)
 		return status;
 	if (parse_runs("--warmup", b.warmup, 0, &r->warmups, err) < 0 || pass_on(&b, err) < 0 ||
+	    command_settle_window(&r->analysis.window, err) < 0 ||
 	    policy_options_read(&b.policy, &r->policy, &r->analysis.frames, err) < 0)
 		return -1;
 	/* Frames cannot be cut at a tracepoint that was not recorded. */

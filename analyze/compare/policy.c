@@ -20,6 +20,7 @@ const char *const concern_names[CONCERN_COUNT] = {
 	[CONCERN_CPU] = "cpu",
 	[CONCERN_GOVERNOR] = "governor",
 	[CONCERN_FRAME_RULE] = "frame-rule",
+	[CONCERN_WINDOW] = "window",
 	[CONCERN_LIMIT] = "limit",
 	[CONCERN_GPU_EVENTS] = "gpu-events",
 };
@@ -211,7 +212,7 @@ static int allow(struct policy *policy, struct bytes list, struct error *err)
 		if (concern == CONCERN_COUNT)
 			return error_set(
 				err,
-				"'%.*s' cannot be allowed; choose from lost-events, missing, same-run, failed-command, gpu, kernel, cpu, governor, frame-rule, limit and gpu-events",
+				"'%.*s' cannot be allowed; choose from lost-events, missing, same-run, failed-command, gpu, kernel, cpu, governor, frame-rule, window, limit and gpu-events",
 				BYTES_ARGS(name));
 		policy->allowed[concern] = true;
 	} while (list.size);

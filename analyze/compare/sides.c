@@ -31,6 +31,8 @@ static const char run_sql[] =
 	"SELECT uuid, coalesce(name, uuid), started_at,"
 	" gpu, kernel, cpu_model, governor,"
 	" (SELECT group_concat(cut || budget, ' and ') FROM rules),"
+	" coalesce((SELECT value FROM run_info WHERE run_id = runs.run_id"
+	"  AND key = '" INFO_WINDOW "'), 'none'),"
 	" (SELECT group_concat(cut, ' and ') FROM rules),"
 	" CASE WHEN damaged THEN 'is damaged or cut off'"
 	"  WHEN covered_from_ns > window_from_ns THEN 'lost events inside its window'"
@@ -65,6 +67,7 @@ static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t ru
 			   &run->machine[CONCERN_CPU],
 			   &run->machine[CONCERN_GOVERNOR],
 			   &run->machine[CONCERN_FRAME_RULE],
+			   &run->machine[CONCERN_WINDOW],
 			   &run->frame_boundaries,
 			   &run->loss,
 			   &run->exit_status,
@@ -426,7 +429,8 @@ int comparison_load(struct comparison *c, const struct side_source sources[SIDE_
 				      check_machine(c, CONCERN_KERNEL, "kernel", err) < 0 ||
 				      check_machine(c, CONCERN_CPU, "CPU", err) < 0 ||
 				      check_machine(c, CONCERN_GOVERNOR, "CPU governor", err) < 0 ||
-				      check_machine(c, CONCERN_FRAME_RULE, "frame rule", err) < 0))
+				      check_machine(c, CONCERN_FRAME_RULE, "frame rule", err) < 0 ||
+				      check_machine(c, CONCERN_WINDOW, "time window", err) < 0))
 		return -1;
 	c->has_base = sources[SIDE_BASE].db;
 	for (enum side side = 0; side < SIDE_COUNT; side++)

@@ -14,8 +14,8 @@
 
 #define NO_INDEX SIZE_MAX
 
-/* A machine is the concerns from CONCERN_GPU to CONCERN_FRAME_RULE. */
-#define MACHINE_PARTS (CONCERN_FRAME_RULE - CONCERN_GPU + 1)
+/* A machine is the concerns from CONCERN_GPU to CONCERN_WINDOW. */
+#define MACHINE_PARTS (CONCERN_WINDOW - CONCERN_GPU + 1)
 
 struct history_run {
 	int64_t id;

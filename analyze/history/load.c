@@ -30,6 +30,8 @@ static const char run_sql[] =
 	"  WHEN 'refresh' THEN ' at ' || CAST(round(1e9 / refresh_ns) AS INTEGER) || ' Hz'"
 	"  WHEN 'auto' THEN ' with the budget auto' ELSE '' END, ' and ')"
 	"  FROM frame_rules WHERE run_id = ?1),"
+	" coalesce((SELECT value FROM run_info WHERE run_id = ?1 AND key = '" INFO_WINDOW
+	"'), 'none'),"
 	" command IS NOT NULL,"
 	" coalesce((SELECT value FROM run_info WHERE run_id = ?1 AND key = 'stopped_by'),"
 	"  (SELECT value FROM run_info WHERE run_id = ?1 AND key = 'exit_status')),"

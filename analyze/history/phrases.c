@@ -109,8 +109,9 @@ void history_phrase_drift(struct buffer *out, const struct history *h, const str
 
 void history_phrase_machine(struct buffer *out, const struct history *h, const struct movement *m)
 {
-	static const char *const names[MACHINE_PARTS] = { "GPU", "kernel", "CPU", "CPU governor",
-							  "frame rule" };
+	static const char *const names[MACHINE_PARTS] = { "GPU",	"kernel",
+							  "CPU",	"CPU governor",
+							  "frame rule", "time window" };
 	const struct history_run *from = series_run(h, m->series, m->from);
 	const struct history_run *to = series_run(h, m->series, m->to);
 	const char *joint = "";

@@ -61,6 +61,10 @@ struct input_format {
 	 * where the file lies among those pieces, once next() has reached the end.
 	 */
 	struct log_piece (*piece)(const void *reader);
+	/* Optional, likewise: as struct window_source's skip(). @again is the input, opened anew.
+	 */
+	int (*skip)(void *reader, struct byte_source again, int64_t from_ns, int64_t lead_ns,
+		    int64_t *ret_ns, struct error *err);
 };
 
 #define INPUT_DECLARE(name) extern const struct input_format name##_input;

@@ -15,6 +15,8 @@ struct input {
 
 	struct content *content; /* of the piece that is being read */
 	bool was_unpacked;	 /* so its size is not that of its file */
+	struct input_file *const *pieces;
+	size_t count;
 	struct input_file *const *later_pieces;
 	size_t later_count;
 
@@ -156,6 +158,8 @@ struct input *input_open(struct input_file *const *pieces, size_t count, struct 
 
 	if (!input)
 		return NULL;
+	input->pieces = pieces;
+	input->count = count;
 	input->later_pieces = pieces + 1;
 	input->later_count = count - 1;
 	buffer_printf(&input->name, "%s", pieces[0]->name);
@@ -263,12 +267,39 @@ static int next_of_whole(void *context, struct record *ret, struct error *err)
 	return status;
 }
 
+static bool is_pipe(const struct input *input)
+{
+	return input->pieces[0]->size == UNKNOWN;
+}
+
+static int skip_to_window(void *context, int64_t from_ns, int64_t lead_ns, int64_t *ret_ns,
+			  struct error *err)
+{
+	struct input *input = context;
+	struct file_type type;
+
+	if (!input->format->skip || is_pipe(input) || input->was_unpacked)
+		return 0;
+
+	AUTO_INPUT struct input *again = allocate(1, sizeof(*again), err);
+
+	if (!again || open_piece(again, input->pieces[0], &type, err) < 0)
+		return -1;
+	again->later_pieces = input->pieces + 1;
+	again->later_count = input->count - 1;
+	return input->format->skip(input->reader, (struct byte_source){ read_pieces, again },
+				   from_ns, lead_ns, ret_ns, err);
+}
+
 int input_set_window(struct input *input, const struct time_window *window, struct error *err)
 {
 	if (!time_window_is_set(window))
 		return 0;
-	input->window =
-		window_filter_create(window, (struct window_source){ next_of_whole, input }, err);
+
+	struct window_source source = { next_of_whole, skip_to_window,
+					is_pipe(input) && input->format->create_streaming, input };
+
+	input->window = window_filter_create(window, source, err);
 	return input->window ? 0 : -1;
 }
 

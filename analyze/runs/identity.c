@@ -10,6 +10,8 @@
  */
 #include "analyze/runs/identity.h"
 
+#include "format/base/units.h"
+
 int identity_copy(const struct run_identity *from, struct run_identity *ret, struct error *err)
 {
 	size_t count = from->holes.count;
@@ -51,10 +53,24 @@ static int observe_gap(struct run_identity *identity, const struct record *recor
 	return 0;
 }
 
+static void observe_info(struct run_identity *identity, struct record_pair pair)
+{
+	uint64_t ns;
+
+	if (!units_parse_u64(pair.value, &ns) || ns > RECORD_MAX_NS)
+		return;
+	if (bytes_is(pair.key, INFO_WINDOW_FROM_NS))
+		identity->from_ns = (int64_t)ns;
+	if (bytes_is(pair.key, INFO_WINDOW_TO_NS))
+		identity->to_ns = (int64_t)ns;
+}
+
 int identity_observe(struct run_identity *identity, const struct record *record, struct error *err)
 {
 	int64_t ts_ns = record->ts_ns;
 
+	if (record->type == RECORD_INFO)
+		observe_info(identity, record->pair);
 	/* A watermark at the end of time says only that nothing more will come. */
 	if (ts_ns == RECORD_MAX_NS)
 		return 0;
@@ -83,6 +99,9 @@ void identity_finish(struct run_identity *identity, const struct run_outcome *ou
 		identity->last_ns = outcome->last_ns;
 		identity->damaged = outcome->damaged;
 	}
+	identity->first_ns = MAX(identity->first_ns, identity->from_ns);
+	if (identity->to_ns)
+		identity->last_ns = MIN(identity->last_ns, identity->to_ns);
 	identity->last_ns = MAX(identity->last_ns, 0);
 	identity->start_ns = MAX(MAX(identity->start_ns, identity->first_ns), 0);
 	identity->start_ns = MIN(identity->start_ns, identity->last_ns);
@@ -278,8 +297,10 @@ struct ledger_match ledger_match(struct ledger *ledger, const char *uuid,
 
 int ledger_refuse_overlap(const char *name, const struct ledger_entry *entry, struct error *err)
 {
-	return error_set(err,
-			 "%s overlaps %s: they are of one recording and neither holds all of the "
-			 "other, so jobs would count twice; give all the pieces together, as files",
-			 name, entry->name);
+	return error_set(
+		err,
+		"%s overlaps %s: they are of one recording and neither holds all of the "
+		"other, so jobs would count twice; give all the pieces together, as files, "
+		"or time windows that lie apart",
+		name, entry->name);
 }

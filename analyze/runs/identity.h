@@ -29,6 +29,7 @@ struct run_identity {
 	int64_t start_ns;     /* as runs.window_from_ns; a piece starts where the one before ends */
 	int64_t watermark_ns; /* the last; 0 for a stored run */
 	int64_t last_ns;
+	int64_t from_ns, to_ns; /* of its time window; the records around that are not part of it */
 	bool damaged;
 	ARRAY(struct run_hole) holes;
 };

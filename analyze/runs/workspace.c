@@ -242,13 +242,48 @@ static int warn_of_frames(const char *path, const struct frame_options *asked, s
 	return 0;
 }
 
+/* A stored run cannot be cut, so it must have been exported with the window that is @asked for. */
+static int check_window(const char *path, const struct time_window *asked, struct error *err)
+{
+	if (!path || !time_window_is_set(asked))
+		return 0;
+
+	AUTO_DATABASE sqlite3 *db = database_open_for_reading(path, err);
+	struct window_text window = time_window_text(asked);
+
+	if (!db)
+		return -1;
+
+	AUTO_STATEMENT sqlite3_stmt *counts = sql_prepare(
+		db, err,
+		"SELECT count(*), total(value IS NOT %Q) FROM runs LEFT JOIN run_info AS i"
+		" ON i.run_id = runs.run_id AND key = '" INFO_WINDOW "'",
+		window.text);
+	if (!counts || sql_step(counts, err) < 0)
+		return error_context(err, "%s", path);
+
+	long long all = sqlite3_column_int64(counts, 0), others = sqlite3_column_int64(counts, 1);
+
+	if (others && others == all)
+		return error_set(err,
+				 "%s is a database, whose runs cannot be cut to a window; "
+				 "give their logs, or export those with %s",
+				 path, window.text);
+	if (others)
+		text_message("warning: %s: %lld of its %lld runs were not exported with %s, "
+			     "and stay as they are",
+			     path, others, all, window.text);
+	return 0;
+}
+
 sqlite3 *workspace_open_recordings(const struct recordings *recordings, table_set wanted,
 				   const struct run_options *options, struct error *err)
 {
 	const struct recording *items = recordings->list.items;
 
 	for (size_t i = 0; i < recordings->list.count; i++)
-		if (warn_of_frames(recording_database(&items[i]), &options->frames, err) < 0)
+		if (warn_of_frames(recording_database(&items[i]), &options->frames, err) < 0 ||
+		    check_window(recording_database(&items[i]), &options->window, err) < 0)
 			return NULL;
 	if (recordings->list.count == 1 && recording_database(items))
 		return database_open_for_reading(recording_database(items), err);

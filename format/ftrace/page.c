@@ -55,6 +55,21 @@ bool page_walker_init(struct page_walker *w, const struct record_layout *layout,
 	return true;
 }
 
+void page_write_start(struct bytes page, const struct record_layout *layout, size_t size,
+		      int64_t lost, struct buffer *out)
+{
+	size_t end = layout->data_offset + size;
+	char *to = buffer_reserve(out, end + layout->long_size);
+
+	if (!to)
+		return;
+	memcpy(to, page.data, end);
+	store_uint(to + COMMIT_AT, layout->long_size, layout->big_endian,
+		   size | (lost ? COMMIT_LOST : 0) | (lost > 0 ? COMMIT_LOST_STORED : 0));
+	store_uint(to + end, layout->long_size, layout->big_endian, (uint64_t)lost);
+	out->size += end + (lost > 0 ? layout->long_size : 0);
+}
+
 /* A stamp lacks the top bits of the time, which come from the running time, as in the kernel. */
 static uint64_t complete_stamp(uint64_t stamp, uint64_t ts_ns)
 {

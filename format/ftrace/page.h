@@ -50,6 +50,9 @@ int page_parse_header(struct bytes text, bool big_endian, struct record_layout *
 
 /* False if the page's header is impossible. The walker borrows @page. */
 bool page_walker_init(struct page_walker *w, const struct record_layout *layout, struct bytes page);
+/* Appends a page with the first @size bytes of the entries of @page, and its walker's @lost. */
+void page_write_start(struct bytes page, const struct record_layout *layout, size_t size,
+		      int64_t lost, struct buffer *out);
 /* As page_walker_next(), for any kind of entry. */
 int page_walker_next_any(struct page_walker *w, struct bytes *ret);
 

@@ -1,6 +1,7 @@
 /* The block header's bytes. */
 #include "format/log/block.h"
 
+#include "format/base/units.h"
 #include "format/log/record.h"
 
 enum {
@@ -15,6 +16,7 @@ enum {
 	AT_DEFINITIONS_SIZE = 44,
 	AT_WATERMARK = 48,
 	AT_HORIZON = 56,
+	AT_REACH = 64,
 	AT_CRC = 68,
 };
 
@@ -51,6 +53,8 @@ void block_header_encode(const struct block_header *header, uint8_t ret[BLOCK_HE
 	store_uint(ret + AT_DEFINITIONS_SIZE, 4, false, header->definitions_size);
 	store_uint(ret + AT_WATERMARK, 8, false, (uint64_t)header->watermark_ns);
 	store_uint(ret + AT_HORIZON, 8, false, (uint64_t)header->horizon_ns);
+	store_uint(ret + AT_REACH, 4, false,
+		   header->reach_ms | (uint32_t)header->is_transient << 31);
 	store_uint(ret + AT_CRC, 4, false, header_crc(ret));
 }
 
@@ -71,6 +75,8 @@ bool block_header_decode(const uint8_t bytes[BLOCK_HEADER_SIZE], struct block_he
 		.definitions_size = (uint32_t)load_uint(bytes + AT_DEFINITIONS_SIZE, 4, false),
 		.watermark_ns = (int64_t)load_uint(bytes + AT_WATERMARK, 8, false),
 		.horizon_ns = (int64_t)load_uint(bytes + AT_HORIZON, 8, false),
+		.reach_ms = (uint32_t)load_uint(bytes + AT_REACH, 4, false) & BLOCK_MAX_REACH_MS,
+		.is_transient = load_uint(bytes + AT_REACH, 4, false) >> 31,
 	};
 	memcpy(&ret->run_id, bytes + AT_RUN_ID, sizeof(ret->run_id));
 
@@ -80,6 +86,11 @@ bool block_header_decode(const uint8_t bytes[BLOCK_HEADER_SIZE], struct block_he
 	return ret->version && ret->stored_size <= BLOCK_MAX_SIZE &&
 	       ret->raw_size <= BLOCK_MAX_SIZE && (uint64_t)ret->watermark_ns <= RECORD_MAX_NS &&
 	       (uint64_t)ret->horizon_ns <= RECORD_MAX_NS;
+}
+
+int64_t block_needed_ns(const struct block_header *header)
+{
+	return header->reach_ms ? MAX(header->watermark_ns - header->reach_ms * NS_PER_MS, 0) : 0;
 }
 
 size_t block_find(struct bytes data)

@@ -41,7 +41,15 @@ struct block_header {
 	uint32_t definitions_size; /* bytes of definitions that this block's records rely on */
 	int64_t watermark_ns;	   /* nothing in this block or a later one is earlier */
 	int64_t horizon_ns;	   /* nothing in an earlier block is later */
+	/* What is under way at the watermark needs the records from this long before it. */
+	uint32_t reach_ms; /* 0: the writer did not say */
+	bool is_transient; /* it has only records that mean nothing to a later window */
 };
+
+#define BLOCK_MAX_REACH_MS INT32_MAX
+
+/* From when on records are needed to understand this block and later ones; 0 if that is unknown. */
+int64_t block_needed_ns(const struct block_header *header);
 
 void block_header_encode(const struct block_header *header, uint8_t ret[BLOCK_HEADER_SIZE]);
 /* False unless the magic, the checksum and the sizes are right. */

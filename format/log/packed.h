@@ -46,3 +46,5 @@ int packer_run(struct packer *p, struct bytes records, const struct record_layou
 
 /* Replaces the contents of @ret with the records. Returns 1, 0 if @payload is damaged, or -1. */
 int packed_expand(struct bytes payload, struct buffer *ret, struct error *err);
+/* The same, but much faster, since the bytes of the entries in ring pages are left unwritten. */
+int packed_expand_outline(struct bytes payload, struct buffer *ret, struct error *err);

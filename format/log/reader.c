@@ -16,6 +16,7 @@
 #include <stdio.h>
 
 #include "format/base/units.h"
+#include "format/log/backlog.h"
 #include "format/log/packed.h"
 #include "format/log/scanner.h"
 
@@ -115,18 +116,29 @@ static void queue_unknown_note(struct log_reader *r)
 	};
 }
 
+static bool is_skipped(const struct log_reader *r, const struct block_header *header)
+{
+	return header->kind == BLOCK_DATA && header->sequence < r->scanner.unread_below;
+}
+
 /* The one place where a payload's encoding is undone. The writer's twin is write_records(). */
 static int unpack(struct log_reader *r, const struct block_header *header, struct bytes *ret,
 		  struct error *err)
 {
+	struct bytes payload = buffer_bytes(&r->scanner.payload);
 	int status;
 
+	if (is_skipped(r, header) && header->is_transient) {
+		*ret = bytes_of("");
+		return 0;
+	}
 	switch (header->encoding) {
 	case BLOCK_PLAIN:
-		*ret = buffer_bytes(&r->scanner.payload);
+		*ret = payload;
 		return 0;
 	case BLOCK_PACKED:
-		status = packed_expand(buffer_bytes(&r->scanner.payload), &r->unpacked, err);
+		status = is_skipped(r, header) ? packed_expand_outline(payload, &r->unpacked, err)
+					       : packed_expand(payload, &r->unpacked, err);
 		/* What does not unpack is damage, as a record that is cut short is. */
 		*ret = status ? buffer_bytes(&r->unpacked) : bytes_of("\x80");
 		return status < 0 ? -1 : 0;
@@ -315,6 +327,8 @@ static bool next_timed(struct log_reader *r, struct record *ret)
 		queue_end(r, ret);
 		return false;
 	}
+	if (is_skipped(r, &r->block.header) && record_is_transient(ret->type))
+		return ret->type == RECORD_WATERMARK;
 	return !r->starved || is_defined(r, ret);
 }
 
@@ -506,6 +520,11 @@ void log_reader_destroy(struct log_reader *r)
 	buffer_deinit(&r->unpacked);
 	buffer_deinit(&r->held);
 	free(r);
+}
+
+void log_reader_skip(struct log_reader *r, uint32_t sequence)
+{
+	r->scanner.unread_below = sequence;
 }
 
 struct run_id log_reader_run_id(const struct log_reader *r)

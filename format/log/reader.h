@@ -26,6 +26,9 @@ struct run_id log_reader_run_id(const struct log_reader *r);
 /* Returns 1, 0 at the end, or -1. @ret is valid until the next call. */
 int log_reader_next(struct log_reader *r, struct record *ret, struct error *err);
 
+/* From now on, the data blocks before @sequence (see seek.h) yield no transient records. */
+void log_reader_skip(struct log_reader *r, uint32_t sequence);
+
 /* Where a log lies among the pieces of its recording. */
 struct log_piece {
 	uint64_t first_sequence;

@@ -115,6 +115,11 @@ static int check_block(struct block_scanner *s, const struct block_header *heade
 	if (status <= 0)
 		return status;
 	*ret_frame = (struct bytes){ unread(s).data, header->stored_size };
+	if (s->wants_only_headers || (header->kind == BLOCK_DATA && header->is_transient &&
+				      header->sequence < s->unread_below)) {
+		s->payload.size = 0;
+		return 1;
+	}
 	return block_scanner_decompress(s, header, *ret_frame, err);
 }
 

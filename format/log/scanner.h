@@ -29,6 +29,10 @@ struct block_scanner {
 	bool has_run; /* the first good block decides */
 	struct run_id run_id;
 	struct buffer payload; /* of the latest frame, decompressed */
+	/* The frames of transient data blocks with a lower sequence are neither read nor checked.
+	 */
+	uint64_t unread_below;
+	bool wants_only_headers; /* the same for every block */
 };
 
 int block_scanner_init(struct block_scanner *s, struct byte_source source, struct error *err);

@@ -178,7 +178,25 @@ static inline uint8_t *take_entry(struct unpacker *u, uint8_t *to, const uint8_t
 	return body + kind->size;
 }
 
-static bool take_runs(struct unpacker *u, uint8_t *to)
+/* Returns where the next @count entries would end, or NULL. */
+static uint8_t *skip_entries(struct unpacker *u, uint64_t count, uint8_t *to, const uint8_t *end)
+{
+	struct bytes operations;
+	uint64_t size = 0;
+
+	if (!cursor_bytes(&u->operations, count, &operations))
+		return NULL;
+	for (size_t i = 0; i < operations.size; i++) {
+		size_t kind = (uint8_t)operations.data[i] / 2;
+
+		if (kind >= u->kind_count)
+			return NULL;
+		size += 4 + u->kinds[kind].size;
+	}
+	return size <= (size_t)(end - to) ? to + size : NULL;
+}
+
+static bool take_runs(struct unpacker *u, uint8_t *to, bool is_outline)
 {
 	const uint8_t *end = to + u->plain_size;
 
@@ -189,16 +207,19 @@ static bool take_runs(struct unpacker *u, uint8_t *to)
 		if (!cursor_varint(&u->runs, &size) || size > (size_t)(end - to) ||
 		    !cursor_bytes(&u->runs, size, &copied) || !cursor_varint(&u->runs, &entries))
 			return false;
-		for (to = mempcpy(to, copied.data, copied.size); entries; entries--) {
-			to = take_entry(u, to, end);
-			if (!to)
-				return false;
-		}
+		to = mempcpy(to, copied.data, copied.size);
+		if (is_outline)
+			to = skip_entries(u, entries, to, end);
+		else
+			for (; to && entries; entries--)
+				to = take_entry(u, to, end);
+		if (!to)
+			return false;
 	}
 	return to == end;
 }
 
-int packed_expand(struct bytes payload, struct buffer *ret, struct error *err)
+static int expand(struct bytes payload, bool is_outline, struct buffer *ret, struct error *err)
 {
 	/* Not zeroed, since most of it is never used. */
 	AUTO_FREE struct unpacker *u = malloc(sizeof(*u));
@@ -212,8 +233,18 @@ int packed_expand(struct bytes payload, struct buffer *ret, struct error *err)
 	char *to = buffer_reserve(ret, u->plain_size + 1);
 	if (!to)
 		return error_no_memory(err);
-	if (!take_runs(u, (uint8_t *)to))
+	if (!take_runs(u, (uint8_t *)to, is_outline))
 		return 0;
 	ret->size = u->plain_size;
 	return 1;
+}
+
+int packed_expand(struct bytes payload, struct buffer *ret, struct error *err)
+{
+	return expand(payload, false, ret, err);
+}
+
+int packed_expand_outline(struct bytes payload, struct buffer *ret, struct error *err)
+{
+	return expand(payload, true, ret, err);
 }

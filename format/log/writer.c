@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "format/base/units.h"
+#include "format/log/backlog.h"
 #include "format/log/packed.h"
 
 #define SEAL_SIZE (2 << 20)
@@ -41,6 +42,9 @@ struct log_writer {
 	uint8_t flags; /* of the blocks up to and including the next data block */
 	int64_t watermark_ns, sealed_watermark_ns;
 	int64_t horizon_ns, sealed_horizon_ns;
+	struct backlog *backlog;
+	int64_t sealed_needed_ns;
+	bool has_lasting; /* among the open block's records */
 };
 
 struct log_writer *log_writer_create(struct run_id run_id, struct block_sink sink,
@@ -54,7 +58,8 @@ struct log_writer *log_writer_create(struct run_id run_id, struct block_sink sin
 	w->sink = sink;
 	w->seal_size = SEAL_SIZE;
 	w->zstd = ZSTD_createCCtx();
-	if (!w->zstd || !buffer_reserve(&w->records, SEAL_SIZE + SEAL_SLACK) ||
+	w->backlog = backlog_create(err);
+	if (!w->zstd || !w->backlog || !buffer_reserve(&w->records, SEAL_SIZE + SEAL_SLACK) ||
 	    !buffer_reserve(&w->block,
 			    BLOCK_HEADER_SIZE + ZSTD_compressBound(SEAL_SIZE + SEAL_SLACK))) {
 		log_writer_destroy(w);
@@ -77,6 +82,7 @@ void log_writer_destroy(struct log_writer *w)
 		return;
 	ZSTD_freeCCtx(w->zstd);
 	packer_destroy(w->packer);
+	backlog_destroy(w->backlog);
 	buffer_deinit(&w->block);
 	buffer_deinit(&w->definitions);
 	buffer_deinit(&w->records);
@@ -126,6 +132,7 @@ static int write_block(struct log_writer *w, enum block_kind kind, enum block_en
 		return error_set(err, "a block of the log is larger than %s after compression",
 				 units_size(BLOCK_MAX_SIZE).text);
 
+	int64_t reach_ms = (w->sealed_watermark_ns - w->sealed_needed_ns) / NS_PER_MS + 1;
 	struct block_header header = {
 		.version = BLOCK_VERSION,
 		.kind = (uint8_t)kind,
@@ -138,6 +145,10 @@ static int write_block(struct log_writer *w, enum block_kind kind, enum block_en
 		.definitions_size = (uint32_t)w->definitions.size,
 		.watermark_ns = w->sealed_watermark_ns,
 		.horizon_ns = w->sealed_horizon_ns,
+		.reach_ms = w->sealed_needed_ns && reach_ms <= BLOCK_MAX_REACH_MS
+				    ? (uint32_t)reach_ms
+				    : 0,
+		.is_transient = kind == BLOCK_DATA && !w->has_lasting,
 	};
 	struct bytes whole = { block, BLOCK_HEADER_SIZE + stored };
 
@@ -188,6 +199,8 @@ static int write_records(struct log_writer *w, struct error *err)
 	w->flags = 0;
 	w->sealed_watermark_ns = w->watermark_ns;
 	w->sealed_horizon_ns = w->horizon_ns;
+	w->sealed_needed_ns = backlog_needed_ns(w->backlog);
+	w->has_lasting = false;
 	return 0;
 }
 
@@ -234,8 +247,12 @@ static int put_timed(struct log_writer *w, const struct record *record, struct e
 				 units_size(MAX_RECORD_SIZE).text);
 	}
 	w->horizon_ns = MAX(w->horizon_ns, record->ts_ns);
-	if (record->type == RECORD_WATERMARK)
+	w->has_lasting |= !record_is_transient(record->type);
+	if (record->type == RECORD_WATERMARK) {
 		w->watermark_ns = MAX(w->watermark_ns, record->ts_ns);
+		if (backlog_follow(w->backlog, w->watermark_ns, err) < 0)
+			return -1;
+	}
 	return buffer_check(&w->records, err);
 }
 
@@ -254,6 +271,8 @@ int log_writer_put(struct log_writer *w, const struct record *record, struct err
 	if (!record_is_valid(record))
 		return error_set(err, "cannot log a record of type %d: a value is out of range",
 				 (int)record->type);
+	if (backlog_take(w->backlog, record, err) < 0)
+		return -1;
 	if (record_is_definition(record->type))
 		return put_definition(w, record, err);
 	if (record->type == RECORD_END)

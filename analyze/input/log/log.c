@@ -1,5 +1,6 @@
 /* Fenceline's own log as an input format. The reading is done by format/log/reader.c. */
 #include "analyze/input/format.h"
+#include "format/log/seek.h"
 
 static bool begins_with_block(struct bytes head)
 {
@@ -34,6 +35,18 @@ static struct log_piece piece(const void *reader)
 	return log_reader_piece(reader);
 }
 
+static int skip(void *reader, struct byte_source again, int64_t from_ns, int64_t lead_ns,
+		int64_t *ret_ns, struct error *err)
+{
+	struct log_skip found;
+
+	if (log_find_skip(again, from_ns, lead_ns, &found, err) < 0)
+		return -1;
+	log_reader_skip(reader, found.sequence);
+	*ret_ns = found.horizon_ns;
+	return 0;
+}
+
 const struct input_format log_input = {
 	.name = "a log",
 	.has_checksums = true,
@@ -46,4 +59,5 @@ const struct input_format log_input = {
 	.destroy = destroy,
 	.run_id = run_id,
 	.piece = piece,
+	.skip = skip,
 };

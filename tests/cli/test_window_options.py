@@ -1,0 +1,145 @@
+"""--from and --to: their errors, the context that they keep, and windows as runs of their own."""
+
+import json
+import unittest
+
+import support
+from support import logfile, rows
+from support.trace_text import BASE_US, SCHED, by_fence, fence_done, line
+
+S = 1_000_000  # in microseconds
+BASE_NS = BASE_US * 1000
+JOBS = "SELECT submit_ns, run_ns, start_ns, done_ns, process, suspect FROM gpu_jobs WHERE timeline = 'comp' ORDER BY 1"
+
+
+def ns(us):
+    return BASE_NS + 1000 * us
+
+
+def write_hang(path):
+    """100 s with a job on gfx every 5 ms. On comp, one hangs from 10 s to 80 s, and one waits behind it."""
+    events = []
+    for n in range(20_000):
+        us = 5000 * n
+        events += [(us, by_fence(us, "queue", 1, n, "game-100")), (us + 5, by_fence(us + 5, "run", 1, n, SCHED)),
+                   (us + 900, fence_done(us + 900, 1, n))]
+    for seqno, (submit, done) in enumerate([(10 * S + 1, 80 * S + 1), (79 * S + 1, 85 * S + 1)]):
+        events += [(submit, by_fence(submit, "queue", 3, seqno, "solver-200", ring="comp")),
+                   (submit + 9, by_fence(submit + 9, "run", 3, seqno, SCHED, ring="comp")),
+                   (done, fence_done(done, 3, seqno))]
+    events += [(us, line(us, f"tracing_mark_write: frame {us}", "game-100"))
+               for us in (88 * S + 2, 89 * S + 2, 93 * S + 2, 94 * S + 2)]
+    events += [(us, line(us, "tracing_mark_write: loading", "game-100")) for us in (91 * S + 2, 92 * S + 2)]
+    path.write_text("".join(text + "\n" for _, text in sorted(events)))
+
+
+HUNG = (ns(10 * S + 1), ns(10 * S + 10), ns(10 * S + 10), ns(80 * S + 1), "solver", 0)
+BEHIND = (ns(79 * S + 1), ns(79 * S + 10), ns(80 * S + 1), ns(85 * S + 1), "solver", 0)
+
+
+class Windows(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.text = support.temp_dir(cls) / "hang.txt"
+        cls.log = cls.text.with_suffix(".fln")
+        write_hang(cls.text)
+        support.fenceline("convert", cls.text, "-o", cls.log)
+
+    def setUp(self):
+        self.dir = support.temp_dir(self)
+
+    def convert(self, name, *window, source=None, status=0):
+        support.fenceline("convert", source or self.log, *window, "-o", self.dir / name, status=status)
+        return self.dir / name
+
+    def test_a_hang_is_read_from_its_submission_to_its_end(self):
+        for source in self.text, self.log:
+            self.assertEqual(rows(JOBS, source, "--from", "79.9s", "--to", "80.1s"), [HUNG, BEHIND])
+        self.assertEqual(rows(JOBS, self.log, "--from", "50s", "--to", "50.1s"), [HUNG])
+        self.assertEqual(rows(JOBS, self.convert("w.fln", "--from", "82s", "--to", "82.1s")), [BEHIND])
+
+    def test_a_pipe_gives_the_same(self):
+        result = support.fenceline("query", JOBS, "-", "--from", "50s", "--to", "51s", "--format", "json",
+                                   input=self.log.read_bytes(), text=False)
+        self.assertEqual([tuple(row.values()) for row in json.loads(result.stdout)], [HUNG])
+
+    def test_a_long_frame_is_whole(self):
+        self.assertEqual(rows("SELECT start_ns, duration_ns, suspect FROM frames", self.log, "--frame-marker", "^frame",
+                              "--from", "91.5s", "--to", "91.6s"), [(ns(89 * S + 2), 4_000_000_000, 0)])
+
+    def test_a_quiet_window_makes_a_small_log(self):
+        support.require_tool("zstd")
+        small = self.convert("w.fln", "--from", "5s", "--to", "6s")
+        times = [r["ts_ns"] for r in logfile.read(small.read_bytes()) if r["type"] == "event"]
+        self.assertTrue(ns(3 * S) < min(times) <= ns(4 * S + S // 2 + 5000), min(times))
+        self.assertTrue(ns(6 * S + S // 2 - 5000) <= max(times) < ns(7 * S), max(times))
+
+    def test_a_window_of_a_window_is_what_both_share(self):
+        outer = self.convert("w.fln", "--from", "5s", "--to", "7s")
+        self.assertEqual(rows("SELECT first_ns, last_ns FROM runs", outer, "--from", "6s", "--to", "9s"),
+                         [(ns(6 * S), ns(7 * S))])
+        for window in ("--from", "8s"), ("--to", "4s"):
+            self.assertIn("of the run", support.fenceline("report", outer, *window, status=2).stderr)
+
+    def test_times_on_the_trace_clock(self):
+        self.assertEqual(rows("SELECT first_ns, last_ns FROM runs", self.log, "--from", f"@{ns(S)}", "--to", "@102.5s"),
+                         [(ns(S), ns(2 * S + S // 2))])
+
+    def test_errors_name_the_cause(self):
+        for window, cause in [(("--from", "2s", "--to", "1s"), "is not before --to"),
+                              (("--from", f"@{ns(3 * S)}", "--to", "1s"), "is not before --to"),
+                              (("--from", "2m"), "not before the end of the run"),
+                              (("--to", "@5"), "not after the start of the run"),
+                              (("--from", "5 parsecs"), "is not a time"),
+                              (("--from=-1s",), "is not a time"),
+                              (("--to", "@102.5"), "@5120.25s")]:
+            with self.subTest(window):
+                self.assertIn(cause, support.fenceline("report", self.log, *window, status=2).stderr)
+
+    def test_convert_replaces_only_a_log_that_it_covers(self):
+        self.convert("w.fln", "--from", "2s", "--to", "3s")
+        self.convert("w.fln", "--from", "2s", "--to", "3s")
+        self.convert("w.fln", "--from", "2.1s", "--to", "3s", status=2)
+        self.convert("w.fln", "--from", "1s", "--to", "4s")
+
+    def test_no_job_counts_twice(self):
+        db = self.dir / "runs.db"
+        for start, end, status, runs in [(1, 2, 0, 1), (2.2, 3, 0, 2), (2.5, 4, 2, 2), (1.2, 1.5, 0, 2), (0.5, 5, 0, 1)]:
+            support.fenceline("export", self.log, "--from", start, "--to", end, "--sqlite", db, status=status)
+            self.assertEqual(support.query_value("SELECT count(*) FROM runs", db), runs, (start, end))
+
+    def test_two_small_logs_of_one_recording_are_two_runs(self):
+        logs = [self.convert(f"{n}.fln", "--from", n, "--to", n + 1) for n in (1, 5)]
+        self.assertEqual(rows("SELECT first_ns FROM runs ORDER BY 1", *logs), [(ns(S),), (ns(5 * S),)])
+
+    def test_a_window_is_not_compared_with_a_whole_run_in_silence(self):
+        other = self.dir / "other.txt"
+        other.write_text("".join(self.text.read_text().splitlines(keepends=True)[:3000]))
+        db = self.dir / "base.db"
+        support.fenceline("export", other, "--sqlite", db)
+        self.assertIn("cannot be cut to a window",
+                      support.fenceline("compare", "--base", db, "--new", self.log, "--to", "2s", status=2).stderr)
+        result = support.fenceline("compare", "--base", db, "--new", self.convert("w.fln", "--to", "2s"), status=None)
+        self.assertIn("the time window differs: none in base", result.stdout)
+
+
+class Baselines(unittest.TestCase):
+    def test_names_and_totals_from_long_before_are_kept(self):
+        """A thread is named and sampled at 1 s, idles, and uses 40 ms in the poll that ends at 30.1 s."""
+        support.require_tool("zstd")
+        ms = 1_000_000
+
+        def thread(tid, ts_ns, cpu_ns):
+            return {"type": "thread", "ts_ns": ts_ns, "pid": 7, "tid": tid, "start_ticks": 1,
+                    "since_ns": ts_ns - 100 * ms, "cpu_ns": cpu_ns}
+
+        records = [{"type": "task", "ts_ns": 1000 * ms, "tid": 8, "pid": 7, "name": b"sleeper"},
+                   thread(8, 1000 * ms, 900 * ms)]
+        for n in range(10, 400):
+            records += [thread(7, n * 100 * ms, n * ms), *([thread(8, n * 100 * ms, 940 * ms)] if n == 301 else []),
+                        {"type": "watermark", "ts_ns": n * 100 * ms}]
+        log = support.temp_dir(self) / "idle.fln"
+        log.write_bytes(logfile.write([{"type": "start", "ts_ns": 1000 * ms}], records,
+                                      [{"type": "end", "ts_ns": 40_000 * ms}]))
+        self.assertEqual(rows("SELECT thread, cpu_ns FROM thread_totals WHERE tid = 8", log, "--from", "28s", "--to", "30s"),
+                         [("sleeper", 40 * ms)])
