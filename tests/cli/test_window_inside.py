@@ -167,10 +167,11 @@ class Samples(unittest.TestCase):
         self.assertEqual(select(db, "SELECT count(*), sum(value) FROM counter_samples"), [(31, 31 * 30)])
         self.assertEqual(select(db, "SELECT count(*) FROM notes WHERE text LIKE '%are estimates%'"), [(1,)])
         self.assertEqual(select(db, "SELECT key FROM run_info WHERE key LIKE 'command\\_%' ESCAPE '\\'"), [])
+        self.assertEqual(select(db, "SELECT value FROM run_info WHERE key = 'window_origin_ns'"), [(str(10 * S),)])
         self.assertEqual(select(db, "SELECT complete, lost_events, (SELECT count(*) FROM gaps) FROM runs"), [(1, 0, 0)])
 
     def test_stacks_submissions_and_presents(self):
-        data = []
+        data = [dict(type="gap", ts_ns=10 * S, source=b"stacks", to_ns=10 * S + MS, lost=1, reason=b"full")]
         for n in range(10):
             at, call = 10 * S + n * 10 * MS, dict(pid=7, tid=7, age_ns=0)
             submission = dict(type="submission", id=n, device=b"gpu", queue=b"q", **call)
@@ -184,7 +185,7 @@ class Samples(unittest.TestCase):
         self.assertEqual(select(db, "SELECT (SELECT count(*) FROM presents), (SELECT count(*) FROM gpu_submissions), "
                                 "(SELECT count(*) FROM stack_samples), (SELECT weight FROM profiles)"),
                          [(4, 4, 3, 3 + 4 + 5)])
-        self.assertEqual(metrics(db)["gpu.elapsed.total"], 4000 + 5000 + 6000)
+        self.assertEqual([metrics(db)[name] for name in ("gpu.elapsed.total", "cpu.sampled")], [15_000, 12])
 
     def test_a_total_that_is_mostly_shares_has_bounds(self):
         figures = metrics(support.export(self, self.log, "--from", "3.05s", "--to", "3.25s"), "value, low, high")

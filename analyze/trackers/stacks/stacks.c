@@ -93,7 +93,8 @@ static int stack_rows_finish(void *tracker, struct error *err)
 		return -1;
 	if (sleeps_finish(&r->sleeps, err) < 0 || late_functions_put(&r->late, err) < 0)
 		return -1;
-	if (!r->late.losses.spans.count && profiles_put_metric(&r->profiles, r->run, err) < 0)
+	if (!losses_touch(&r->late.losses, r->run->window.from_ns, r->run->window.to_ns) &&
+	    profiles_put_metric(&r->profiles, r->run, err) < 0)
 		return -1;
 	return profiles_put(&r->profiles, r->run, err);
 }
