@@ -141,6 +141,7 @@ void describe_record(const struct run *run, const struct record *r, struct buffe
 		add_number(out, "cpu_ns", r->imported.cpu_ns);
 		add_number(out, "gpu_ns", r->imported.gpu_ns);
 		add_number(out, "is_sample", r->imported.is_sample);
+		add_number(out, "is_suspect", r->imported.is_suspect);
 		break;
 	case RECORD_SWITCH:
 		describe_switch(run, &r->context_switch, out);
