@@ -251,6 +251,9 @@ int backlog_take(struct backlog *b, const struct record *r, struct error *err)
 	case RECORD_THREAD:
 	case RECORD_SENSOR:
 		return add_beat(b, record_lane(r->type, 0), r->ts_ns, err);
+	case RECORD_START: /* before it, some CPUs were not recorded */
+		b->loss_ns = MAX(b->loss_ns, r->ts_ns);
+		return 0;
 	case RECORD_GAP:
 		if (r->gap.lost && (bytes_is(r->gap.source, GAP_SOURCE_TRACE) ||
 				    bytes_is(r->gap.source, GAP_SOURCE_LOG)))

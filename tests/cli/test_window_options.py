@@ -104,7 +104,8 @@ class Windows(unittest.TestCase):
 
     def test_no_job_counts_twice(self):
         db = self.dir / "runs.db"
-        for start, end, status, runs in [(1, 2, 0, 1), (2.2, 3, 0, 2), (2.5, 4, 2, 2), (1.2, 1.5, 0, 2), (0.5, 5, 0, 1)]:
+        steps = [(1, 2, 0, 1), (2.2, 3, 0, 2), (2.5, 4, 2, 2), (1.2, 1.5, 0, 2), (0.5, 5, 0, 1)]
+        for start, end, status, runs in steps:
             support.fenceline("export", self.log, "--from", start, "--to", end, "--sqlite", db, status=status)
             self.assertEqual(support.query_value("SELECT count(*) FROM runs", db), runs, (start, end))
 
@@ -141,5 +142,5 @@ class Baselines(unittest.TestCase):
         log = support.temp_dir(self) / "idle.fln"
         log.write_bytes(logfile.write([{"type": "start", "ts_ns": 1000 * ms}], records,
                                       [{"type": "end", "ts_ns": 40_000 * ms}]))
-        self.assertEqual(rows("SELECT thread, cpu_ns FROM thread_totals WHERE tid = 8", log, "--from", "28s", "--to", "30s"),
+        self.assertEqual(rows("SELECT thread, cpu_ns FROM thread_totals WHERE tid = 8", log, "--from=28s", "--to=30s"),
                          [("sleeper", 40 * ms)])

@@ -21,7 +21,7 @@
 
 #define CAPTURES \
 	"../shared/data/{amdgpu/*.dat,scheduler/*.{dat,fln},desktop/*.dat,foreign/i915*.txt}"
-/* WINDOWS=100 in the environment asks for more. */
+/* A thorough run has WINDOWS=100 in its environment. */
 #define DEFAULT_WINDOWS 12
 #define BLOCK_SIZE (32 << 10)
 

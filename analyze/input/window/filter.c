@@ -55,7 +55,8 @@ struct window_filter {
 	int64_t zero_ns; /* what --from and --to count from: the whole recording's first event */
 	int64_t cut_ns;	 /* the lead-in begins here or later */
 	bool is_cut_short;
-	int64_t end_ns; /* of the lead-out; RECORD_MAX_NS until it is known */
+	int64_t look_ns; /* when to see next whether the lead-out may end */
+	int64_t end_ns;	 /* of the lead-out; RECORD_MAX_NS until it is known */
 
 	/* Encoded records. */
 	struct buffer waiting; /* for the lead-in's start to be known, or later its end */
@@ -291,18 +292,15 @@ static int enter_window(struct window_filter *f, struct error *err)
 /* Finds the end of the lead-out, in steps, so that it does not depend on how watermarks fall. */
 static int find_end(struct window_filter *f, struct error *err)
 {
-	int64_t now_ns = f->to_ns + LEAD_NS - AFTERMATH_NS;
-
-	if (f->watermark_ns < now_ns)
-		return backlog_follow(f->backlog, f->watermark_ns, err);
-	for (; f->end_ns == RECORD_MAX_NS && now_ns <= f->watermark_ns && now_ns < RECORD_MAX_NS;
-	     now_ns = f->to_ns + MIN(2 * (now_ns - f->to_ns), RECORD_MAX_NS - f->to_ns)) {
-		if (backlog_advance(f->backlog, now_ns, err) < 0)
+	f->look_ns = MAX(f->look_ns, f->to_ns + LEAD_NS - AFTERMATH_NS);
+	while (f->end_ns == RECORD_MAX_NS && f->look_ns < f->watermark_ns) {
+		if (backlog_advance(f->backlog, f->look_ns, err) < 0)
 			return -1;
 		if (backlog_oldest_ns(f->backlog) > f->to_ns)
-			f->end_ns = MIN(now_ns + AFTERMATH_NS, RECORD_MAX_NS);
+			f->end_ns = MIN(f->look_ns + AFTERMATH_NS, RECORD_MAX_NS);
+		f->look_ns += (f->look_ns - f->to_ns) / 4;
 	}
-	return 0;
+	return backlog_follow(f->backlog, f->watermark_ns, err);
 }
 
 /* Does what has become possible now that nothing is missing before `watermark_ns`. */
