@@ -19,7 +19,8 @@ static void print_help(void)
 {
 	puts("Usage: fenceline COMMAND [ARGUMENTS]\n\n"
 	     "Rebuilds GPU jobs, thread CPU time and counters from a recording. An INPUT is a log from\n"
-	     "fenceline-record, a trace.dat, trace text, or - for standard input.\n\nCommands:");
+	     "fenceline-record, a trace.dat, a Perfetto trace, the text of ftrace or perf script,\n"
+	     "a MangoHud or PresentMon log, or - for standard input.\n\nCommands:");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
 	puts("\nExamples:\n"

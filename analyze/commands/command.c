@@ -172,7 +172,8 @@ int command_settle_window(struct time_window *window, struct error *err)
 	if (settle_edge(&window->to, err) < 0)
 		return error_context(err, "--to");
 	if (from->text && to->text && from->is_absolute == to->is_absolute && from->ns >= to->ns)
-		return error_set(err, "--from %s is not before --to %s; --to is a time, not a length",
+		return error_set(err,
+				 "--from %s is not before --to %s; --to is a time, not a length",
 				 from->text, to->text);
 	return 0;
 }
@@ -209,7 +210,7 @@ int command_require_one(const struct command *command, const struct recordings *
 			return -1;
 		if (type.kind == FILE_OTHER)
 			return error_set(err,
-					 "%s is not a Fenceline log, a trace.dat or trace text; "
+					 "%s is not " RECORDING_KINDS "; "
 					 "name the recording's files without it",
 					 file->name);
 	}

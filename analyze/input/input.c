@@ -129,13 +129,12 @@ static int refuse(const struct input *input, struct file_type type, struct error
 		return error_set(err, "%s is empty; check that the recorder ran, and record again",
 				 name);
 	if (input->content->head.size < BLOCK_HEADER_SIZE)
-		return error_set(
-			err,
-			"%s is too short to be a Fenceline log, a trace.dat or trace text; "
-			"if it was cut off, copy or record it again",
-			name);
+		return error_set(err,
+				 "%s is too short to be a recording; "
+				 "if it was cut off, copy or record it again",
+				 name);
 	return error_set(err,
-			 "%s is not a Fenceline log, a trace.dat or trace text; "
+			 "%s is not " RECORDING_KINDS "; "
 			 "record one with fenceline-record or trace-cmd",
 			 name);
 }

@@ -8,6 +8,10 @@
 #include "analyze/input/format.h"
 #include "analyze/input/wrappers/wrapper.h"
 
+/* For messages that say what a file is not. */
+#define RECORDING_KINDS \
+	"a Fenceline log, a trace.dat, a Perfetto trace, a MangoHud or PresentMon log, or trace text"
+
 enum file_kind {
 	FILE_OTHER,
 	FILE_RECORDING, /* in one of the input formats */

@@ -105,9 +105,10 @@ static int refuse(struct text_reader *t, struct error *err)
 
 	if (t->survey.overwritten != UNKNOWN && note->size == 0)
 		return error_set(err, "this trace has no events; enable some, and record again");
-	error_set(err,
-		  "it is not a Fenceline log or a trace.dat, and no line of it is a trace event "
-		  "timed in seconds");
+	error_set(
+		err,
+		"it is not a Fenceline log, a trace.dat, a Perfetto trace or a MangoHud or PresentMon log, "
+		"and no line of it is a trace event or a sample timed in seconds");
 	if (note->size)
 		error_add_remedy(err, "%s", buffer_string(note));
 	return error_remedy(
