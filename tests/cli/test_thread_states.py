@@ -76,6 +76,11 @@ class Traces(unittest.TestCase):
     def test_a_switch_that_a_filter_hid_gives_no_time(self):
         self.assertEqual(self.rows(switch(1, IDLE, "R", A), switch(50, B, "S", IDLE)), [])
 
+    def test_in_a_filtered_trace_the_last_thread_to_arrive_does_not_run_to_the_end(self):
+        """perf, without -a, sees only the switches in which its command leaves."""
+        trace = (switch(1, A, "S", B), switch(50, A, "S", B), switch(9000, A, "S", IDLE, cpu=1))
+        self.assertEqual(self.rows(switch(0, A, "R", IDLE, cpu=1), *trace, sql="SELECT tid FROM thread_totals"), [])
+
     def test_wake_ups_alone_give_no_states(self):
         self.assertEqual(self.rows(wake(1), wake(50)), [])
 

@@ -30,6 +30,7 @@ struct states {
 	int64_t gap_until_ns;	   /* the events of some CPU are missing */
 	int64_t blackout_until_ns; /* those of any CPU may be */
 	bool is_following;	   /* the roster is up to date */
+	bool is_filtered;	   /* some switch was left out without a gap */
 	bool has_switches, has_wakeups, has_gaps;
 };
 
@@ -76,7 +77,22 @@ static int lose_track(struct states *s, int64_t tid, const struct switch_fact *c
 		return -1;
 	if (thread->state != STATE_RUNNING || thread->cpu != change->cpu)
 		return 0;
+	s->is_filtered = true;
 	return roster_doubt(&s->roster, thread, change->ts_ns, err);
+}
+
+/* Ends every stretch. In a filtered trace, a thread that seems to run may have left long ago. */
+static int forget_states(struct states *s, int64_t ts_ns, struct error *err)
+{
+	if (follow(s, ts_ns, err) < 0)
+		return -1;
+	for (size_t cpu = 0; s->is_filtered && cpu < s->cpu_end; cpu++) {
+		const struct switch_fact unseen = { .ts_ns = ts_ns, .cpu = (int64_t)cpu };
+
+		if (s->running[cpu] && lose_track(s, s->running[cpu], &unseen, err) < 0)
+			return -1;
+	}
+	return roster_forget_states(&s->roster, ts_ns, err);
 }
 
 static int leave(struct states *s, const struct switch_fact *change, struct error *err)
@@ -265,7 +281,7 @@ static int take_gap(struct states *s, int64_t ts_ns, const struct record_gap *ga
 	while (!s->has_switches && !LIST_EMPTY(&s->roster.known))
 		if (roster_doubt(&s->roster, LIST_FIRST(&s->roster.known), ts_ns, err) < 0)
 			return -1;
-	if (follow(s, ts_ns, err) < 0 || roster_forget_states(&s->roster, ts_ns, err) < 0)
+	if (forget_states(s, ts_ns, err) < 0)
 		return -1;
 	s->is_following = false;
 	s->has_gaps |= to_ns > s->run->losses.window_from_ns &&
@@ -305,13 +321,16 @@ static int states_finish(void *tracker, struct error *err)
 	/* Without switches, a woken thread would seem to have waited for ever. */
 	if (!s->has_switches)
 		return 0;
-	if (follow(s, run->outcome.last_ns, err) < 0 ||
-	    roster_forget_states(&s->roster, run->outcome.last_ns, err) < 0 ||
+	if (forget_states(s, run->outcome.last_ns, err) < 0 ||
 	    roster_put_totals(&s->roster, s->has_wakeups, err) < 0)
 		return -1;
 	if (s->roster.wants_totals && s->has_gaps &&
 	    run_note(run, err, "threads",
 		     "CPU times come from context switches, and leave out the gaps") < 0)
+		return -1;
+	if (s->roster.wants_totals && s->is_filtered &&
+	    run_note(run, err, "threads",
+		     "some context switches were not recorded, so CPU times may be too low") < 0)
 		return -1;
 	if (s->has_wakeups || !run_wants(run, TABLE_BIT(TABLE_THREAD_STATES)))
 		return 0;
