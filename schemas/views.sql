@@ -122,29 +122,32 @@ FROM period_threads WHERE kind = 'span';
 
 -- Samples of the usual length are found by time. The few that are far longer, as after a stall, are
 -- each tried against every period, so that they do not widen the search for the rest.
+-- SQLite carries a query's choice of run through windows, but not through GROUP BY or into a WITH table
+-- that is used twice. So `u` is spelled twice, and the sums here and in period_gpu are windows.
 CREATE VIEW period_counters AS -- The rows of frame_counters and span_counters together.
-WITH usual AS (
-	SELECT run_id, CAST(2 * avg(interval_ns) AS INTEGER) AS longest_ns FROM counter_samples GROUP BY run_id
-), pairs AS (
+WITH pairs AS (
 	SELECT p.*, s.name AS counter, ts_ns, interval_ns, value, enabled_ns, running_ns
-	FROM usual AS u CROSS JOIN periods AS p CROSS JOIN counter_samples AS s
+	FROM (SELECT run_id, CAST(2 * avg(interval_ns) AS INTEGER) AS longest_ns FROM counter_samples GROUP BY run_id) AS u
+	CROSS JOIN periods AS p CROSS JOIN counter_samples AS s
 	WHERE p.run_id = u.run_id AND s.run_id = p.run_id AND interval_ns <= longest_ns
 		AND ts_ns > start_ns AND ts_ns < start_ns + duration_ns + longest_ns
 	UNION ALL
 	SELECT p.*, s.name, ts_ns, interval_ns, value, enabled_ns, running_ns
-	FROM usual AS u CROSS JOIN counter_samples AS s CROSS JOIN periods AS p
+	FROM (SELECT run_id, CAST(2 * avg(interval_ns) AS INTEGER) AS longest_ns FROM counter_samples GROUP BY run_id) AS u
+	CROSS JOIN counter_samples AS s CROSS JOIN periods AS p
 	WHERE p.run_id = u.run_id AND s.run_id = u.run_id AND interval_ns > longest_ns AND ts_ns > start_ns
 ), shares AS (
 	SELECT *, min(ts_ns, start_ns + duration_ns) - max(ts_ns - interval_ns, start_ns) AS overlap_ns FROM pairs
 ), sums AS (
-	SELECT run_id, kind, id, name, depth, suspect, start_ns, duration_ns, counter,
-		sum(1.0 * value * overlap_ns / interval_ns) AS amount,
-		sum(iif(value IS NULL, 0, overlap_ns)) AS covered_ns, max(interval_ns) AS resolution_ns,
-		sum(1.0 * running_ns * overlap_ns / interval_ns) / sum(1.0 * enabled_ns * overlap_ns / interval_ns) AS running
-	FROM shares WHERE overlap_ns > 0 GROUP BY run_id, kind, id, counter
+	SELECT run_id, kind, id, name, depth, suspect, start_ns, duration_ns, counter, row_number() OVER w AS number,
+		sum(1.0 * value * overlap_ns / interval_ns) OVER w AS amount,
+		sum(iif(value IS NULL, 0, overlap_ns)) OVER w AS covered_ns, max(interval_ns) OVER w AS resolution_ns,
+		sum(1.0 * running_ns * overlap_ns / interval_ns) OVER w
+			/ sum(1.0 * enabled_ns * overlap_ns / interval_ns) OVER w AS running
+	FROM shares WHERE overlap_ns > 0 WINDOW w AS (PARTITION BY run_id, kind, id, counter)
 ), counted AS (
-	SELECT run_id, name, count(*) AS instances
-	FROM (SELECT DISTINCT run_id, name, pmu, instance FROM counter_samples) GROUP BY run_id, name
+	SELECT run_id, name, count(DISTINCT quote(pmu) || ',' || quote(instance)) AS instances
+	FROM counter_samples GROUP BY run_id, name
 )
 SELECT
 	p.run_id AS run_id, -- The run
@@ -164,7 +167,7 @@ SELECT
 	p.resolution_ns AS resolution_ns -- As in frame_counters (ns)
 FROM sums AS p JOIN counted AS n ON n.run_id = p.run_id AND n.name = p.counter
 -- A name without a total is shared by the unnamed events of several groups.
-JOIN counter_totals AS t ON t.run_id = p.run_id AND t.name = p.counter;
+JOIN counter_totals AS t ON t.run_id = p.run_id AND t.name = p.counter WHERE p.number = 1;
 
 CREATE VIEW frame_counters AS -- Estimates of each counter during each frame: every sample is shared out evenly over its interval.
 SELECT
@@ -207,23 +210,23 @@ CREATE VIEW period_gpu AS -- The rows of frame_gpu and span_gpu together.
 WITH timed AS (
 	SELECT run_id, pid, process, tid, submit_ns, exec_ns, NOT suspect AND exec_ns NOT NULL AS sure,
 		iif(NOT suspect AND exec_ns NOT NULL, start_ns, coalesce(run_ns, submit_ns)) AS from_ns,
-		coalesce(done_ns, min(done_ns) OVER (PARTITION BY run_id, device, context ORDER BY seqno DESC),
-			9223372036854775807) AS to_ns
+		coalesce(done_ns, min(iif(context NOT NULL AND seqno NOT NULL, done_ns, NULL))
+			OVER (PARTITION BY run_id, device, context, seqno IS NULL ORDER BY seqno DESC), 9223372036854775807) AS to_ns
 	FROM gpu_jobs WHERE purpose IS NULL AND off_gpu IS NOT 1
 ), owned AS (
-	SELECT timed.*, kind, iif(kind = 'span', tid, coalesce(pid, process)) AS owner
-	FROM (SELECT DISTINCT run_id, kind FROM periods) JOIN timed USING (run_id)
-), moments (run_id, kind, owner, at_ns, id, edge, job, sure, exec_ns, executing, doubtful) AS (
-	SELECT run_id, kind, owner, start_ns + iif(column1 > 0, duration_ns, 0), id, column1, 0, 0, 0, 0, 0
+	SELECT timed.*, column1 AS kind, iif(column1 = 'span', tid, coalesce(pid, process)) AS owner
+	FROM timed, (VALUES ('frame'), ('span'))
+), moments (run_id, kind, owner, at_ns, id, name, depth, suspect, edge, job, sure, exec_ns, executing, doubtful) AS (
+	SELECT run_id, kind, owner, start_ns + iif(column1 > 0, duration_ns, 0), id, name, depth, suspect, column1,
+		0, 0, 0, 0, 0
 	FROM periods, (VALUES (-1), (1))
 	UNION ALL
-	SELECT run_id, kind, owner, submit_ns, NULL, NULL, 1, sure, iif(sure, exec_ns, 0), 0, 0 FROM owned
-	UNION ALL
-	SELECT run_id, kind, owner, iif(column1 > 0, from_ns, max(from_ns, to_ns)), NULL, NULL, 0, 0, 0,
+	SELECT run_id, kind, owner, CASE column1 WHEN 0 THEN submit_ns WHEN 1 THEN from_ns ELSE max(from_ns, to_ns) END,
+		NULL, NULL, NULL, NULL, NULL, NOT column1, sure AND NOT column1, iif(sure AND NOT column1, exec_ns, 0),
 		sure * column1, (NOT sure) * column1
-	FROM owned, (VALUES (-1), (1))
+	FROM owned, (VALUES (-1), (0), (1))
 ), levels AS (
-	SELECT run_id, kind, owner, at_ns, id, edge, job,
+	SELECT run_id, kind, owner, at_ns, id, name, depth, suspect, edge,
 		sum(job) OVER w AS jobs, sum(sure) OVER w AS sure, sum(exec_ns) OVER w AS exec_ns,
 		sum(executing) OVER w - executing > 0 AS was_busy, sum(doubtful) OVER w - doubtful > 0 AS was_in_doubt,
 		coalesce(at_ns - lag(at_ns) OVER w, 0) AS step_ns
@@ -233,25 +236,27 @@ WITH timed AS (
 	SELECT *, sum(was_busy * step_ns) OVER w AS busy_ns, sum(was_in_doubt * step_ns) OVER w AS doubt_ns
 	FROM levels WINDOW w AS (PARTITION BY run_id, kind, owner ORDER BY at_ns)
 ), sums AS (
-	SELECT run_id, kind, id, sum(edge * jobs) AS jobs, sum(edge * sure) AS sure, sum(edge * exec_ns) AS exec_ns,
-		sum(edge * busy_ns) AS busy_ns, sum(edge * doubt_ns) AS doubt_ns,
-		owner NOT NULL AND run_id IN (SELECT run_id FROM gpu_jobs WHERE submit_ns NOT NULL) AS known
-	FROM totals WHERE id NOT NULL GROUP BY run_id, kind, id
+	SELECT run_id, kind, id, name, depth, suspect, edge, at_ns, sum(edge * at_ns) OVER w AS duration_ns,
+		sum(edge * jobs) OVER w AS jobs, sum(edge * sure) OVER w AS sure, sum(edge * exec_ns) OVER w AS exec_ns,
+		sum(edge * busy_ns) OVER w AS busy_ns, sum(edge * doubt_ns) OVER w AS doubt_ns,
+		owner NOT NULL AND run_id IN (SELECT run_id FROM runs AS r
+			WHERE EXISTS (SELECT 1 FROM gpu_jobs AS j WHERE j.run_id = r.run_id AND submit_ns NOT NULL)) AS known
+	FROM totals WHERE id NOT NULL WINDOW w AS (PARTITION BY run_id, kind, id)
 )
 SELECT
-	p.run_id AS run_id, -- The run
-	p.kind AS kind, -- As in periods
-	p.id AS id, -- As in periods
-	p.name AS name, -- As in periods
-	p.depth AS depth, -- As in periods
-	p.suspect AS suspect, -- As in periods
-	p.start_ns AS start_ns, -- As in periods (ns)
-	p.duration_ns AS duration_ns, -- As in periods (ns)
+	run_id, -- The run
+	kind, -- As in periods
+	id, -- As in periods
+	name, -- As in periods
+	depth, -- As in periods
+	suspect, -- As in periods
+	at_ns AS start_ns, -- As in periods (ns)
+	duration_ns, -- As in periods (ns)
 	iif(known, jobs, NULL) AS jobs, -- As in frame_gpu
 	iif(known AND (jobs = 0 OR sure > 0), exec_ns, NULL) AS exec_ns, -- As in frame_gpu (ns)
 	iif(known, jobs - sure, NULL) AS left_out, -- As in frame_gpu
 	iif(known AND doubt_ns = 0, busy_ns, NULL) AS busy_ns -- As in frame_gpu (ns)
-FROM periods AS p JOIN sums USING (run_id, kind, id);
+FROM sums WHERE edge = -1;
 
 CREATE VIEW frame_gpu AS -- The GPU jobs of each frame's own process, without the driver's jobs or those off the GPU.
 SELECT

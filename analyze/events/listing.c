@@ -246,6 +246,8 @@ static int next_record(void *listing, struct record *ret, struct error *err)
 
 	if (status > 0 && ret->type == RECORD_FORMAT)
 		task_states_learn(&l->states, ret->format.text);
+	if (status > 0 && ret->type == RECORD_INFO && bytes_is(ret->pair.key, "kernel"))
+		task_states_learn_release(&l->states, ret->pair.value);
 	return status;
 }
 

@@ -3,8 +3,8 @@
  * `print fmt`, which lists them as { 0x00000001, "S" }, { 0x00000002, "D" } and so on. A bit above
  * all of those says that the thread was preempted, which is printed as "+".
  *
- * An input without that line is read by the table of Linux 4.14 and later, which report one bit at
- * most, and none above 0x100. Any other value must come from an older kernel.
+ * An input without that line is read by the table of Linux 4.14 and later, unless it names an older
+ * release. Those report one bit at most, and none above 0x100, so any other value is older too.
  */
 #include "analyze/events/task_state.h"
 
@@ -12,8 +12,8 @@
 
 #define PREEMPTED_SINCE_4_14 0x100
 
-static const struct task_states since_4_14 = { "SDTtXZPI" };
-static const struct task_states before_4_14 = { "SDTtZXxKWPN" };
+static const struct task_states since_4_14 = { .letters = "SDTtXZPI" };
+static const struct task_states before_4_14 = { .letters = "SDTtZXxKWPN" };
 
 void task_states_learn(struct task_states *states, struct bytes format)
 {
@@ -33,13 +33,22 @@ void task_states_learn(struct task_states *states, struct bytes format)
 	}
 }
 
+void task_states_learn_release(struct task_states *states, struct bytes release)
+{
+	uint64_t major, minor;
+
+	states->is_before_4_14 = units_parse_u64(bytes_split(&release, '.'), &major) &&
+				 units_parse_u64(bytes_split(&release, '.'), &minor) &&
+				 (major < 4 || (major == 4 && minor < 14));
+}
+
 void task_states_append(const struct task_states *states, uint64_t bits, struct buffer *out)
 {
+	bool is_old = states->is_before_4_14 || bits > PREEMPTED_SINCE_4_14 || (bits & (bits - 1));
 	size_t start = out->size;
 
 	if (!states->letters[0])
-		states = bits > PREEMPTED_SINCE_4_14 || (bits & (bits - 1)) ? &before_4_14
-									    : &since_4_14;
+		states = is_old ? &before_4_14 : &since_4_14;
 	for (size_t i = 0; i < TASK_STATE_BITS; i++) {
 		if (!(bits >> i & 1) || !states->letters[i])
 			continue;

@@ -7,7 +7,7 @@ import unittest
 from collections import Counter
 
 import support
-from support import logfile
+from support import logfile, pftrace
 from support import trace_text as text
 
 MS = 1_000_000
@@ -68,6 +68,23 @@ class RealCaptures(unittest.TestCase):
     def test_a_gap_at_the_start_is_at_time_zero(self):
         printed = events(support.shared_data("amdgpu/steamvr.dat"), "--name", "gap").stdout
         self.assertEqual([line.split()[0] for line in printed.splitlines()], ["0.000000000"] * 3)
+
+
+class OtherTools(unittest.TestCase):
+    def test_a_perfetto_trace_has_all_its_events(self):
+        self.assertEqual(len(listed(support.shared_data("peers/perfetto.pftrace"))), 2509)
+
+    def test_a_perfetto_trace_has_the_states_of_its_kernels_release(self):
+        path = support.temp_dir(self) / "trace"
+        for release, letters in ("4.9.337-perf", ["x", "K"]), ("4.14.0", ["P", "I"]), ("6.1.0", ["P", "I"]):
+            system = pftrace.message((45, pftrace.message((1, pftrace.message((3, release))))))
+            switches = pftrace.switches((1000, 0x40, 5, "a"), (2000, 0x80, 6, "b"))
+            path.write_bytes(pftrace.trace(system, pftrace.bundle(0, switches)))
+            self.assertEqual(re.findall(r"prev_state=(\S+)", events(path).stdout), letters)
+
+    def test_a_frame_of_a_mangohud_log_is_listed_at_its_end(self):
+        first = listed(support.shared_data("peers/mangohud-0.6.8.csv"))[0]
+        self.assertEqual((first[0], first[3]), (96_426_000, "imported_frame"))
 
 
 class Filters(unittest.TestCase):

@@ -91,6 +91,13 @@ class Encodings(Case):
                          bundle(0, event(1000, 71, 593, *job), event(2000, 8, 594, *job)), message((2, tree)))
         self.assertEqual(rows(JOBS, path), [(70, 71, "game", 40, 2, 1000, 2000, 2000, 3000)])
 
+    def test_the_fence_events_from_before_linux_4_10_have_their_names_and_fields(self):
+        path = self.made(bundle(0, *(event(n, 7, n, (1, 40), (2, "i915"), (3, 2), (4, "render")) for n in (316, 319))))
+        found = rows("SELECT name, fields FROM trace_events ORDER BY ts_ns", path)
+        fence = {"context": 40, "driver": "i915", "seqno": 2, "timeline": "render"}
+        self.assertEqual([(name, json.loads(fields)) for name, fields in found],
+                         [("fence_init", fence), ("fence_signaled", fence)])
+
     def test_another_clock_is_named_and_leads_to_the_time_of_day(self):
         clocks = message((1, message((1, 6), (2, 100 * 10**9))), (1, message((1, 1), (2, 86400 * 10**9))))
         path = self.made(message((6, clocks)), bundle(0, (5, 4), (6, 10**9), (7, 160 * 10**9), marker(3 * 10**9)))

@@ -116,6 +116,28 @@ class Views(unittest.TestCase):
                                  len(submitted) - len(sure), None if doubt else len(busy)))
             self.assertCountEqual(self.read(f"{kind}_gpu", "jobs, exec_ns, left_out, busy_ns"), expected)
 
+    def test_an_unfinished_job_is_ended_only_by_a_later_fence_of_its_own_context(self):
+        self.addCleanup(self.db.rollback)
+        self.db.execute("INSERT INTO frames (run_id, frame_id, pid, start_ns, duration_ns) VALUES (1, 99, 9, 500, 100)")
+        job = ("REPLACE INTO gpu_jobs (run_id, job_id, pid, context, seqno, submit_ns, done_ns, suspect)"
+               " VALUES (1, ?, 9, ?, ?, 10, ?, 0)")
+        for context, own, other, busy_ns in (4, 1, 2, 0), (4, 2, 1, None), (4, None, 2, None), (None, None, None, None):
+            self.db.executemany(job, [(100, context, own, None), (101, context, other, 20)])
+            self.assertEqual(self.db.execute("SELECT start_ns, duration_ns, busy_ns FROM frame_gpu"
+                                             " WHERE frame_id = 99").fetchall(), [(500, 100, busy_ns)])
+
+    def test_choosing_a_run_spares_the_work_on_the_others(self):
+        def steps(sql):
+            calls = []
+            self.db.set_progress_handler(lambda: calls.append(1), 100)
+            self.db.execute(sql).fetchall()
+            return len(calls)
+
+        self.addCleanup(self.db.set_progress_handler, None, 0)
+        for kind, subject in product(KINDS, ("threads", "counters", "gpu")):
+            everything = f"SELECT * FROM {kind}_{subject}"
+            self.assertLess(steps(f"{everything} WHERE run_id = 2"), 0.65 * steps(everything), everything)
+
     def test_a_span_that_touches_a_gap_is_suspect(self):
         self.assertCountEqual(self.read("span_gpu", "suspect"), [
             (run, number, run == 1 and start < 1100 and end > 1000)

@@ -1,10 +1,10 @@
 """Debian's own Perfetto, which only sid has: fetches it, and records with it apart from the machine's tracing.
 
-To fetch it into the cache, run `python3 -m support.perfetto_tools` in tests/. Nothing is installed: the programs run
-from an unpacked tree, through that tree's own loader.
+Nothing is installed: the programs run from an unpacked tree in the cache, through that tree's own loader.
 """
 
 import contextlib
+import functools
 import os
 import select
 import signal
@@ -20,10 +20,11 @@ PACKAGES = ("perfetto", "libc6", "libstdc++6", "libgcc-s1", "zlib1g")
 SOURCE = "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian sid main\n"
 
 
+@functools.cache
 def fetch():
-    """Downloads and unpacks the packages, with apt lists of its own, unless that has been done."""
+    """Downloads and unpacks the packages, with apt lists of its own. Returns apt's complaint, if that fails."""
     if TREE.exists():
-        return
+        return None
     apt, dpkg = require_tool("apt-get"), require_tool("dpkg")
     TREE.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=TREE.parent) as name:
@@ -33,18 +34,22 @@ def fetch():
         settings = {"Dir::Etc::SourceList": work / "sources.list", "Dir::Etc::SourceParts": "-", "Dir::Cache": work,
                     "Dir::State::Lists": work / "lists", "Dir::State::status": os.devnull, "Acquire::Languages": "none"}
         options = [f"-o{key}={value}" for key, value in settings.items()]
-        run(apt, *options, "update")
-        run(apt, *options, "download", *PACKAGES, cwd=work)
+        for step in ["update"], ["download", *PACKAGES]:
+            done = run(apt, *options, *step, cwd=work, status=None)
+            if done.returncode:
+                return done.stderr
         for package in work.glob("*.deb"):
             run(dpkg, "-x", package, work / "tree")
         (work / "tree").rename(TREE)
+    return None
 
 
 def command(program):
     """The words that start `program`, such as "bin/perfetto"."""
-    loader = next(TREE.glob("usr/lib/*/ld-linux*"), None)
-    if not loader:
-        raise unittest.SkipTest("needs Debian's Perfetto; run `python3 -m support.perfetto_tools` in tests/")
+    # This skips in CI too: sid changes daily, and a day on which it is broken is no fault of ours.
+    if complaint := fetch():
+        raise unittest.SkipTest(f"needs Perfetto from Debian sid, and apt says: {complaint}")
+    loader = next(TREE.glob("usr/lib/*/ld-linux*"))
     return [loader, "--library-path", f"{loader.parent}:{TREE}/usr/lib/perfetto", TREE / "usr" / program]
 
 
@@ -106,7 +111,3 @@ def _stop(process):
         process.wait(TIMEOUT_S)
     finally:
         process.kill()
-
-
-if __name__ == "__main__":
-    fetch()

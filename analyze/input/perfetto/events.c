@@ -72,6 +72,7 @@ static const struct numbered_event {
 	{ 240, "sched", "sched_process_free", "comm -pid -prio" },
 	{ 241, "sched", "sched_process_hang", "comm -pid" },
 	{ 242, "sched", "sched_process_wait", "comm -pid -prio" },
+	{ 316, "fence", "fence_init", FENCE },
 	{ 319, "fence", "fence_signaled", FENCE },
 	{ 409, "drm", "drm_vblank_event", "-crtc high_prec seq -time" },
 	{ 410, "drm", "drm_vblank_event_delivered", "-crtc *file seq" },
