@@ -69,6 +69,40 @@ class MadeTest(anonymous.Case):
         self.assertEqual(support.rows("SELECT timeline, submit_ns, done_ns FROM gpu_jobs ORDER BY 2", copy),
                          [("timeline-1", MS, 5 * MS), ("timeline-1", 2 * MS, 6 * MS)])
 
+    def test_a_big_endian_32_bit_page_keeps_its_events(self):
+        waking = event_format("sched_waking", 1, field("char comm[16]", 8, 16) + field("int pid", 24, 4), "sched")
+        payload = struct.pack(">H2xi16si", 1, 7, b"secret", 9)
+        entries = struct.pack(">I", 7 << 27 | 5) + payload + struct.pack(">III", 30 << 27 | 1, 1, 7 << 27) + payload
+        page = struct.pack(">QI", MS, len(entries) | 3 << 30) + entries + struct.pack(">I", 12)
+        original = self.dir / "original.fln"
+        original.write_bytes(logfile.write(
+            [{"type": "layout", "big_endian": 1, "long_size": 4, "data_offset": 12}, STREAM, waking],
+            [{"type": "page", "ts_ns": 200 * MS, "data": page}, {"type": "event", "ts_ns": 300 * MS, "data": payload},
+             END]))
+        copy = self.anonymize(original)
+        self.assert_absent([b"secret"], copy)
+        self.assertEqual(support.rows("SELECT ts_ns, tid, fields FROM trace_events", copy),
+                         [(ts_ns, 7, '{"comm":"task-1","pid":9}') for ts_ns in (MS + 5, MS + 6 + 2**27, 300 * MS)])
+        self.assertEqual(support.rows("SELECT lost FROM gaps", copy), [(12,)])
+
+    def test_a_probe_loses_its_name_and_other_perf_events_keep_theirs(self):
+        probes = [b"probe_secret:up", b"sdt_secret:START", b"secret:UPDATE", b"SECRET:draw", b"secret:f/max-stack=3/"]
+        others = [b"cpu-clock:pppH", b"cycles:u", b"cycles:period=9", b"INST_RETIRED:ANY_P:u", b"skl::INST_RETIRED",
+                  b"sched:sched_switch", b"cpu/event=0x3c/u"]
+        samples = profiles.Samples()
+        for ms, event in enumerate(probes + others, 1):
+            samples.add(ms, "main", event=event)
+        copy = self.anonymize(samples.write(self.dir / "original.fln"))
+        self.assertEqual([record["event"] for record in logfile.read(copy.read_bytes()) if record["type"] == "sample"],
+                         [b"event_%d" % number for number in range(1, len(probes) + 1)] + others)
+
+    def test_a_swapchain_loses_its_address(self):
+        copy = self.anonymize(self.write([], [
+            {"type": "imported_frame", "ts_ns": 9 * MS * number, "pid": 7, "swapchain": address, "duration_ns": MS}
+            for number, address in enumerate((0x2A70D2CAC00, 0x2A70D2CAD00, 0x2A70D2CAC00, None), 1)]))
+        self.assertEqual([record["swapchain"] for record in logfile.read(copy.read_bytes()) if "swapchain" in record],
+                         [0x100, 0x200, 0x100, None])
+
     def test_the_description_is_replaced(self):
         pairs = [("info", b"host"), ("info", b"name"), ("info", b"command"), ("info", b"secret_key"),
                  ("label", b"secret"), ("note", b"limit")]

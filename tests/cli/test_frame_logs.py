@@ -104,7 +104,7 @@ class FrameLogs(unittest.TestCase):
         self.assertEqual([row[0] for row in support.rows(FRAMES, path)], stated)
 
     def test_a_cause_needs_the_columns_to_show_it(self):
-        cases = [({}, ("cpu", None)), ({"gpu": {20: 48}}, ("gpu", None)), ({"gpu": {19: 52}}, ("gpu", None)),
+        cases = [({}, ("cpu", "no_switches")), ({"gpu": {20: 48}}, ("gpu", None)), ({"gpu": {19: 52}}, ("gpu", None)),
                  ({"gpu": {19: 52}, "wait": {19: 41}}, ("gpu", None)), ({"wait": {19: 41}}, ("unknown", "present")),
                  ({"gpu": {20: 30}}, ("unknown", None))]
         for layout, (options, expected) in itertools.product(LAYOUTS, cases):
@@ -112,6 +112,23 @@ class FrameLogs(unittest.TestCase):
                 self.assertEqual(self.rows(LATE, presentmon(HITCHED, layout, **options)), [expected])
         self.assertEqual(self.rows(LATE, [row[:-1] for row in presentmon(HITCHED)]), [("unknown", None)])
         self.assertEqual(self.rows(LATE, mangohud(HITCHED)), [("unknown", None)])
+
+    def test_the_report_claims_no_more_than_the_log_shows(self):
+        self.assertIn("game.exe had 1 late frame on the CPU's side, where it may have worked, slept or waited",
+                      support.fenceline("report", self.save(presentmon(HITCHED))).stdout)
+        self.assertIn("The program had 1 late frame", support.fenceline("report", self.save(mangohud(HITCHED))).stdout)
+
+    def test_presentmon_sensors(self):
+        # PresentMon's units are percent, degrees, megahertz, bytes and watts.
+        cells = {"GPUUtilization": "97", "GPUTemperature": "61.5", "GPUFrequency": "2400", "GPUPower": "180.25",
+                 "GPUMemoryFrequency": "1750", "GPUMemorySizeUsed": "3221225472", "CPUUtilization": "12",
+                 "CPUFrequency": "4200", "CPUPower": "NA", "CPUTemperature": "0"}
+        header, *rows = presentmon(HITCHED)
+        self.assertEqual(
+            dict(self.rows("SELECT DISTINCT name, value FROM sensor_samples",
+                           [header + list(cells), *(row + list(cells.values()) for row in rows)])),
+            {"gpu_busy": 97, "temperature_gpu": 61500, "gpu_clock": 2400 * 10**6, "power": 180250000,
+             "memory_clock": 1750 * 10**6, "vram_used": 3 << 30, "cpu_busy": 12, "cpu_clock": 4200 * 10**6})
 
     def test_generated_frames_are_left_out(self):
         header, *real = presentmon(HITCHED)
@@ -163,7 +180,7 @@ class FrameLogs(unittest.TestCase):
         noise = random.Random(1)
         for (side, ms), run in itertools.product((("base", 10), ("new", new_ms)), range(4)):
             durations = [round(ms + noise.uniform(-0.05, 0.05), 3) for _ in range(200)]
-            self.save(mangohud(durations, every=every), f"{side}/game_{run}.csv")
+            self.save(mangohud(durations, every=every), f"{side}/{side}_{run}.csv")
             self.save("0.1% Min FPS,1% Min FPS,97% Percentile FPS\n1,2,3\n", f"{side}/game_{run}_summary.csv")
         return support.fenceline("compare", "--base", self.folder / "base", "--new", self.folder / "new", *options,
                                  status=status)

@@ -12,8 +12,7 @@
 
 #define REMOVED "(removed by --anonymize)"
 
-/* Keys of RECORD_INFO that stay, beside times. The summary quotes those that describe the machine.
- */
+/* Keys of RECORD_INFO that stay, beside times. The summary quotes the first group. */
 #define MACHINE_KEYS "kernel os architecture machine cpu_model gpu driver started_at"
 #define OTHER_KEYS                                                                                  \
 	"recorder perfetto imported_from follow clock online_cpus governor window " INFO_STOPPED_BY \
@@ -126,22 +125,10 @@ static void treat_note(struct anonymizer *a, struct record_pair *note)
 	note->value = buffer_bytes(&a->scratch);
 }
 
-/*
- * A perf event may be a probe, SYSTEM:EVENT, which is named after a program and its function. In
- * other names a colon is followed by perf's modifiers, by a setting, or by libpfm's capitals.
- */
 static void treat_perf_event(struct anonymizer *a, struct bytes *name)
 {
-	struct bytes tail = *name, system = bytes_split(&tail, ':');
-
-	if (!tail.size || vocabulary_has_system(system) || memchr(tail.data, '=', tail.size))
-		return;
-	for (size_t i = 0; i < tail.size; i++) {
-		if (tail.data[i] >= 'a' && tail.data[i] <= 'z' && !strchr("ukhp", tail.data[i])) {
-			replace(a, NAME_EVENT, name);
-			return;
-		}
-	}
+	if (!vocabulary_has_perf_event(*name))
+		replace(a, NAME_EVENT, name);
 }
 
 /* The hook names its own spans after the call that it timed. */
@@ -190,6 +177,13 @@ static void treat_location(struct anonymizer *a, struct record_location *locatio
 	location->address = stand_in_address(&a->names, location->address);
 	if (!stacks_is_fault_handler(location->function))
 		replace(a, NAME_FUNCTION, &location->function);
+}
+
+/* PresentMon knows a swapchain by its address. The hook only numbers them. */
+static void treat_swapchain(struct anonymizer *a, int64_t *swapchain)
+{
+	if (*swapchain != UNKNOWN)
+		*swapchain = (int64_t)stand_in_address(&a->names, (uint64_t)*swapchain);
 }
 
 static int put_payload(void *anonymizer, struct bytes payload, struct error *err)
@@ -273,6 +267,9 @@ int anonymizer_put(struct anonymizer *a, const struct record *record, struct err
 	case RECORD_SAMPLE:
 		treat_perf_event(a, &r->sample.event);
 		return put(a, err);
+	case RECORD_IMPORTED_FRAME:
+		treat_swapchain(a, &r->imported.swapchain);
+		return put(a, err);
 	/* These hold numbers, and words that we or a GPU's driver chose. */
 	case RECORD_START:
 	case RECORD_WATERMARK:
@@ -287,7 +284,6 @@ int anonymizer_put(struct anonymizer *a, const struct record *record, struct err
 	case RECORD_SUBMISSION:
 	case RECORD_FRAME:
 	case RECORD_STACK:
-	case RECORD_IMPORTED_FRAME:
 		return put(a, err);
 	}
 	a->dropped_records++;

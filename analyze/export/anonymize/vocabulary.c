@@ -30,8 +30,7 @@ bool vocabulary_has_event(struct bytes name)
 		"softirq_entry softirq_exit dma_fence_destroy dma_fence_emit dma_fence_enable_signal "
 		"sys_exit_ioctl";
 
-	/* The analyzer warns of a scheduler's event that it does not know, and must go on doing so.
-	 */
+	/* The analyzer must go on warning of a scheduler's event that it does not know. */
 	return vocabulary_has(events, name) || gpu_catalogue_rule(name) ||
 	       bytes_consume(&name, "drm_sched_job");
 }
@@ -53,6 +52,46 @@ static struct bytes take_while(struct bytes *text, int (*is_wanted)(int))
 		taken.size++;
 	*text = (struct bytes){ text->data + taken.size, text->size - taken.size };
 	return taken;
+}
+
+static int is_in_identifier(int c)
+{
+	return isalnum(c) || c == '_';
+}
+
+static int is_not_lower(int c)
+{
+	return !islower(c);
+}
+
+static int is_modifier(int c)
+{
+	return c && strchr("ukhpPIGHSDW", c);
+}
+
+static bool consists_of(struct bytes text, int (*is_wanted)(int))
+{
+	take_while(&text, is_wanted);
+	return !text.size;
+}
+
+/*
+ * A probe is SYSTEM:EVENT. Other names with a colon are cycles:u, cycles:period=9, and libpfm's
+ * INST_RETIRED:ANY_P and skl::INST_RETIRED. The systems that perf itself makes up are no such name.
+ */
+bool vocabulary_has_perf_event(struct bytes name)
+{
+	struct bytes tail = name, system = bytes_split(&tail, ':'), start = system;
+
+	if (!tail.size || vocabulary_has_system(system))
+		return true;
+	if (bytes_consume(&start, "probe") || bytes_consume(&start, "sdt_"))
+		return false;
+
+	struct bytes word = take_while(&tail, is_in_identifier);
+
+	return bytes_consume(&tail, "=") || consists_of(word, is_modifier) ||
+	       (consists_of(system, is_not_lower) && consists_of(word, is_not_lower));
 }
 
 static int is_in_bus_address(int c)

@@ -10,7 +10,9 @@ bool vocabulary_has(const char *list, struct bytes word);
 bool vocabulary_has_system(struct bytes system);
 /* A tracepoint whose fields are known well enough to be sorted into safe ones and others. */
 bool vocabulary_has_event(struct bytes name);
-/* A field of such an event that holds a plain number. */
+/* A perf event, unless it may be a probe, which is named after a program and its function. */
+bool vocabulary_has_perf_event(struct bytes name);
+/* A field of a known tracepoint that holds a plain number. */
 bool vocabulary_has_number(struct bytes field);
 /* The name of a GPU's driver, device or ring. Some drivers name a timeline after a process. */
 bool vocabulary_has_gpu_name(struct bytes name);

@@ -5,6 +5,14 @@
 
 #define MAX_LATE_CAUSES 6
 
+/* MangoHud logs a single program, and does not name it. */
+static struct clipped_text owner_of(const struct finder *f, const json_t *late)
+{
+	return report_text_is(finder_section(f, "info"), "imported_from", "MangoHud")
+		       ? report_clip("The program")
+		       : finder_process(late, "process");
+}
+
 static void put_late_frames(struct finder *f, const json_t *late)
 {
 	struct lateness lateness = lateness_of(late);
@@ -15,7 +23,7 @@ static void put_late_frames(struct finder *f, const json_t *late)
 	int64_t frames = report_integer(late, "frames"),
 		drops = report_integer(late, "clock_drops");
 
-	finder_say(f, "%s had %s ", finder_process(late, "process").text,
+	finder_say(f, "%s had %s ", owner_of(f, late).text,
 		   finder_count(frames, "late frame", "late frames").text);
 	lateness_phrase(&f->sentence, &lateness);
 	finder_say(f, "; %s took %s, at %s.", frames > 1 ? "the worst" : "it",

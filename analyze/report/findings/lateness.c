@@ -113,6 +113,8 @@ static void phrase_cause(struct buffer *out, const struct lateness *l)
 	const struct reason_words *reason = find_reason(l->reason);
 	const char *phrase = reason ? reason->phrase : NULL;
 
+	if (is(l->cause, "cpu") && is(l->reason, "no_switches"))
+		phrase = "on the CPU's side, where it may have worked, slept or waited";
 	for (size_t i = 0; !phrase && i < ARRAY_SIZE(causes); i++)
 		if (is(l->cause ? l->cause : "unknown", causes[i].cause))
 			phrase = causes[i].phrase;

@@ -496,7 +496,7 @@ static struct verdict judge_imported(const struct late_frame *q)
 		return (struct verdict){ CAUSE_UNKNOWN, .reason = "present" };
 	if (q->frame->has_calls && has_gpu_times && !gpu_was_full &&
 	    growth_of(q, CAUSE_GPU) < delay_ns / 2)
-		return (struct verdict){ .cause = CAUSE_CPU };
+		return (struct verdict){ CAUSE_CPU, .reason = "no_switches" };
 	return (struct verdict){ .cause = CAUSE_UNKNOWN };
 }
 
