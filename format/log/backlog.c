@@ -19,9 +19,10 @@
 #include "format/base/units.h"
 #include "format/ftrace/page.h"
 #include "format/gpu/catalogue.h"
+#include "format/log/ring_order.h"
 
 #define BATCH_NS (100 * NS_PER_MS)
-/* A thread may have presented for the last time, and a loss may have held a job's end. */
+/* A thread may have presented for the last time, and a job may have ended unseen. */
 #define PATIENCE_NS (10 * NS_PER_S)
 /* After this many beginnings without an end, a kind of lane is taken to have none in this run. */
 #define MAX_UNANSWERED 256
@@ -39,7 +40,10 @@ enum lane_kind {
 struct edge {
 	uint64_t lane;
 	int64_t ts_ns;
-	int64_t needed_ns; /* of a beginning; UNKNOWN until its first batch */
+	union {
+		int64_t needed_ns; /* of a beginning; UNKNOWN until its first batch */
+		int64_t closes_ns; /* of an end: it closes what began up to this time */
+	};
 	uint32_t number;
 	enum lane_kind kind;
 };
@@ -58,6 +62,7 @@ struct backlog {
 	struct watched *watched[UINT16_MAX + 1]; /* by the id of the format */
 	size_t id_end;				 /* above every id in use */
 	edge_list begun, ended;
+	struct ring_order order;
 	uint64_t begun_count[LANE_KINDS];
 	bool has_ends[LANE_KINDS];
 	int64_t loss_ns;	  /* the end of the latest loss */
@@ -83,6 +88,7 @@ void backlog_destroy(struct backlog *b)
 	}
 	free(b->begun.items);
 	free(b->ended.items);
+	ring_order_deinit(&b->order);
 	free(b);
 }
 
@@ -98,12 +104,12 @@ static bool role_ends(enum gpu_role role)
 
 static bool bind_format(struct watched *w)
 {
+	w->tid = event_format_integer(w->format, "common_pid");
 	if (gpu_binding_init(&w->gpu, w->format))
 		return role_begins(w->gpu.rule->role) || role_ends(w->gpu.rule->role);
 	w->gpu.rule = NULL;
 	if (strcmp(w->format->name, "print") != 0)
 		return strcmp(w->format->name, "drm_vblank_event_delivered") == 0;
-	w->tid = event_format_integer(w->format, "common_pid");
 	w->text = event_format_text(w->format, "buf");
 	return true;
 }
@@ -137,7 +143,9 @@ static int add_edge(struct backlog *b, bool begins, enum lane_kind kind, uint64_
 
 	if (!edge)
 		return -1;
-	*edge = (struct edge){ id * LANE_KINDS + kind, ts_ns, UNKNOWN, (uint32_t)number, kind };
+	*edge = (struct edge){
+		id * LANE_KINDS + kind, ts_ns, { begins ? UNKNOWN : ts_ns }, (uint32_t)number, kind
+	};
 	b->begun_count[kind] += begins;
 	b->is_overrun |= list->count > MAX_GATHERED;
 	return 0;
@@ -161,18 +169,23 @@ static uint64_t marker_lane(uint64_t tid, struct bytes text)
 	return hash;
 }
 
-static int take_job_event(struct backlog *b, const struct gpu_binding *binding, int64_t ts_ns,
+static int take_job_event(struct backlog *b, const struct watched *w, int64_t ts_ns,
 			  struct bytes payload, struct error *err)
 {
 	struct gpu_event e;
 	struct gpu_names names;
 
-	if (!gpu_binding_read(binding, payload, &e, &names) ||
+	if (!gpu_binding_read(&w->gpu, payload, &e, &names) ||
 	    !(role_begins(e.role) || role_ends(e.role)))
 		return 0;
 
 	bool begins = role_begins(e.role);
+	uint64_t tid = 0;
 
+	e.ts_ns = ts_ns;
+	e.tid = w->tid && event_field_integer(w->tid, payload, &tid) ? (int64_t)tid : UNKNOWN;
+	if (e.role != ROLE_SUBMIT && ring_order_take(&b->order, &e, &names, err) < 0)
+		return -1;
 	if (e.is_request && e.role == ROLE_RUN && !b->first_request_ns)
 		b->first_request_ns = ts_ns;
 	if (e.fence.known && add_edge(b, begins, LANE_FENCE, (uint32_t)e.fence.context,
@@ -186,19 +199,28 @@ static int take_job_event(struct backlog *b, const struct gpu_binding *binding, 
 		       : 0;
 }
 
+static inline const struct watched *find_watched(const struct backlog *b, struct bytes payload)
+{
+	return payload.size < 2 ? NULL
+				: b->watched[load_uint(payload.data, 2, b->layout.big_endian)];
+}
+
+bool backlog_watches(const struct backlog *b, struct bytes payload)
+{
+	return find_watched(b, payload);
+}
+
 static inline int take_event(struct backlog *b, int64_t ts_ns, struct bytes payload,
 			     struct error *err)
 {
-	const struct watched *w =
-		payload.size < 2 ? NULL
-				 : b->watched[load_uint(payload.data, 2, b->layout.big_endian)];
+	const struct watched *w = find_watched(b, payload);
 	struct bytes text = { 0 };
 	uint64_t tid = 0;
 
 	if (!w)
 		return 0;
 	if (w->gpu.rule)
-		return take_job_event(b, &w->gpu, ts_ns, payload, err);
+		return take_job_event(b, w, ts_ns, payload, err);
 	if (w->text && !(event_field_bytes(w->text, payload, &text) &&
 			 event_field_integer(w->tid, payload, &tid)))
 		return 0;
@@ -278,7 +300,7 @@ static int gather_ends(struct backlog *b, int64_t now_ns, struct map *ret, struc
 		if (!first && map_put(ret, end->lane, end, err) < 0)
 			return -1;
 		if (first) {
-			first->ts_ns = MAX(first->ts_ns, end->ts_ns);
+			first->closes_ns = MAX(first->closes_ns, end->closes_ns);
 			first->number = MAX(first->number, end->number);
 		}
 	}
@@ -290,12 +312,29 @@ static bool is_over(struct backlog *b, const struct edge *begun, const struct ma
 {
 	const struct edge *end = map_get(ends, begun->lane);
 
-	if (end && end->ts_ns >= begun->ts_ns && end->number >= begun->number) {
+	if (end && end->closes_ns >= begun->ts_ns && end->number >= begun->number) {
 		b->has_ends[begun->kind] = true;
 		return true;
 	}
 	return (begun->kind == LANE_BEAT || begun->ts_ns <= b->loss_ns) &&
 	       begun->ts_ns < now_ns - PATIENCE_NS;
+}
+
+/* A job that was overtaken on its ring has probably left it, so it gets an end of our making. */
+static int end_overtaken(struct backlog *b, int64_t now_ns, struct error *err)
+{
+	if (ring_order_advance(&b->order, now_ns, b->loss_ns, err) < 0)
+		return -1;
+	for (size_t i = 0; i < b->order.overtaken.count; i++) {
+		const struct ring_step *run = &b->order.overtaken.items[i];
+
+		if (add_edge(b, false, run->by_address ? LANE_ADDRESS : LANE_FENCE,
+			     run->by_address ? run->key : run->key >> 32,
+			     run->by_address ? 0 : run->key, run->ts_ns, err) < 0)
+			return -1;
+		b->ended.items[b->ended.count - 1].ts_ns += PATIENCE_NS;
+	}
+	return 0;
 }
 
 static bool can_end(const struct backlog *b, enum lane_kind kind)
@@ -311,7 +350,7 @@ int backlog_advance(struct backlog *b, int64_t now_ns, struct error *err)
 
 	if (b->is_overrun || now_ns <= b->now_ns)
 		return 0;
-	if (gather_ends(b, now_ns, &ends, err) < 0)
+	if (end_overtaken(b, now_ns, err) < 0 || gather_ends(b, now_ns, &ends, err) < 0)
 		return -1;
 	for (size_t i = 0; i < b->begun.count; i++)
 		if (!is_over(b, &b->begun.items[i], &ends, now_ns))
@@ -360,6 +399,13 @@ int backlog_follow(struct backlog *b, int64_t watermark_ns, struct error *err)
 	return backlog_advance(b, watermark_ns, err);
 }
 
+int backlog_keep_up(struct backlog *b, const struct record *record, struct error *err)
+{
+	if (backlog_take(b, record, err) < 0)
+		return -1;
+	return record->type == RECORD_WATERMARK ? backlog_follow(b, record->ts_ns, err) : 0;
+}
+
 void backlog_forget(struct backlog *b, int64_t ts_ns)
 {
 	size_t count = 0;
@@ -371,6 +417,11 @@ void backlog_forget(struct backlog *b, int64_t ts_ns)
 	b->kept = 0;
 	b->oldest_ns = MAX(b->oldest_ns, ts_ns);
 	b->needed_ns = MAX(b->needed_ns, ts_ns);
+}
+
+bool backlog_list_unordered(const struct backlog *b, struct buffer *ret)
+{
+	return ring_order_list_unordered(&b->order, ret);
 }
 
 int64_t backlog_oldest_ns(const struct backlog *b)

@@ -22,12 +22,16 @@ struct backlog;
 struct backlog *backlog_create(struct error *err);
 void backlog_destroy(struct backlog *b);
 
+/* Whether the event with @payload matters. A page with none, and no loss, need not be taken. */
+bool backlog_watches(const struct backlog *b, struct bytes payload);
 /* Takes every record of the run, definitions included. */
 int backlog_take(struct backlog *b, const struct record *record, struct error *err);
 /* Moves the moment forward to @now_ns, which no record that is still to come may precede. */
 int backlog_advance(struct backlog *b, int64_t now_ns, struct error *err);
 /* The same, but only if enough has come since the last time to be worth the work. */
 int backlog_follow(struct backlog *b, int64_t watermark_ns, struct error *err);
+/* Takes @record, and follows it if it is a watermark. */
+int backlog_keep_up(struct backlog *b, const struct record *record, struct error *err);
 /* Everything that began before @ts_ns is known to have ended, in records that were skipped. */
 void backlog_forget(struct backlog *b, int64_t ts_ns);
 
@@ -35,3 +39,5 @@ void backlog_forget(struct backlog *b, int64_t ts_ns);
 int64_t backlog_oldest_ns(const struct backlog *b);
 /* From when on records are needed to understand those things. This is no later. */
 int64_t backlog_needed_ns(const struct backlog *b);
+/* As ring_order_list_unordered(). Only a reader that skips nothing can know of these. */
+bool backlog_list_unordered(const struct backlog *b, struct buffer *ret);

@@ -30,6 +30,7 @@ struct tails {
 };
 
 struct packer {
+	struct backlog *backlog; /* may be NULL */
 	const uint8_t *records;
 	const uint8_t *copied_to; /* everything before it is in the runs, or has an operation */
 	size_t run_start;	  /* how many operations came before the open run */
@@ -39,7 +40,8 @@ struct packer {
 	uint64_t waiting_bits;
 	unsigned waiting_count;
 
-	size_t kind_count;
+	size_t kind_count, watched_count;
+	uint8_t watched[PACKED_MAX_KINDS];	   /* the kinds that matter to the backlog */
 	uint8_t kind_by_hash[1 << KIND_HASH_BITS]; /* a guess, too */
 	struct kind kinds[PACKED_MAX_KINDS];
 };
@@ -62,6 +64,11 @@ void packer_destroy(struct packer *p)
 	buffer_deinit(&p->operations);
 	buffer_deinit(&p->bits);
 	free(p);
+}
+
+void packer_feed(struct packer *p, struct backlog *backlog)
+{
+	p->backlog = backlog;
 }
 
 static inline uint8_t *room(struct buffer *b, size_t size)
@@ -90,6 +97,10 @@ static struct kind *search_kind(struct packer *p, uint32_t key, uint32_t type, u
 		return NULL;
 
 	struct kind *kind = &p->kinds[p->kind_count];
+	const char id[] = { (char)(key >> 16), (char)(key >> 24) };
+
+	if (p->backlog && backlog_watches(p->backlog, (struct bytes){ id, 2 }))
+		p->watched[p->watched_count++] = (uint8_t)p->kind_count;
 	kind->number = (uint32_t)p->kind_count++;
 	kind->key = key;
 	kind->type = type;
@@ -217,7 +228,18 @@ static void copy_up_to(struct packer *p, size_t operations, const uint8_t *end)
 	p->run_start = operations;
 }
 
-static void pack_page(struct packer *p, const struct record_layout *layout, struct bytes page)
+/* Changes whenever an entry that the backlog watches is packed. */
+static size_t watched_progress(const struct packer *p)
+{
+	size_t size = 0;
+
+	for (size_t i = 0; i < p->watched_count; i++)
+		size += p->kinds[p->watched[i]].columns[PACKED_TIMES].size;
+	return size;
+}
+
+/* Returns whether the page may matter to the backlog. */
+static bool pack_page(struct packer *p, const struct record_layout *layout, struct bytes page)
 {
 	/* An entry with a payload has 8 bytes or more, and under 4 of them become raw bits. */
 	struct tails tails = { room(&p->operations, page.size / 8),
@@ -228,7 +250,10 @@ static void pack_page(struct packer *p, const struct record_layout *layout, stru
 	struct bytes payload;
 
 	if (!tails.operation || !tails.bits || !page_walker_init(&start, layout, page))
-		return;
+		return false;
+
+	size_t progress = watched_progress(p);
+	bool is_notable = start.lost;
 
 	/* A copy whose address stays here need not be reloaded after each byte that is stored. */
 	struct page_walker walker = start;
@@ -237,12 +262,16 @@ static void pack_page(struct packer *p, const struct record_layout *layout, stru
 		size_t size = (size_t)(walker.cursor.at - body);
 		struct page_head head = page_head_load(walker.entry, walker.cursor.big_endian);
 
-		if (payload.size < 4 || size > PACKED_MAX_BODY)
+		if (payload.size < 4 || size > PACKED_MAX_BODY) {
+			is_notable = true;
 			continue;
+		}
 
 		struct kind *kind = choose_kind(p, payload, head.type, (uint32_t)size);
-		if (!kind)
+		if (!kind) {
+			is_notable = true;
 			continue;
+		}
 		if (walker.entry != p->copied_to)
 			copy_up_to(p, (size_t)(tails.operation - operations), walker.entry);
 		put_time(&tails, kind, head.delta);
@@ -253,6 +282,7 @@ static void pack_page(struct packer *p, const struct record_layout *layout, stru
 	p->bits.size = (size_t)(tails.bits - (const uint8_t *)p->bits.data);
 	p->waiting_bits = tails.waiting_bits;
 	p->waiting_count = tails.waiting_count;
+	return is_notable || watched_progress(p) != progress;
 }
 
 static void write_directory(struct packer *p, size_t plain_size)
@@ -299,15 +329,18 @@ int packer_run(struct packer *p, struct bytes records, const struct record_layou
 	p->big_endian = layout->big_endian;
 	p->directory.size = p->runs.size = p->operations.size = p->bits.size = 0;
 	p->waiting_bits = p->waiting_count = 0;
-	p->kind_count = 0;
+	p->kind_count = p->watched_count = 0;
 	while (cursor_left(&c)) {
 		struct record record;
 		enum record_status status = record_decode(&c, &record);
 
 		if (status == RECORD_MALFORMED)
 			break;
-		if (status == RECORD_DECODED && record.type == RECORD_PAGE)
-			pack_page(p, layout, record.trace.data);
+		if (status != RECORD_DECODED ||
+		    (record.type == RECORD_PAGE && !pack_page(p, layout, record.trace.data)))
+			continue;
+		if (p->backlog && backlog_keep_up(p->backlog, &record, err) < 0)
+			return -1;
 	}
 	if (buffer_check(&p->operations, err) < 0 || buffer_check(&p->bits, err) < 0)
 		return -1;

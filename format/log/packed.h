@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "format/log/record.h"
+#include "format/log/backlog.h"
 
 #define PACKED_MAX_KINDS 128
 #define PACKED_MAX_BODY 4096
@@ -35,6 +35,9 @@ struct packer;
 
 struct packer *packer_create(struct error *err);
 void packer_destroy(struct packer *p);
+/* From now on @backlog gets what is packed, less the pages that the packer finds of no use to it.
+ */
+void packer_feed(struct packer *p, struct backlog *backlog);
 
 /*
  * Packs @records, whose pages have @layout. The payload is the sections one after another; each

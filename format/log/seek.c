@@ -30,7 +30,7 @@ int log_find_skip(struct byte_source source, int64_t from_ns, int64_t lead_ns, s
 		if (skip)
 			*skip = (struct log_skip){ h->sequence, h->horizon_ns };
 		status = skip ? 1 : -1;
-		needed_ns = MAX(needed_ns, block_needed_ns(h));
+		needed_ns = block_needed_ns(h);
 	}
 	*ret = (struct log_skip){ 0 };
 	for (size_t i = 0; status >= 0 && i < passed.count; i++)

@@ -199,7 +199,8 @@ static int write_records(struct log_writer *w, struct error *err)
 	w->flags = 0;
 	w->sealed_watermark_ns = w->watermark_ns;
 	w->sealed_horizon_ns = w->horizon_ns;
-	w->sealed_needed_ns = backlog_needed_ns(w->backlog);
+	w->sealed_needed_ns =
+		backlog_list_unordered(w->backlog, NULL) ? 0 : backlog_needed_ns(w->backlog);
 	w->has_lasting = false;
 	return 0;
 }
@@ -232,6 +233,7 @@ static int put_definition(struct log_writer *w, const struct record *record, str
 		w->layout = record->layout;
 		if (!w->packer && !(w->packer = packer_create(err)))
 			return -1;
+		packer_feed(w->packer, w->backlog);
 	}
 	return buffer_check(&w->definitions, err);
 }
@@ -248,11 +250,8 @@ static int put_timed(struct log_writer *w, const struct record *record, struct e
 	}
 	w->horizon_ns = MAX(w->horizon_ns, record->ts_ns);
 	w->has_lasting |= !record_is_transient(record->type);
-	if (record->type == RECORD_WATERMARK) {
+	if (record->type == RECORD_WATERMARK)
 		w->watermark_ns = MAX(w->watermark_ns, record->ts_ns);
-		if (backlog_follow(w->backlog, w->watermark_ns, err) < 0)
-			return -1;
-	}
 	return buffer_check(&w->records, err);
 }
 
@@ -271,7 +270,8 @@ int log_writer_put(struct log_writer *w, const struct record *record, struct err
 	if (!record_is_valid(record))
 		return error_set(err, "cannot log a record of type %d: a value is out of range",
 				 (int)record->type);
-	if (backlog_take(w->backlog, record, err) < 0)
+	if ((!w->packer || record_is_definition(record->type)) &&
+	    backlog_keep_up(w->backlog, record, err) < 0)
 		return -1;
 	if (record_is_definition(record->type))
 		return put_definition(w, record, err);

@@ -124,6 +124,49 @@ class Windows(unittest.TestCase):
         self.assertIn("the time window differs: none in base", result.stdout)
 
 
+def job(ring, context, seqno, run, done):
+    events = [(run - 5, by_fence(run - 5, "queue", context, seqno, "game-100", ring=ring)),
+              (run, by_fence(run, "run", context, seqno, SCHED, ring=ring))]
+    return events + ([(done, fence_done(done, context, seqno))] if done else [])
+
+
+class Rings(unittest.TestCase):
+    def sources(self, events):
+        text = support.temp_dir(self) / "jobs.txt"
+        text.write_text("".join(text + "\n" for _, text in sorted(events)))
+        support.fenceline("convert", text, "-o", text.with_suffix(".fln"))
+        return text, text.with_suffix(".fln")
+
+    def steady(self, count, step):
+        return [event for n in range(1, count) for event in job("gfx", 1, n, step * n, step * n + step // 5)]
+
+    def test_an_overtaken_job_is_not_read_as_a_hang(self):
+        support.require_tool("zstd")
+        for source in self.sources(self.steady(6000, 10_000) + job("gfx", 5, 1, 2 * S + 5000, None)):
+            small = source.with_suffix(source.suffix + ".window.fln")
+            support.fenceline("convert", source, "--from", "50s", "--to", "51s", "-o", small)
+            times = [r["ts_ns"] for r in logfile.read(small.read_bytes()) if r["type"] == "event"]
+            self.assertTrue(ns(48 * S) < min(times) and max(times) < ns(52 * S))
+
+    def test_disorder_long_before_the_window_still_raises_doubt(self):
+        events = self.steady(200, 100_000)
+        for n in range(1, 6):
+            events += job("gfx", 3, n, n * S + 30_000, n * S + 60_000) + job("gfx", 5, n, n * S + 40_000, n * S + 50_000)
+        events += job("gfx", 3, 9, 15 * S + 10_000, 15 * S + 30_000)
+        query = "SELECT suspect_reason FROM gpu_jobs WHERE context = 3 AND seqno = 9"
+        for source in self.sources(events):
+            for window in (), ("--from", "14s", "--to", "16s"):
+                self.assertEqual(rows(query, source, *window), [("out_of_order",)])
+
+    def test_a_hang_behind_more_records_than_may_wait_keeps_its_start(self):
+        events = self.steady(70, S) + job("comp", 3, 1, 2 * S + 7, None)
+        events += [(us, line(us, "tracing_mark_write: " + "x" * 900, "game-100")) for us in range(3 * S, 50 * S, 1500)]
+        _, log = self.sources(events)
+        self.assertEqual(rows("SELECT run_ns FROM gpu_jobs WHERE timeline = 'comp'", log, "--from", "60s"),
+                         [(ns(2 * S + 7),)])
+        self.assertIn("not before the end", support.fenceline("report", log, "--from", "80s", status=2).stderr)
+
+
 class Baselines(unittest.TestCase):
     def test_names_and_totals_from_long_before_are_kept(self):
         """A thread is named and sampled at 1 s, idles, and uses 40 ms in the poll that ends at 30.1 s."""

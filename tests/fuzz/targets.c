@@ -9,11 +9,13 @@
 #include "analyze/export/anonymize/anonymizer.h"
 #include "analyze/input/tracedat/printk_format.h"
 #include "analyze/input/unpack.h"
+#include "analyze/input/window/filter.h"
 #include "format/base/text.h"
 #include "format/ftrace/event_format.h"
 #include "format/ftrace/page.h"
 #include "format/log/packed.h"
 #include "format/log/reader.h"
+#include "format/log/seek.h"
 
 static int check_row(struct row_sink *sink, enum table_id table, const struct value *cells,
 		     struct error *err)
@@ -82,9 +84,61 @@ static void anonymize(struct bytes log)
 	log_reader_destroy(r);
 }
 
+struct windowed {
+	struct bytes log;
+	struct log_reader *reader;
+};
+
+static int next_of_windowed(void *context, struct record *ret, struct error *err)
+{
+	return log_reader_next(((struct windowed *)context)->reader, ret, err);
+}
+
+static int skip_in_windowed(void *context, int64_t from_ns, int64_t lead_ns, int64_t *ret_ns,
+			    struct error *err)
+{
+	struct windowed *w = context;
+	struct log_skip found;
+
+	if (log_find_skip((struct byte_source){ read_memory, &w->log }, from_ns, lead_ns, &found,
+			  err) < 0)
+		return -1;
+	log_reader_skip(w->reader, found.sequence);
+	*ret_ns = found.horizon_ns;
+	return 0;
+}
+
+static int next_of_filter(void *filter, struct record *ret, struct error *err)
+{
+	int status = window_filter_next(filter, ret, err);
+
+	REQUIRE(status <= 0 || record_is_valid(ret));
+	return status;
+}
+
+/* The size chooses the window, which begins from 1 ns to 8 s into the run. */
+static void analyze_window(struct bytes log)
+{
+	int64_t from_ns = INT64_C(1) << log.size % 34;
+	struct time_window window = { { "from", false, from_ns },
+				      { log.size % 3 ? "to" : NULL, false, 2 * from_ns } };
+	struct error err;
+	struct windowed w = { log, NULL };
+	struct window_filter *f = window_filter_create(
+		&window, (struct window_source){ next_of_windowed, skip_in_windowed, false, &w },
+		&err);
+
+	w.reader = log_reader_create((struct byte_source){ read_memory, &log }, &err);
+	if (f && w.reader)
+		analyze(next_of_filter, f);
+	window_filter_destroy(f);
+	log_reader_destroy(w.reader);
+}
+
 static void fuzz_log(struct bytes data)
 {
 	anonymize(data);
+	analyze_window(data);
 
 	struct error err;
 	struct log_reader *r = log_reader_create((struct byte_source){ read_memory, &data }, &err);
@@ -136,6 +190,8 @@ static void fuzz_blocks(struct bytes data)
 			.definitions_size = (uint32_t)definitions_size,
 			.watermark_ns = (int64_t)watermark_ns,
 			.horizon_ns = (int64_t)horizon_ns,
+			.reach_ms = (uint32_t)(watermark_ns % 4),
+			.is_transient = horizon_ns % 2,
 		};
 
 		REQUIRE(cursor_bytes(&c, end ? (size_t)(end - start) : cursor_left(&c), &payload));

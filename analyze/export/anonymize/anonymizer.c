@@ -9,6 +9,7 @@
 #include "format/base/text.h"
 #include "format/base/units.h"
 #include "format/gpu/display.h"
+#include "format/log/ring_order.h"
 
 #define REMOVED "(removed by --anonymize)"
 
@@ -16,7 +17,7 @@
 #define MACHINE_KEYS "kernel os architecture machine cpu_model gpu driver started_at"
 #define OTHER_KEYS                                                                                  \
 	"recorder perfetto imported_from follow clock online_cpus governor window " INFO_STOPPED_BY \
-	" " INFO_STACK_MODE " " INFO_DISPLAY_DEVICE
+	" " INFO_STACK_MODE " " INFO_DISPLAY_DEVICE " " INFO_WINDOW_UNORDERED
 
 struct anonymizer {
 	struct log_writer *writer;

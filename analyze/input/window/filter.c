@@ -10,6 +10,9 @@
  * what lasts of them. The run's RECORD_START is moved to the lead-in's start, so that trackers
  * doubt whatever reaches back further. The lead-out lasts until all that was under way has ended.
  *
+ * If too much has to wait, as during a long hang, the lead-in is begun there and then. So memory is
+ * bounded, and nothing that the window needs is ever dropped.
+ *
  * Both cuts are clean. If one CPU's page went past a cut, jobs there would have only some of their
  * events, and would look like jobs that never ended.
  */
@@ -20,9 +23,9 @@
 
 #include "analyze/input/window/carry.h"
 #include "analyze/input/window/split.h"
-#include "analyze/rows/notes.h"
 #include "format/base/units.h"
 #include "format/log/backlog.h"
+#include "format/log/ring_order.h"
 
 /* This much is read around the window, and before anything that is under way at its start. */
 #define LEAD_NS (500 * NS_PER_MS)
@@ -30,6 +33,9 @@
 #define AFTERMATH_NS (100 * NS_PER_MS)
 #define MIN_TRIM_SIZE (1 << 20)
 #define MAX_WAITING_MIB 256
+/* What has lasted this long will probably last until the window, so less may wait for it. */
+#define HANG_NS (30 * NS_PER_S)
+#define HANG_WAITING_MIB 16
 
 enum phase {
 	PHASE_OPENING,	/* the run's first event is not known yet */
@@ -54,7 +60,6 @@ struct window_filter {
 	bool was_window;
 	int64_t zero_ns; /* what --from and --to count from: the whole recording's first event */
 	int64_t cut_ns;	 /* the lead-in begins here or later */
-	bool is_cut_short;
 	int64_t look_ns; /* when to see next whether the lead-out may end */
 	int64_t end_ns;	 /* of the lead-out; RECORD_MAX_NS until it is known */
 
@@ -143,20 +148,19 @@ static int drop_early(struct window_filter *f, struct error *err)
 
 static int trim(struct window_filter *f, struct error *err)
 {
-	int64_t latest_ns = MIN(f->watermark_ns, f->from_ns) - LEAD_NS;
-
 	f->cut_ns = MAX(f->cut_ns, backlog_needed_ns(f->backlog) - LEAD_NS);
 	if (drop_early(f, err) < 0)
 		return -1;
-	while (f->waiting.size > (size_t)MAX_WAITING_MIB << 20 && f->cut_ns < latest_ns) {
-		f->cut_ns =
-			latest_ns - (latest_ns - MIN(MAX(f->cut_ns, f->first_ns), latest_ns)) / 2;
-		f->is_cut_short = true;
-		if (drop_early(f, err) < 0)
-			return -1;
-	}
 	f->trim_size = MAX(f->waiting.size + f->waiting.size / 2, MIN_TRIM_SIZE);
 	return 0;
+}
+
+static bool has_waited_enough(const struct window_filter *f)
+{
+	size_t most_mib = f->watermark_ns - MAX(f->cut_ns, f->first_ns) > HANG_NS ? HANG_WAITING_MIB
+										  : MAX_WAITING_MIB;
+
+	return f->watermark_ns > f->cut_ns && f->waiting.size > most_mib << 20;
 }
 
 static int64_t place_edge(const struct window_filter *f, struct window_edge edge)
@@ -230,6 +234,7 @@ static void put_time(struct window_filter *f, const char *key, int64_t ts_ns)
 
 static void put_definitions(struct window_filter *f)
 {
+	AUTO_BUFFER struct buffer rings = { 0 };
 	struct time_window stated = f->asked;
 	int64_t start_ns = f->cut_ns > f->first_ns ? MAX(f->start_ns, f->cut_ns) : f->start_ns;
 
@@ -244,10 +249,9 @@ static void put_definitions(struct window_filter *f)
 		put_time(f, INFO_WINDOW_FROM_NS, f->from_ns);
 	if (f->to_ns < RECORD_MAX_NS)
 		put_time(f, INFO_WINDOW_TO_NS, f->to_ns);
-	if (f->is_cut_short && backlog_needed_ns(f->backlog) < f->cut_ns)
-		put_pair(f, RECORD_NOTE, NOTE_LIMIT,
-			 "a job or frame began too long before the window to be kept, so it may be "
-			 "missing; begin the window earlier");
+	if (f->cut_ns > f->first_ns && backlog_list_unordered(f->backlog, &rings))
+		put_pair(f, RECORD_INFO, INFO_WINDOW_UNORDERED, buffer_string(&rings));
+	f->ready.failed |= rings.failed;
 	if (start_ns)
 		record_encode(&(struct record){ .type = RECORD_START, .ts_ns = start_ns },
 			      &f->ready);
@@ -280,13 +284,25 @@ static int pass_waiting(struct window_filter *f, struct error *err)
 	return 0;
 }
 
-static int enter_window(struct window_filter *f, struct error *err)
+static int begin_lead_in(struct window_filter *f, struct error *err)
 {
-	if (backlog_advance(f->backlog, f->from_ns, err) < 0 || trim(f, err) < 0)
-		return -1;
 	put_definitions(f);
 	f->phase = PHASE_PASSING;
 	return carry_write(&f->carry, &f->ready, err);
+}
+
+static int approach(struct window_filter *f, struct error *err)
+{
+	bool has_arrived = f->watermark_ns > f->from_ns;
+
+	if ((has_arrived ? backlog_advance(f->backlog, f->from_ns, err)
+			 : backlog_follow(f->backlog, f->watermark_ns, err)) < 0)
+		return -1;
+	if (!has_arrived && f->waiting.size < f->trim_size)
+		return 0;
+	if (trim(f, err) < 0)
+		return -1;
+	return has_arrived || has_waited_enough(f) ? begin_lead_in(f, err) : 0;
 }
 
 /* Finds the end of the lead-out, in steps, so that it does not depend on how watermarks fall. */
@@ -310,17 +326,10 @@ static int advance(struct window_filter *f, struct error *err)
 
 	if (f->phase == PHASE_OPENING && f->watermark_ns >= f->first_ns && place_window(f, err) < 0)
 		return -1;
-	if (f->phase == PHASE_APPROACH) {
-		if (input_is_over && f->asked.from.text && f->last_ns <= f->from_ns)
-			return refuse_late(f, f->last_ns, err);
-		if (f->watermark_ns <= f->from_ns) {
-			if (backlog_follow(f->backlog, f->watermark_ns, err) < 0)
-				return -1;
-			return f->waiting.size >= f->trim_size ? trim(f, err) : 0;
-		}
-		if (enter_window(f, err) < 0)
-			return -1;
-	}
+	if (input_is_over && f->asked.from.text && f->last_ns <= f->from_ns)
+		return refuse_late(f, f->last_ns, err);
+	if (f->phase == PHASE_APPROACH && approach(f, err) < 0)
+		return -1;
 	if (f->phase != PHASE_PASSING)
 		return 0;
 	if ((f->to_ns < RECORD_MAX_NS && find_end(f, err) < 0) || pass_waiting(f, err) < 0)
@@ -380,10 +389,10 @@ static int take(struct window_filter *f, const struct record *record, struct err
 {
 	bool is_passing = f->phase == PHASE_PASSING;
 
-	if (is_passing && f->to_ns == RECORD_MAX_NS)
+	if (is_passing && f->to_ns == RECORD_MAX_NS && f->last_ns > f->from_ns)
 		return !withhold(f, record);
 	observe_time(f, record);
-	if (backlog_take(f->backlog, record, err) < 0)
+	if ((!is_passing || f->to_ns < RECORD_MAX_NS) && backlog_take(f->backlog, record, err) < 0)
 		return -1;
 	if (record_is_definition(record->type))
 		return !withhold(f, record);

@@ -5,6 +5,7 @@
 #include "analyze/trackers/jobs/timing.h"
 #include "analyze/trackers/jobs/waits.h"
 #include "analyze/trackers/tracker.h"
+#include "format/log/ring_order.h"
 
 /* Other trackers too learn of things late, such as a wait for a CPU, but seldom by more than this.
  */
@@ -192,6 +193,10 @@ static int jobs_record(void *tracker, const struct record *record, struct error 
 {
 	struct jobs *j = tracker;
 
+	if (record->type == RECORD_INFO && bytes_is(record->pair.key, INFO_WINDOW_UNORDERED)) {
+		j->timing.unordered_rings = run_intern(j->run, record->pair.value, err);
+		return j->timing.unordered_rings ? 0 : -1;
+	}
 	return record->type == RECORD_SENSOR ? owners_see_sensor(&j->owners, &record->sensor, err)
 					     : 0;
 }

@@ -18,6 +18,8 @@
  */
 #include "analyze/trackers/jobs/timing.h"
 
+#include "format/log/ring_order.h"
+
 /* Jobs that end this close together, on one CPU, were retired by one interrupt. */
 #define BATCH_NS (20 * NS_PER_US)
 /* How long after a gap a job without a submit event may have lost it there. */
@@ -153,6 +155,14 @@ static void check_job_id(const struct losses *losses, const struct job *job)
 	engine->recent_ids[count % size] = id;
 }
 
+static bool was_unordered(const struct timing *t, const struct job *job)
+{
+	for (struct bytes names = bytes_of(t->unordered_rings ?: ""); names.size;)
+		if (bytes_is(bytes_split(&names, ','), job->clues.timeline))
+			return true;
+	return false;
+}
+
 static void doubt_on_ring(const struct timing *t, struct job *job, struct rivals *ret)
 {
 	struct engine *engine = job->ring->engine;
@@ -172,7 +182,7 @@ static void doubt_on_ring(const struct timing *t, struct job *job, struct rivals
 		return;
 	if (engine->is_several)
 		job_doubt(job, DOUBT_AMBIGUOUS_RING);
-	if (engine->overtakes >= 3 && engine->overtakes * 100 >= engine->jobs)
+	if (ring_is_unordered(engine->overtakes, engine->jobs) || was_unordered(t, job))
 		job_doubt(job, DOUBT_OUT_OF_ORDER);
 }
 

@@ -5,6 +5,7 @@
 #include "analyze/trackers/jobs/in_flight.h"
 
 struct timing {
+	const char *unordered_rings; /* see INFO_WINDOW_UNORDERED; may be NULL */
 	struct run *run;
 	struct rings *rings;
 	struct blame *blame;
