@@ -14,6 +14,7 @@ struct window_edge {
 struct time_window {
 	struct window_edge from;
 	struct window_edge to;
+	bool has_frame_event; /* which block headers know nothing of */
 };
 
 static inline bool time_window_is_set(const struct time_window *window)

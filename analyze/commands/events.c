@@ -42,7 +42,7 @@ static int find_time(const struct recording *recording, const struct run_options
 			"--around-%s reads its input twice, and %s cannot be; save it as a file",
 			a->job ? "job" : "frame", recording_name(recording));
 
-	AUTO_INPUT struct input *input = recording_open_window(recording, &options->window, err);
+	AUTO_INPUT struct input *input = recording_open_for(recording, options, err);
 
 	if (!input || events_find_time(input, options, a->job ? TABLE_GPU_JOBS : TABLE_FRAMES,
 				       a->id, ret, err) < 0)
@@ -64,7 +64,7 @@ static int list(const struct recording *recording, const struct run_options *opt
 	    find_time(recording, options, around, &filter->time, err) < 0)
 		return -1;
 
-	AUTO_INPUT struct input *input = recording_open_window(recording, &options->window, err);
+	AUTO_INPUT struct input *input = recording_open_for(recording, options, err);
 
 	/* A reader that has seen enough ends the command quietly, even under a service manager. */
 	signal(SIGPIPE, SIG_DFL);

@@ -108,7 +108,7 @@ static void work_ahead(struct task *task)
 
 	if (!task->for_workers)
 		return;
-	task->input = recording_open_window(task->recording, &task->batch->options->window, &ignored);
+	task->input = recording_open_for(task->recording, task->batch->options, &ignored);
 	task->spooled = task->input && !input_may_warn(task->input) &&
 			(task->name = strdup(input_name(task->input))) &&
 			spool_init(&task->spool, task->batch->wanted, &ignored) == 0 &&
@@ -255,7 +255,7 @@ int batch_open(struct batch *b, size_t index, struct error *err)
 	task->by_caller = true;
 	if (task->spooled)
 		return 0;
-	task->input = recording_open_window(task->recording, &b->options->window, err);
+	task->input = recording_open_for(task->recording, b->options, err);
 	return task->input ? 0 : -1;
 }
 

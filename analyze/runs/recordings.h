@@ -3,6 +3,7 @@
 
 #include "analyze/base/progress.h"
 #include "analyze/input/input.h"
+#include "analyze/model/run.h"
 #include "analyze/runs/folders.h"
 
 /* One file, or the pieces of a log in order. It may also be a database. */
@@ -38,6 +39,16 @@ static inline struct input *recording_open_window(const struct recording *record
 	AUTO_INPUT struct input *input = recording_open(recording, err);
 
 	return input && input_set_window(input, window, err) == 0 ? take_pointer(&input) : NULL;
+}
+
+/* The same, for an analysis with @options. */
+static inline struct input *recording_open_for(const struct recording *recording,
+					       const struct run_options *options, struct error *err)
+{
+	struct time_window window = options->window;
+
+	window.has_frame_event = options->frames.event;
+	return recording_open_window(recording, &window, err);
 }
 
 /* Of its first file. */

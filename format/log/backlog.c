@@ -22,8 +22,6 @@
 #include "format/log/ring_order.h"
 
 #define BATCH_NS (100 * NS_PER_MS)
-/* A thread may have presented for the last time, and a job may have ended unseen. */
-#define PATIENCE_NS (10 * NS_PER_S)
 /* After this many beginnings without an end, a kind of lane is taken to have none in this run. */
 #define MAX_UNANSWERED 256
 #define MAX_UNDER_WAY 100000
@@ -317,7 +315,7 @@ static bool is_over(struct backlog *b, const struct edge *begun, const struct ma
 		return true;
 	}
 	return (begun->kind == LANE_BEAT || begun->ts_ns <= b->loss_ns) &&
-	       begun->ts_ns < now_ns - PATIENCE_NS;
+	       begun->ts_ns < now_ns - BACKLOG_PATIENCE_NS;
 }
 
 /* A job that was overtaken on its ring has probably left it, so it gets an end of our making. */
@@ -332,7 +330,7 @@ static int end_overtaken(struct backlog *b, int64_t now_ns, struct error *err)
 			     run->by_address ? run->key : run->key >> 32,
 			     run->by_address ? 0 : run->key, run->ts_ns, err) < 0)
 			return -1;
-		b->ended.items[b->ended.count - 1].ts_ns += PATIENCE_NS;
+		b->ended.items[b->ended.count - 1].ts_ns += BACKLOG_PATIENCE_NS;
 	}
 	return 0;
 }

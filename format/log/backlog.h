@@ -7,7 +7,11 @@
  */
 #pragma once
 
+#include "format/base/units.h"
 #include "format/log/record.h"
+
+/* A thread may have presented for the last time, and a job may have ended unseen. */
+#define BACKLOG_PATIENCE_NS (10 * NS_PER_S)
 
 /* Whether records of @type mean nothing once all that was under way at their time has ended. */
 static inline bool record_is_transient(enum record_type type)

@@ -158,6 +158,12 @@ class Rings(unittest.TestCase):
             for window in (), ("--from", "14s", "--to", "16s"):
                 self.assertEqual(rows(query, source, *window), [("out_of_order",)])
 
+    def test_a_long_frame_of_an_event_is_whole(self):
+        ticks = [(us, line(us, "tick: n=1", "game-100")) for us in (10 * S + 3, 11 * S + 3, 15 * S + 3, 16 * S + 3)]
+        for source in self.sources(self.steady(2000, 10_000) + ticks):
+            self.assertEqual(rows("SELECT start_ns, duration_ns FROM frames", source, "--frame-event", "app:tick",
+                                  "--from", "13s", "--to", "13.1s"), [(ns(11 * S + 3), 4_000_000_000)])
+
     def test_a_hang_behind_more_records_than_may_wait_keeps_its_start(self):
         events = self.steady(70, S) + job("comp", 3, 1, 2 * S + 7, None)
         events += [(us, line(us, "tracing_mark_write: " + "x" * 900, "game-100")) for us in range(3 * S, 50 * S, 1500)]

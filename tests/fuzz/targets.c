@@ -120,8 +120,8 @@ static int next_of_filter(void *filter, struct record *ret, struct error *err)
 static void analyze_window(struct bytes log)
 {
 	int64_t from_ns = INT64_C(1) << log.size % 34;
-	struct time_window window = { { "from", false, from_ns },
-				      { log.size % 3 ? "to" : NULL, false, 2 * from_ns } };
+	struct time_window window = { .from = { "from", false, from_ns },
+				      .to = { log.size % 3 ? "to" : NULL, false, 2 * from_ns } };
 	struct error err;
 	struct windowed w = { log, NULL };
 	struct window_filter *f = window_filter_create(

@@ -224,7 +224,8 @@ static void check_capture(char *path, int windows, struct totals *totals)
 	for (int i = 0; i < windows; i++) {
 		int64_t from_ns = (int64_t)random_below(&random, length_ns);
 		int64_t to_ns = from_ns + 1 + (int64_t)random_below(&random, length_ns >> i % 8);
-		struct time_window window = { { "from", false, from_ns }, { "to", false, to_ns } };
+		struct time_window window = { .from = { "from", false, from_ns },
+					      .to = { "to", false, to_ns } };
 		struct span span = { whole.outcome.first_ns + from_ns,
 				     whole.outcome.first_ns + to_ns };
 		AUTO_BUFFER struct buffer copy = { 0 };

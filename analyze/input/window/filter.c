@@ -47,6 +47,7 @@ enum phase {
 struct window_filter {
 	struct time_window asked;
 	struct window_source source;
+	int64_t lead_ns;
 	enum phase phase;
 	struct record_layout layout;
 	struct backlog *backlog;
@@ -83,6 +84,8 @@ struct window_filter *window_filter_create(const struct time_window *window,
 	}
 	*f = (struct window_filter){ .asked = *window,
 				     .source = source,
+				     .lead_ns = LEAD_NS +
+						(window->has_frame_event ? BACKLOG_PATIENCE_NS : 0),
 				     .backlog = backlog,
 				     .first_ns = RECORD_MAX_NS,
 				     .to_ns = RECORD_MAX_NS,
@@ -148,7 +151,7 @@ static int drop_early(struct window_filter *f, struct error *err)
 
 static int trim(struct window_filter *f, struct error *err)
 {
-	f->cut_ns = MAX(f->cut_ns, backlog_needed_ns(f->backlog) - LEAD_NS);
+	f->cut_ns = MAX(f->cut_ns, backlog_needed_ns(f->backlog) - f->lead_ns);
 	if (drop_early(f, err) < 0)
 		return -1;
 	f->trim_size = MAX(f->waiting.size + f->waiting.size / 2, MIN_TRIM_SIZE);
@@ -208,7 +211,7 @@ static int place_window(struct window_filter *f, struct error *err)
 	int64_t skipped_ns = 0;
 
 	if (f->from_ns > f->watermark_ns &&
-	    f->source.skip(f->source.context, f->from_ns, LEAD_NS, &skipped_ns, err) < 0)
+	    f->source.skip(f->source.context, f->from_ns, f->lead_ns, &skipped_ns, err) < 0)
 		return -1;
 	if (skipped_ns) {
 		f->cut_ns = skipped_ns + 1;
@@ -240,8 +243,8 @@ static void put_definitions(struct window_filter *f)
 
 	if (f->was_window)
 		stated = (struct time_window){
-			{ f->from_ns ? "" : NULL, true, f->from_ns },
-			{ f->to_ns < RECORD_MAX_NS ? "" : NULL, true, f->to_ns },
+			.from = { f->from_ns ? "" : NULL, true, f->from_ns },
+			.to = { f->to_ns < RECORD_MAX_NS ? "" : NULL, true, f->to_ns },
 		};
 	put_pair(f, RECORD_INFO, INFO_WINDOW, time_window_text(&stated).text);
 	put_time(f, INFO_WINDOW_ORIGIN_NS, f->zero_ns);
@@ -260,7 +263,7 @@ static void put_definitions(struct window_filter *f)
 /* Up to this time, everything belongs to the window or its lead-out. */
 static int64_t sure_until_ns(const struct window_filter *f)
 {
-	return MIN(MAX(f->to_ns + LEAD_NS, f->watermark_ns), f->end_ns);
+	return MIN(MAX(f->to_ns + f->lead_ns, f->watermark_ns), f->end_ns);
 }
 
 /* Makes @record ready, but for what may lie after the lead-out. */
@@ -308,7 +311,7 @@ static int approach(struct window_filter *f, struct error *err)
 /* Finds the end of the lead-out, in steps, so that it does not depend on how watermarks fall. */
 static int find_end(struct window_filter *f, struct error *err)
 {
-	f->look_ns = MAX(f->look_ns, f->to_ns + LEAD_NS - AFTERMATH_NS);
+	f->look_ns = MAX(f->look_ns, f->to_ns + f->lead_ns - AFTERMATH_NS);
 	while (f->end_ns == RECORD_MAX_NS && f->look_ns < f->watermark_ns) {
 		if (backlog_advance(f->backlog, f->look_ns, err) < 0)
 			return -1;
