@@ -5,6 +5,7 @@ import unittest
 
 import support
 from support import logfile, rows
+from support.pieces import piece
 from support.trace_text import BASE_US, SCHED, by_fence, fence_done, line
 
 S = 1_000_000  # in microseconds
@@ -151,7 +152,8 @@ class Rings(unittest.TestCase):
     def test_disorder_long_before_the_window_still_raises_doubt(self):
         events = self.steady(200, 100_000)
         for n in range(1, 6):
-            events += job("gfx", 3, n, n * S + 30_000, n * S + 60_000) + job("gfx", 5, n, n * S + 40_000, n * S + 50_000)
+            events += job("gfx", 3, n, n * S + 30_000, n * S + 60_000)
+            events += job("gfx", 5, n, n * S + 40_000, n * S + 50_000)
         events += job("gfx", 3, 9, 15 * S + 10_000, 15 * S + 30_000)
         query = "SELECT suspect_reason FROM gpu_jobs WHERE context = 3 AND seqno = 9"
         for source in self.sources(events):
@@ -171,6 +173,17 @@ class Rings(unittest.TestCase):
         self.assertEqual(rows("SELECT run_ns FROM gpu_jobs WHERE timeline = 'comp'", log, "--from", "60s"),
                          [(ns(2 * S + 7),)])
         self.assertIn("not before the end", support.fenceline("report", log, "--from", "80s", status=2).stderr)
+
+
+class Pieces(unittest.TestCase):
+    def test_a_job_that_crosses_two_pieces_is_whole(self):
+        """Job 6 is submitted 1 ms before the third piece begins, and ends 3 ms into it."""
+        support.require_tool("zstd")
+        paths = [support.temp_dir(self) / f"{n}.fln" for n in range(3)]
+        for n, path in enumerate(paths):
+            path.write_bytes(b"".join(piece(3 * n, 3, last=n == 2)))
+        self.assertEqual(rows("SELECT seqno, latency_ns, process, suspect FROM gpu_jobs", *paths,
+                              "--from", "@106.002s", "--to", "@106.5s"), [(6, 4_000_000, "game", 0)])
 
 
 class Baselines(unittest.TestCase):
