@@ -396,7 +396,7 @@ CREATE TABLE frames ( -- One row for each frame. cpu_ns and the five parts from 
 	gpu_clock_hz INTEGER, -- The lowest reading during the frame, or the last before it (Hz)
 	gpu_clock_drop REAL, -- Share by which that is below the usual frame's, if a tenth or more (0 to 1)
 	boundary TEXT, -- What it runs between: marker, event, present, flip or vblank; or imported, for the presents in a MangoHud or PresentMon log
-	reason TEXT, -- Refines the cause: work, sleep, shader_compile, allocation, page_faults, throttled or memory_move. For unknown: gpu_wait, display_wait, present, shared_gpu, no_growth, or what the recording lacks: no_switches, no_wakers, no_dependencies or lost_events
+	reason TEXT, -- Refines the cause: work, sleep, shader_compile, allocation, page_faults, throttled or memory_move; no_switches where a frame log cannot tell work from waiting. For unknown: gpu_wait, display_wait, present, shared_gpu, no_growth, or what the recording lacks: no_switches, no_wakers, no_dependencies or lost_events
 	culprit_thread TEXT, -- The thread to blame, unless it is the frame's own
 	function TEXT, -- The innermost function, outside the kernel and the C library, that holds most of the growth
 	PRIMARY KEY (run_id, frame_id)
