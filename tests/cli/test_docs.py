@@ -63,7 +63,7 @@ class Commands(unittest.TestCase):
         self.assertEqual([line for line in lines if line != "..." and line not in printed], [])
 
     def test_the_manuals_analyzer_commands_run(self):
-        for name in ("run.fln", "fenceline.fln", "new.fln"):
+        for name in ("run.fln", "fenceline.fln", "new.fln", "level.fln"):
             shutil.copy(SAMPLE, self.dir / name)
         shutil.copy(support.FIXTURES / "v1" / "plain.fln", self.dir / "counters.fln")
         for side in ("before", "after"):
