@@ -4,6 +4,10 @@
 /**
  * @typedef {[string, string | null | false]} Fact One without a value is left out.
  * @typedef {object} Subject
+ * @property {string} [kind] job, frame, state, span, marker, range, ...
+ * @property {string} [key] `KIND:ID`, short and stable, which findSubject() turns back
+ * @property {?number} [pid]
+ * @property {?number} [tid]
  * @property {object} row by which lanes know it
  * @property {object} [related] a row to outline with it
  * @property {string} title
@@ -46,6 +50,10 @@ function jobSubject(run, job) {
   const doubt = startInDoubt(job) ? " (in doubt)" : "";
   const moment = (/** @type {?number} */ offset) => offset !== null && formatMoment(job.at + offset);
   return {
+    kind: "job",
+    key: `job:${job.job_id}`,
+    pid: job.pid,
+    tid: job.tid,
     row: job,
     related: behind,
     title: `Job ${job.job_id} of ${job.process ?? NO_OWNER}`,
@@ -88,6 +96,9 @@ function jobSubject(run, job) {
 function frameSubject(frame) {
   const drop = frame.gpu_clock_drop ? `, ${formatPercent(frame.gpu_clock_drop)} below usual` : "";
   return {
+    kind: "frame",
+    key: `frame:${frame.frame_id}`,
+    pid: frame.pid,
     row: frame,
     title: `Frame ${frame.frame_id} of ${withId(frame.process, frame.pid) ?? NO_OWNER}`,
     from: frame.at,
@@ -111,6 +122,59 @@ function frameSubject(frame) {
       ["GPU clock", frame.gpu_clock_hz !== null && `${Math.round(frame.gpu_clock_hz / 1e6)} MHz${drop}`],
     ],
   };
+}
+
+/**
+ * A stretch of time, in either order of its ends.
+ * @param {number} one
+ * @param {number} other
+ * @returns {Subject}
+ */
+function rangeSubject(one, other) {
+  const [from, to] = [Math.round(Math.min(one, other)), Math.round(Math.max(one, other))];
+  return {
+    kind: "range",
+    key: `range:${from}:${to}`,
+    row: {},
+    title: `Range of ${formatTime(to - from)}`,
+    from,
+    to,
+    facts: [["Length", formatTime(to - from)]],
+  };
+}
+
+/**
+ * What a lane shows at a time. It serves every kind of subject that has no number of its own.
+ * @param {string} kind
+ * @param {string} laneKey
+ * @param {number} from where the subject begins
+ */
+function laneSubjectKey(kind, laneKey, from) {
+  return `${kind}:${from}:${laneKey}`;
+}
+
+/**
+ * The subject that has this key. A thinned run, or another run, may lack it.
+ * @param {Run} run
+ * @param {string} key
+ * @param {{key?: string, next?: (time: number, direction: 1 | -1) => Subject | undefined}[]} lanes
+ *   those that laneSubjectKey() may have named
+ * @returns {Subject | undefined}
+ */
+function findSubject(run, key, lanes = []) {
+  const [, kind, number, rest] = /^(\w+):(-?\d+)(?::(.*))?$/s.exec(key) ?? [];
+  const id = Number(number);
+  if (kind === "job") {
+    const job = run.jobsById.get(id);
+    return job && jobSubject(run, job);
+  }
+  if (kind === "frame") {
+    const frame = run.frames.rows.find((row) => row.frame_id === id);
+    return frame && frameSubject(frame);
+  }
+  if (kind === "range") return /^-?\d+$/.test(rest) ? rangeSubject(id, Number(rest)) : undefined;
+  const found = lanes.find((lane) => rest !== undefined && lane.key === rest)?.next?.(id - 0.5, 1);
+  return found?.from === id ? found : undefined;
 }
 
 /** @param {Subject} subject */
