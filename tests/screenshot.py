@@ -3,7 +3,7 @@
 import unittest
 
 import support
-from support.pages import ReportPage
+from support.report_page import ReportPage
 
 MS = 10**6
 

@@ -5,7 +5,7 @@ import unittest
 from functools import partial
 
 import harness
-from support.pages import ReportPage
+from support.report_page import ReportPage
 from support.trace_text import write_many_jobs
 
 PEER = "2,000 jobs"

@@ -9,7 +9,7 @@ import support
 from cli.test_engines import GAME, HOG, job, mark
 from support import logfile
 from support.comparisons import NOISE, Sides, serial
-from support.pages import ReportPage
+from support.report_page import ReportPage
 from support.timeline import OPTIONS, game
 from support.trace_text import line
 

@@ -2,31 +2,12 @@
 
 import html
 import json
-import unittest
 
 import support
 from support import logfile
-from support.pages import ReportPage
+from support.report_page import MS, PageTest, two_jobs
 from support.timeline import GAME, HOG, OPTIONS, Timeline, game
 from support.trace_text import by_fence, write_many_jobs
-
-MS = 10**6
-
-
-class PageTest(unittest.TestCase):
-    def open(self, *arguments):
-        report = ReportPage(self, *arguments)
-        self.addCleanup(lambda: self.assertEqual((report.page.errors, report.page.requests), ([], [])))
-        return report
-
-
-def two_jobs():
-    """The game's job is 1 ms in the software queue, 3 ms behind the hog's, then executes for 4 ms."""
-    t = Timeline()
-    t.job(HOG, 0, 100, 5000)
-    t.job(GAME, 1000, 2000, 9000)
-    t.marker(10_000, "end")
-    return t
 
 
 class Jobs(PageTest):

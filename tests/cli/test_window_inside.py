@@ -6,7 +6,7 @@ import unittest
 
 import support
 from support import logfile, records, timeline
-from support.pages import ReportPage
+from support.report_page import ReportPage
 from support.timeline import GAME, HOG, OPTIONS, Timeline
 from support.trace_text import SCHED, by_fence
 

@@ -49,12 +49,12 @@ function timelineView(timeline, colors, remarks) {
     element("h2", {}, "Timeline"),
     element("ul", { class: "findings", id: "remarks" }, ...remarks.map((text) => element("li", { class: "doubt" }, text))),
     colors.size > 0 && legend(colors),
-    element("div", { class: "controls" },
+    fill(timeline.toolbar, {}, [
       button("Zoom in", () => timeline.zoom(2)),
       button("Zoom out", () => timeline.zoom(0.5)),
       button("Whole run", () => timeline.show(timeline.start, timeline.duration)),
       timeline.range,
-      element("span", { class: "faint" }, "Drag to move. To zoom: Ctrl+wheel, W and S, or drag along the axis. Click to keep the details.")),
+      element("span", { class: "faint" }, "Drag to move. To zoom: Ctrl+wheel, W and S, or drag along the axis. Click to keep the details.")]),
     timeline.root);
 }
 

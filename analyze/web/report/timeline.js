@@ -7,11 +7,18 @@ const DRAG_PX = 3;
 
 /** @typedef {{lane: Lane, canvas: HTMLCanvasElement, gaps: Track<null>}} LaneView */
 
-class Timeline {
+/** Sends the events `view`, when another stretch of time is shown, and `select`. */
+class Timeline extends EventTarget {
+  /** Above the axis. What is put in a `.lane` here lines up with the rows. */
+  head = element("div", { id: "head" });
+  toolbar = element("div", { class: "controls" });
+  /** @type {((surface: Surface) => void)[]} Each draws on one canvas that lies over the rows on screen. */
+  overlays = [];
+  overlay = element("canvas", { id: "overlay" });
   view = new TimeView();
   axis = element("canvas", { style: `height: ${AXIS_HEIGHT}px` });
   tooltip = element("div", { id: "tooltip", hidden: "" });
-  details = element("div", { id: "selected", hidden: "" });
+  details = new Details();
   range = element("span", { id: "range", class: "faint" });
   /** @type {Subject | undefined} */
   hovered;
@@ -26,6 +33,7 @@ class Timeline {
    * @param {Lane[]} lanes
    */
   constructor(run, lanes) {
+    super();
     const gaps = new Map([...new Set(lanes.map(({ source }) => source))].map((each) => [each, gapTrack(run, each)]));
     this.start = run.start;
     this.duration = Math.max(run.end - run.start, MIN_VIEW_NS);
@@ -35,11 +43,11 @@ class Timeline {
       canvas: element("canvas", { style: `height: ${lane.height}px` }),
       gaps: gaps.get(lane.source) ?? new Track([]),
     }));
-    this.root = element("div", { id: "timeline", tabindex: "0" },
+    this.root = element("div", { id: "timeline", tabindex: "0" }, this.head,
       element("div", { class: "lane axis" }, element("div", {}, "Since the first event"), this.axis),
       ...this.lanes.map(({ lane, canvas }) =>
         element("div", { class: "lane" }, element("div", { title: lane.label }, lane.label), canvas)),
-      this.details, this.tooltip);
+      this.overlay, this.details.root, this.tooltip);
     this.listen(this.axis);
     for (const { lane, canvas } of this.lanes) this.listen(canvas, lane);
     this.root.addEventListener("keydown", (event) => this.press(event));
@@ -61,6 +69,7 @@ class Timeline {
     this.view.to = this.view.from + fitted;
     this.range.textContent = `${formatTime(fitted)} from ${formatMoment(this.view.from)}`;
     this.redraw();
+    this.dispatchEvent(new Event("view"));
   }
 
   /**
@@ -81,9 +90,34 @@ class Timeline {
   /** @param {Subject} [subject] */
   select(subject) {
     this.selected = subject;
-    this.details.hidden = !subject;
-    this.details.replaceChildren(...(subject ? subjectView(subject) : []));
+    this.details.show(subject);
     this.redraw();
+    this.dispatchEvent(new Event("select"));
+  }
+
+  /**
+   * Gives the details a tab for each selection for which `build` makes an element.
+   * @param {string} name
+   * @param {PanelBuilder} build
+   */
+  addPanel(name, build) {
+    this.details.builders.set(name, build);
+  }
+
+  /**
+   * Where something is on the overlay, which may be beyond its edges. What is folded away has no place.
+   * @param {object | number} what a row, a lane, or the tid of a thread's lane
+   * @returns {{top: number, bottom: number, height: number} | undefined}
+   */
+  place(what) {
+    for (const { lane, canvas } of this.lanes) {
+      const isWhole = typeof what === "number" ? "tid" in lane && lane.tid === what : lane === what;
+      const box = isWhole ? { top: 0, height: lane.height } : typeof what === "object" && lane.locate(what);
+      if (!box || !canvas.offsetParent) continue;
+      const top = canvas.getBoundingClientRect().top - this.overlay.getBoundingClientRect().top + box.top;
+      return { top, bottom: top + box.height, height: box.height };
+    }
+    return undefined;
   }
 
   /**
@@ -197,6 +231,15 @@ class Timeline {
     this.view.width = Math.max(this.axis.clientWidth, 1);
     this.drawAxis({ pen: this.clear(this.axis, AXIS_HEIGHT), view: this.view, color });
     for (const each of near) this.drawLane({ pen: this.clear(each.canvas, each.lane.height), view: this.view, color }, each);
+    const { left, bottom } = this.axis.getBoundingClientRect();
+    const height = Math.max(Math.min(this.details.root.getBoundingClientRect().top, innerHeight) - bottom, 0);
+    this.overlay.style.cssText = `left: ${left}px; top: ${bottom}px; width: ${this.view.width}px; height: ${height}px`;
+    const pen = this.clear(this.overlay, height);
+    for (const overlay of this.overlays) {
+      pen.save();
+      overlay({ pen, view: this.view, color });
+      pen.restore();
+    }
   }
 
   /**

@@ -1,18 +1,22 @@
 """Uses the page of `report --html` by what it shows: rows by their label, and places by their time."""
 
 import re
+import unittest
 
 import support
 from support import browser
+from support.timeline import GAME, HOG, Timeline
 
+MS = 10**6
 UNITS_NS = {"s": 1e9, "ms": 1e6, "µs": 1e3, "ns": 1}
 
 
 class ReportPage:
-    def __init__(self, owner: browser.Owner, *arguments: object, height: int = 1400) -> None:
+    def __init__(self, owner: browser.Owner, *arguments: object, width: int = 1400, height: int = 1400,
+                 dark: bool = False) -> None:
         self.path = support.temp_dir(owner) / "report.html"
         support.fenceline("report", *arguments, "--html", self.path)
-        self.page = browser.open_page(owner, self.path, height=height)
+        self.page = browser.open_page(owner, self.path, width=width, height=height, dark=dark)
 
     def texts(self, selector: str) -> list[str]:
         return self.page.evaluate(f"[...document.querySelectorAll({selector!r})].map(e => e.textContent)")
@@ -45,3 +49,23 @@ class ReportPage:
     def hover(self, label: str, ns: float, track: int = 0) -> dict[str, str]:
         self.page.move(*self.place(label, ns, track))
         return self.facts("#tooltip")
+
+    def open_tab(self, name: str) -> None:
+        """Shows that panel of the details in #selected."""
+        self.page.click(f'#details [data-panel="{name}"]')
+
+
+class PageTest(unittest.TestCase):
+    def open(self, *arguments, **window):
+        report = ReportPage(self, *arguments, **window)
+        self.addCleanup(lambda: self.assertEqual((report.page.errors, report.page.requests), ([], [])))
+        return report
+
+
+def two_jobs():
+    """The game's job is 1 ms in the software queue, 3 ms behind the hog's, then executes for 4 ms."""
+    t = Timeline()
+    t.job(HOG, 0, 100, 5000)
+    t.job(GAME, 1000, 2000, 9000)
+    t.marker(10_000, "end")
+    return t
