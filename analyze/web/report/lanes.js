@@ -9,10 +9,17 @@
  *
  * @typedef {object} Lane
  * @property {string} label
+ * @property {string} key no other lane of the run has it
+ * @property {string} group the heading above it: a process, or a kind of row
+ * @property {?number} [tid] the thread whose states it shows
+ * @property {boolean} [minor] a group that has only such lanes begins folded
+ * @property {string} [scale] shown below the label
  * @property {string} source whose gaps shade it
  * @property {number} height
  * @property {(surface: Surface) => void} draw
  * @property {(view: TimeView, x: number, y: number) => Subject | undefined} find
+ * @property {(time: number, direction: number) => Subject | undefined} next the first that begins after `time`, or
+ *   with a negative direction the last that begins before it
  * @property {(row: object) => {from: number, to: number, top: number, height: number} | undefined} locate
  */
 
@@ -58,6 +65,8 @@ function drawText(pen, text, left, right, top) {
  */
 class MarkLane {
   source = "trace";
+  key = "";
+  group = "";
 
   /**
    * @param {string} label
@@ -136,6 +145,13 @@ class MarkLane {
     return mark && this.style.subject(mark.row);
   }
 
+  /** @type {Lane["next"]} */
+  next(time, direction) {
+    const marks = this.tracks.flatMap((track) => track.next(time, direction, (mark) => this.style.extent(mark.row)[0]) ?? []);
+    const mark = marks.sort((a, b) => direction * (this.style.extent(a.row)[0] - this.style.extent(b.row)[0])).at(0);
+    return mark && this.style.subject(mark.row);
+  }
+
   /** @type {Lane["locate"]} */
   locate(row) {
     this.places ??= new Map(this.tracks.flatMap((track, index) =>
@@ -151,6 +167,8 @@ class MarkLane {
 /** @implements {Lane} */
 class GraphLane {
   height = GRAPH_HEIGHT;
+  key = "";
+  group = "";
 
   /**
    * @param {string} label
@@ -166,6 +184,7 @@ class GraphLane {
     this.format = format;
     this.top = steps.reduce((top, step) => Math.max(top, step.row.value), minimumTop);
     this.bottom = steps.reduce((bottom, step) => Math.min(bottom, step.row.value), 0);
+    this.scale = `${this.bottom ? format(this.bottom) : 0} to ${format(this.top)}`;
   }
 
   /**
@@ -195,14 +214,23 @@ class GraphLane {
         if (Number.isFinite(size)) pen.fillRect(x, this.height - size, end - x, size);
       }
     }
-    pen.globalAlpha = 1;
-    pen.fillStyle = color("--faint");
-    pen.fillText(printable(`scale: ${this.format(this.top)}`), 3, 11);
   }
 
   /** @type {Lane["find"]} */
   find(view, x) {
-    const step = this.track.find(view.time(x), view.pixelNs);
+    return this.subject(this.track.find(view.time(x), view.pixelNs));
+  }
+
+  /** @type {Lane["next"]} */
+  next(time, direction) {
+    return this.subject(this.track.next(time, direction));
+  }
+
+  /**
+   * @param {Mark<{value: number, facts: Fact[]}>} [step]
+   * @returns {Subject | undefined}
+   */
+  subject(step) {
     if (!step) return undefined;
     const { from, to, row } = step;
     return { row, title: this.label, from, to, facts: [["Value", this.format(row.value)], ...row.facts] };

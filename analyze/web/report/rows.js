@@ -258,6 +258,7 @@ function buildRows(run, colors) {
   addRings(rows, run, colorOf);
   addMarkers(rows, run, colorOf);
   addGraphs(rows, run);
+  rows.lanes.forEach((lane, i) => Object.assign(lane, { key: String(i), group: "Rows" }));
   return rows;
 }
 

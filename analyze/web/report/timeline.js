@@ -5,8 +5,6 @@ const AXIS_HEIGHT = 22;
 const MIN_VIEW_NS = 1000;
 const DRAG_PX = 3;
 
-/** @typedef {{lane: Lane, canvas: HTMLCanvasElement, gaps: Track<null>}} LaneView */
-
 /** Sends the events `view`, when another stretch of time is shown, and `select`. */
 class Timeline extends EventTarget {
   /** Above the axis. What is put in a `.lane` here lines up with the rows. */
@@ -34,15 +32,12 @@ class Timeline extends EventTarget {
    */
   constructor(run, lanes) {
     super();
-    const gaps = new Map([...new Set(lanes.map(({ source }) => source))].map((each) => [each, gapTrack(run, each)]));
+    this.gaps = new Map([...new Set(lanes.map(({ source }) => source))].map((each) => [each, gapTrack(run, each)]));
     this.start = run.start;
     this.duration = Math.max(run.end - run.start, MIN_VIEW_NS);
-    /** @type {LaneView[]} */
-    this.lanes = lanes.map((lane) => ({
-      lane,
-      canvas: element("canvas", { style: `height: ${lane.height}px` }),
-      gaps: gaps.get(lane.source) ?? new Track([]),
-    }));
+    this.rows = new RowList(lanes);
+    this.rows.addEventListener("change", () => this.redraw());
+    this.lanes = this.rows.views;
     this.root = element("div", { id: "timeline", tabindex: "0" }, this.head,
       element("div", { class: "lane axis" }, element("div", {}, "Since the first event"), this.axis),
       ...this.lanes.map(({ lane, canvas }) =>
@@ -129,7 +124,8 @@ class Timeline extends EventTarget {
     this.show((subject.from + subject.to - length) / 2, length);
     this.select(subject);
     this.root.previousElementSibling?.scrollIntoView();
-    this.lanes.find(({ lane }) => lane.locate(subject.row))?.canvas.scrollIntoView({ block: "nearest" });
+    const home = this.lanes.find(({ lane }) => lane.locate(subject.row));
+    if (home) this.rows.reveal(home.lane)?.canvas.scrollIntoView({ block: "nearest" });
     this.root.focus({ preventScroll: true });
   }
 
@@ -224,7 +220,7 @@ class Timeline extends EventTarget {
     const colors = new Map(["--ink", "--faint", "--rule", "--accent", "--bad", "--doubt"]
       .map((name) => [name, style.getPropertyValue(name).trim()]));
     const color = (/** @type {string} */ name) => colors.get(name) ?? name;
-    const near = this.lanes.filter(({ canvas }) => {
+    const near = this.rows.visible().filter(({ canvas }) => {
       const { top, bottom } = canvas.getBoundingClientRect();
       return bottom > -margin && top < innerHeight + margin;
     });
@@ -276,12 +272,12 @@ class Timeline extends EventTarget {
    * @param {Surface} surface
    * @param {LaneView} laneView
    */
-  drawLane(surface, { lane, gaps }) {
+  drawLane(surface, { lane }) {
     const { pen, view, color } = surface;
     const shade = (/** @type {number} */ left, /** @type {number} */ right) => pen.fillRect(left, 0, right - left, lane.height);
     pen.globalAlpha = 0.18;
     pen.fillStyle = color("--doubt");
-    gaps.visit(view, ({ from, to }) => shade(view.clippedX(from), view.clippedX(to)), (_, x) => shade(x, x + 1));
+    this.gaps.get(lane.source)?.visit(view, ({ from, to }) => shade(view.clippedX(from), view.clippedX(to)), (_, x) => shade(x, x + 1));
     if (this.selected) {
       pen.globalAlpha = 0.08;
       pen.fillStyle = color("--accent");

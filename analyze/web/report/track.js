@@ -100,6 +100,19 @@ class Track {
       .sort((a, b) => distance(a) - distance(b))
       .at(0);
   }
+
+  /**
+   * The first mark that begins after `time`, or with a negative direction the last that begins before it.
+   * @param {number} time
+   * @param {number} direction
+   * @param {(mark: Mark<Row>) => number} beginning
+   * @returns {Mark<Row> | undefined}
+   */
+  next(time, direction, beginning = (mark) => mark.from) {
+    const { marks } = this;
+    if (direction > 0) return marks[firstIndex(marks.length, (n) => beginning(marks[n]) > time)];
+    return marks[firstIndex(marks.length, (n) => beginning(marks[n]) >= time) - 1];
+  }
 }
 
 /**
