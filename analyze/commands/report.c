@@ -49,7 +49,8 @@ static int run_report(int argc, char **argv, struct error *err)
 	    command_require_one(&report_command, &recordings, err) < 0)
 		return -1;
 
-	table_set wanted = tables_up_to(html ? LEVEL_DETAIL : LEVEL_SUMMARY);
+	table_set wanted = html ? tables_up_to(LEVEL_DETAIL) | TABLE_BIT(TABLE_THREAD_STATES)
+				: tables_up_to(LEVEL_SUMMARY);
 	AUTO_DATABASE sqlite3 *db = workspace_open_recordings(&recordings, wanted, &analysis, err);
 	int64_t run_id = UNKNOWN;
 	if (!db || command_choose_run(&report_command, db, run, &run_id, err) < 0)

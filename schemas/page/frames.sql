@@ -4,8 +4,12 @@ WITH judged AS NOT MATERIALIZED (SELECT *, iif(suspect, 0, duration_ns) AS badne
 SELECT frame_id, pid, process, start_ns - :origin AS at, duration_ns, budget_ns, late, cause, culprit, suspect,
 	cpu_ns, cpu_running_ns, cpu_waiting_ns, cpu_asleep_ns, gpu_ns, dependency_ns, gpu_contention_ns, queue_ns,
 	idle_ns, gpu_clock_hz, gpu_clock_drop, boundary, reason,
-	iif(late, phrase_lateness(cause, culprit, reason, culprit_thread, function), NULL) AS why_late
-FROM judged
+	iif(late, phrase_lateness(cause, culprit, reason, culprit_thread, function), NULL) AS why_late,
+	iif(boundary = 'marker', marker, NULL) AS marker
+FROM judged LEFT JOIN (
+	SELECT ts_ns AS marker_ns, pid AS marker_pid, iif(count(*) = 1, substr(text, 1, 300), NULL) AS marker
+	FROM markers WHERE run_id = :run GROUP BY 1, 2
+) ON marker_ns = start_ns AND marker_pid IS pid
 WHERE :stride = 1
 	OR frame_id IN (SELECT frame_id FROM (
 		SELECT frame_id, max(badness)

@@ -14,7 +14,7 @@
  *   cpu_running_ns: ?number, cpu_waiting_ns: ?number, cpu_asleep_ns: ?number, gpu_ns: ?number,
  *   dependency_ns: ?number, gpu_contention_ns: ?number, queue_ns: ?number, idle_ns: ?number,
  *   gpu_clock_hz: ?number, gpu_clock_drop: ?number, boundary: ?string, reason: ?string,
- *   why_late: ?string}} Frame
+ *   why_late: ?string, marker: ?string}} Frame `marker` is the text of the marker that begins it.
  * @typedef {{crtc: ?number, seq: ?number, at: number}} Vblank
  * @typedef {{pid: ?number, tid: ?number, at: number, text: ?string}} Marker
  * @typedef {{pid: ?number, tid: ?number, process: ?string, thread: ?string, name: ?string, at: number,
@@ -24,7 +24,48 @@
  *   exact: ?string}} Sample A reading has no `to`.
  * @typedef {{device: ?string, timeline: ?string, process: ?string, ns: number, count: number}} Latency
  * @typedef {{kind: string, name: ?string, at: ?number}} Moment
+ * @typedef {{pid: ?number, tid: ?number, process: ?string, api: ?string, swapchain: number | string | null,
+ *   at: number, duration_ns: ?number}} Present
+ * @typedef {{device: ?string, crtc: ?number, seq: ?number, pid: ?number, at: number}} Flip
+ * @typedef {{pid: ?number, tid: ?number, process: ?string, device: ?string, queue: ?string, at: number,
+ *   start: ?number, done: ?number, elapsed_ns: ?number, shared_with: ?string}} Submission
+ *   It was submitted at `at`, from which `start` and `done` are counted.
+ * @typedef {{tid: ?number, thread: ?string, process: ?string}} Waiter
+ * @typedef {{frame_id: number, at: number, duration_ns: number, kind: string, pid: ?number, tid: ?number,
+ *   job_id: ?number, process: ?string, thread: ?string, waiters: Waiter[], culprit: ?string, culprit_thread: ?string,
+ *   growth_ns: ?number, reason: ?string, function: ?string, calls: ?string}} PathStep
+ * @typedef {{at: number, pid: ?number, tid: ?number, process: ?string, thread: ?string, event: ?string,
+ *   weight: number, blocked: number, stack_id: ?number, cut: number, count: number}} StackSample
+ *   Where samples were thinned, one stands for `count` of them, and has the weight of them all.
+ * @typedef {{function: ?string, module: ?string, is_system: ?number}} StackCall
  */
+
+/**
+ * The stretches of one thread or CPU, in order of time and without overlap, as columns. A hole between two is time in
+ * an unknown state, or on a CPU, time in which no thread is known to have run.
+ * @typedef {object} States
+ * @property {number} count
+ * @property {Float64Array} at
+ * @property {Float64Array} end
+ * @property {Uint8Array} state An index into STATE_NAMES. STATE_MIXED marks a thinned stretch; all others are exact.
+ * @property {Int32Array} tid -1 in a CPU's thinned stretch
+ * @property {Int32Array} cpu -1 if unknown, and in a thread's thinned stretch
+ * @property {Int32Array} waker The thread that ended a sleep, or -1
+ * @property {(index: number, state: number) => number} timeIn A stretch's true time in a state, thinned or not
+ */
+
+/**
+ * @typedef {{tid: number, pid: ?number, process: ?string, thread: ?string, running_ns: number, runnable_ns: number,
+ *   states: States}} ThreadStates
+ * @typedef {{cpu: number, states: States}} CpuStates
+ * @typedef {object} Thinning
+ * @property {string[]} remarks Sentences on what was thinned and where detail is whole, and on what is missing
+ * @property {string[]} thinned The members of the run that were thinned, such as "jobs", "states" or "steps"
+ * @property {{from: number, to: number}[]} whole The stretches in which nothing was; empty if `thinned` is
+ */
+
+const STATE_NAMES = ["running", "runnable", "sleeping", "io", "mixed"];
+const [STATE_RUNNING, STATE_RUNNABLE, STATE_SLEEPING, STATE_IO, STATE_MIXED] = STATE_NAMES.keys();
 
 /**
  * As much of `report --json` as the page uses.
@@ -104,13 +145,62 @@ function lateStartGap(report) {
   return finding && { source: "start", cpu: null, from, to, lost: null, reason: finding.text };
 }
 
+/**
+ * @param {string} id
+ * @param {"tid" | "cpu"} key
+ * @returns {Map<number, States>}
+ */
+function loadStates(id, key) {
+  const rows = /** @type {Record<string, number>[]} */ (loadSection(id, []).rows);
+  return new Map(groupBy(rows, (row) => row[key]).map((own) => [own[0][key], {
+    count: own.length,
+    at: Float64Array.from(own, (row) => row.at),
+    end: Float64Array.from(own, (row) => row.at + row.duration_ns),
+    state: Uint8Array.from(own, (row) => row.state),
+    tid: Int32Array.from(own, (row) => row.tid),
+    cpu: Int32Array.from(own, (row) => row.cpu ?? -1),
+    waker: Int32Array.from(own, (row) => row.waker ?? -1),
+    timeIn: (index, state) => (own[index].state === state ? own[index].duration_ns : 0),
+  }]));
+}
+
 function loadRun() {
   const texts = /** @type {string[]} */ (pageData("texts"));
   const jobs = /** @type {Section<Job>} */ (loadSection("jobs", texts));
   const moments = /** @type {Moment[]} */ (loadSection("moments", texts).rows);
   const report = /** @type {RunReport} */ (pageData("report"));
+  const origin = BigInt(moments.find((moment) => moment.kind === "origin")?.name ?? 0);
+  const states = loadStates("states", "tid");
+  const threadStates = /** @type {ThreadStates[]} */ (loadSection("state_threads", texts).rows);
+  for (const thread of threadStates) thread.states = /** @type {States} */ (states.get(thread.tid));
+  const steps = /** @type {PathStep[]} */ (loadSection("steps", texts).rows);
+  for (const step of steps) step.waiters = JSON.parse(String(step.waiters ?? "[]"));
+  const paths = new Map(groupBy(steps, (step) => step.frame_id).map((path) => [path[0].frame_id, path]));
+  const calls = /** @type {(StackCall & {stack_id: number})[]} */ (loadSection("stacks", texts).rows);
+  const stacks = new Map(groupBy(calls, (call) => call.stack_id).map((stack) => [stack[0].stack_id, stack]));
+  const explanations = /** @type {Record<number, string[]>} */ (pageData("explanations") ?? {});
   return {
     report,
+    /** The operands that the report was made from. `events` cannot read a database. */
+    input: /** @type {{names: string[], is_database: boolean}} */ (pageData("input") ?? { names: [report.run.name], is_database: false }),
+    thinning: /** @type {Thinning} */ (pageData("thinning") ?? { remarks: [], thinned: [], whole: [] }),
+    /** @type {(time: number) => string} The trace clock's value, in nanoseconds. */
+    clockOf: (time) => String(origin + BigInt(Math.round(time))),
+    /** @type {(frame: Frame) => PathStep[]} In order of time. Empty if the frame is suspect, or its path was left out. */
+    pathOf: (frame) => paths.get(frame.frame_id) ?? [],
+    /** @type {(frame: Frame) => string[]} The lines that `explain --frame` prints, indented. Empty for most frames on time. */
+    explanationOf: (frame) => explanations[frame.frame_id] ?? [],
+    /** @type {(id: ?number) => StackCall[]} Innermost first. */
+    stackOf: (id) => stacks.get(id ?? -1) ?? [],
+    /** In order of time. */
+    stackSamples: /** @type {Section<StackSample>} */ (loadSection("samples", texts)),
+    threadStates,
+    threadsByTid: new Map(threadStates.map((thread) => [thread.tid, thread])),
+    /** @type {CpuStates[]} */
+    cpuStates: [...loadStates("cpu_states", "cpu")].map(([cpu, own]) => ({ cpu, states: own })),
+    presents: /** @type {Section<Present>} */ (loadSection("presents", texts)),
+    flips: /** @type {Section<Flip>} */ (loadSection("flips", texts)),
+    submissions: /** @type {Section<Submission>} */ (loadSection("submissions", texts)),
     start: Number(moments.find((moment) => moment.kind === "start")?.at ?? 0),
     end: Number(moments.find((moment) => moment.kind === "end")?.at ?? 0),
     lateStart: lateStartGap(report),
