@@ -40,9 +40,7 @@ class Timeline extends EventTarget {
     this.lanes = this.rows.views;
     this.root = element("div", { id: "timeline", tabindex: "0" }, this.head,
       element("div", { class: "lane axis" }, element("div", {}, "Since the first event"), this.axis),
-      ...this.lanes.map(({ lane, canvas }) =>
-        element("div", { class: "lane" }, element("div", { title: lane.label }, lane.label), canvas)),
-      this.overlay, this.details.root, this.tooltip);
+      this.rows.root, this.overlay, this.details.root, this.tooltip);
     this.listen(this.axis);
     for (const { lane, canvas } of this.lanes) this.listen(canvas, lane);
     this.root.addEventListener("keydown", (event) => this.press(event));
