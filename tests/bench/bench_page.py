@@ -14,7 +14,7 @@ ZOOM = """(async () => {
   const timeline = document.getElementById("timeline"), keys = "w".repeat(15) + "s".repeat(15);
   const began = performance.now();
   for (const key of keys) {
-    timeline.dispatchEvent(new KeyboardEvent("keydown", { key }));
+    timeline.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
     await new Promise(requestAnimationFrame);
   }
   return (performance.now() - began) / keys.length;

@@ -26,7 +26,7 @@ class ReportPage:
 
     def view_ns(self) -> tuple[float, float]:
         """Where the view begins and how long it is, the length to three digits."""
-        length, unit, start = re.fullmatch(r"(\S+) (\S+) from (\S+) s", self.page.text("#range")).groups()
+        length, unit, start = re.fullmatch(r"(\S+) (\S+) from (\S+) s", self.texts("#range")[0]).groups()
         return float(start) * 1e9, float(length) * UNITS_NS[unit]
 
     def _canvas(self, label: str) -> str:

@@ -1,6 +1,8 @@
 // Puts the report's page together: findings, the timeline that supports them, then histograms and lists.
 "use strict";
 
+const FIRST_SCREEN_TIMELINE_PX = 510;
+
 /** @param {Run} run */
 function thinningRemarks(run) {
   /** @type {[Section<unknown>, string, string][]} */
@@ -45,17 +47,41 @@ function legend(colors) {
  * @param {string[]} remarks
  */
 function timelineView(timeline, colors, remarks) {
-  return element("section", {},
-    element("h2", {}, "Timeline"),
+  fill(timeline.details.legend, {}, [
     element("ul", { class: "findings", id: "remarks" }, ...remarks.map((text) => element("li", { class: "doubt" }, text))),
     colors.size > 0 && legend(colors),
-    fill(timeline.toolbar, {}, [
-      button("Zoom in", () => timeline.zoom(2)),
-      button("Zoom out", () => timeline.zoom(0.5)),
-      button("Whole run", () => timeline.show(timeline.start, timeline.duration)),
-      timeline.range,
-      element("span", { class: "faint" }, "Drag to move. To zoom: Ctrl+wheel, W and S, or drag along the axis. Click to keep the details.")]),
-    timeline.root);
+    element("p", { class: "faint" },
+      "Click anything for its details. Drag to move, and along the axis to measure. W and S zoom. Press ? for all keys.")]);
+  return element("section", { id: "timeline-section" }, element("h2", { class: "unseen" }, "Timeline"), timeline.root);
+}
+
+/**
+ * Shows as many whole findings as leave the timeline its part of the first screen, and at least one.
+ * @param {HTMLElement} section
+ */
+function leadingFindings(section) {
+  const list = /** @type {HTMLElement} */ (section.querySelector("ul"));
+  let showsAll = false;
+  const more = button("", () => {
+    showsAll = !showsAll;
+    fit();
+  });
+  const fit = () => {
+    list.style.maxHeight = "";
+    const { top } = list.getBoundingClientRect();
+    const ends = [...list.children].map((item) => item.getBoundingClientRect().bottom - top);
+    const room = innerHeight - FIRST_SCREEN_TIMELINE_PX - (top + scrollY);
+    const shown = Math.max(ends.filter((end) => end <= room).length, 1);
+    more.hidden = shown >= ends.length;
+    more.textContent = showsAll ? "Fewer findings" : plural(ends.length - shown, "more finding");
+    more.setAttribute("aria-expanded", String(showsAll));
+    if (!showsAll && !more.hidden) list.style.maxHeight = `${Math.ceil(ends[shown - 1])}px`;
+  };
+  more.id = "more-findings";
+  section.querySelector("h2")?.classList.add("unseen");
+  section.after(more);
+  addEventListener("resize", fit);
+  fit();
 }
 
 function showReport() {
@@ -71,16 +97,23 @@ function showReport() {
   const about = [formatTime(run.end - run.start), part, started, host, kernel && `Linux ${kernel}`, gpu, command, ...labels];
   const metricsOnly = report.run.level === "summary";
   const hasTimeline = lanes.length > 0 && !metricsOnly;
+  const findings = findingsView(run, hasTimeline ? timeline : null);
   showPage(
-    element("h1", {}, name ?? "Run"),
-    element("p", { class: "faint" }, about.filter(Boolean).join(" \u00b7 ")),
-    findingsView(run, hasTimeline ? timeline : null),
+    element("header", { id: "about" },
+      element("h1", {}, name ?? "Run"),
+      element("p", { class: "faint" }, about.filter(Boolean).join(" \u00b7 "))),
+    findings,
     hasTimeline && timelineView(timeline, colors, [...thinningRemarks(run), ...remarks]),
     metricsOnly && element("p", { id: "no-timeline", class: "faint" },
       "There is no timeline, because this run was stored as metrics only. For one, report on its log."),
     worstView(run, timeline),
     histogramsView(run, colors),
     totalsView(report));
+  if (!hasTimeline) return;
+  leadingFindings(findings);
+  followPointer(timeline);
+  addControls(run, timeline);
+  followAddress(run, timeline);
 }
 
 showReport();

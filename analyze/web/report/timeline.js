@@ -1,29 +1,41 @@
-// The timeline: an axis and a canvas for each lane, and the ways to move through them.
+// The timeline: which stretch of time it shows, what is selected, and the drawing of its axis and rows.
+// pointer.js, keys.js, steps.js and address.js are the ways to move through it.
 "use strict";
 
 const AXIS_HEIGHT = 22;
 const MIN_VIEW_NS = 1000;
-const DRAG_PX = 3;
+const MOMENT_VIEW_NS = 20e6;
+/** Rows this near to the window are drawn too, so that they are ready when it scrolls. */
+const DRAW_MARGIN_PX = 120;
 
 /** Sends the events `view`, when another stretch of time is shown, and `select`. */
 class Timeline extends EventTarget {
   /** Above the axis. What is put in a `.lane` here lines up with the rows. */
   head = element("div", { id: "head" });
   toolbar = element("div", { class: "controls" });
+  axis = element("canvas", { style: `height: ${AXIS_HEIGHT}px` });
+  range = element("div", { id: "range", title: "The stretch in view. Times count from the first event." });
+  top = element("div", { id: "top" }, this.toolbar, this.head, element("div", { class: "lane axis" }, this.range, this.axis));
   /** @type {((surface: Surface) => void)[]} Each draws on one canvas that lies over the rows on screen. */
   overlays = [];
   overlay = element("canvas", { id: "overlay" });
-  view = new TimeView();
-  axis = element("canvas", { style: `height: ${AXIS_HEIGHT}px` });
   tooltip = element("div", { id: "tooltip", hidden: "" });
   details = new Details();
-  range = element("span", { id: "range", class: "faint" });
+  view = new TimeView();
   /** @type {Subject | undefined} */
   hovered;
   /** @type {Subject | undefined} */
   selected;
-  /** @type {{x: number, time: number, moved: boolean, until?: number} | undefined} `until` ends a range to zoom to. */
-  drag;
+  /** @type {LaneView | undefined} The row of the selection, or of the last that had one. */
+  current;
+  /** @type {{from: number, to: number} | undefined} A range that is still being chosen. */
+  draft;
+  /** @type {number | undefined} Where the pointer is, while it is over the axis or a row. */
+  pointerX;
+  /** @type {(() => number) | undefined} Gives the lowest point in the window that the details must not cover. */
+  keepClear;
+  /** @type {Map<LaneView, boolean>} The rows that hold a picture, and whether it is up to date. */
+  drawn = new Map();
   drawPending = false;
 
   /**
@@ -38,18 +50,18 @@ class Timeline extends EventTarget {
     this.rows = new RowList(lanes);
     this.rows.addEventListener("change", () => this.redraw());
     this.lanes = this.rows.views;
-    this.root = element("div", { id: "timeline", tabindex: "0" }, this.head,
-      element("div", { class: "lane axis" }, element("div", {}, "Since the first event"), this.axis),
-      this.rows.root, this.overlay, this.details.root, this.tooltip);
-    this.listen(this.axis);
-    for (const { lane, canvas } of this.lanes) this.listen(canvas, lane);
-    this.root.addEventListener("keydown", (event) => this.press(event));
-    new ResizeObserver(() => this.redraw()).observe(this.axis);
-    addEventListener("scroll", () => this.redraw());
+    this.root = element("div",
+      { id: "timeline", tabindex: "0", role: "application", "aria-label": "Timeline. Press ? for its keys." },
+      this.top, this.rows.root, this.overlay, this.details.root, this.tooltip);
+    this.details.addEventListener("change", () => this.scrollToSelection(this.details.fullHeight));
+    const resized = new ResizeObserver(() => this.redraw());
+    for (const part of [this.axis, this.top]) resized.observe(part);
+    new ResizeObserver(() => this.requestDraw()).observe(document.body);
+    addEventListener("scroll", () => this.requestDraw(), { capture: true });
     addEventListener("resize", () => this.redraw());
     addEventListener("beforeprint", () => this.draw(Infinity));
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
-    this.show(this.start, this.duration);
+    this.showAll();
   }
 
   /**
@@ -60,19 +72,37 @@ class Timeline extends EventTarget {
     const fitted = Math.min(Math.max(length, MIN_VIEW_NS), this.duration);
     this.view.from = Math.min(Math.max(from + (length - fitted) / 2, this.start), this.start + this.duration - fitted);
     this.view.to = this.view.from + fitted;
-    this.range.textContent = `${formatTime(fitted)} from ${formatMoment(this.view.from)}`;
+    this.range.replaceChildren(formatTime(fitted), element("span", {}, ` from ${formatMoment(this.view.from)}`));
+    this.hover();
     this.redraw();
     this.dispatchEvent(new Event("view"));
+  }
+
+  showAll() {
+    this.show(this.start, this.duration);
   }
 
   /**
    * @param {number} factor above 1 to zoom in
    * @param {number} anchor the time that stays in place
    */
-  zoom(factor, anchor = (this.view.from + this.view.to) / 2) {
+  zoom(factor, anchor = this.zoomAnchor()) {
     const { from, to } = this.view;
     const length = Math.max((to - from) / factor, MIN_VIEW_NS);
     this.show(anchor - ((anchor - from) * length) / (to - from), length);
+  }
+
+  /** The selection's middle if that is in view, or else the time under the pointer, or else the view's middle. */
+  zoomAnchor() {
+    const { selected, pointerX, view: { from, to } } = this;
+    return [selected && (selected.from + selected.to) / 2, pointerX === undefined ? undefined : this.view.time(pointerX)]
+      .find((time) => time !== undefined && time >= from && time <= to) ?? (from + to) / 2;
+  }
+
+  /** @param {Subject} subject */
+  zoomTo({ kind, from, to }) {
+    const length = (kind === "range" ? 1 : 4) * (to - from) || MOMENT_VIEW_NS;
+    this.show((from + to - length) / 2, length);
   }
 
   /** @param {number} pixels */
@@ -80,12 +110,90 @@ class Timeline extends EventTarget {
     this.show(this.view.time(pixels), this.view.to - this.view.from);
   }
 
-  /** @param {Subject} [subject] */
-  select(subject) {
+  /**
+   * Neither the view nor the page moves.
+   * @param {Subject} [subject]
+   * @param {LaneView} [home] its row, where several show it
+   */
+  select(subject, home = subject && this.homeOf(subject)) {
     this.selected = subject;
-    this.details.show(subject);
+    if (home) this.enter(home);
+    this.keepClear = subject && home && (() => {
+      const box = home.lane.locate(subject.row) ?? { top: 0, height: home.lane.height };
+      return home.canvas.getBoundingClientRect().top + box.top + box.height + 2;
+    });
+    this.hover();
+    this.details.show(subject, home?.lane.label);
+    this.fitDetails();
     this.redraw();
     this.dispatchEvent(new Event("select"));
+  }
+
+  /** @param {LaneView} row */
+  enter(row) {
+    this.current?.row.classList.remove("current");
+    this.current = row;
+    row.row.classList.add("current");
+  }
+
+  /**
+   * The row that shows it. The current row is preferred.
+   * @param {Subject} subject
+   */
+  homeOf({ row, key }) {
+    const laneKey = key?.split(":").slice(2).join(":");
+    return [this.current ?? [], this.lanes].flat().find(({ lane }) => lane.key === laneKey || lane.locate(row));
+  }
+
+  /**
+   * Selects it, and puts it in the middle of the view.
+   * @param {Subject} subject
+   */
+  jump(subject) {
+    this.zoomTo(subject);
+    this.visit(subject);
+  }
+
+  /**
+   * Selects it, and brings its row into sight. Used from within the timeline, it scrolls no more than it must, so
+   * that a button stays under the pointer.
+   * @param {Subject} subject
+   * @param {LaneView} [home]
+   */
+  visit(subject, home = this.homeOf(subject)) {
+    const isOutside = !this.root.contains(document.activeElement);
+    if (home) this.rows.reveal(home.lane);
+    this.select(subject, home);
+    if (isOutside) {
+      this.root.scrollIntoView();
+      this.root.focus({ preventScroll: true });
+    }
+    this.scrollToSelection(isOutside ? this.details.fullHeight : DETAILS_MIN_HEIGHT);
+  }
+
+  /** @param {number} room how much of the window to leave below the selection, if its row stays in sight */
+  scrollToSelection(room) {
+    const { current, keepClear } = this;
+    if (current && keepClear) {
+      const isPinned = this.rows.isPinned(current.lane);
+      if (isPinned) current.row.scrollIntoView({ block: "nearest" });
+      const ceiling = this.stickyHeight() + (isPinned ? 0 : this.rows.pinned.offsetHeight);
+      const slack = current.row.getBoundingClientRect().top - ceiling;
+      scrollBy(0, Math.min(Math.max(Math.ceil(keepClear() + room - innerHeight), 0), slack));
+    }
+    this.fitDetails();
+    this.requestDraw();
+  }
+
+  /** How much stays at the top of the window while the rows scroll. In a small window that is only the axis. */
+  stickyHeight() {
+    return this.top.offsetHeight || AXIS_HEIGHT;
+  }
+
+  /** The details leave the selection in sight, and a few rows in any case. */
+  fitDetails() {
+    const rows = this.axis.getBoundingClientRect().bottom + 60;
+    this.details.fit(innerHeight - Math.max(this.keepClear?.() ?? 0, rows));
   }
 
   /**
@@ -104,7 +212,7 @@ class Timeline extends EventTarget {
    */
   place(what) {
     for (const { lane, canvas } of this.lanes) {
-      const isWhole = typeof what === "number" ? "tid" in lane && lane.tid === what : lane === what;
+      const isWhole = typeof what === "number" ? lane.tid === what : lane === what;
       const box = isWhole ? { top: 0, height: lane.height } : typeof what === "object" && lane.locate(what);
       if (!box || !canvas.offsetParent) continue;
       const top = canvas.getBoundingClientRect().top - this.overlay.getBoundingClientRect().top + box.top;
@@ -114,124 +222,76 @@ class Timeline extends EventTarget {
   }
 
   /**
-   * Selects it, and puts it in the middle of the view.
-   * @param {Subject} subject
+   * Outlines it, and describes it beside the pointer. Without a subject, it takes both away.
+   * @param {Subject} [subject]
+   * @param {{clientX: number, clientY: number}} [pointer]
    */
-  jump(subject) {
-    const length = Math.max(4 * (subject.to - subject.from), subject.to > subject.from ? 0 : 20e6);
-    this.show((subject.from + subject.to - length) / 2, length);
-    this.select(subject);
-    this.root.previousElementSibling?.scrollIntoView();
-    const home = this.lanes.find(({ lane }) => lane.locate(subject.row));
-    if (home) this.rows.reveal(home.lane)?.canvas.scrollIntoView({ block: "nearest" });
-    this.root.focus({ preventScroll: true });
-  }
-
-  /** @param {KeyboardEvent} event */
-  press(event) {
-    const step = this.view.width / 5;
-    /** @type {[string[], () => void][]} */
-    const actions = [
-      [["w", "+", "="], () => this.zoom(1.5)],
-      [["s", "-"], () => this.zoom(1 / 1.5)],
-      [["a", "ArrowLeft"], () => this.pan(-step)],
-      [["d", "ArrowRight"], () => this.pan(step)],
-      [["0"], () => this.show(this.start, this.duration)],
-      [["Escape"], () => this.select()],
-    ];
-    const action = actions.find(([keys]) => keys.includes(event.key));
-    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    action[1]();
-  }
-
-  /**
-   * @param {HTMLCanvasElement} canvas
-   * @param {Lane} [lane]
-   */
-  listen(canvas, lane) {
-    const subjectAt = (/** @type {MouseEvent} */ event) => lane?.find(this.view, event.offsetX, event.offsetY);
-    canvas.addEventListener("wheel", (event) => {
-      const scale = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
-      const zooms = event.ctrlKey || event.metaKey || !lane;
-      if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
-      event.preventDefault();
-      if (zooms) this.zoom(2 ** ((-event.deltaY * scale) / 200), this.view.time(event.offsetX));
-      else this.pan(event.deltaX * scale);
-    }, { passive: false });
-    canvas.addEventListener("pointerdown", (event) => {
-      if (event.button) return;
-      const time = this.view.time(event.offsetX);
-      this.drag = { x: event.offsetX, time, moved: false, until: event.shiftKey || !lane ? time : undefined };
-      canvas.setPointerCapture(event.pointerId);
-    });
-    canvas.addEventListener("pointermove", (event) => {
-      this.hover(this.drag ? undefined : subjectAt(event), event);
-      if (!this.drag) return;
-      this.drag.moved ||= Math.abs(event.offsetX - this.drag.x) > DRAG_PX;
-      if (this.drag.until !== undefined) this.drag.until = this.view.time(event.offsetX);
-      else if (this.drag.moved) this.pan(this.view.x(this.drag.time) - event.offsetX);
-    });
-    canvas.addEventListener("pointerup", (event) => {
-      const { drag } = this;
-      this.drag = undefined;
-      if (drag && !drag.moved) this.select(subjectAt(event));
-      else if (drag?.until !== undefined) this.show(Math.min(drag.time, drag.until), Math.abs(drag.until - drag.time));
-    });
-    canvas.addEventListener("pointercancel", () => (this.drag = undefined));
-    canvas.addEventListener("pointerleave", (event) => this.hover(undefined, event));
-    canvas.addEventListener("dblclick", () => this.selected && this.jump(this.selected));
-  }
-
-  /**
-   * @param {Subject | undefined} subject
-   * @param {MouseEvent} event
-   */
-  hover(subject, { clientX, clientY }) {
+  hover(subject, { clientX, clientY } = { clientX: 0, clientY: 0 }) {
     const { tooltip } = this;
+    if (subject?.row !== this.hovered?.row) this.redraw();
     this.hovered = subject;
     tooltip.hidden = !subject;
     tooltip.replaceChildren(...(subject ? subjectView(subject) : []));
+    if (!subject) return;
     tooltip.style.left = "0";
     // Beside the subject if there is room, so that it stays in sight.
-    const end = subject ? this.axis.getBoundingClientRect().left + this.view.x(subject.to) : 0;
+    const end = this.axis.getBoundingClientRect().left + this.view.x(subject.to);
     const left = [Math.max(end, clientX) + 16, clientX + 16].find((x) => x + tooltip.offsetWidth < innerWidth) ??
       clientX - 16 - tooltip.offsetWidth;
     tooltip.style.left = `${Math.max(left, 0)}px`;
     tooltip.style.top = `${Math.max(Math.min(clientY + 24, innerHeight - tooltip.offsetHeight - 4), 0)}px`;
-    this.redraw();
   }
 
+  /** Draws everything anew, before the next frame. */
   redraw() {
+    for (const row of this.drawn.keys()) this.drawn.set(row, false);
+    this.requestDraw();
+  }
+
+  requestDraw() {
     if (this.drawPending) return;
     this.drawPending = true;
     requestAnimationFrame(() => {
       this.drawPending = false;
-      this.draw(innerHeight);
+      this.draw(DRAW_MARGIN_PX);
     });
   }
 
-  /** @param {number} margin lanes further off the screen than this wait until they are scrolled to */
+  /** @param {number} margin rows further off the screen than this wait until they are scrolled to */
   draw(margin) {
     const style = getComputedStyle(this.root);
-    /** @type {Map<string, string>} */
-    const colors = new Map(["--ink", "--faint", "--rule", "--accent", "--bad", "--doubt"]
-      .map((name) => [name, style.getPropertyValue(name).trim()]));
-    const color = (/** @type {string} */ name) => colors.get(name) ?? name;
-    const near = this.rows.visible().filter(({ canvas }) => {
+    /** @type {Record<string, string>} */
+    const colors = {};
+    const color = (/** @type {string} */ name) =>
+      (name.startsWith("--") ? (colors[name] ??= style.getPropertyValue(name).trim()) : name);
+    const { view } = this;
+
+    this.fitDetails();
+    this.rows.pinned.style.setProperty("--pinned-top", `${this.stickyHeight()}px`);
+    const near = new Set(this.rows.visible().filter(({ canvas }) => {
       const { top, bottom } = canvas.getBoundingClientRect();
       return bottom > -margin && top < innerHeight + margin;
-    });
-    this.view.width = Math.max(this.axis.clientWidth, 1);
-    this.drawAxis({ pen: this.clear(this.axis, AXIS_HEIGHT), view: this.view, color });
-    for (const each of near) this.drawLane({ pen: this.clear(each.canvas, each.lane.height), view: this.view, color }, each);
+    }));
     const { left, bottom } = this.axis.getBoundingClientRect();
-    const height = Math.max(Math.min(this.details.root.getBoundingClientRect().top, innerHeight) - bottom, 0);
-    this.overlay.style.cssText = `left: ${left}px; top: ${bottom}px; width: ${this.view.width}px; height: ${height}px`;
+    const height = Math.max(Math.floor(Math.min(this.details.root.getBoundingClientRect().top, innerHeight) - bottom), 0);
+    view.width = Math.max(this.axis.clientWidth, 1);
+
+    // A row that scrolls in faster than it is drawn must be blank, and not show another time.
+    for (const [row, isFresh] of this.drawn) {
+      if (isFresh || near.has(row)) continue;
+      row.canvas.width = 0;
+      this.drawn.delete(row);
+    }
+    this.drawAxis({ pen: this.clear(this.axis, AXIS_HEIGHT), view, color });
+    for (const row of near) {
+      if (!this.drawn.get(row)) this.drawLane({ pen: this.clear(row.canvas, row.lane.height), view, color }, row);
+      this.drawn.set(row, true);
+    }
+    this.overlay.style.cssText = `left: ${left}px; top: ${bottom}px; width: ${view.width}px; height: ${height}px`;
     const pen = this.clear(this.overlay, height);
     for (const overlay of this.overlays) {
       pen.save();
-      overlay({ pen, view: this.view, color });
+      overlay({ pen, view, color });
       pen.restore();
     }
   }
@@ -241,9 +301,10 @@ class Timeline extends EventTarget {
    * @param {number} height
    */
   clear(canvas, height) {
-    canvas.width = Math.round(this.view.width * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
     const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    const size = { width: Math.round(this.view.width * devicePixelRatio), height: Math.round(height * devicePixelRatio) };
+    if (canvas.width === size.width && canvas.height === size.height) pen.reset();
+    else Object.assign(canvas, size);
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = "11px system-ui, sans-serif";
     return pen;
@@ -260,10 +321,17 @@ class Timeline extends EventTarget {
       pen.fillRect(x, 6, 1, AXIS_HEIGHT);
       pen.fillText(`${((tick * step) / 1e9).toFixed(decimals)} s`, x + 4, 15);
     }
-    if (this.drag?.until === undefined) return;
-    pen.globalAlpha = 0.3;
+    const range = this.draft ?? (this.selected?.kind === "range" ? this.selected : undefined);
+    if (!range || range.to < view.from || range.from > view.to) return;
+    const [left, right] = [view.clippedX(range.from), view.clippedX(range.to)];
+    const text = range.to > range.from ? formatTime(range.to - range.from) : "mark";
+    const width = pen.measureText(text).width + 10;
+    const x = Math.min(Math.max((left + right - width) / 2, 0), view.width - width);
     pen.fillStyle = color("--accent");
-    pen.fillRect(view.x(this.drag.time), 0, view.x(this.drag.until) - view.x(this.drag.time), AXIS_HEIGHT);
+    pen.fillRect(left, AXIS_HEIGHT - 3, Math.max(right - left, 2), 3);
+    pen.fillRect(x, 3, width, 16);
+    pen.fillStyle = color("--paper");
+    pen.fillText(text, x + 5, 15);
   }
 
   /**
@@ -276,13 +344,19 @@ class Timeline extends EventTarget {
     pen.globalAlpha = 0.18;
     pen.fillStyle = color("--doubt");
     this.gaps.get(lane.source)?.visit(view, ({ from, to }) => shade(view.clippedX(from), view.clippedX(to)), (_, x) => shade(x, x + 1));
-    if (this.selected) {
+    const stretch = this.draft ?? this.selected;
+    if (stretch) {
       pen.globalAlpha = 0.08;
       pen.fillStyle = color("--accent");
-      shade(view.clippedX(this.selected.from), view.clippedX(this.selected.to));
+      shade(view.clippedX(stretch.from), view.clippedX(stretch.to));
     }
+    pen.save();
     lane.draw(surface);
+    pen.restore();
     pen.globalAlpha = 1;
+    if (stretch && (this.draft || this.selected?.kind === "range")) {
+      for (const x of [stretch.from, stretch.to].map((time) => Math.round(view.clippedX(time)))) shade(x, x + 1);
+    }
     pen.strokeStyle = color("--ink");
     for (const subject of [this.selected, this.hovered]) {
       for (const row of [subject?.row, subject?.related]) {
