@@ -182,7 +182,9 @@ CREATE TABLE gpu_blocking ( -- For each engine, how long one process's jobs wait
 	sw_queue_ns INTEGER, -- The same in the software queue once dependencies were ready, where it need not be the cause (ns)
 	in_doubt INTEGER, -- 1 if the two shared the engine in an unknown way, so that those times are estimates
 	shared_ns INTEGER, -- Total time for which they shared it so, which is the most that the waiter can have lost by it (ns)
-	off_gpu INTEGER -- 1 if the engine is an NPU or the CPU
+	off_gpu INTEGER, -- 1 if the engine is an NPU or the CPU
+	dependent_jobs INTEGER, -- Jobs that waited for a dependency on a job of the holder, on any engine; NULL if dependencies were not recorded
+	dependency_ns INTEGER -- Total of their gpu_jobs.dependency_ns (ns)
 );
 
 -- level: detail

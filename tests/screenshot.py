@@ -19,7 +19,7 @@ def main() -> None:
         start, length = report.view_ns()
         ring = next(label for label in report.labels() if label.startswith("gfx") and label.endswith("execution"))
         for ms in range(int(length / 2 / MS), int(length / MS)):
-            if "encoder" in report.hover(ring, start + ms * MS).get("Held up by others", ""):
+            if "encoder" in report.hover(ring, start + ms * MS).get("Others had its engine", ""):
                 break
         report.page.screenshot(support.ROOT / "docs" / "report.png")
     finally:

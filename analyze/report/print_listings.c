@@ -48,7 +48,7 @@ static const struct doubt {
 	{ "cpu_ns", "cpu_low_ns", "cpu_high_ns", NULL },
 	{ "own_ns", "own_low_ns", "own_high_ns", NULL },
 	{ "own_p95_ns", "own_p95_low_ns", "own_p95_high_ns", NULL },
-	{ "waited_ns", NULL, NULL, "waited_in_doubt" },
+	{ "held_up_ns", NULL, NULL, "held_up_in_doubt" },
 };
 
 struct listing {
@@ -83,8 +83,8 @@ static const struct listing listings[] = {
 	    { "jobs", "jobs", STYLE_COUNT },
 	    { "GPU time", "exec_ns", STYLE_TIME },
 	    { "share", "share", STYLE_PERCENT },
-	    { "waited", "waited_ns", STYLE_TIME },
-	    { "mostly behind", "waited_behind", STYLE_TEXT } } },
+	    { "held up", "held_up_ns", STYLE_TIME },
+	    { "mostly by", "held_up_by", STYLE_TEXT } } },
 	{ "untimed_jobs",
 	  10,
 	  { { "Untimed jobs of", "name", STYLE_TEXT },

@@ -49,6 +49,7 @@ static const struct section sections[] = {
 	{ "untimed_jobs", SHAPE_ROWS, NULL },
 	{ "submissions", SHAPE_ROWS, NULL },
 	{ "contention", SHAPE_ROWS, NULL },
+	{ "dependencies", SHAPE_ROWS, NULL },
 	{ "stuck_jobs", SHAPE_ROWS, NULL },
 	{ "threads", SHAPE_ROWS, NULL },
 	{ "profiles", SHAPE_ROWS, NULL },

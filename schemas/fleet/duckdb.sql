@@ -209,7 +209,9 @@ CREATE OR REPLACE TEMPORARY VIEW gpu_blocking AS SELECT run_id, * EXCLUDE (run_i
 		'sw_queue_ns': 'BIGINT',
 		'in_doubt': 'BIGINT',
 		'shared_ns': 'BIGINT',
-		'off_gpu': 'BIGINT'
+		'off_gpu': 'BIGINT',
+		'dependent_jobs': 'BIGINT',
+		'dependency_ns': 'BIGINT'
 	}
 );
 

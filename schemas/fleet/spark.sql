@@ -196,6 +196,8 @@ CREATE OR REPLACE TEMPORARY VIEW gpu_blocking (
 	`in_doubt` BIGINT,
 	`shared_ns` BIGINT,
 	`off_gpu` BIGINT,
+	`dependent_jobs` BIGINT,
+	`dependency_ns` BIGINT,
 	`run_id` BIGINT
 ) USING csv OPTIONS (
 	path '${dataset}', pathGlobFilter 'gpu_blocking.csv.gz', header 'true', enforceSchema 'false',

@@ -50,6 +50,8 @@ ALTER TABLE gpu_jobs ADD COLUMN off_gpu /* 1 if an NPU or the CPU executes it */
 ALTER TABLE gpu_blocking ADD COLUMN in_doubt /* 1 if the two shared the engine in an unknown way */ INTEGER;
 ALTER TABLE gpu_blocking ADD COLUMN shared_ns /* Total time for which they shared it so (ns) */ INTEGER;
 ALTER TABLE gpu_blocking ADD COLUMN off_gpu /* 1 if the engine is an NPU or the CPU */ INTEGER;
+ALTER TABLE gpu_blocking ADD COLUMN dependent_jobs /* Jobs that waited for a dependency on a job of the holder */ INTEGER;
+ALTER TABLE gpu_blocking ADD COLUMN dependency_ns /* Total of their gpu_jobs.dependency_ns (ns) */ INTEGER;
 
 ALTER TABLE spans ADD COLUMN cpu_ns /* Its thread's time on a CPU meanwhile (ns) */ INTEGER;
 ALTER TABLE spans ADD COLUMN user_ns /* The estimated part of cpu_ns in user mode (ns) */ INTEGER;

@@ -112,7 +112,7 @@ class Findings(PageTest):
                          [[finding["tone"], finding["text"]] for finding in listed])
         self.assertEqual(self.show(report, "late frame")["Began at"], "0.150050 s")
         # The job waits 10 us in the software queue and 6 ms on the ring, while the hog's executes.
-        self.assertEqual(self.show(report, "waited behind")["Held up by others"], "6.01 ms, mostly hog")
+        self.assertEqual(self.show(report, "waited behind")["Others had its engine"], "6.01 ms, mostly hog")
         # On that CPU, the last event before the loss is at 32,110 us and the next at 37,110.
         self.assertEqual(self.show(report, "3 events lost"), dict(title="Missing", From="0.032060 s", To="0.037060 s"))
 

@@ -10,16 +10,16 @@ static json_t *integer_or_null(bool known, int64_t value)
 
 static json_t *subject_json(const struct subject *subject)
 {
-	static const char *const types[] = { [SUBJECT_RANGE] = "range",
-					     [SUBJECT_TRIGGER] = "trigger",
-					     [SUBJECT_FRAME] = "frame",
-					     [SUBJECT_JOB] = "job",
-					     [SUBJECT_WAIT] = "wait" };
+	static const char *const types[] = {
+		[SUBJECT_RANGE] = "range", [SUBJECT_TRIGGER] = "trigger",
+		[SUBJECT_FRAME] = "frame", [SUBJECT_JOB] = "job",
+		[SUBJECT_WAIT] = "wait",   [SUBJECT_DEPENDENCY] = "dependency"
+	};
 
 	if (!subject)
 		return json_null();
 
-	bool timed = subject->type != SUBJECT_WAIT;
+	bool timed = subject->type != SUBJECT_WAIT && subject->type != SUBJECT_DEPENDENCY;
 
 	return json_pack("{ss so so so ss? ss?}", "type", types[subject->type], "offset_ns",
 			 integer_or_null(timed, subject->offset_ns), "duration_ns",

@@ -36,6 +36,7 @@ enum subject_type {
 	SUBJECT_FRAME,	 /* the frame of `process` that began at offset_ns */
 	SUBJECT_JOB,	 /* job_id, or else the job that reached its ring at offset_ns */
 	SUBJECT_WAIT,	 /* the job of `process` that blocked_by held up longest; it has no time */
+	SUBJECT_DEPENDENCY, /* the same, for a dependency on a job of blocked_by */
 };
 
 /*
@@ -76,7 +77,7 @@ extern const struct finding_kind failure_findings[], frame_findings[], workload_
 	missing_findings[];
 extern const struct finding_kind bound_findings[], throttling_findings[], elapsed_findings[],
 	untimed_findings[];
-extern const struct finding_kind function_findings[], cut_stack_findings[];
+extern const struct finding_kind damage_findings[], function_findings[], cut_stack_findings[];
 
 #define finder_say(f, ...) buffer_printf(&(f)->sentence, __VA_ARGS__)
 /* Makes a finding of what has been said since the last one. @subject may be NULL. */

@@ -4,9 +4,9 @@
 #include "analyze/report/findings/finder.h"
 
 static const struct finding_kind *const groups[] = {
-	failure_findings,   frame_findings,    bound_findings,	  throttling_findings,
-	elapsed_findings,   workload_findings, function_findings, missing_findings,
-	cut_stack_findings, untimed_findings,
+	damage_findings,     failure_findings,	 frame_findings,    bound_findings,
+	throttling_findings, elapsed_findings,	 workload_findings, function_findings,
+	missing_findings,    cut_stack_findings, untimed_findings,
 };
 
 json_t *findings_build(const json_t *report, struct error *err)

@@ -2,6 +2,7 @@
 #include "analyze/report/findings/finder.h"
 #include "analyze/report/findings/findings.h"
 #include "analyze/rows/notes.h"
+#include "format/log/record.h"
 
 #define MAX_LIMITS 3
 
@@ -33,23 +34,70 @@ static void find_late_start(struct finder *f)
 	}
 }
 
-/* @gaps sums up the gaps of one source. */
-static void put_gaps(struct finder *f, const json_t *gaps)
+/* A gap of this source is damage to the input itself, so anything may be missing in it. */
+static bool is_damage(const json_t *gap)
 {
-	int64_t count = report_integer(gaps, "gaps"), lost = report_integer(gaps, "lost"),
-		from_ns = finder_offset_ns(f, gaps, "first_from_ns"),
+	return report_text_is(gap, "source", GAP_SOURCE_LOG);
+}
+
+/* @gaps sums up the gaps of one source. */
+static struct subject first_gap(const struct finder *f, const json_t *gaps)
+{
+	int64_t from_ns = finder_offset_ns(f, gaps, "first_from_ns"),
 		to_ns = finder_offset_ns(f, gaps, "first_to_ns");
-	struct subject first = { .type = SUBJECT_RANGE,
+
+	return (struct subject){ .type = SUBJECT_RANGE,
 				 .offset_ns = from_ns,
 				 .duration_ns = MAX(to_ns - from_ns, 0) };
+}
+
+static void put_damage(struct finder *f, const json_t *gaps)
+{
+	int64_t count = report_integer(gaps, "gaps"), lost = report_integer(gaps, "lost");
+	struct subject first = first_gap(f, gaps);
+	bool timed = report_integer(gaps, "first_from_ns") != UNKNOWN;
+	const char *reason = report_text(gaps, "reason") ?: "the input is damaged";
+	/* The place in the file is for 'fenceline verify' to give. */
+	const char *place = strstr(reason, " at byte");
+
+	finder_say(f, "The results are partial: %.*s.",
+		   (int)(place ? (size_t)(place - reason) : strlen(reason)), reason);
+	if (timed && report_integer(gaps, "first_to_ns") >= report_integer(f->run, "last_ns"))
+		finder_say(f, " Events may be missing from %s on.",
+			   units_time(first.offset_ns).text);
+	else if (timed)
+		finder_say(f, " Events may be missing for %s, from %s.",
+			   units_time(first.duration_ns).text, units_time(first.offset_ns).text);
+	if (count > 1)
+		finder_say(f, " It is the first of %s.", finder_count(count, "gap", "gaps").text);
+	if (lost > 0)
+		finder_say(f, " %s%s lost.",
+			   report_integer(gaps, "uncounted") > 0 ? "At least " : "",
+			   finder_count(lost, "event was", "events were").text);
+	finder_put(f, TONE_DOUBT, timed ? &first : NULL);
+}
+
+static void find_damage(struct finder *f)
+{
+	json_t *gaps;
+	size_t i;
+
+	json_array_foreach(finder_section(f, "gaps"), i, gaps)
+		if (is_damage(gaps))
+			put_damage(f, gaps);
+}
+
+static void put_gaps(struct finder *f, const json_t *gaps)
+{
+	int64_t count = report_integer(gaps, "gaps"), lost = report_integer(gaps, "lost");
+	struct subject first = first_gap(f, gaps);
 	bool timed = report_integer(gaps, "first_from_ns") != UNKNOWN;
 	const char *reason = report_text(gaps, "reason");
 
 	finder_say(f, "There %s %s", count == 1 ? "is" : "are",
 		   finder_count(count, "gap", "gaps").text);
 	if (lost > 0) {
-		bool events = report_text_is(gaps, "source", "trace") ||
-			      report_text_is(gaps, "source", "log");
+		bool events = report_text_is(gaps, "source", "trace");
 		bool exact = report_integer(gaps, "uncounted") <= 0;
 
 		finder_say(f, ", with %s%s lost", exact ? "" : "at least ",
@@ -67,7 +115,7 @@ static void find_gaps(struct finder *f)
 	size_t i;
 
 	json_array_foreach(finder_section(f, "gaps"), i, gaps)
-		if (!is_late_start(gaps))
+		if (!is_late_start(gaps) && !is_damage(gaps))
 			put_gaps(f, gaps);
 }
 
@@ -182,6 +230,12 @@ static void find_limits(struct finder *f)
 		   finder_count(count - MAX_LIMITS, "more limit was", "more limits were").text);
 	finder_put(f, TONE_DOUBT, NULL);
 }
+
+/* This comes before all other findings, since it limits what each of them can say. */
+const struct finding_kind damage_findings[] = {
+	{ "gaps", TOPIC_MISSING, find_damage },
+	{ 0 },
+};
 
 const struct finding_kind missing_findings[] = {
 	{ "no_trace", TOPIC_MISSING, find_no_trace },

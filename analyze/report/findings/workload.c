@@ -107,6 +107,27 @@ static void find_gpu_waits(struct finder *f)
 		put_wait(f, json_array_get(waits, i));
 }
 
+static void find_gpu_dependencies(struct finder *f)
+{
+	const json_t *waits = finder_section(f, "dependencies");
+
+	for (size_t i = 0; i < MIN(json_array_size(waits), MAX_WAITS); i++) {
+		const json_t *wait = json_array_get(waits, i);
+		struct subject longest = { .type = SUBJECT_DEPENDENCY,
+					   .process = report_text(wait, "waiter"),
+					   .blocked_by = report_text(wait, "holder") };
+
+		finder_say(f, "%s of %s waited on a dependency from %s%s, for %s in all.",
+			   finder_count(report_integer(wait, "jobs"), "job", "jobs").text,
+			   finder_process(wait, "waiter").text,
+			   report_text_is(wait, "waiter", longest.blocked_by) ? "another " : "",
+			   longest.blocked_by ? report_clip(longest.blocked_by).text
+					      : "no known process",
+			   units_time(report_integer(wait, "dependency_ns")).text);
+		finder_put(f, TONE_PLAIN, &longest);
+	}
+}
+
 static void find_no_gpu_jobs(struct finder *f)
 {
 	if (has_complete_jobs(f) || has_submissions(f))
@@ -158,6 +179,7 @@ static void find_other_events(struct finder *f)
 const struct finding_kind workload_findings[] = {
 	{ "gpu_holder", "GPU", find_gpu_holder },
 	{ "no_gpu_jobs", "GPU", find_no_gpu_jobs },
+	{ "gpu_dependency", "GPU", find_gpu_dependencies },
 	{ "gpu_wait", "GPU", find_gpu_waits },
 	{ "busiest_thread", "CPU", find_busiest_thread },
 	{ "other_events", "Events", find_other_events },

@@ -9,6 +9,9 @@
  * The game could have run from 2 ms on, and the encoder executed from then until 9 ms, so it was
  * blocked by the encoder for 7 ms.
  *
+ * The time before that, until its dependencies were ready, goes to the owner of the job that was
+ * ready last, whichever engine that job ran on.
+ *
  * Where firmware shares the engine, a job that ends later may have taken time slices too. Nothing
  * shows how many, so its process is named, and the time that the two shared is given as a bound.
  * A job that had the engine to itself is in doubt too if it waited while others shared it: its own
@@ -25,6 +28,8 @@ struct blocking {
 	int64_t hw_queue_ns;
 	int64_t sw_queue_ns;
 	int64_t shared_ns;
+	int64_t dependent_jobs;
+	int64_t dependency_ns;
 	bool in_doubt;
 	bool is_off_gpu;
 	bool has_row; /* one of its jobs counts in the time window */
@@ -61,11 +66,10 @@ void blame_deinit(struct blame *b)
 	map_deinit_free(&b->last_shared);
 }
 
-static const struct owner *owner_of(struct blame *b, const struct job *job, struct error *err)
+static const struct owner *obtain_owner(struct blame *b, struct owner wanted, bool is_driver,
+					struct error *err)
 {
-	struct owner wanted = { job->owner.pid, job->owner.process };
-
-	if (job->purpose)
+	if (is_driver)
 		wanted = (struct owner){ UNKNOWN, job_driver_name };
 
 	uint64_t key = hash_u64((uintptr_t)wanted.name) + (uint64_t)wanted.pid;
@@ -73,6 +77,12 @@ static const struct owner *owner_of(struct blame *b, const struct job *job, stru
 	if (owner)
 		*owner = wanted;
 	return owner;
+}
+
+static const struct owner *owner_of(struct blame *b, const struct job *job, struct error *err)
+{
+	return obtain_owner(b, (struct owner){ job->owner.pid, job->owner.process },
+			    job->purpose != NULL, err);
 }
 
 static struct blocking *obtain_blocking(struct blame *b, const struct engine *engine,
@@ -166,6 +176,27 @@ static int share_out(struct blame *b, struct inquiry *q, int64_t begin_ns,
 	return 0;
 }
 
+static int add_dependency(struct blame *b, const struct inquiry *q, struct error *err)
+{
+	const struct job *job = q->job;
+
+	if (job->dependency_ns <= 0 || !window_counts(&b->run->window, job_life(job)))
+		return 0;
+
+	const struct owner *holder =
+		obtain_owner(b, (struct owner){ job->depends_on_pid, job->depends_on },
+			     job->depends_on_driver, err);
+	struct blocking *pair =
+		holder ? obtain_blocking(b, job->ring->engine, q->waiter, holder, err) : NULL;
+	if (!pair)
+		return -1;
+	pair->has_row = true;
+	pair->is_off_gpu = job->timeline->queue.is_off_gpu;
+	pair->dependent_jobs++;
+	pair->dependency_ns = add_known(pair->dependency_ns, job->dependency_ns);
+	return 0;
+}
+
 /* Doubts a job whose blocked time would rest on the estimates for jobs that shared its engine. */
 static int pass_on_doubt(struct blame *b, const struct inquiry *q, int64_t begin_ns,
 			 struct error *err)
@@ -199,7 +230,7 @@ int blame_take(struct blame *b, struct job *job, const struct rivals *rivals,
 	struct inquiry q = { .job = job, .waiter = owner_of(b, job, err) };
 
 	if (!q.waiter || pass_on_doubt(b, &q, begin_ns, err) < 0 ||
-	    share_out(b, &q, begin_ns, rivals, err) < 0)
+	    share_out(b, &q, begin_ns, rivals, err) < 0 || add_dependency(b, &q, err) < 0)
 		return -1;
 	if (begin_ns < occupancy->forgotten_ns)
 		b->cut_short += window_overlaps(&b->run->window, job_life(job));
@@ -215,20 +246,26 @@ int blame_take(struct blame *b, struct job *job, const struct rivals *rivals,
 
 int blame_finish(struct blame *b, struct error *err)
 {
+	bool recorded = b->run->facts.has_dependencies;
+
 	for (const struct blocking *pair = b->first_blocking; pair; pair = pair->next)
-		if (pair->has_row && ROW_PUT(b->run->sink, err, gpu_blocking,
-					     .device = value_text(pair->engine->device),
-					     .timeline = value_text(pair->engine->name),
-					     .waiter_pid = value_known(pair->waiter->pid),
-					     .waiter = value_text(pair->waiter->name),
-					     .holder_pid = value_known(pair->holder->pid),
-					     .holder = value_text(pair->holder->name),
-					     .jobs = value_integer(pair->jobs),
-					     .hw_queue_ns = value_integer(pair->hw_queue_ns),
-					     .sw_queue_ns = value_integer(pair->sw_queue_ns),
-					     .in_doubt = value_integer(pair->in_doubt),
-					     .shared_ns = value_integer(pair->shared_ns),
-					     .off_gpu = value_integer(pair->is_off_gpu)) < 0)
+		if (pair->has_row &&
+		    ROW_PUT(b->run->sink, err, gpu_blocking,
+			    .device = value_text(pair->engine->device),
+			    .timeline = value_text(pair->engine->name),
+			    .waiter_pid = value_known(pair->waiter->pid),
+			    .waiter = value_text(pair->waiter->name),
+			    .holder_pid = value_known(pair->holder->pid),
+			    .holder = value_text(pair->holder->name),
+			    .jobs = value_integer(pair->jobs),
+			    .hw_queue_ns = value_integer(pair->hw_queue_ns),
+			    .sw_queue_ns = value_integer(pair->sw_queue_ns),
+			    .in_doubt = value_integer(pair->in_doubt),
+			    .shared_ns = value_integer(pair->shared_ns),
+			    .dependent_jobs =
+				    value_known(recorded ? pair->dependent_jobs : UNKNOWN),
+			    .dependency_ns = value_known(recorded ? pair->dependency_ns : UNKNOWN),
+			    .off_gpu = value_integer(pair->is_off_gpu)) < 0)
 			return -1;
 	if (!b->cut_short)
 		return 0;

@@ -100,6 +100,8 @@ struct job {
 	/* From waits.c. */
 	int64_t dependency_ns;
 	const char *depends_on;
+	int64_t depends_on_pid;
+	bool depends_on_driver;
 	bool is_awaited; /* while it was unfinished, by something in the time window */
 };
 

@@ -9,6 +9,8 @@ struct past_job {
 	const char *process;
 	int64_t run_ns;
 	int64_t done_ns;
+	int64_t pid;
+	bool is_drivers; /* the driver's own job, which is not the work of `process` */
 };
 
 struct past_fence {

@@ -115,8 +115,13 @@ int waits_see_submit(struct waits *w, const struct gpu_event *event, struct erro
 
 static struct past_job summary_of(const struct job *job)
 {
-	return (struct past_job){ job->id, job->fence, job->owner.process, job_time(job->run_ns),
-				  job_time(job->done_ns) };
+	return (struct past_job){ job->id,
+				  job->fence,
+				  job->owner.process,
+				  job_time(job->run_ns),
+				  job_time(job->done_ns),
+				  job->owner.pid,
+				  job->purpose != NULL };
 }
 
 /* The job that @fence stands for. Its id is 0 if there is none. */
@@ -250,6 +255,8 @@ int waits_close_job(struct waits *w, struct job *job, struct error *err)
 		if (wait_ns > job->dependency_ns) {
 			job->dependency_ns = wait_ns;
 			job->depends_on = wait_ns ? on.process : NULL;
+			job->depends_on_pid = on.pid;
+			job->depends_on_driver = on.is_drivers;
 		}
 		if (put_dependency(w, job, dependency.fence, on, wait_ns, err) < 0)
 			return -1;
@@ -257,6 +264,8 @@ int waits_close_job(struct waits *w, struct job *job, struct error *err)
 	if (has_unexplained && was_held_back(w, job)) {
 		job->dependency_ns = job_time(job->run_ns) - job_time(job->submit_ns);
 		job->depends_on = NULL;
+		job->depends_on_pid = UNKNOWN;
+		job->depends_on_driver = false;
 	}
 	if (!job->fence.known ||
 	    (!w->run->facts.has_dependencies && !w->run->facts.has_fence_waits))

@@ -83,8 +83,8 @@ const [STATE_RUNNING, STATE_RUNNABLE, STATE_SLEEPING, STATE_IO, STATE_MIXED] = S
  *   latency_max_high_ns: ?number}} Latencies
  * @typedef {Latencies & {timeline: string, jobs: number, busy: ?number, busy_low: ?number}} RingSummary
  * @typedef {Latencies & {kind: string, name: string, seen: number, per_second: ?number, ended: number}} UntimedSummary
- * @typedef {{process: string, jobs: number, exec_ns: ?number, share: ?number, waited_ns: ?number,
- *   waited_behind: ?string, waited_in_doubt: ?number, exec_left_out: ?number, exec_low_ns: ?number,
+ * @typedef {{process: string, jobs: number, exec_ns: ?number, share: ?number, held_up_ns: ?number,
+ *   held_up_by: ?string, held_up_in_doubt: ?number, exec_left_out: ?number, exec_low_ns: ?number,
  *   exec_high_ns: ?number, share_low: ?number, share_high: ?number}} ProcessSummary
  * @typedef {{process: string, submissions: number, elapsed_ns: ?number, shared: number, shared_with: ?string,
  *   own_ns: ?number, own_low_ns: ?number, own_high_ns: ?number, own_p95_ns: ?number, own_p95_low_ns: ?number,

@@ -8,7 +8,7 @@
 const SUBJECT_LOOKUPS = {
   trigger(run, { offset_ns: at }) {
     const trigger = run.triggers.find((row) => row.at === at);
-    return trigger && { row: trigger, title: "Trigger", from: at ?? 0, to: at ?? 0, facts: [["Why", trigger.name]] };
+    return trigger && { row: trigger, title: "Trigger", from: at ?? 0, to: at ?? 0, facts: [["Why", triggerWords(trigger)]] };
   },
   frame(run, { offset_ns: at, process }) {
     const frame = run.frames.rows.find((row) => row.at === at && row.process === process);
@@ -25,6 +25,13 @@ const SUBJECT_LOOKUPS = {
     if (!jobs.length) return undefined;
     return jobSubject(run, jobs.reduce((a, b) => ((a.blocked_ns ?? 0) >= (b.blocked_ns ?? 0) ? a : b)));
   },
+  dependency(run, { process, blocked_by: holder }) {
+    const own = run.jobs.rows.filter((job) => job.process === process && job.dependency_ns);
+    // The driver's jobs are depended on under the name of the process that submitted them.
+    const jobs = holder === "(driver)" ? [] : own.filter((job) => job.depends_on === holder);
+    if (!jobs.length) return undefined;
+    return jobSubject(run, jobs.reduce((a, b) => ((a.dependency_ns ?? 0) >= (b.dependency_ns ?? 0) ? a : b)));
+  },
 };
 
 /**
@@ -39,7 +46,7 @@ function findingSubject(run, { topic, subject: reference }) {
   if (found || reference.offset_ns === null) return found;
   const from = reference.offset_ns;
   const to = from + (reference.duration_ns ?? 0);
-  return { row: reference, title: topic, from, to, facts: [["From", formatMoment(from)], ["To", formatMoment(to)]] };
+  return { ...rangeSubject(from, to), title: topic, facts: [["From", formatMoment(from)], ["To", formatMoment(to)]] };
 }
 
 /**

@@ -55,7 +55,8 @@ function worstView(run, timeline) {
       { heading: "At", cell: (frame) => button(formatMoment(frame.at), () => timeline.jump(frameSubject(frame))) },
       { heading: "Process", cell: (frame) => frame.process },
       figure("Duration", (frame) => formatTime(frame.duration_ns)),
-      { heading: "Cause, if late", cell: (frame) => (frame.reason ? `${frame.cause}: ${frame.reason}` : frame.cause) },
+      { heading: "Cause, if late", cell: (frame) =>
+        [inWords("frames.cause", frame.cause), inWords("frames.reason", frame.reason)].filter(Boolean).join(": ") },
       { heading: "Culprit", cell: (frame) => frame.culprit },
     ]),
     list("worst-jobs", "Slowest jobs", jobs.slice(0, WORST_COUNT), [
@@ -64,7 +65,7 @@ function worstView(run, timeline) {
       { heading: "Ring", cell: (job) => ringName(run, job) },
       figure("Latency", (job) => formatTime(elapsed(job.submit, job.done))),
       figure("Execution", (job) => (startInDoubt(job) ? "in doubt" : formatTime(elapsed(job.start, job.done)))),
-      { heading: "Mostly behind", cell: (job) => job.blocked_by },
+      { heading: "Held up by", cell: heldUpBy },
     ]));
 }
 
@@ -118,8 +119,8 @@ function totalsView(report) {
       figure("Jobs", (row) => formatCount(row.jobs)),
       figure("GPU time", (row) => bounded(formatTime, row.exec_ns, row.exec_low_ns, row.exec_high_ns, null)),
       figure("Share", (row) => bounded(formatPercent, row.share, row.share_low, row.share_high, row.exec_left_out)),
-      figure("Waited", (row) => bounded(formatTime, row.waited_ns, null, null, row.waited_in_doubt)),
-      { heading: "Mostly behind", cell: (row) => row.waited_behind },
+      figure("Held up", (row) => bounded(formatTime, row.held_up_ns, null, null, row.held_up_in_doubt)),
+      { heading: "Mostly by", cell: (row) => row.held_up_by },
     ]),
     list("submissions", "Timed on the GPU", report.submissions, [
       { heading: "Process", cell: (row) => row.process },

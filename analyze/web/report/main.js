@@ -90,6 +90,9 @@ function showReport() {
   const colors = processColors(run);
   const { lanes, remarks } = buildRows(run, colors);
   const timeline = new Timeline(run, lanes);
+  timeline.addPanel("Details", (subject) => subjectDetails(run, subject));
+  new FrameGraph(run, timeline);
+  new CriticalPath(run, timeline);
   const { name, started_at: started, host, kernel, gpu, command } = report.run;
   const labels = Object.entries(report.labels).map(([key, value]) => `${key}=${value ?? ""}`);
   const part = "window_origin_ns" in report.info &&

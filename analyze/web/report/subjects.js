@@ -40,6 +40,21 @@ function withId(name, id) {
 }
 
 /**
+ * What a job waited for longest: a dependency, other processes on its engine, or neither, as behind its own jobs.
+ * schemas/queries/slowest-jobs.sql has the same rule.
+ * @param {Job} job
+ */
+function heldUpBy(job) {
+  const [dependency, blocked] = [job.dependency_ns ?? 0, job.blocked_ns ?? 0];
+  const rest = (elapsed(job.submit, job.start) ?? 0) - dependency - blocked;
+  if (job.blocked_ns === null && !dependency) return job.blocked_by && `perhaps ${job.blocked_by}`;
+  if (!dependency && !blocked) return null;
+  if (rest > Math.max(dependency, blocked)) return `its own queue, for ${formatTime(rest)}`;
+  if (dependency >= blocked) return `${job.depends_on ?? "no known process"}, for ${formatTime(dependency)} (a dependency)`;
+  return `mostly ${job.blocked_by ?? NO_OWNER}, for ${startInDoubt(job) ? "an estimated " : ""}${formatTime(blocked)}`;
+}
+
+/**
  * @param {Run} run
  * @param {Job} job
  * @returns {Subject}
@@ -60,10 +75,11 @@ function jobSubject(run, job) {
     from: job.at,
     to: job.at + jobLength(job),
     facts: [
+      ["Held up by", heldUpBy(job)],
       ["Ring", [job.timeline, job.device].filter(Boolean).join(" on ")],
       ["Queue", job.queue],
       ["Not GPU time", !!job.off_gpu && "an NPU or the CPU executes it"],
-      ["The driver's own", job.purpose],
+      ["The driver's own", inWords("gpu_jobs.purpose", job.purpose)],
       ["Context, seqno", job.seqno !== null && `${job.context}, ${job.seqno}`],
       [job.purpose ? "Submitted in" : "Process", withId(job.purpose ? job.submitter : job.process, job.pid)],
       ["Thread", withId(job.thread, job.tid)],
@@ -77,14 +93,14 @@ function jobSubject(run, job) {
       ["Waited behind", job.behind_job_id !== null &&
         `job ${job.behind_job_id}${behind ? ` of ${behind.process ?? NO_OWNER}` : ""}`],
       ["Shared its engine with", !job.blocked_ns && job.suspect_reason !== null && job.blocked_by],
-      [`Held up by others${doubt}`, !!job.blocked_ns &&
+      [`Others had its engine${doubt}`, !!job.blocked_ns &&
         `${formatTime(job.blocked_ns)}${job.blocked_by ? `, mostly ${job.blocked_by}` : ""}`],
       ["Dependency", !!job.dependency_ns &&
         `${formatTime(job.dependency_ns)}${job.depends_on ? `, on ${job.depends_on}` : ""}`],
       ["On the ring for", job.open !== null && `${formatTime(elapsed(job.run, job.open))}, until the run ended`],
       ["Incomplete", missing.length > 0 && `its ${missing.join(" and ")} went unseen`],
       ["Batched", !!job.batched && "ended by the same interrupt as the job before, so it looks too short"],
-      ["Suspect", job.suspect_reason],
+      ["Suspect", inWords("gpu_jobs.suspect_reason", job.suspect_reason)],
     ],
   };
 }
@@ -106,7 +122,8 @@ function frameSubject(frame) {
     facts: [
       ["Began at", formatMoment(frame.at)],
       ["Duration", formatTime(frame.duration_ns)],
-      ["Boundary", frame.boundary],
+      ["Boundary", inWords("frames.boundary", frame.boundary)],
+      ["Marker", frame.marker],
       ["Budget", knownTime(frame.budget_ns)],
       ["Late", frame.why_late],
       ["Suspect", !!frame.suspect && "events may be missing from it"],
@@ -157,8 +174,7 @@ function laneSubjectKey(kind, laneKey, from) {
  * The subject that has this key. A thinned run, or another run, may lack it.
  * @param {Run} run
  * @param {string} key
- * @param {{key?: string, next?: (time: number, direction: 1 | -1) => Subject | undefined}[]} lanes
- *   those that laneSubjectKey() may have named
+ * @param {Lane[]} lanes those that laneSubjectKey() may have named
  * @returns {Subject | undefined}
  */
 function findSubject(run, key, lanes = []) {
@@ -173,7 +189,7 @@ function findSubject(run, key, lanes = []) {
     return frame && frameSubject(frame);
   }
   if (kind === "range") return /^-?\d+$/.test(rest) ? rangeSubject(id, Number(rest)) : undefined;
-  const found = lanes.find((lane) => rest !== undefined && lane.key === rest)?.next?.(id - 0.5, 1);
+  const found = lanes.find((lane) => rest !== undefined && lane.key === rest)?.next(id - 0.5, 1);
   return found?.from === id ? found : undefined;
 }
 
