@@ -60,12 +60,13 @@ analyze/runs/              format/log/ ./rows/ ./input/** ./model/ ./engine/ ./d
 analyze/query/             ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
 analyze/report/**          format/gpu/** ./rows/ ./db/ ./print/
 analyze/explain/           ./rows/ ./db/ ./print/ ./report/**
+analyze/page/              ./rows/ ./db/ ./print/ ./report/** ./explain/
 analyze/events/            format/ftrace/ format/log/ ./input/** ./model/ ./trackers/ ./engine/
 analyze/compare/           ./stats/ ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/
 analyze/history/           ./stats/ ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/ ./compare/
 analyze/export/**          format/ftrace/ format/log/ format/gpu/** ./rows/ ./input/** ./model/ ./engine/ ./db/ ./print/ ./runs/
 analyze/bench/             ./stats/ ./rows/ ./model/ ./db/ ./print/ ./runs/ ./compare/ ./export/**
-analyze/commands/          ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/ ./query/ ./report/** ./explain/ ./events/ ./compare/ ./history/ ./export/** ./bench/
+analyze/commands/          ./rows/ ./input/** ./model/ ./db/ ./print/ ./runs/ ./query/ ./report/** ./explain/ ./page/ ./events/ ./compare/ ./history/ ./export/** ./bench/
 analyze/main               ./commands/
 '
 

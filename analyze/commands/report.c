@@ -4,6 +4,7 @@
 #include "analyze/base/staged_file.h"
 #include "analyze/commands/command.h"
 #include "analyze/input/guard.h"
+#include "analyze/page/page.h"
 #include "analyze/runs/workspace.h"
 
 static int open_page(struct staged_file *page, const char *path, const string_list *inputs,
@@ -49,8 +50,8 @@ static int run_report(int argc, char **argv, struct error *err)
 	    command_require_one(&report_command, &recordings, err) < 0)
 		return -1;
 
-	table_set wanted = html ? tables_up_to(LEVEL_DETAIL) | TABLE_BIT(TABLE_THREAD_STATES)
-				: tables_up_to(LEVEL_SUMMARY);
+	const struct page_input input = { &inputs, recording_database(&recordings.list.items[0]) };
+	table_set wanted = html ? page_tables(input.is_database) : tables_up_to(LEVEL_SUMMARY);
 	AUTO_DATABASE sqlite3 *db = workspace_open_recordings(&recordings, wanted, &analysis, err);
 	int64_t run_id = UNKNOWN;
 	if (!db || command_choose_run(&report_command, db, run, &run_id, err) < 0)
@@ -59,7 +60,7 @@ static int run_report(int argc, char **argv, struct error *err)
 	json_auto_t *report = report_build(db, run_id, err);
 	if (!report)
 		return error_context(err, "%s", inputs.items[0]);
-	if (html && (report_print_html(report, db, page.stream, err) < 0 ||
+	if (html && (page_print(report, db, &input, page.stream, err) < 0 ||
 		     staged_file_commit(&page, err) < 0))
 		return -1;
 	if (html && strcmp(html, "-") == 0)

@@ -226,13 +226,10 @@ static int explain_run(const struct inquiry *q)
 	return 0;
 }
 
-json_t *explain_build(sqlite3 *db, int64_t run_id, int64_t frame_id, struct error *err)
+json_t *explain_with_report(sqlite3 *db, const json_t *report, int64_t frame_id, struct error *err)
 {
-	json_auto_t *report = report_build(db, run_id, err);
-
-	if (!report)
-		return NULL;
-
+	int64_t run_id =
+		json_integer_value(json_object_get(json_object_get(report, "run"), "run_id"));
 	int64_t late = report_integer(json_object_get(report, "totals"), "frame.late");
 	json_auto_t *explanation = json_pack(
 		"{si sI so s[] s[]}", "version", EXPLAIN_VERSION, "run_id", (json_int_t)run_id,
@@ -252,4 +249,11 @@ json_t *explain_build(sqlite3 *db, int64_t run_id, int64_t frame_id, struct erro
 	    (frame_id == UNKNOWN ? explain_run(&q) < 0 : !add_frame(&q, frame_id)))
 		return NULL;
 	return take_pointer(&explanation);
+}
+
+json_t *explain_build(sqlite3 *db, int64_t run_id, int64_t frame_id, struct error *err)
+{
+	json_auto_t *report = report_build(db, run_id, err);
+
+	return report ? explain_with_report(db, report, frame_id, err) : NULL;
 }

@@ -16,6 +16,3 @@ json_t *report_build(sqlite3 *db, int64_t run_id, struct error *err);
 int report_print_json(json_t *report, sqlite3 *db, int64_t run_id, FILE *out, struct error *err);
 /* Prints as much of it as fits one screen. */
 int report_print(const json_t *report, FILE *out, struct error *err);
-
-/* Writes it as a page with a timeline, for which @db must also hold the detail tables. */
-int report_print_html(const json_t *report, sqlite3 *db, FILE *out, struct error *err);

@@ -6,4 +6,4 @@ FROM (
 	SELECT *, row_number() OVER (PARTITION BY name, pmu, instance ORDER BY ts_ns) - 1 AS n
 	FROM counter_samples WHERE run_id = :run AND interval_ns > 0
 )
-GROUP BY name, pmu, instance, n / :stride
+GROUP BY name, pmu, instance, thin_group(n, :stride, ts_ns - interval_ns - :origin, ts_ns - :origin)

@@ -29,6 +29,7 @@ SELECT job_id, device, lane AS timeline, nullif(timeline, lane) AS queue, owner 
 	suspect_reason, behind_job_id, blocked_ns, blocked_by, dependency_ns, depends_on, batched, exec_measured
 FROM jobs
 WHERE at IS NOT NULL AND (:stride = 1
+	OR is_whole(at - :origin, coalesce(done_ns, run_ns) - :origin)
 	OR job_id IN (SELECT job_id FROM slowest)
 	OR job_id IN (SELECT job_id FROM jobs ORDER BY badness DESC LIMIT 20)
 	OR job_id IN (SELECT job_id FROM (SELECT job_id, min(run_ns) FROM jobs WHERE is_open GROUP BY device, timeline))

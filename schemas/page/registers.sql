@@ -9,6 +9,7 @@ WITH samples AS (
 SELECT label AS name, NULL AS instance, '/s' AS unit,
 	min(ts_ns - interval_ns) - :origin AS "from", max(ts_ns) - :origin AS "to",
 	1e9 * sum(value) / sum(iif(value IS NULL, 0, interval_ns)) AS value, NULL AS exact
-FROM samples WHERE runs_free AND interval_ns > 0 GROUP BY label, n / :stride
+FROM samples WHERE runs_free AND interval_ns > 0 GROUP BY label, thin_group(n, :stride, ts_ns - interval_ns - :origin, ts_ns - :origin)
 UNION ALL
-SELECT label, NULL, NULL, ts_ns - :origin, NULL, value, raw_hex FROM samples WHERE NOT runs_free AND n % :stride = 0
+SELECT label, NULL, NULL, ts_ns - :origin, NULL, value, raw_hex FROM samples
+WHERE NOT runs_free AND (n % :stride = 0 OR is_whole(ts_ns - :origin, NULL))

@@ -6,4 +6,4 @@ FROM (
 	SELECT *, row_number() OVER (PARTITION BY device, name, client, iif(client IS NULL, pid, NULL) ORDER BY ts_ns) - 1 AS n
 	FROM sensor_samples WHERE run_id = :run
 )
-WHERE n % :stride = 0
+WHERE n % :stride = 0 OR is_whole(ts_ns - :origin, NULL)

@@ -5,4 +5,4 @@ FROM (
 	SELECT *, row_number() OVER (PARTITION BY pid, device, queue ORDER BY submit_ns) - 1 AS n
 	FROM gpu_submissions WHERE run_id = :run
 )
-GROUP BY pid, device, queue, n / :stride
+GROUP BY pid, device, queue, thin_group(n, :stride, submit_ns - :origin, done_ns - :origin)

@@ -7,4 +7,4 @@ FROM (
 	SELECT *, row_number() OVER (PARTITION BY tid ORDER BY ts_ns) - 1 AS n
 	FROM thread_samples WHERE run_id = :run AND interval_ns > 0
 ) AS s LEFT JOIN (SELECT tid, thread, process, max(cpu_ns) FROM thread_totals WHERE run_id = :run GROUP BY tid) AS t USING (tid)
-GROUP BY tid, n / :stride
+GROUP BY tid, thin_group(n, :stride, ts_ns - interval_ns - :origin, ts_ns - :origin)

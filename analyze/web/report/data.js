@@ -1,4 +1,4 @@
-// Reads what analyze/report/print_html.c wrote. Times are nanoseconds since the recording's first event.
+// Reads what analyze/page/ wrote. Times are nanoseconds since the recording's first event.
 "use strict";
 
 /**
@@ -60,7 +60,7 @@
  * @typedef {{cpu: number, states: States}} CpuStates
  * @typedef {object} Thinning
  * @property {string[]} remarks Sentences on what was thinned and where detail is whole, and on what is missing
- * @property {string[]} thinned The members of the run that were thinned, such as "jobs", "states" or "steps"
+ * @property {string[]} thinned The sections that were thinned, such as "jobs", "states", "steps" or "samples"
  * @property {{from: number, to: number}[]} whole The stretches in which nothing was; empty if `thinned` is
  */
 
@@ -116,25 +116,6 @@ const [STATE_RUNNING, STATE_RUNNABLE, STATE_SLEEPING, STATE_IO, STATE_MIXED] = S
 /** @typedef {ReturnType<typeof loadRun>} Run */
 
 /**
- * @param {string} id
- * @param {string[]} texts
- * @returns {Section<unknown>}
- */
-function loadSection(id, texts) {
-  const { total, stride, columns, rows } =
-    /** @type {Section<(number | [number] | null)[]> & {columns: string[]}} */ (pageData(id));
-  // Copies of one object share its layout, which rows that grow key by key would not.
-  /** @type {Record<string, number | string | null>} */
-  const blank = Object.fromEntries(columns.map((column) => [column, null]));
-  const objects = rows.map((cells) => {
-    const row = { ...blank };
-    cells.forEach((cell, i) => (row[columns[i]] = Array.isArray(cell) ? texts[cell[0]] : cell));
-    return row;
-  });
-  return { total, stride, rows: objects };
-}
-
-/**
  * The time before every CPU has events, as one gap.
  * @param {RunReport} report
  */
@@ -145,59 +126,35 @@ function lateStartGap(report) {
   return finding && { source: "start", cpu: null, from, to, lost: null, reason: finding.text };
 }
 
-/**
- * @param {string} id
- * @param {"tid" | "cpu"} key
- * @returns {Map<number, States>}
- */
-function loadStates(id, key) {
-  const rows = /** @type {Record<string, number>[]} */ (loadSection(id, []).rows);
-  return new Map(groupBy(rows, (row) => row[key]).map((own) => [own[0][key], {
-    count: own.length,
-    at: Float64Array.from(own, (row) => row.at),
-    end: Float64Array.from(own, (row) => row.at + row.duration_ns),
-    state: Uint8Array.from(own, (row) => row.state),
-    tid: Int32Array.from(own, (row) => row.tid),
-    cpu: Int32Array.from(own, (row) => row.cpu ?? -1),
-    waker: Int32Array.from(own, (row) => row.waker ?? -1),
-    timeIn: (index, state) => (own[index].state === state ? own[index].duration_ns : 0),
-  }]));
-}
-
+/** inflateSections() must have finished. */
 function loadRun() {
   const texts = /** @type {string[]} */ (pageData("texts"));
   const jobs = /** @type {Section<Job>} */ (loadSection("jobs", texts));
   const moments = /** @type {Moment[]} */ (loadSection("moments", texts).rows);
   const report = /** @type {RunReport} */ (pageData("report"));
   const origin = BigInt(moments.find((moment) => moment.kind === "origin")?.name ?? 0);
-  const states = loadStates("states", "tid");
-  const threadStates = /** @type {ThreadStates[]} */ (loadSection("state_threads", texts).rows);
-  for (const thread of threadStates) thread.states = /** @type {States} */ (states.get(thread.tid));
-  const steps = /** @type {PathStep[]} */ (loadSection("steps", texts).rows);
-  for (const step of steps) step.waiters = JSON.parse(String(step.waiters ?? "[]"));
-  const paths = new Map(groupBy(steps, (step) => step.frame_id).map((path) => [path[0].frame_id, path]));
-  const calls = /** @type {(StackCall & {stack_id: number})[]} */ (loadSection("stacks", texts).rows);
-  const stacks = new Map(groupBy(calls, (call) => call.stack_id).map((stack) => [stack[0].stack_id, stack]));
-  const explanations = /** @type {Record<number, string[]>} */ (pageData("explanations") ?? {});
+  const threadStates = loadThreadStates(texts);
+  const pathOf = loadGroups("steps", "frame_id", texts, (/** @type {PathStep} */ step) =>
+    /** @type {PathStep} */ ({ ...step, waiters: JSON.parse(String(step.waiters ?? "[]")) }));
+  const linesOf = loadGroups("explanations", "frame_id", texts, (/** @type {{line: string}} */ row) => row.line);
   return {
     report,
     /** The operands that the report was made from. `events` cannot read a database. */
-    input: /** @type {{names: string[], is_database: boolean}} */ (pageData("input") ?? { names: [report.run.name], is_database: false }),
-    thinning: /** @type {Thinning} */ (pageData("thinning") ?? { remarks: [], thinned: [], whole: [] }),
+    input: /** @type {{names: string[], is_database: boolean}} */ (pageData("input")),
+    thinning: /** @type {Thinning} */ (pageData("thinning")),
     /** @type {(time: number) => string} The trace clock's value, in nanoseconds. */
     clockOf: (time) => String(origin + BigInt(Math.round(time))),
     /** @type {(frame: Frame) => PathStep[]} In order of time. Empty if the frame is suspect, or its path was left out. */
-    pathOf: (frame) => paths.get(frame.frame_id) ?? [],
+    pathOf: (frame) => pathOf(frame.frame_id),
     /** @type {(frame: Frame) => string[]} The lines that `explain --frame` prints, indented. Empty for most frames on time. */
-    explanationOf: (frame) => explanations[frame.frame_id] ?? [],
+    explanationOf: (frame) => linesOf(frame.frame_id),
     /** @type {(id: ?number) => StackCall[]} Innermost first. */
-    stackOf: (id) => stacks.get(id ?? -1) ?? [],
+    stackOf: loadGroups("stacks", "stack_id", texts, (/** @type {StackCall} */ call) => call),
     /** In order of time. */
     stackSamples: /** @type {Section<StackSample>} */ (loadSection("samples", texts)),
     threadStates,
     threadsByTid: new Map(threadStates.map((thread) => [thread.tid, thread])),
-    /** @type {CpuStates[]} */
-    cpuStates: [...loadStates("cpu_states", "cpu")].map(([cpu, own]) => ({ cpu, states: own })),
+    cpuStates: loadCpuStates(),
     presents: /** @type {Section<Present>} */ (loadSection("presents", texts)),
     flips: /** @type {Section<Flip>} */ (loadSection("flips", texts)),
     submissions: /** @type {Section<Submission>} */ (loadSection("submissions", texts)),

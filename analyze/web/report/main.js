@@ -3,29 +3,6 @@
 
 const FIRST_SCREEN_TIMELINE_PX = 510;
 
-/** @param {Run} run */
-function thinningRemarks(run) {
-  /** @type {[Section<unknown>, string, string][]} */
-  const kinds = [
-    [run.jobs, "jobs", "the slowest"],
-    [run.frames, "frames", "the longest"],
-    [run.spans, "spans", "the longest"],
-    [run.vblanks, "vblanks", "the first"],
-    [run.markers, "markers", "the first"],
-    [run.threads, "thread samples", "the mean"],
-    [run.counters, "counter samples", "the mean"],
-    [run.registers, "register samples", "the first, or the mean rate,"],
-    [run.sensors, "sensor readings", "the first"],
-    [run.gaps, "gaps", "the whole extent"],
-  ];
-  const parts = kinds.filter(([section]) => section.stride > 1).map(([{ total, stride }, noun, kept]) =>
-    `of ${formatCount(total)} ${noun}, ${kept} of each ${formatCount(stride)}`);
-  return parts.length
-    ? [`This run was thinned. The timeline shows, ${parts.join("; ")}. ` +
-      "So rows look emptier than they were. Findings, histograms and totals count everything."]
-    : [];
-}
-
 /** @param {Map<string, string>} colors */
 function legend(colors) {
   /** @type {(label: string, color: string, opacity?: number) => HTMLElement} */
@@ -106,7 +83,7 @@ function showReport() {
       element("h1", {}, name ?? "Run"),
       element("p", { class: "faint" }, about.filter(Boolean).join(" \u00b7 "))),
     findings,
-    hasTimeline && timelineView(timeline, colors, [...thinningRemarks(run), ...remarks]),
+    hasTimeline && timelineView(timeline, colors, [...run.thinning.remarks, ...remarks]),
     metricsOnly && element("p", { id: "no-timeline", class: "faint" },
       "There is no timeline, because this run was stored as metrics only. For one, report on its log."),
     worstView(run, timeline),
@@ -119,4 +96,4 @@ function showReport() {
   followAddress(run, timeline);
 }
 
-showReport();
+inflateSections().then(showReport);

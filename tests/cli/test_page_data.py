@@ -1,0 +1,129 @@
+"""What the file of `report --html` holds, as its script reads it, against SQL on the same input."""
+
+import contextlib
+import sqlite3
+import unittest
+
+import support
+from support import browser
+from support.timeline import OPTIONS, PLAN, game
+
+STATES = ["running", "runnable", "sleeping", "io"]
+MIXED = 4
+# Each stretch of some tracks, with its time in each state.
+STRETCHES = """(tracks => tracks.flatMap(({states: s}) => Array.from(s.at, (at, i) =>
+    [s.tid[i], at, s.end[i], s.state[i], s.cpu[i], s.waker[i], ...[0, 1, 2, 3].map(k => s.timeIn(i, k))])))"""
+
+
+def select(database, sql):
+    with contextlib.closing(sqlite3.connect(database)) as db:
+        return [list(row) for row in db.execute(sql)]
+
+
+class PageData(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = support.temp_dir(cls)
+        cls.trace = game(PLAN).save(cls)
+        cls.database = cls.export("whole.db", cls.trace, *OPTIONS, "--events")
+        blank = cls.folder / "blank.html"
+        blank.write_text("")
+        cls.page = browser.open_page(cls, blank)
+
+    @classmethod
+    def export(cls, name, *arguments):
+        support.fenceline("export", *arguments, "--sqlite", cls.folder / name)
+        return cls.folder / name
+
+    def load(self, *arguments):
+        """Opens the report's page, and returns a function that evaluates scripts with its `run`."""
+        path = self.folder / "report.html"
+        support.fenceline("report", *arguments, "--html", path)
+        self.page.open(path)
+        self.assertEqual(self.page.errors, [])
+        self.page.evaluate("void (globalThis.run = loadRun())")
+        return self.page.evaluate
+
+    def exact_states(self, database, origin, where="1"):
+        rows = select(database, f"SELECT tid, start_ns - {origin}, duration_ns, state, coalesce(cpu, -1), "
+                                f"coalesce(waker_tid, -1) FROM thread_states WHERE {where}")
+        return sorted([tid, at, at + ns, STATES.index(state), cpu, waker, *(ns * (state == s) for s in STATES)]
+                      for tid, at, ns, state, cpu, waker in rows)
+
+    def check_states(self, value, database):
+        origin = value("run.clockOf(0)")
+        expected = self.exact_states(database, origin)
+        self.assertGreater(len(expected), 20)
+        self.assertEqual(sorted(value(f"{STRETCHES}(run.threadStates)")), expected)
+        self.assertEqual(sorted(value(f"{STRETCHES}(run.cpuStates)")), [row for row in expected if row[3] == 0])
+
+    def test_a_trace_gives_states_paths_markers_and_explanations(self):
+        value = self.load(self.trace, *OPTIONS)
+        self.check_states(value, self.database)
+        self.assertEqual(value("run.thinning"), {"remarks": [], "thinned": [], "whole": []})
+        self.assertEqual(value("run.input"), {"names": [str(self.trace)], "is_database": False})
+        self.assertEqual(
+            value("run.frames.rows.flatMap(run.pathOf).map(s => [s.frame_id, run.clockOf(s.at), s.duration_ns, s.kind])"),
+            select(self.database, "SELECT frame_id, '' || start_ns, duration_ns, kind FROM frame_path ORDER BY 1, start_ns"))
+        self.assertEqual(value("run.frames.rows.map(f => f.marker)"), [f"frame {n}" for n in range(30)])
+        late = value("run.frames.rows.filter(f => f.late).map(f => [f.frame_id, run.explanationOf(f)])")
+        self.assertEqual(len(late), len(PLAN))
+        for frame_id, lines in late:
+            self.assertEqual(lines, support.fenceline("explain", self.database, "--frame", frame_id).stdout.splitlines())
+
+    def test_a_window_keeps_the_times_of_the_whole_recording(self):
+        window = ("--from", "100ms", "--to", "250ms")
+        value = self.load(self.trace, *OPTIONS, *window)
+        self.assertEqual([[int(value("run.clockOf(0)"))]], select(self.database, "SELECT first_ns FROM runs"))
+        self.check_states(value, self.export("window.db", self.trace, *OPTIONS, *window, "--events"))
+
+    def test_steamvr_has_its_cpus(self):
+        trace = support.shared_data("amdgpu/steamvr.dat")
+        self.check_states(self.load(trace), self.export("steamvr.db", trace, "--events"))
+
+    def test_a_database_without_states_says_how_to_get_them(self):
+        value = self.load(self.export("detail.db", self.trace, *OPTIONS))
+        self.assertEqual(value("[run.threadStates, run.input.is_database]"), [[], True])
+        self.assertIn("export that with --events", self.page.text("#remarks"))
+
+    def test_numbers_of_every_size_are_exact(self):
+        database = self.export("numbers.db", self.trace)
+        numbers = [0, 2**31, 2**51 - 1, 1, 2**51, 2**63 - 1, 127, 128]
+        with contextlib.closing(sqlite3.connect(database)) as db, db:
+            db.executemany("INSERT INTO vblanks (run_id, ts_ns, crtc, seq) SELECT 1, first_ns + ?, 0, ? FROM runs",
+                           enumerate(numbers + [-n for n in numbers]))
+        self.assertEqual(self.load(database)("run.vblanks.rows.map(v => String(v.seq))"),
+                         [str(n) for n in numbers + [-n for n in numbers]])
+
+    def test_thinning_keeps_true_totals_and_everything_around_the_worst_frames(self):
+        database = self.export("large.db", self.trace, *OPTIONS, "--events")
+        with contextlib.closing(sqlite3.connect(database)) as db, db:
+            db.executescript("""
+                DROP INDEX thread_states_by_length;
+                DELETE FROM thread_states;
+                WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 1000000)
+                INSERT INTO thread_states (run_id, start_ns, duration_ns, tid, state, cpu)
+                SELECT 1, first_ns + i * 350, 350 - i % 7, 7, iif(i % 3, 'sleeping', 'running'), 0 FROM n, runs;
+                INSERT INTO vblanks (run_id, ts_ns, crtc, seq)
+                SELECT 1, start_ns, 0, rowid FROM thread_states WHERE rowid % 19 = 0""")
+        value = self.load(database)
+        origin, thinning = int(value("run.clockOf(0)")), value("run.thinning")
+        self.assertEqual(thinning["thinned"], ["states", "vblanks"])
+        self.assertRegex(self.page.text("#remarks"), r"of 1,000,001 thread states.*Nothing was thinned .* from 0\.\d+ s to")
+        [[start, end]] = select(database, f"SELECT start_ns - {origin}, start_ns + duration_ns - {origin} FROM frames "
+                                          "ORDER BY duration_ns DESC LIMIT 1")
+        self.assertTrue(any(whole["from"] < start and end < whole["to"] for whole in thinning["whole"]))
+
+        [[running, sleeping]] = select(database, "SELECT sum(duration_ns * (state = 'running')), "
+                                                 "sum(duration_ns * (state = 'sleeping')) FROM thread_states")
+        total = "(({states: s}, k) => s.at.reduce((sum, _, i) => sum + s.timeIn(i, k), 0))"
+        self.assertEqual(value(f"[{total}(run.threadStates[0], 0), {total}(run.threadStates[0], 2), "
+                               f"{total}(run.cpuStates[0], 0)]"), [running, sleeping, running])
+        self.assertLess(value("run.threadStates[0].states.count"), 750_000)
+        # Of the stretches that claim to be exact, none is longer than a state, and no other is in a whole stretch.
+        self.assertEqual(value(f"""(({{states: s}}) => s.at.filter((at, i) => s.state[i] === {MIXED}
+            ? run.thinning.whole.some(w => at <= w.to && s.end[i] >= w.from) : s.end[i] - at > 350).length)
+            (run.threadStates[0])"""), 0)
+        inside = " OR ".join(f"ts_ns - {origin} BETWEEN {w['from']} AND {w['to']}" for w in thinning["whole"])
+        self.assertEqual(value("run.vblanks.rows.filter(v => run.thinning.whole.some(w => v.at >= w.from && v.at <= w.to))"
+                               ".map(v => [v.seq])"), select(database, f"SELECT seq FROM vblanks WHERE {inside} ORDER BY ts_ns"))
