@@ -1,4 +1,4 @@
-// The two kinds of row in the timeline: marks in tracks, and a graph of values.
+// What every row in the timeline offers, and two kinds of row: marks in tracks, and a graph of values.
 "use strict";
 
 /**
@@ -15,6 +15,7 @@
  * @property {boolean} [minor] a group that has only such lanes begins folded
  * @property {string} [scale] shown below the label
  * @property {string} source whose gaps shade it
+ * @property {boolean} [empty] it has nothing to show
  * @property {number} height
  * @property {(surface: Surface) => void} draw
  * @property {(view: TimeView, x: number, y: number) => Subject | undefined} find
@@ -40,6 +41,7 @@ const TRACK_HEIGHT = 18;
 const THIN_TRACK_HEIGHT = 9;
 const GRAPH_HEIGHT = 34;
 const POINTER_SLACK_PX = 3;
+const MIN_TEXT_PX = 28;
 
 /**
  * @param {CanvasRenderingContext2D} pen
@@ -50,7 +52,7 @@ const POINTER_SLACK_PX = 3;
  */
 function drawText(pen, text, left, right, top) {
   const x = Math.max(left, 0) + 3;
-  if (!text || right - x < 28) return;
+  if (!text || right - x < MIN_TEXT_PX) return;
   pen.save();
   pen.beginPath();
   pen.rect(x, top, right - x - 2, TRACK_HEIGHT);
@@ -83,6 +85,7 @@ class MarkLane {
     this.style = style;
     this.tracks = tracks;
     this.clipped = clipped;
+    this.empty = !rows.length;
     this.stressed = tracks.map((track) => new Track(track.marks.filter((mark) => style.stressed?.(mark.row))));
     this.step = tracks.length > 4 ? THIN_TRACK_HEIGHT : TRACK_HEIGHT;
     this.height = Math.max(tracks.length, 1) * this.step + 1;
@@ -103,6 +106,7 @@ class MarkLane {
         const isMoment = this.style.moments;
         line(mark, x, 1, isMoment ? 0.8 : 0.35 + 0.65 * Math.min(covered, 1));
         if (!isMoment || this.step !== TRACK_HEIGHT) return;
+        pen.globalAlpha = 1;
         pen.fillStyle = surface.color("--ink");
         drawText(pen, this.style.text?.(mark.row), x, next ? view.clippedX(next.from) : view.width, top);
       });
@@ -121,17 +125,19 @@ class MarkLane {
     const right = end - left > 4 ? end - 1 : end;
     let x = left;
     let solidFrom = right;
-    pen.fillStyle = color(this.style.color(mark.row));
+    const fill = color(this.style.color(mark.row));
+    pen.fillStyle = fill;
     for (const [until, opacity] of this.style.stages?.(mark.row) ?? [[mark.to, 1]]) {
       const next = Math.min(Math.max(view.clippedX(until), x), right);
       pen.globalAlpha = opacity;
       pen.fillRect(x, top, next - x, this.step - 1);
+      pen.globalAlpha = 1;
       if (opacity === 1) solidFrom = x;
+      else pen.fillRect(x, top + this.step - 1 - QUEUE_LINE_PX, next - x, QUEUE_LINE_PX);
       x = next;
     }
-    if (this.step !== TRACK_HEIGHT || right - left < 28) return;
-    pen.globalAlpha = 1;
-    pen.fillStyle = solidFrom < right ? "#fff" : color("--ink");
+    if (this.step !== TRACK_HEIGHT || right - left < MIN_TEXT_PX) return;
+    pen.fillStyle = solidFrom < right ? textColorOn(fill) : color("--ink");
     drawText(pen, this.style.text?.(mark.row), solidFrom < right ? solidFrom : left, right, top);
   }
 
@@ -142,14 +148,20 @@ class MarkLane {
     const plain = this.tracks[index]?.find(view.time(x), slack);
     const isWide = plain && plain.to - plain.from > slack;
     const mark = (!isWide && this.stressed[index]?.find(view.time(x), slack)) || plain;
-    return mark && this.style.subject(mark.row);
+    return mark && this.subject(mark.row);
+  }
+
+  /** @param {Row} row */
+  subject(row) {
+    const subject = this.style.subject(row);
+    return { key: laneSubjectKey(subject.kind ?? "mark", this.key, subject.from), ...subject };
   }
 
   /** @type {Lane["next"]} */
   next(time, direction) {
     const marks = this.tracks.flatMap((track) => track.next(time, direction, (mark) => this.style.extent(mark.row)[0]) ?? []);
     const mark = marks.sort((a, b) => direction * (this.style.extent(a.row)[0] - this.style.extent(b.row)[0])).at(0);
-    return mark && this.style.subject(mark.row);
+    return mark && this.subject(mark.row);
   }
 
   /** @type {Lane["locate"]} */
@@ -182,6 +194,7 @@ class GraphLane {
     this.source = source;
     this.track = new Track(steps);
     this.format = format;
+    this.empty = !steps.length;
     this.top = steps.reduce((top, step) => Math.max(top, step.row.value), minimumTop);
     this.bottom = steps.reduce((bottom, step) => Math.min(bottom, step.row.value), 0);
     this.scale = `${this.bottom ? format(this.bottom) : 0} to ${format(this.top)}`;
@@ -206,7 +219,7 @@ class GraphLane {
       }
     }
     pen.fillStyle = color("--accent");
-    pen.globalAlpha = 0.25;
+    pen.globalAlpha = 0.4;
     for (const values of [highs, lows]) {
       for (let x = 0, end = 1; x < width; x = end++) {
         while (end < width && values[end] === values[x]) end++;
@@ -233,7 +246,8 @@ class GraphLane {
   subject(step) {
     if (!step) return undefined;
     const { from, to, row } = step;
-    return { row, title: this.label, from, to, facts: [["Value", this.format(row.value)], ...row.facts] };
+    const key = laneSubjectKey("sample", this.key, from);
+    return { kind: "sample", key, row, title: this.label, from, to, facts: [["Value", this.format(row.value)], ...row.facts] };
   }
 
   locate() {

@@ -3,30 +3,16 @@
 
 const FIRST_SCREEN_TIMELINE_PX = 510;
 
-/** @param {Map<string, string>} colors */
-function legend(colors) {
-  /** @type {(label: string, color: string, opacity?: number) => HTMLElement} */
-  const key = (label, color, opacity = 1) =>
-    element("span", {}, element("span", { class: "swatch", style: `background: ${color}; opacity: ${opacity}` }), label);
-  return element("div", { class: "legend" },
-    ...[...colors].map(([name, color]) => key(name, color)),
-    key("other, or suspect", OTHER_COLOR),
-    element("span", { class: "faint" }, "|"),
-    key("software queue", PROCESS_COLORS[0], SW_QUEUE_OPACITY),
-    key("hardware queue", PROCESS_COLORS[0], HW_QUEUE_OPACITY),
-    key("execution (its start is an estimate)", PROCESS_COLORS[0]),
-    key("data missing", "var(--doubt)", 0.25));
-}
-
 /**
+ * @param {Run} run
  * @param {Timeline} timeline
  * @param {Map<string, string>} colors
  * @param {string[]} remarks
  */
-function timelineView(timeline, colors, remarks) {
+function timelineView(run, timeline, colors, remarks) {
   fill(timeline.details.legend, {}, [
     element("ul", { class: "findings", id: "remarks" }, ...remarks.map((text) => element("li", { class: "doubt" }, text))),
-    colors.size > 0 && legend(colors),
+    legend(run, colors),
     element("p", { class: "faint" },
       "Click anything for its details. Drag to move, and along the axis to measure. W and S zoom. Press ? for all keys.")]);
   return element("section", { id: "timeline-section" }, element("h2", { class: "unseen" }, "Timeline"), timeline.root);
@@ -83,7 +69,7 @@ function showReport() {
       element("h1", {}, name ?? "Run"),
       element("p", { class: "faint" }, about.filter(Boolean).join(" \u00b7 "))),
     findings,
-    hasTimeline && timelineView(timeline, colors, [...run.thinning.remarks, ...remarks]),
+    hasTimeline && timelineView(run, timeline, colors, [...run.thinning.remarks, ...remarks]),
     metricsOnly && element("p", { id: "no-timeline", class: "faint" },
       "There is no timeline, because this run was stored as metrics only. For one, report on its log."),
     worstView(run, timeline),

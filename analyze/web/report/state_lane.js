@@ -1,0 +1,217 @@
+// The row of a thread's states, or of the threads that ran on a CPU.
+//
+// A column of pixels is a stacked bar of the time spent in each state during it: a pixel of 10 ms in which a thread ran
+// for 5 ms and waited for 5 ms is green below and amber above. Each share is the difference of two running totals, so
+// drawing costs by the pixel, however many stretches there are.
+"use strict";
+
+/** @typedef {{states: States, index: number}} Stretch */
+
+const MIN_NAMED_STRETCH_PX = 5;
+
+/**
+ * The first stretch from `low` on that ends after `time`, or the count.
+ * @param {States} states
+ * @param {number} time
+ */
+function stretchAfter({ end, count }, time, low = 0) {
+  if (low < count && end[low] > time) return low;
+  for (let high = count; low < high; ) {
+    const middle = (low + high) >>> 1;
+    if (end[middle] > time) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** One bar for each column of a row. Setting pixels is far cheaper than filling thousands of rectangles. */
+class Bars {
+  static height = 17;
+  /** @type {Bars | undefined} */
+  static shared;
+
+  /** @param {number} width */
+  constructor(width) {
+    this.canvas = element("canvas", { width: String(width), height: String(Bars.height) });
+    this.image = new ImageData(width, Bars.height);
+    this.pixels = new Uint32Array(this.image.data.buffer);
+    this.width = width;
+  }
+
+  /** @param {number} width */
+  static blank(width) {
+    if (Bars.shared?.width !== width) Bars.shared = new Bars(width);
+    Bars.shared.pixels.fill(0);
+    return Bars.shared;
+  }
+
+  /**
+   * A colour as a pixel.
+   * @param {string} color
+   */
+  static ink(color, opacity = 1) {
+    return new Uint32Array(Uint8Array.of(...channelsOf(color), 255 * opacity).buffer)[0];
+  }
+
+  /**
+   * @param {number} x
+   * @param {number} from counted from the bottom
+   * @param {number} to
+   * @param {number} ink
+   */
+  fill(x, from, to, ink) {
+    for (let y = Math.max(Bars.height - to, 0); y < Bars.height - from; y++) this.pixels[y * this.width + x] = ink;
+  }
+
+  /** @param {CanvasRenderingContext2D} pen */
+  copyTo(pen) {
+    this.canvas.getContext("2d")?.putImageData(this.image, 0, 0);
+    pen.globalAlpha = 1;
+    pen.imageSmoothingEnabled = false;
+    pen.drawImage(this.canvas, 0, 1);
+  }
+}
+
+/**
+ * @typedef {object} StateStyle
+ * @property {number[]} stacked the states to draw, from the bottom up
+ * @property {(index: number, state: number) => {color: string, opacity: number}} look
+ * @property {(index: number) => ?string} text
+ * @property {(index: number) => Omit<Subject, "row" | "from" | "to">} describe
+ */
+
+/** @implements {Lane} */
+class StateLane {
+  source = "trace";
+  height = Bars.height + 2;
+  key = "";
+  group = "";
+  /** @type {Float64Array[] | undefined} For each stacked state, the time in it before each stretch. */
+  totals;
+  /** @type {Map<object, number>} */
+  inks = new Map();
+
+  /**
+   * @param {string} label
+   * @param {States} states
+   * @param {StateStyle} style
+   * @param {number} [tid]
+   */
+  constructor(label, states, style, tid) {
+    this.label = label;
+    this.states = states;
+    this.style = style;
+    this.tid = tid;
+    this.empty = !states.count;
+  }
+
+  runningTotals() {
+    const { states } = this;
+    return (this.totals ??= this.style.stacked.map((state) => {
+      const before = new Float64Array(states.count + 1);
+      for (let i = 0; i < states.count; i++) before[i + 1] = before[i] + states.timeIn(i, state);
+      return before;
+    }));
+  }
+
+  /**
+   * @param {number} index
+   * @param {number} state
+   */
+  ink(index, state) {
+    const look = this.style.look(index, state);
+    let ink = this.inks.get(look);
+    if (ink === undefined) this.inks.set(look, (ink = Bars.ink(look.color, look.opacity)));
+    return ink;
+  }
+
+  /** @param {Surface} surface */
+  draw({ pen, view }) {
+    const { states, style: { stacked } } = this;
+    const { at, end, count } = states;
+    const [totals, { pixelNs }, bars] = [this.runningTotals(), view, Bars.blank(Math.ceil(view.width))];
+    const before = new Float64Array(stacked.length);
+    /** @type {number[]} */
+    const wide = [];
+    for (let x = -1, i = 0; x < bars.width; x++) {
+      const [first, time] = [i, view.from + (x + 1) * pixelNs];
+      i = stretchAfter(states, time, i);
+      const inside = i < count && at[i] < time;
+      const passed = inside ? (time - at[i]) / (end[i] - at[i]) : 0;
+      for (let n = 0, filled = 0, share = 0; n < stacked.length; n++) {
+        const total = totals[n];
+        const now = inside ? total[i] + passed * (total[i + 1] - total[i]) : total[i];
+        if (x >= 0 && now > before[n]) {
+          share += (now - before[n]) / pixelNs;
+          const top = Math.max(Math.round(share * Bars.height), filled + 1);
+          bars.fill(x, filled, top, this.ink(typicalIndex(total, first, i, (before[n] + now) / 2), stacked[n]));
+          filled = top;
+        }
+        before[n] = now;
+      }
+      if (inside && end[i] - at[i] > MIN_NAMED_STRETCH_PX * pixelNs && wide.at(-1) !== i) wide.push(i);
+    }
+    const exact = wide.filter((i) => states.state[i] !== STATE_MIXED);
+    for (const i of exact) {
+      const x = Math.floor(view.x(end[i])) - 1;
+      if (x >= 0 && x < bars.width) bars.fill(x, 0, Bars.height, 0);
+    }
+    bars.copyTo(pen);
+    for (const i of exact) {
+      const [left, right, text] = [view.clippedX(at[i]), view.clippedX(end[i]), this.style.text(i)];
+      if (!text || right - left < MIN_TEXT_PX) continue;
+      pen.fillStyle = textColorOn(this.style.look(i, states.state[i]).color);
+      drawText(pen, text, left, right, 1);
+    }
+  }
+
+  /**
+   * @param {number} index
+   * @returns {Subject | undefined}
+   */
+  subject(index) {
+    const { states } = this;
+    if (index < 0 || index >= states.count) return undefined;
+    const [from, to] = [states.at[index], states.end[index]];
+    const key = laneSubjectKey("state", this.key, from);
+    return { kind: "state", key, row: { states, index }, from, to, ...this.style.describe(index) };
+  }
+
+  /** @type {Lane["find"]} */
+  find(view, x) {
+    const { at, end } = this.states;
+    const time = view.time(x);
+    const index = stretchAfter(this.states, time);
+    if (at[index] - time <= view.pixelNs) return this.subject(index);
+    return time - end[index - 1] <= view.pixelNs ? this.subject(index - 1) : undefined;
+  }
+
+  /** @type {Lane["next"]} */
+  next(time, direction) {
+    const { at, count } = this.states;
+    return this.subject(direction > 0 ? firstIndex(count, (n) => at[n] > time) : firstIndex(count, (n) => at[n] >= time) - 1);
+  }
+
+  /** @type {Lane["locate"]} */
+  locate(row) {
+    const { states, index } = /** @type {Stretch} */ (row);
+    if (states !== this.states) return undefined;
+    return { from: states.at[index], to: states.end[index], top: 0, height: this.height - 1 };
+  }
+}
+
+/**
+ * The stretch, from `low` to `high`, in which a running total passes `value`.
+ * @param {Float64Array} total
+ * @param {number} low
+ * @param {number} high
+ * @param {number} value
+ */
+function typicalIndex(total, low, high, value) {
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (total[middle + 1] >= value) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
