@@ -34,7 +34,7 @@ FORMAT_SOURCES := $(wildcard format/*/*.c format/*/*/*.c)
 RECORD_SOURCES := $(filter-out record/hook/% $(UNWIND_LEFT_OUT),$(wildcard record/*.c record/*/*.c))
 ANALYZE_SOURCES := $(wildcard analyze/*.c analyze/*/*.c analyze/*/*/*.c)
 EMBEDDED := $(filter-out schemas/fleet/%,$(sort $(wildcard schemas/*.sql schemas/*/*.sql \
-	analyze/web/*.css analyze/web/*.js analyze/web/*/*.js)))
+	analyze/web/*.css analyze/web/*/*.css analyze/web/*.js analyze/web/*/*.js)))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 FORMAT_OBJECTS := $(call objects,$(FORMAT_SOURCES))

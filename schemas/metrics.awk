@@ -16,11 +16,12 @@ function value(key) {
 
 function initializer(full, form,    word) {
 	split(full, word, ".")
-	printf "{ %s, %s, %s, %s, %s, %s, %s, %d, %d, %d, %d, %d, %d },\n", quoted(full),
+	printf "{ %s, %s, %s, %s, %s, %s, %s, %d, %d, %d, %d, %d, %d, %d },\n", quoted(full),
 		quoted(unit == "-" ? "" : unit), quoted(meaning), quoted(value("zero-with")),
 		quoted(value("per")), quoted(value("stage-of")),
 		quoted("stage-of" in flag && word[3] == "mean" ? word[2] : ""), ("higher" in flag),
-		("zero" in flag), is_gate(form), ("needs-command" in flag), ("sum" in flag), ("added" in flag)
+		("zero" in flag), is_gate(form), ("needs-command" in flag), ("sum" in flag), ("added" in flag),
+		("share" in flag)
 }
 
 function initializers(    forms, count, i) {

@@ -19,6 +19,12 @@ void compared_run_deinit(struct compared_run *run)
 	free(run->exit_status);
 	free(run->limit_note);
 	free(run->gpu_events_note);
+	free(run->command);
+	for (size_t i = 0; i < run->labels.count; i++) {
+		free(run->labels.items[i].key);
+		free(run->labels.items[i].value);
+	}
+	free(run->labels.items);
 }
 
 static void metric_destroy(struct metric *metric)

@@ -7,6 +7,7 @@
 
 #include "analyze/compare/functions.h"
 #include "analyze/compare/policy.h"
+#include "analyze/compare/side_request.h"
 #include "analyze/db/sql.h"
 #include "format/base/map.h"
 
@@ -14,6 +15,10 @@ enum side {
 	SIDE_BASE,
 	SIDE_NEW,
 	SIDE_COUNT,
+};
+
+struct run_label {
+	char *key, *value;
 };
 
 struct compared_run {
@@ -28,8 +33,9 @@ struct compared_run {
 	char *exit_status;	      /* COMMAND's, or what stopped it on purpose; or NULL */
 	char *limit_note;	      /* how one of the analyzer's limits changed it, or NULL */
 	char *gpu_events_note;	      /* which GPU events were not understood, or NULL */
+	char *command;		      /* NULL if none was recorded */
+	ARRAY(struct run_label) labels;
 	bool failed;
-	bool has_command;
 	bool has_flip_frames;
 	bool frames_left_out; /* its frame metrics are not read */
 };
@@ -107,7 +113,8 @@ struct warning {
 
 struct comparison {
 	const struct policy *policy;
-	bool has_base; /* else there are only budgets */
+	const struct side_request *requests; /* one for each side; NULL if bench made the runs */
+	bool has_base;			     /* else there are only budgets */
 	/* The label of --group-by. If it is NULL, comparison_load() sets it to "commit". */
 	const char *group_by;
 	/* Run i of the base and run i of the new side are a pair. Groups are then ignored. */

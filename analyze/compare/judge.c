@@ -22,7 +22,7 @@ static bool is_newer_than_base(const struct metric *metric)
 static bool is_default_gate(const struct comparison *c, const struct metric *metric)
 {
 	return metric->info->is_default_gate && !*metric->scope && !is_newer_than_base(metric) &&
-	       (!metric->info->needs_command || c->runs[SIDE_NEW].items[0].has_command);
+	       (!metric->info->needs_command || c->runs[SIDE_NEW].items[0].command);
 }
 
 /* A gate such as cpu.* keeps its meaning against a base that was stored before it fitted more. */
@@ -167,9 +167,9 @@ static int check_unit(const struct budget *budget, const struct metric *metric, 
 {
 	bool is_time = strcmp(metric->unit, "ns") == 0;
 
-	if (!budget->unit && budget->limit > 1 && strcmp(metric->name, "gpu.busy") == 0)
-		return error_set(err,
-				 "gpu.busy runs from 0 to 1; write its budget like 0.8 or 80%%");
+	if (!budget->unit && budget->limit > 1 && metric->info->is_share)
+		return error_set(err, "%s runs from 0 to 1; write its budget like 0.8 or 80%%",
+				 metric->name);
 	if (budget->unit ? strcmp(budget->unit, metric->unit) == 0 : !is_time || budget->limit == 0)
 		return 0;
 	return error_set(err,

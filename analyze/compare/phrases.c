@@ -69,12 +69,25 @@ double finding_value_at(const struct finding *finding, double worsening)
 	return value < 0 && !has_negative_value(finding->metric) ? 0 : value;
 }
 
+bool finding_is_beyond_whole(const struct finding *finding, double worsening)
+{
+	const struct test *test = &finding->test;
+
+	return finding->metric->info->is_share && test_value_at(test, worsening) > 1 &&
+	       MAX(test->base, test_value_at(test, test->worsening)) <= 1;
+}
+
 void finding_interval(const struct finding *finding, double ret[2])
 {
 	const struct test *test = &finding->test;
 
 	ret[0] = test->higher_is_better ? test->high : test->low;
 	ret[1] = test->higher_is_better ? test->low : test->high;
+	if (finding_is_beyond_whole(finding, ret[1])) {
+		double rise = test->differences ? 1 - test->base : log(1 / test->base);
+
+		ret[1] = test->higher_is_better ? -rise : rise;
+	}
 }
 
 /* NAN where the base is zero. */
@@ -131,7 +144,9 @@ void phrase_detectable(struct buffer *out, const struct finding *finding)
 	double value = test_value_at(&finding->test, finding->detectable);
 	double percent = fabs(percentage_at(finding, finding->detectable));
 
-	if (percent >= LARGEST_PERCENTAGE || value < finding_value_at(finding, finding->detectable))
+	if (percent >= LARGEST_PERCENTAGE ||
+	    value < finding_value_at(finding, finding->detectable) ||
+	    finding_is_beyond_whole(finding, finding->detectable))
 		buffer_printf(out, "nothing");
 	else
 		phrase_change(out, finding, finding->detectable);

@@ -32,7 +32,12 @@ const char *outcome_name(enum outcome outcome);
 
 /* What @worsening makes of the base's value. It stops at 0 unless a run has a negative value. */
 double finding_value_at(const struct finding *finding, double worsening);
-/* The worsenings at the interval's ends: first that with the lower value of the metric. */
+/* Whether @worsening would take a share above 1. */
+bool finding_is_beyond_whole(const struct finding *finding, double worsening);
+/*
+ * The worsenings at the interval's ends: first that with the lower value of the metric. A share's
+ * other end stops at 1.
+ */
 void finding_interval(const struct finding *finding, double ret[2]);
 
 /* Each appends text that is not yet escaped for any format. */

@@ -156,7 +156,10 @@ static json_t *gate_json(const struct finding *finding)
 		json_of_number(finding->criteria.threshold), "tolerance",
 		json_of_number(finding->criteria.tolerance), "adjusted_p",
 		json_of_number(finding->test.adjusted_p), "detectable_change",
-		fraction_at(finding, finding->detectable), "runs_needed",
+		finding_is_beyond_whole(finding, finding->detectable)
+			? json_null()
+			: fraction_at(finding, finding->detectable),
+		"runs_needed",
 		finding->runs_needed ? json_integer((json_int_t)finding->runs_needed) : json_null(),
 		"process", attribution_json(finding->process), "stage",
 		attribution_json(finding->stage), "functions", functions_json(&finding->functions),

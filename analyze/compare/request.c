@@ -95,6 +95,7 @@ int compare_execute(const struct compare_request *request, enum outcome *ret, st
 {
 	AUTO(compare_deinit) struct compare c = { request, .comparison.policy = &request->policy };
 
+	c.comparison.requests = request->sides;
 	c.comparison.group_by = request->group_by ?: request->policy.group_by ?: "commit";
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		if (file_list_init(&c.files[side], &request->sides[side].operands, true, err) < 0)
@@ -107,7 +108,7 @@ int compare_execute(const struct compare_request *request, enum outcome *ret, st
 	    widen_base(&c, err) < 0 || comparison_load(&c.comparison, c.sources, err) < 0 ||
 	    comparison_judge(&c.comparison, err) < 0 ||
 	    comparison_attribute_functions(&c.comparison, c.sources, err) < 0 ||
-	    comparison_titles(&c.comparison, request->sides, c.sources, c.titles, err) < 0)
+	    comparison_titles(&c.comparison, c.titles, err) < 0)
 		return -1;
 
 	const char *titles[] = { buffer_string(&c.titles[SIDE_BASE]),

@@ -45,7 +45,7 @@ static const char run_sql[] =
 	"  AND (%d OR text NOT GLOB '" LIMIT_OF_SPAN_METRICS " *')),"
 	" (SELECT text FROM notes WHERE run_id = runs.run_id AND source = '" NOTE_GPU_EVENTS "'),"
 	" (SELECT value FROM run_labels WHERE run_id = runs.run_id AND key = %Q),"
-	" command IS NOT NULL, (" FLIP_FRAMES_SQL ") FROM runs WHERE run_id = %lld";
+	" command, (" FLIP_FRAMES_SQL ") FROM runs WHERE run_id = %lld";
 
 static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t run_id,
 		   struct error *err)
@@ -73,7 +73,8 @@ static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t ru
 			   &run->exit_status,
 			   &run->limit_note,
 			   &run->gpu_events_note,
-			   &run->group };
+			   &run->group,
+			   &run->command };
 	for (int i = 0; i < (int)ARRAY_SIZE(texts); i++) {
 		bool optional = texts[i] != &run->name && texts[i] != &run->uuid;
 
@@ -84,8 +85,7 @@ static int add_run(struct comparison *c, enum side side, sqlite3 *db, int64_t ru
 			return error_no_memory(err);
 	}
 	run->run_id = run_id;
-	run->has_command = sqlite3_column_int(row, ARRAY_SIZE(texts));
-	run->has_flip_frames = sqlite3_column_int(row, ARRAY_SIZE(texts) + 1);
+	run->has_flip_frames = sqlite3_column_int(row, ARRAY_SIZE(texts));
 	return 0;
 }
 
@@ -389,6 +389,26 @@ static int load_metrics(struct comparison *c, enum side side, sqlite3 *db, size_
 	return status;
 }
 
+static int load_labels(struct compared_run *run, sqlite3 *db, struct error *err)
+{
+	AUTO_STATEMENT sqlite3_stmt *row = sql_prepare(
+		db, err, "SELECT key, value FROM run_labels WHERE run_id = %lld ORDER BY key",
+		run->run_id);
+	int status = row ? 1 : -1;
+
+	while (status > 0 && (status = sql_step(row, err)) > 0) {
+		struct run_label *label = ARRAY_PUSH(&run->labels, err);
+
+		if (!label)
+			return -1;
+		*label = (struct run_label){ strdup(text_or_empty(row, 0)),
+					     strdup(text_or_empty(row, 1)) };
+		if (!label->key || !label->value)
+			return error_no_memory(err);
+	}
+	return status;
+}
+
 static int load_side(struct comparison *c, enum side side, const struct side_source *source,
 		     struct error *err)
 {
@@ -435,7 +455,8 @@ int comparison_load(struct comparison *c, const struct side_source sources[SIDE_
 	c->has_base = sources[SIDE_BASE].db;
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		for (size_t i = 0; i < c->runs[side].count; i++)
-			if (load_metrics(c, side, sources[side].db, i, err) < 0)
+			if (load_metrics(c, side, sources[side].db, i, err) < 0 ||
+			    load_labels(&c->runs[side].items[i], sources[side].db, err) < 0)
 				return -1;
 	return 0;
 }

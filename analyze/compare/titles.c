@@ -12,36 +12,37 @@ static void append_commit(struct buffer *out, const char *commit)
 	buffer_printf(out, "%.*s", is_hash ? SHORT_HASH_DIGITS : (int)size, commit);
 }
 
-/* Appends nothing unless every run has a commit. */
-static int append_commits(struct buffer *out, const struct comparison *c, enum side side,
-			  sqlite3 *db, struct error *err)
+static const char *commit_of(const struct compared_run *run)
 {
-	AUTO_BUFFER struct buffer first = { 0 };
-	AUTO_BUFFER struct buffer last = { 0 }; /* the newest that is not the first */
+	for (size_t i = 0; i < run->labels.count; i++)
+		if (strcmp(run->labels.items[i].key, "commit") == 0)
+			return run->labels.items[i].value;
+	return "";
+}
+
+/* Appends nothing unless every run has a commit. */
+static void append_commits(struct buffer *out, const struct comparison *c, enum side side)
+{
+	const char *first = NULL, *last = NULL; /* the newest that is not the first */
 
 	for (size_t i = 0; i < c->runs[side].count; i++) {
-		AUTO_STATEMENT sqlite3_stmt *row = sql_prepare(
-			db, err,
-			"SELECT value FROM run_labels WHERE run_id = %lld AND key = 'commit' AND value != ''",
-			c->runs[side].items[i].run_id);
-		int status = row ? sql_step(row, err) : -1;
+		const char *commit = commit_of(&c->runs[side].items[i]);
 
-		if (status <= 0)
-			return status;
-		if (i && bytes_is(sql_bytes(row, 0), buffer_string(&first)))
-			continue;
-		last.size = 0;
-		buffer_printf(i ? &last : &first, "%s", sql_text(row, 0));
+		if (!*commit)
+			return;
+		if (!first)
+			first = commit;
+		else if (strcmp(commit, first) != 0)
+			last = commit;
 	}
-	if (first.size) {
-		buffer_printf(out, last.size ? "commits " : "commit ");
-		append_commit(out, buffer_string(&first));
+	if (first) {
+		buffer_printf(out, last ? "commits " : "commit ");
+		append_commit(out, first);
 	}
-	if (last.size) {
+	if (last) {
 		buffer_printf(out, " to ");
-		append_commit(out, buffer_string(&last));
+		append_commit(out, last);
 	}
-	return buffer_check(&first, err) < 0 ? -1 : buffer_check(&last, err);
 }
 
 static void append_operands(struct buffer *out, const struct side_request *request)
@@ -57,15 +58,15 @@ static void append_operands(struct buffer *out, const struct side_request *reque
 		buffer_printf(out, "%s%s", i ? " and " : " with ", labels->items[i]);
 }
 
-int comparison_titles(const struct comparison *c, const struct side_request requests[SIDE_COUNT],
-		      const struct side_source sources[SIDE_COUNT], struct buffer ret[SIDE_COUNT],
-		      struct error *err)
+int comparison_titles(const struct comparison *c, struct buffer ret[SIDE_COUNT], struct error *err)
 {
+	const struct side_request *requests = c->requests;
+
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		if (requests[side].title)
 			buffer_printf(&ret[side], "%s", requests[side].title);
-		else if (append_commits(&ret[side], c, side, sources[side].db, err) < 0)
-			return -1;
+		else
+			append_commits(&ret[side], c, side);
 	}
 
 	bool same = strcmp(buffer_string(&ret[SIDE_BASE]), buffer_string(&ret[SIDE_NEW])) == 0;

@@ -143,6 +143,16 @@ double movement_ratio(const struct movement *m, double size)
 	return fabs(m->level) > m->size.error ? size / fabs(m->level) : (double)NAN;
 }
 
+double movement_possible(const struct movement *m, double size)
+{
+	const struct history_series *series = m->series;
+	double to_zero = MIN(0 - m->level, 0), to_whole = (series->differences ? 1 : 0) - m->level;
+
+	if (series->differences && !series->has_negative && size < to_zero)
+		return to_zero;
+	return series->info->is_share && to_whole >= 0 && size > to_whole ? to_whole : size;
+}
+
 bool movement_is_worse(const struct movement *m)
 {
 	return m->series->criteria.higher_is_better ? m->size.value < 0 : m->size.value > 0;

@@ -66,6 +66,7 @@ struct history_series {
 	bool has_bounds;
 
 	bool differences;	     /* its scale is the plain values, and not their logarithms */
+	bool has_negative;	     /* some run's value is below 0 */
 	bool *outlying;		     /* for each run: it is left out of its commit's mean */
 	size_t *order;		     /* runs with a value, by machine and then by commit */
 	struct series_point *points; /* beside those of the fit */
@@ -141,6 +142,8 @@ double series_limit(const struct history_series *series, double level, double fr
 /* The metric's value after moving by @size, and the ratio of that less 1: not finite from 0. */
 double movement_value(const struct movement *m, double size);
 double movement_ratio(const struct movement *m, double size);
+/* @size, or the nearest that leaves the metric a value that it can have. It is only for showing. */
+double movement_possible(const struct movement *m, double size);
 bool movement_is_worse(const struct movement *m);
 
 static inline size_t series_commit(const struct history_series *series, size_t point)

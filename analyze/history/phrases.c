@@ -22,6 +22,8 @@ void history_phrase_subject(struct buffer *out, const struct history_series *ser
 
 void history_phrase_size(struct buffer *out, const struct movement *m, double size)
 {
+	size = movement_possible(m, size);
+
 	double ratio = movement_ratio(m, size);
 
 	if (isfinite(ratio)) {
@@ -70,7 +72,7 @@ void history_phrase_movement(struct buffer *out, const struct movement *m)
 	buffer_printf(out, "), from ");
 	phrase_amount(out, movement_value(m, 0), m->series->unit);
 	buffer_printf(out, " to ");
-	phrase_amount(out, movement_value(m, m->size.value), m->series->unit);
+	phrase_amount(out, movement_value(m, movement_possible(m, m->size.value)), m->series->unit);
 }
 
 void history_phrase_place(struct buffer *out, const struct history *h, const struct change *change)

@@ -80,13 +80,15 @@ static json_t *functions_json(struct builder *b, const struct movement *m)
 /* Its text is the phrase. */
 static json_t *movement_json(struct builder *b, const struct movement *m)
 {
-	double size = m->size.value;
+	double size = movement_possible(m, m->size.value);
+	double low = movement_possible(m, m->size.value - m->margin);
+	double high = movement_possible(m, m->size.value + m->margin);
 
 	return merge(b, subject_json(m->series),
 		     json_pack("{so s[oo] so so sb so so so so}", "change",
 			       json_of_number(movement_ratio(m, size)), "interval",
-			       json_of_number(movement_ratio(m, size - m->margin)),
-			       json_of_number(movement_ratio(m, size + m->margin)), "before",
+			       json_of_number(movement_ratio(m, low)),
+			       json_of_number(movement_ratio(m, high)), "before",
 			       json_of_number(movement_value(m, 0)), "after",
 			       json_of_number(movement_value(m, size)), "worse",
 			       movement_is_worse(m), "process",
@@ -294,7 +296,7 @@ int history_print_html(const struct history *h, FILE *out, struct error *err)
 {
 	json_auto_t *object = history_json(h, err);
 
-	if (!object || html_begin(out, "History", print_plain, h, err) < 0 ||
+	if (!object || html_begin(out, "history", "History", print_plain, h, err) < 0 ||
 	    html_data(out, "history", object, err) < 0)
 		return -1;
 	html_end(out, "history");

@@ -90,6 +90,7 @@ static int group_runs(const struct history *h, struct history_series *series, st
 		series->points[series->fit.count - 1].count++;
 		series->order[i] = places[i].run;
 		series->differences |= series->values[places[i].run] <= 0;
+		series->has_negative |= series->values[places[i].run] < 0;
 	}
 	return 0;
 }

@@ -9,7 +9,18 @@
 /* Even text that got past the escaping could then load nothing, and send nothing. */
 #define POLICY "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
-static int write_head(FILE *out, const char *title, struct bytes plain, struct error *err)
+/* The name of @file if it is in the directory of @page; else empty. */
+static struct bytes name_in(const struct embedded_file *file, const char *page)
+{
+	struct bytes name = bytes_of(file->path);
+
+	return bytes_consume(&name, WEB) && bytes_consume(&name, page) && bytes_consume(&name, "/")
+		       ? name
+		       : bytes_of("");
+}
+
+static int write_head(FILE *out, const char *name, const char *title, struct bytes plain,
+		      struct error *err)
 {
 	AUTO_BUFFER struct buffer page = { 0 };
 
@@ -19,9 +30,11 @@ static int write_head(FILE *out, const char *title, struct bytes plain, struct e
 		      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
 		      "<title>");
 	markup_append(&page, bytes_of(title));
-	buffer_printf(&page, " - Fenceline</title>\n<style>\n%s</style>\n</head>\n<body>\n",
-		      embedded_text(WEB "page.css"));
-	buffer_printf(&page, "<pre id=\"plain\">\n");
+	buffer_printf(&page, " - Fenceline</title>\n<style>\n%s", embedded_text(WEB "page.css"));
+	for (const struct embedded_file *file = embedded_files; file->path; file++)
+		if (bytes_is(name_in(file, name), "style.css"))
+			buffer_printf(&page, "%s", file->text);
+	buffer_printf(&page, "</style>\n</head>\n<body>\n<pre id=\"plain\">\n");
 	while (plain.size) {
 		markup_append(&page, bytes_split(&plain, '\n'));
 		buffer_append(&page, "\n", 1);
@@ -31,8 +44,8 @@ static int write_head(FILE *out, const char *title, struct bytes plain, struct e
 	return buffer_check(&page, err);
 }
 
-int html_begin(FILE *out, const char *title, html_plain_printer *print, const void *result,
-	       struct error *err)
+int html_begin(FILE *out, const char *page, const char *title, html_plain_printer *print,
+	       const void *result, struct error *err)
 {
 	AUTO_FREE char *plain = NULL;
 	size_t size = 0;
@@ -45,7 +58,7 @@ int html_begin(FILE *out, const char *title, html_plain_printer *print, const vo
 
 	if (fclose(stream) != 0 && status >= 0)
 		return error_no_memory(err);
-	return status < 0 ? -1 : write_head(out, title, (struct bytes){ plain, size }, err);
+	return status < 0 ? -1 : write_head(out, page, title, (struct bytes){ plain, size }, err);
 }
 
 void html_begin_data(FILE *out, const char *id)
@@ -90,14 +103,11 @@ void html_end(FILE *out, const char *page)
 
 	write_script(out, embedded_text(WEB "common.js"));
 	for (const struct embedded_file *file = embedded_files; file->path; file++) {
-		struct bytes name = bytes_of(file->path);
+		struct bytes name = name_in(file, page);
 
-		if (!bytes_consume(&name, WEB) || !bytes_consume(&name, page) ||
-		    !bytes_consume(&name, "/"))
-			continue;
 		if (bytes_is(name, "main.js"))
 			last = file->text;
-		else
+		else if (name.size && !bytes_is(name, "style.css"))
 			write_script(out, file->text);
 	}
 	write_script(out, last);

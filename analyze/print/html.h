@@ -11,10 +11,12 @@
 
 typedef int html_plain_printer(const void *result, FILE *out, struct error *err);
 
-/* @print gives the same @result as text, for viewers that run no scripts, as some CI servers are.
+/*
+ * The style is the shared one, then analyze/web/@page/style.css. @print gives the same @result as
+ * text, for viewers that run no scripts, as some CI servers are.
  */
-int html_begin(FILE *out, const char *title, html_plain_printer *print, const void *result,
-	       struct error *err);
+int html_begin(FILE *out, const char *page, const char *title, html_plain_printer *print,
+	       const void *result, struct error *err);
 
 /* What is written between these two is the JSON that the script's pageData(@id) returns. */
 void html_begin_data(FILE *out, const char *id);

@@ -18,6 +18,7 @@ struct metric_info {
 	bool needs_command;
 	bool is_sum;
 	bool was_added;
+	bool is_share;
 };
 
 extern const struct metric_info metric_catalogue[];

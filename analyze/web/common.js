@@ -48,6 +48,29 @@ function element(tag, attributes, ...children) {
 }
 
 /**
+ * @param {keyof SVGElementTagNameMap} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {...Child} children
+ */
+function svgElement(tag, attributes, ...children) {
+  const texts = Object.fromEntries(Object.entries(attributes).map(([name, value]) => [name, String(value)]));
+  return fill(/** @type {SVGElement} */ (document.createElementNS("http://www.w3.org/2000/svg", tag)), texts, children);
+}
+
+/**
+ * Where a key leads from `index` in a row of `count` things; null if it is not such a key.
+ * @param {KeyboardEvent} event
+ * @param {number} index
+ * @param {number} count
+ */
+function indexAfterKey(event, index, count) {
+  /** @type {Record<string, number | undefined>} */
+  const steps = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -count, End: count };
+  const step = event.altKey || event.ctrlKey || event.metaKey ? undefined : steps[event.key];
+  return step === undefined ? null : Math.max(0, Math.min(index + step, count - 1));
+}
+
+/**
  * @template Row
  * @typedef {{heading: string, cell: (row: Row) => Child, numeric?: boolean}} Column
  */

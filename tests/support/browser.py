@@ -18,6 +18,7 @@ import signal
 import subprocess
 import sys
 import unittest
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,8 @@ KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, " ": 32, "Page
              "PageDown": 34, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowUp": 38,
              "ArrowRight": 39, "ArrowDown": 40, "Delete": 46}
 DRAG_STEPS = 4
+# Two frames, since input may reach the page only at the start of the first.
+NEXT_FRAME = "new Promise(r => requestAnimationFrame(() => requestAnimationFrame(r)))"
 # A page is ready when its scripts have replaced its plain text, or can no longer do so.
 READY = """new Promise(done => {
     const check = () => document.getElementById("plain") && !globalThis.scriptFailed
@@ -329,17 +332,25 @@ class Page:
         self._next_frame()
 
     def _next_frame(self) -> None:
-        """Two frames, since input may reach the page only at the start of the first."""
-        self.evaluate("new Promise(r => requestAnimationFrame(() => requestAnimationFrame(r)))")
+        self.evaluate(NEXT_FRAME)
+
+
+def find_program(*names: str) -> str:
+    """The first that is installed. Without one, the test is skipped, or fails in CI."""
+    for name in names:
+        if program := shutil.which(name):
+            return program
+    lack = AssertionError if os.environ.get("CI") == "true" else unittest.SkipTest
+    raise lack(f"needs {names[0]}: .ci/install-packages browser")
+
+
+def clean_up(owner: Owner, action: Callable[[], None]) -> None:
+    (owner.addClassCleanup if isinstance(owner, type) else owner.addCleanup)(action)
 
 
 def open_page(owner: Owner, path: Path | str, width: int = 1400, height: int = 900,
               dark: bool = False, fragment: str = "") -> Page:
     """A loaded page in a browser that lasts as long as `owner`: a test or its class."""
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        lack = AssertionError if os.environ.get("CI") == "true" else unittest.SkipTest
-        raise lack("needs chromium: .ci/install-packages browser")
-    chromium = Chromium(program, support.temp_dir(owner))
-    (owner.addClassCleanup if isinstance(owner, type) else owner.addCleanup)(chromium.close)
+    chromium = Chromium(find_program("chromium", "chromium-browser"), support.temp_dir(owner))
+    clean_up(owner, chromium.close)
     return Page(chromium, path, width, height, dark, fragment)

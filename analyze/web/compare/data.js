@@ -4,7 +4,10 @@
 /** @typedef {"base" | "new"} Side */
 /** @typedef {"pass" | "inconclusive" | "regressed"} Verdict */
 /** @typedef {{name: string, uuid: string, group: ?string, started_at: ?string, gpu: ?string,
- *   kernel: ?string}} Run */
+ *   kernel: ?string}} ListedRun */
+/** @typedef {{command: ?string, labels: [string, string][]}} RunNote */
+/** @typedef {ListedRun & RunNote} Run */
+/** @typedef {{inputs: string[], labels: string[], last: number, last_groups: number, runs: RunNote[]}} SideNote */
 /** @typedef {{low: number, high: ?number, left_out: number}} Bounds What a value can be with the jobs it leaves out. */
 
 /**
@@ -43,8 +46,8 @@
  * @property {string} headline
  * @property {string} summary
  * @property {{blocking: boolean}[]} warnings
- * @property {Run[]} base_runs
- * @property {Run[]} new_runs
+ * @property {ListedRun[]} base_runs
+ * @property {ListedRun[]} new_runs
  */
 
 /**
@@ -52,6 +55,8 @@
  * @property {Result & Record<ListName, Measured[]>} result
  * @property {string} confidence of every interval, such as "90%"
  * @property {string[]} warnings
+ * @property {string} group_by the label that `last_groups` counts
+ * @property {Record<Side, SideNote>} sides
  * @property {Note[]} findings gates and budgets, worst first; then information, largest first
  */
 
@@ -60,9 +65,17 @@ const comparison = /** @type {Comparison} */ (pageData("comparison"));
 /** @type {Side[]} */
 const SIDES = ["base", "new"];
 
-/** @param {Side} side */
+/**
+ * @param {Side} side
+ * @returns {Run[]}
+ */
 function runsOf(side) {
-  return comparison.result[`${side}_runs`];
+  return comparison.result[`${side}_runs`].map((run, index) => ({ ...run, ...comparison.sides[side].runs[index] }));
+}
+
+/** @param {Run} run */
+function labelText(run) {
+  return run.labels.map((pair) => pair.join("=")).join(", ");
 }
 
 /** @returns {Finding[]} */

@@ -5,12 +5,20 @@
 const BATCH = 30;
 const TONES = { pass: "good", inconclusive: "doubt", regressed: "bad" };
 
+/** The headline names only the worst. */
+function regressedList() {
+  const names = allFindings().filter(({ verdict }) => verdict === "regressed")
+    .map(({ subject, test }) => (test && test.change !== "-" ? `${subject} (${test.change})` : subject));
+  return names.length > 1 && element("p", { id: "regressed" }, element("b", {}, "Regressed: "), firstFew(names, 8));
+}
+
 function verdictBanner() {
   const { verdict } = comparison.result;
   return element("header", { id: "verdict", class: TONES[verdict] },
     element("h1", {}, verdict[0].toUpperCase() + verdict.slice(1)),
     element("p", { id: "headline" }, comparison.result.headline),
-    element("p", { id: "summary" }, comparison.result.summary));
+    element("p", { id: "summary" }, comparison.result.summary),
+    regressedList());
 }
 
 /** Those that rule out a pass come first. */
@@ -98,6 +106,7 @@ function runList() {
       { heading: "Run", cell: (run) => run.place },
       { heading: "Name", cell: (run) => run.name },
       { heading: "Group", cell: (run) => run.group },
+      { heading: "Labels", cell: labelText },
       { heading: "Started", cell: (run) => run.started_at },
       { heading: "GPU", cell: (run) => run.gpu },
       { heading: "Kernel", cell: (run) => run.kernel },
@@ -117,9 +126,11 @@ function showComparison() {
     : "";
   showPage(element("div", { id: "comparison" },
     verdictBanner(),
+    sidesTable(),
     warningList(),
     findingSection("judged", "Gates and budgets",
-      `A dot is a run, and a bar the mean (geometric, if every value is above 0) or, for a budget, the median.${band}${bounds}`,
+      `A dot is a run, and a bar the mean (geometric, if every value is above 0) or, for a budget, the median.${band}${bounds}` +
+        " In a plot, the arrow keys choose a run.",
       findings.filter(({ list }) => list !== "information")),
     findingSection("information", "Other metrics",
       `Largest change first, with its ${confidence} interval. These decide nothing: chance alone moves some of many metrics.`,

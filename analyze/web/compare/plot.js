@@ -5,22 +5,11 @@
 const ROW_HEIGHT = 30;
 const AXIS_HEIGHT = 18;
 const CAPTION_HEIGHT = 14;
-const HOVER_REACH = 14;
 /** An axis spans at least this share of its values, so that a trifle does not look like a rift. */
 const LEAST_SPAN = 0.04;
 
 /** @typedef {{side: Side, index: number, value: number, circle: SVGElement}} Dot */
 /** @typedef {{low: number, high: number}} Axis */
-
-/**
- * @param {keyof SVGElementTagNameMap} tag
- * @param {Record<string, string | number>} attributes
- * @param {...Child} children
- */
-function shape(tag, attributes, ...children) {
-  const texts = Object.fromEntries(Object.entries(attributes).map(([name, value]) => [name, String(value)]));
-  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), texts, children);
-}
 
 /**
  * @param {(number | null | undefined)[]} places
@@ -73,7 +62,7 @@ function ticksOf(axis) {
  * @param {number} y2
  */
 function upright(axis, value, kind, y1, y2) {
-  return shape("line", { class: kind, x1: placeOn(axis, value), x2: placeOn(axis, value), y1, y2 });
+  return svgElement("line", { class: kind, x1: placeOn(axis, value), x2: placeOn(axis, value), y1, y2 });
 }
 
 /**
@@ -103,7 +92,7 @@ function intervalBand(finding, axis, top) {
   const low = Math.max(Math.min(one, other), axis.low);
   const high = Math.min(Math.max(one, other), axis.high);
   const width = placeOn(axis, axis.low + Math.max(high - low, 0));
-  return shape("rect", { class: "interval", x: placeOn(axis, low), width, y: top + 2, height: ROW_HEIGHT - 4 });
+  return svgElement("rect", { class: "interval", x: placeOn(axis, low), width, y: top + 2, height: ROW_HEIGHT - 4 });
 }
 
 /**
@@ -124,7 +113,7 @@ function depthOf(index, count) {
 function boundLines(runs, axis, top) {
   return runs.map((bounds, index) => {
     const y = (top + depthOf(index, runs.length)).toFixed(2);
-    return bounds && shape("line", {
+    return bounds && svgElement("line", {
       class: "bounds", x1: placeOn(axis, bounds.low), x2: placeOn(axis, bounds.high ?? axis.high), y1: y, y2: y,
     });
   });
@@ -143,63 +132,8 @@ function dotsOf(finding, side, axis, top) {
   return values.flatMap((value, index) => {
     if (value === null) return [];
     const cy = (top + depthOf(index, values.length)).toFixed(2);
-    const circle = shape("circle", { class: side, "data-run": `${side}-${index}`, cx: placeOn(axis, value), cy, r });
+    const circle = svgElement("circle", { class: side, "data-run": `${side}-${index}`, cx: placeOn(axis, value), cy, r });
     return [{ side, index, value, circle }];
-  });
-}
-
-/**
- * @param {Dot[]} dots
- * @param {PointerEvent} event
- */
-function nearestDot(dots, event) {
-  let nearest = null;
-  let least = HOVER_REACH;
-  for (const dot of dots) {
-    const box = dot.circle.getBoundingClientRect();
-    const distance = Math.hypot(box.x + box.width / 2 - event.clientX, box.y + box.height / 2 - event.clientY);
-    if (distance < least) [nearest, least] = [dot, distance];
-  }
-  return nearest;
-}
-
-function clearHover() {
-  document.getElementById("tooltip")?.remove();
-  for (const circle of document.querySelectorAll(".hovered")) circle.classList.remove("hovered");
-}
-
-/**
- * Also rings the run's dot in every other plot, which shows whether it is odd throughout.
- * @param {Dot} dot
- * @param {string} unit
- */
-function showHover({ side, index, value, circle }, unit) {
-  const runs = runsOf(side);
-  const started = runs[index].started_at;
-  const tooltip = element("div", { id: "tooltip" },
-    element("h3", {}, runs[index].name),
-    element("p", {}, formatValue(value, unit, 6)),
-    element("p", { class: "faint" }, `${side} run ${index + 1} of ${runs.length}`, started && `, started ${started}`));
-  document.body.append(tooltip);
-
-  const box = circle.getBoundingClientRect();
-  const fitsBelow = box.bottom + 12 + tooltip.offsetHeight < innerHeight;
-  tooltip.style.left = `${Math.max(0, Math.min(box.right + 8, innerWidth - tooltip.offsetWidth - 24))}px`;
-  tooltip.style.top = `${fitsBelow ? box.bottom + 12 : box.top - 12 - tooltip.offsetHeight}px`;
-  for (const same of document.querySelectorAll(`[data-run="${side}-${index}"]`)) same.classList.add("hovered");
-}
-
-/**
- * @param {SVGElement} svg
- * @param {Dot[]} dots
- * @param {string} unit
- */
-function followPointer(svg, dots, unit) {
-  svg.addEventListener("pointerleave", clearHover);
-  svg.addEventListener("pointermove", (event) => {
-    const dot = nearestDot(dots, event);
-    clearHover();
-    if (dot) showHover(dot, unit);
   });
 }
 
@@ -212,17 +146,19 @@ function plot(finding) {
   const axis = axisAround([...values, ...ends, ...limits.map((limit) => limit.value)]);
   const top = limits.length ? CAPTION_HEIGHT : 0;
   const bottom = top + sides.length * ROW_HEIGHT;
-  const svg = shape("svg", { height: bottom + AXIS_HEIGHT, role: "img", "aria-label": `Each run's ${finding.subject}` });
+  const svg = svgElement("svg", {
+    height: bottom + AXIS_HEIGHT, role: "application", "aria-label": `Each run's ${finding.subject}; the arrow keys choose one`,
+  });
   const labels = element("div", { class: "sides" });
   const canBeNegative = values.some((value) => value !== null && value < 0);
   const dots = [];
 
   labels.style.paddingTop = `${top}px`;
   labels.style.lineHeight = `${ROW_HEIGHT}px`;
-  svg.append(shape("rect", { class: "ground", y: top, width: "100%", height: bottom - top, rx: 4 }));
+  svg.append(svgElement("rect", { class: "ground", y: top, width: "100%", height: bottom - top, rx: 4 }));
   for (const tick of ticksOf(axis).filter((value) => value >= 0 || canBeNegative)) {
     svg.append(upright(axis, tick, "tick", top, bottom),
-      shape("text", { x: placeOn(axis, tick), y: bottom + 13, "text-anchor": "middle" }, formatValue(tick, finding.unit, 6)));
+      svgElement("text", { x: placeOn(axis, tick), y: bottom + 13, "text-anchor": "middle" }, formatValue(tick, finding.unit, 6)));
   }
   for (const [row, side] of sides.entries()) {
     const y = top + row * ROW_HEIGHT;
@@ -238,9 +174,9 @@ function plot(finding) {
   for (const { kind, value, anchor } of limits) {
     const dx = anchor === "start" ? 2 : anchor === "end" ? -2 : 0;
     svg.append(upright(axis, value, `limit ${kind}`, top - 2, bottom),
-      shape("text", { class: kind, x: placeOn(axis, value), y: top - 4, dx, "text-anchor": anchor }, kind));
+      svgElement("text", { class: kind, x: placeOn(axis, value), y: top - 4, dx, "text-anchor": anchor }, kind));
   }
   fill(svg, {}, dots.flat().map((dot) => dot.circle));
-  followPointer(svg, dots.flat(), finding.unit);
+  letRunsBeChosen(svg, finding, dots.flat());
   return element("div", { class: "plot" }, labels, svg);
 }

@@ -5,16 +5,6 @@ const CHART = { width: 1200, height: 210, left: 76, right: 14, top: 22, bottom: 
 const LABEL_WIDTH = 110;
 
 /**
- * @param {string} tag
- * @param {Record<string, string | number>} attributes
- * @param {...Child} children
- */
-function shape(tag, attributes, ...children) {
-  const texts = Object.fromEntries(Object.entries(attributes).map(([name, value]) => [name, String(value)]));
-  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), texts, children);
-}
-
-/**
  * The axis covers every commit's value. A run beyond it is drawn at the edge.
  * @param {Series} series
  */
@@ -42,15 +32,15 @@ function scalesOf(series) {
  * @param {Scales} scales
  */
 function axes(series, { low, high, pitch, x, y }) {
-  const group = shape("g", {});
+  const group = svgElement("g", {});
   for (const share of [0, 1 / 3, 2 / 3, 1]) {
     const value = low + share * (high - low);
-    group.append(shape("line", { class: "tick", x1: CHART.left, x2: CHART.width - CHART.right, y1: y(value), y2: y(value) }),
-      shape("text", { x: CHART.left - 8, y: y(value) + 4, "text-anchor": "end" }, formatAmount(value, series.unit)));
+    group.append(svgElement("line", { class: "tick", x1: CHART.left, x2: CHART.width - CHART.right, y1: y(value), y2: y(value) }),
+      svgElement("text", { x: CHART.left - 8, y: y(value) + 4, "text-anchor": "end" }, formatAmount(value, series.unit)));
   }
   const stride = Math.ceil(LABEL_WIDTH / pitch);
   for (let commit = 0; commit < timeline.commits.length; commit += stride) {
-    group.append(shape("text", { x: x(commit), y: CHART.height - 6, "text-anchor": "middle" },
+    group.append(svgElement("text", { x: x(commit), y: CHART.height - 6, "text-anchor": "middle" },
       [...timeline.commits[commit].label].slice(0, 12).join("")));
   }
   return group;
@@ -69,7 +59,7 @@ function dots(series, { x, y, outlying }) {
     const kind = outlying.has(id) || commits.has(timeline.commits[commit].label) ? "outliers" : "runs";
     if (value !== null) paths[kind] += `M${x(commit).toFixed(1)} ${y(value).toFixed(1)}h0`;
   });
-  return Object.entries(paths).map(([kind, d]) => shape("path", { class: kind, d }));
+  return Object.entries(paths).map(([kind, d]) => svgElement("path", { class: kind, d }));
 }
 
 /**
@@ -84,7 +74,7 @@ function levelLine(series, { x, y, pitch }, breaks) {
     const starts = !d || breaks.has(timeline.commits[commit].label);
     d += `${starts ? "M" : "L"}${(x(commit) - pitch / 3).toFixed(1)} ${y(level).toFixed(1)}h${(pitch / 1.5).toFixed(1)}`;
   });
-  return shape("path", { class: "level", d });
+  return svgElement("path", { class: "level", d });
 }
 
 /**
@@ -105,9 +95,9 @@ function marks(series, { x, pitch, bottom }) {
     if (fits) freeFrom = place + 56;
     return {
       at,
-      node: shape("g", { class: kind }, shape("title", {}, `${at}: ${text}`),
-        shape("line", { x1: place, x2: place, y1: CHART.top - 4, y2: bottom }),
-        fits && shape("text", { x: place, y: CHART.top - 8, "text-anchor": "middle" }, word)),
+      node: svgElement("g", { class: kind }, svgElement("title", {}, `${at}: ${text}`),
+        svgElement("line", { x1: place, x2: place, y1: CHART.top - 4, y2: bottom }),
+        fits && svgElement("text", { x: place, y: CHART.top - 8, "text-anchor": "middle" }, word)),
     };
   });
 }
@@ -117,19 +107,10 @@ function chart(series) {
   if (series.values.every((value) => value === null)) return null;
   const scales = scalesOf(series);
   const steps = marks(series, scales);
-  const cursor = shape("line", { class: "cursor", y1: CHART.top, y2: scales.bottom, visibility: "hidden" });
-  const readout = element("p", { class: "faint readout" }, "\u00a0");
-  const svg = shape("svg", { viewBox: `0 0 ${CHART.width} ${CHART.height}`, role: "img", "aria-label": nameOf(series) },
-    axes(series, scales), cursor, ...dots(series, scales),
-    levelLine(series, scales, new Set(steps.map(({ at }) => at))), ...steps.map(({ node }) => node));
-  svg.addEventListener("pointermove", (event) => {
-    const box = svg.getBoundingClientRect();
-    const index = Math.floor(((event.clientX - box.left) * CHART.width / box.width - CHART.left) / scales.pitch);
-    const commit = timeline.commits[index];
-    if (!commit) return;
-    fill(cursor, { x1: String(scales.x(index)), x2: String(scales.x(index)), visibility: "visible" }, []);
-    readout.textContent = printable(`${timeline.by} ${commit.label}: ${formatAmount(series.values[index], series.unit)}, ` +
-      `${plural(commit.runs, "run")}${commit.started_at ? `, from ${commit.started_at}` : ""}`);
-  });
-  return element("div", {}, svg, readout);
+  const svg = svgElement("svg", {
+    viewBox: `0 0 ${CHART.width} ${CHART.height}`, role: "application", tabindex: 0,
+    "aria-label": `${nameOf(series)}; the arrow keys choose a ${timeline.by} and a run`,
+  }, axes(series, scales), ...dots(series, scales),
+  levelLine(series, scales, new Set(steps.map(({ at }) => at))), ...steps.map(({ node }) => node));
+  return element("div", {}, svg, readoutOf(svg, series, scales));
 }

@@ -54,7 +54,8 @@ function showHistory() {
       ...timeline.warnings.map((text) => item("doubt", "Warning", text)),
       ...timeline.gates.map((gate) => item(TONES[gate.verdict], `Since ${timeline.since}`, gate.text))),
     element("p", { class: "faint" }, "A dot is a run, and an amber dot is left out as an outlier. The line is the " +
-      "fitted level. An upright line is a step or, if broken, a change of machine. Axes need not start at zero."),
+      "fitted level. An upright line is a step or, if broken, a change of machine. Axes need not start at zero. " +
+      `In a plot, the left and right keys choose a ${timeline.by}, and down and up one of its runs.`),
     seriesSection()));
 }
 
