@@ -60,6 +60,45 @@ class Page(Sides):
         self.page.move(1, 1)
         self.assertEqual(self.each("#tooltip, .hovered"), [])
 
+    def rows(self):
+        return {row[0]: row[1:] for row in self.each("#sides tr", "[...e.cells].map(c => c.textContent)")}
+
+    def test_what_was_compared_and_what_regressed_are_on_the_first_screen(self):
+        base = self.database(self.base, "UPDATE runs SET command = './game'",
+                             "-l", "commit=1a2b", "-l", "branch=main", "-l", "rig=desk")
+        new = self.side("new", 1100)
+        self.open("--base", base, "--base-label", "branch=main", "--base-last", "4", "--new",
+                  self.database(new, "UPDATE runs SET command = './game --fast'", "-l", "commit=3c4d", "-l", "rig=desk"),
+                  *GATE, "--budget", "gpu.jobs>=21")
+        self.assertEqual(self.rows(), {
+            "": ["base, 4 runs", "new, 5 runs"], "Input": [str(base), str(self.home / "new.db")],
+            "Selection": ["branch=main, the newest 4 runs", "-"], "Command": ["./game", "./game --fast"],
+            "branch": ["main", "-"], "commit": ["1a2b", "3c4d"], "Every run": ["rig=desk"]})
+        self.assertRegex(self.page.text("#regressed"), r"^Regressed: gpu.exec.mean@game \(\+10.\d%\), gpu.jobs >= 21$")
+        self.page.resize(1280, 720)
+        self.assertLess(self.each("#judged article", "e.getBoundingClientRect().bottom")[0], 720)
+
+    def test_keys_alone_read_every_run(self):
+        new = self.side("new", 1100, noise=[1, 1.01])
+        self.open("--base", self.base, "--new", new, *GATE)
+        self.assertEqual(self.rows()["Input"], [str(self.base), str(new)])
+
+        def after(key):
+            self.page.press(key)
+            return self.page.text("#tooltip h3"), self.page.text("#tooltip p")
+
+        self.assertEqual([after(key) for key in ["Tab"] + ["ArrowRight"] * 7], [
+            ("base0.txt", "1 ms"), ("base1.txt", "1.004 ms"), ("base2.txt", "996 µs"), ("base3.txt", "1.002 ms"),
+            ("base4.txt", "998 µs"), ("new0.txt", "1.1 ms"), ("new1.txt", "1.111 ms"), ("new1.txt", "1.111 ms")])
+        self.assertEqual([after(key)[0] for key in ("Home", "End", "ArrowUp", "ArrowDown", "ArrowLeft")],
+                         ["base0.txt", "new1.txt", "base0.txt", "new0.txt", "base4.txt"])
+        for _ in range(12):
+            self.page.press("Tab")
+        self.assertEqual(after("Tab")[0], "base4.txt")
+        self.assertTrue(self.each("#tooltip", "(b => b.top >= 0 && b.bottom <= innerHeight)(e.getBoundingClientRect())")[0])
+        self.page.press("Escape")
+        self.assertEqual(self.each("#tooltip"), [])
+
     def test_a_budget_is_drawn_between_the_runs_that_keep_and_break_it(self):
         self.open("--new", self.base, "--budget", "gpu.exec.mean@game<=1001us")
         (limit,) = self.places("line.budget")

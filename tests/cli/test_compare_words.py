@@ -77,6 +77,17 @@ class Noise(Sides):
                                         "WHERE name = 'gpu.incomplete'")
         result = self.verdict(self.side("new", noise=[1]), "--gate", "gpu.incomplete", base=base, status=None)
         self.assertEqual(result["gates"][0]["change_low"], -1)
+        for form in "table", "markdown", "junit", "html":
+            text = self.compare(self.home / "new", "--gate", "gpu.incomplete", "--format", form, base=base, status=None)
+            self.assertEqual(min(map(float, re.findall(r"(-[\d.]+)%", text.stdout) or [-100])), -100, form)
+
+    def test_a_share_cannot_rise_above_the_whole(self):
+        busy = "UPDATE metrics SET value = {}, low = NULL, high = NULL WHERE name = 'gpu.busy'"
+        base = self.database(self.base, busy.format("iif(run_id = 3, 0.85, iif(run_id % 2, 0.8, 0.99))"))
+        new = self.database(self.side("new", noise=[1]), busy.format(0.98))
+        (gate,) = self.verdict(new, "--gate", "gpu.busy", base=base, status=3)["gates"]
+        self.assertAlmostEqual(gate["base"] * (1 + gate["change_high"]), 1)
+        self.assertIsNone(gate["detectable_change"])
 
 
 class Suggestions(Sides):

@@ -41,6 +41,16 @@ class Steps(Planted):
         self.assertIn("The worst lasting step is at commit c010: cpu.time +", self.text().splitlines()[0])
         self.assertRegex(self.text(), "▁{10}█{10}[▃▄▅]{10}")
 
+    def test_no_interval_goes_below_zero_or_takes_a_share_above_one(self):
+        rename = "DELETE FROM metrics WHERE scope != ''; UPDATE metrics SET name = '{}', unit = '{}', value = {}"
+        self.plant([1] * 20, rename.format("gpu.incomplete", "count", "iif(run_id > 10, 0, 40 + run_id % 5)"), runs=1)
+        (step,) = self.history("--gate", "gpu.incomplete")["changes"]
+        self.assertEqual(step["interval"][0], -1)
+        self.assertIn("(-100.0% to -9", step["text"])
+        histories.change(self.db, rename.format("gpu.busy", "ratio", "iif(run_id > 10, 1, 0.5 + run_id % 5 / 100.0)"))
+        (step,) = self.history("--gate", "gpu.busy")["changes"]
+        self.assertAlmostEqual(step["before"] * (1 + step["interval"][1]), 1)
+
     def test_a_revert_after_one_commit(self):
         self.plant([1] * 10 + [1.2] + [1] * 10)
         step, revert = self.history()["changes"]
@@ -213,6 +223,13 @@ class Forms(Planted):
                          [1, 1, 0])
         page.move(*page.centre("svg"))
         self.assertRegex(page.text(".readout"), r"^commit c01[34]: 12\d ms, 5 runs")
+        for key in "Tab", "Home", "ArrowRight":
+            page.press(key)
+        self.assertRegex(page.text(".readout"), r"^commit c001: 10\d ms, 5 runs")
+        for key in "ArrowDown", "ArrowDown":
+            page.press(key)
+        (run,) = support.query("SELECT value FROM metrics WHERE run_id = 7 AND scope = ''", self.db)
+        self.assertEqual(page.text(".readout"), f"commit c001, run 2 of 5, run7: {run['value'] / 1e6:.3g} ms")
         self.assertEqual((page.errors, page.requests), ([], []))
 
     def test_the_named_query_sums_up_each_commit(self):

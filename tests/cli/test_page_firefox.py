@@ -27,10 +27,10 @@ class InFirefox(unittest.TestCase):
         self.assertEqual(self.errors(), [])
         self.assertGreater(self.firefox.evaluate(PAINTED), 3)
         whole = self.firefox.text("#range")
-        self.firefox.click("#worst button")
+        self.firefox.click("#findings li button")
         self.assertNotEqual(self.firefox.text("#range"), whole)
-        self.assertRegex(self.firefox.text("#selected"), "Job|Frame")
-        self.firefox.click(".lane:not(.axis) canvas")
+        self.assertRegex(self.firefox.text("#selected"), "[Jj]ob|[Ff]rame")
+        self.firefox.click("#rows .lane canvas")
         self.assertEqual(self.errors(), [])
 
     def test_the_comparison(self):
