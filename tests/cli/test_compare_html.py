@@ -12,10 +12,18 @@ ENDING = "</script><img src=x><!--<script>"
 
 
 class Page(Sides):
+    @classmethod
+    def setUpClass(cls):
+        blank = support.temp_dir(cls) / "blank.html"
+        blank.write_text("")
+        cls.page = browser.open_page(cls, blank)
+
     def open(self, *arguments):
         path = self.home / "verdict.html"
         support.fenceline("compare", *arguments, "--html", path, status=None)
-        self.page = browser.open_page(self, path)
+        self.page.resize(1400, 900)
+        self.page.move(0, 0)
+        self.page.open(path)
         self.addCleanup(lambda: self.assertEqual((self.page.errors, self.page.requests), ([], [])))
 
     def each(self, selector, expression="e.textContent"):
@@ -98,6 +106,13 @@ class Page(Sides):
         self.assertTrue(self.each("#tooltip", "(b => b.top >= 0 && b.bottom <= innerHeight)(e.getBoundingClientRect())")[0])
         self.page.press("Escape")
         self.assertEqual(self.each("#tooltip"), [])
+
+    def test_a_run_that_has_only_bounds_can_be_read_too(self):
+        unsure = "UPDATE metrics SET value = NULL, left_out = 10, low = 1e6, high = 2e6 WHERE name = 'gpu.exec.mean'"
+        self.open("--base", self.base, "--new", self.database(self.side("new", noise=[1]), unsure), *GATE)
+        self.page.evaluate("document.querySelector('#judged svg').focus()")
+        self.page.press("End")
+        self.assertRegex(self.page.text("#tooltip"), r"^new0.txt\s+No sure value\s+It can be 1 ms to 2 ms")
 
     def test_a_budget_is_drawn_between_the_runs_that_keep_and_break_it(self):
         self.open("--new", self.base, "--budget", "gpu.exec.mean@game<=1001us")

@@ -229,7 +229,7 @@ class Forms(Planted):
         for key in "ArrowDown", "ArrowDown":
             page.press(key)
         (run,) = support.query("SELECT value FROM metrics WHERE run_id = 7 AND scope = ''", self.db)
-        self.assertEqual(page.text(".readout"), f"commit c001, run 2 of 5, run7: {run['value'] / 1e6:.3g} ms")
+        self.assertEqual(page.text(".readout"), f"commit c001, run 2 of 5, run7: {run['value'] / 1e6:.6g} ms")
         self.assertEqual((page.errors, page.requests), ([], []))
 
     def test_the_named_query_sums_up_each_commit(self):

@@ -38,7 +38,7 @@ function showHover(finding, { side, index, value, circle }) {
   const exact = (/** @type {number} */ amount) => formatValue(amount, finding.unit, 6);
   const tooltip = element("div", { id: "tooltip", role: "alert" },
     element("h3", {}, run.name),
-    element("p", {}, exact(value)),
+    element("p", {}, value === null ? "No sure value" : exact(value)),
     bounds ? element("p", {}, "It can be ",
       bounds.high === null ? `${exact(bounds.low)} or more` : `${exact(bounds.low)} to ${exact(bounds.high)}`) : null,
     element("p", { class: "faint" }, `${side} run ${index + 1} of ${runs.length}`, run.started_at && `, started ${run.started_at}`),

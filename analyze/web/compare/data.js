@@ -82,19 +82,3 @@ function labelText(run) {
 function allFindings() {
   return comparison.findings.map((note) => ({ ...comparison.result[note.list][note.index], ...note }));
 }
-
-/**
- * With enough digits to tell apart runs that differ by a fraction of a percent.
- * @param {number | null | undefined} value
- * @param {string} unit
- * @param {number} digits
- */
-function formatValue(value, unit, digits = 4) {
-  if (typeof value !== "number") return "-";
-  /** @type {[number, string][]} */
-  const scales = unit === "ns" ? [[1e9, "s"], [1e6, "ms"], [1e3, "\u00b5s"]] : [];
-  const [size, name] = scales.find(([least]) => Math.abs(value) >= least) ?? [1, unit];
-  const notation = Math.abs(value / size) < 1e6 ? "standard" : "compact";
-  const number = (value / size).toLocaleString("en-US", { notation, maximumSignificantDigits: digits });
-  return ["", "count", "ratio"].includes(name) ? number : `${number} ${name}`;
-}

@@ -8,7 +8,7 @@ const CAPTION_HEIGHT = 14;
 /** An axis spans at least this share of its values, so that a trifle does not look like a rift. */
 const LEAST_SPAN = 0.04;
 
-/** @typedef {{side: Side, index: number, value: number, circle: SVGElement}} Dot */
+/** @typedef {{side: Side, index: number, value: ?number, circle: SVGElement}} Dot */
 /** @typedef {{low: number, high: number}} Axis */
 
 /**
@@ -130,9 +130,12 @@ function dotsOf(finding, side, axis, top) {
   const values = finding[`${side}_values`] ?? [];
   const r = values.length > 40 ? 2 : 3.5;
   return values.flatMap((value, index) => {
-    if (value === null) return [];
+    const place = value ?? finding[`${side}_bounds`]?.[index]?.low;
+    if (place === undefined) return [];
     const cy = (top + depthOf(index, values.length)).toFixed(2);
-    const circle = svgElement("circle", { class: side, "data-run": `${side}-${index}`, cx: placeOn(axis, value), cy, r });
+    const circle = svgElement("circle", {
+      class: value === null ? `${side} unsure` : side, "data-run": `${side}-${index}`, cx: placeOn(axis, place), cy, r,
+    });
     return [{ side, index, value, circle }];
   });
 }

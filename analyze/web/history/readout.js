@@ -23,7 +23,7 @@ function readoutOf(svg, series, scales) {
     [chosenCommit, chosenRun] = [index, Math.max(0, Math.min(place, runs.length))];
     const run = chosenRun ? runs[chosenRun - 1] : null;
     const value = run ? run.value : series.values[index];
-    const amount = formatAmount(value, series.unit);
+    const amount = run ? formatValue(value, series.unit, 6) : formatAmount(value, series.unit);
     const outlying = run ? scales.outlying.has(run.run_id) : series.outlying_commits.includes(commit.label);
     const text = run
       ? `, run ${chosenRun} of ${runs.length}, ${run.name}: ${amount}`
