@@ -92,7 +92,7 @@ class FrameGraph {
     this.groups = groupBy(run.frames.rows, (frame) => frame.pid ?? frame.process).sort((a, b) => rank(a) - rank(b));
     this.activity = this.groups.length ? undefined : overviewActivity(run);
     const names = this.groups.map((frames) =>
-      `${frames[0].process ?? withId(null, frames[0].pid) ?? NO_OWNER}${late(frames) ? `, ${formatCount(late(frames))} late` : ""}`);
+      `${frames[0].process ?? withId(null, frames[0].pid) ?? "Frames"}${late(frames) ? `, ${formatCount(late(frames))} late` : ""}`);
     this.chooser = element("select", { "aria-label": "Whose frames the graph shows" },
       ...names.map((name) => element("option", {}, name)));
     this.chooser.addEventListener("change", () => this.choose(this.chooser.selectedIndex));

@@ -3,6 +3,8 @@
 
 const MAX_LANES_OF_A_KIND = 100;
 const MAX_BUSY_PROCESSES = 4;
+// Below this share of the CPU time of the busiest one, a thread or a process begins folded away.
+const MIN_BUSY_SHARE = 0.05;
 const RECORDING_GROUP = "Recording";
 const GPU_GROUP = "GPU";
 const DISPLAY_GROUP = "Displays";
@@ -169,7 +171,8 @@ function orderLanes(plan, run) {
   const late = owners(run.frames.rows.filter((frame) => frame.late));
   const leading = new Set([...(late.length ? late : owners(run.frames.rows).slice(0, 1)), ...culpritsOf(run)]);
   const rest = [...plan.processes.values()].filter(({ name }) => !leading.has(name)).sort((a, b) => b.cpuNs - a.cpuNs);
-  const notable = new Set(rest.filter(({ lanes }, rank) => rank < MAX_BUSY_PROCESSES || lanes.length > 0));
+  const busyNs = MIN_BUSY_SHARE * Math.max(...[...plan.processes.values()].map(({ cpuNs }) => cpuNs));
+  const notable = new Set(rest.filter(({ lanes, cpuNs }, rank) => lanes.length > 0 || (rank < MAX_BUSY_PROCESSES && cpuNs >= busyNs)));
 
   /** @type {(group: string, lanes?: Lane[], minor?: boolean) => Lane[]} */
   const under = (group, lanes = plan.groups.get(group) ?? [], minor = false) =>

@@ -94,7 +94,10 @@ function threadStateLane(run, { tid, pid, process, states }) {
         ["Mostly behind", state === STATE_RUNNABLE && cpuHolder(run, cpu, states.at[i], states.end[i])], owner],
     };
   };
-  const text = (/** @type {number} */ i) => (states.state[i] === STATE_SLEEPING ? null : STATE_STYLES[states.state[i]].words);
+  const text = (/** @type {number} */ i) => {
+    const { words, opacity } = STATE_STYLES[states.state[i]];
+    return opacity === 1 ? words : null;
+  };
   return new StateLane(label, states, { stacked, look: (_, state) => STATE_STYLES[state], text, describe }, tid);
 }
 
@@ -155,11 +158,11 @@ function addThreads(plan, run) {
     .sort((a, b) => Number(b.needed) - Number(a.needed) || b.ns - a.ns);
   for (const own of groupBy(plan.first(threads, "threads", MAX_THREAD_LANES), (thread) => thread.process)) {
     const process = plan.process(own[0].process);
+    process.cpuNs = own.reduce((sum, { ns }) => sum + ns, 0);
+    const mostNs = Math.max(...own.map(({ ns }) => ns));
+    const busy = own.filter(({ ns, needed }) => !needed && ns >= MIN_BUSY_SHARE * mostNs).slice(0, MAX_OPEN_THREADS);
+    const quiet = new Set(own.filter((thread) => !thread.needed && !busy.includes(thread)));
     // Folding a single row away would save nothing.
-    const open = own.length > MAX_OPEN_THREADS + 1 ? MAX_OPEN_THREADS : own.length;
-    own.forEach(({ ns, needed, lane }, rank) => {
-      process.cpuNs += ns;
-      (needed || rank < open ? process.threads : process.moreThreads).push(lane());
-    });
+    for (const thread of own) (quiet.size > 1 && quiet.has(thread) ? process.moreThreads : process.threads).push(thread.lane());
   }
 }

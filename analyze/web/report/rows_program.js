@@ -13,7 +13,8 @@ function addFrames(plan, run) {
   for (const frames of plan.largest("processes with frames", groups)) {
     const name = frames[0].process ?? frames[0].pid;
     plan.process(frames[0].process).lanes.push(new MarkLane(name === null ? "Frames" : `Frames: ${name}`, frames, {
-      maxTracks: 4,
+      // Only a log of MangoHud names no process. Its frames follow one another, but their times are too rough to fit.
+      maxTracks: name === null ? 1 : 4,
       extent: (frame) => [frame.at, frame.at + frame.duration_ns],
       color: (frame) => (frame.late ? "#d32f2f" : frame.suspect ? "#a9b0ba" : "#5f7489"),
       text: (frame) => `${formatTime(frame.duration_ns)}${frame.late ? `, late ${frame.why_late}` : ""}`,

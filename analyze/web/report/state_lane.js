@@ -153,8 +153,9 @@ class StateLane {
     }
     const exact = wide.filter((i) => states.state[i] !== STATE_MIXED);
     for (const i of exact) {
+      // A gap parts a stretch from a next one that may have the same colour.
       const x = Math.floor(view.x(end[i])) - 1;
-      if (x >= 0 && x < bars.width) bars.fill(x, 0, Bars.height, 0);
+      if (states.state[i + 1] === states.state[i] && x >= 0 && x < bars.width) bars.fill(x, 0, Bars.height, 0);
     }
     bars.copyTo(pen);
     for (const i of exact) {

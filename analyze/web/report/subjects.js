@@ -116,7 +116,7 @@ function frameSubject(frame) {
     key: `frame:${frame.frame_id}`,
     pid: frame.pid,
     row: frame,
-    title: `Frame ${frame.frame_id} of ${withId(frame.process, frame.pid) ?? NO_OWNER}`,
+    title: [`Frame ${frame.frame_id}`, withId(frame.process, frame.pid)].filter(Boolean).join(" of "),
     from: frame.at,
     to: frame.at + frame.duration_ns,
     facts: [
