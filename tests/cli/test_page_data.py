@@ -63,13 +63,16 @@ class PageData(unittest.TestCase):
         self.assertEqual(value("run.thinning"), {"remarks": [], "thinned": [], "whole": []})
         self.assertEqual(value("run.input"), {"names": [str(self.trace)], "is_database": False})
         self.assertEqual(
-            value("run.frames.rows.flatMap(run.pathOf).map(s => [s.frame_id, run.clockOf(s.at), s.duration_ns, s.kind])"),
-            select(self.database, "SELECT frame_id, '' || start_ns, duration_ns, kind FROM frame_path ORDER BY 1, start_ns"))
+            value("run.frames.rows.flatMap(run.pathOf)"
+                  ".map(s => [s.frame_id, run.clockOf(s.at), s.duration_ns, s.kind])"),
+            select(self.database, "SELECT frame_id, '' || start_ns, duration_ns, kind FROM frame_path "
+                                  "ORDER BY 1, start_ns"))
         self.assertEqual(value("run.frames.rows.map(f => f.marker)"), [f"frame {n}" for n in range(30)])
         late = value("run.frames.rows.filter(f => f.late).map(f => [f.frame_id, run.explanationOf(f)])")
         self.assertEqual(len(late), len(PLAN))
         for frame_id, lines in late:
-            self.assertEqual(lines, support.fenceline("explain", self.database, "--frame", frame_id).stdout.splitlines())
+            printed = support.fenceline("explain", self.database, "--frame", frame_id).stdout
+            self.assertEqual(lines, printed.splitlines())
 
     def test_a_window_keeps_the_times_of_the_whole_recording(self):
         window = ("--from", "100ms", "--to", "250ms")
@@ -95,6 +98,23 @@ class PageData(unittest.TestCase):
         self.assertEqual(self.load(database)("run.vblanks.rows.map(v => String(v.seq))"),
                          [str(n) for n in numbers + [-n for n in numbers]])
 
+    def test_samples_stacks_presents_flips_and_submissions_are_on_the_page_s_scale(self):
+        database = self.export("others.db", self.trace)
+        with contextlib.closing(sqlite3.connect(database)) as db, db:
+            db.executescript("""
+                INSERT INTO stacks (run_id, stack_id, depth, function) VALUES (1, 4, 1, 'main'), (1, 4, 0, 'draw');
+                INSERT INTO stack_samples (run_id, ts_ns, tid, weight, stack_id)
+                    SELECT 1, first_ns + 5, 7, 9, 4 FROM runs;
+                INSERT INTO presents (run_id, ts_ns, duration_ns) SELECT 1, first_ns + 6, 2 FROM runs;
+                INSERT INTO flips (run_id, ts_ns, crtc) SELECT 1, first_ns + 7, 3 FROM runs;
+                INSERT INTO gpu_submissions (run_id, submit_ns, start_ns, done_ns, elapsed_ns)
+                    SELECT 1, first_ns + 8, first_ns + 10, first_ns + 15, 5 FROM runs""")
+        self.assertEqual(self.load(database)("""[
+            ...run.stackSamples.rows.map(s => [s.at, s.weight, run.stackOf(s.stack_id).map(c => c.function)]),
+            ...run.presents.rows.map(p => [p.at, p.duration_ns]), ...run.flips.rows.map(f => [f.at, f.crtc]),
+            ...run.submissions.rows.map(s => [s.at, s.start, s.done])]"""),
+                         [[5, 9, ["draw", "main"]], [6, 2], [7, 3], [8, 2, 7]])
+
     def test_thinning_keeps_true_totals_and_everything_around_the_worst_frames(self):
         database = self.export("large.db", self.trace, *OPTIONS, "--events")
         with contextlib.closing(sqlite3.connect(database)) as db, db:
@@ -109,7 +129,8 @@ class PageData(unittest.TestCase):
         value = self.load(database)
         origin, thinning = int(value("run.clockOf(0)")), value("run.thinning")
         self.assertEqual(thinning["thinned"], ["states", "vblanks"])
-        self.assertRegex(self.page.text("#remarks"), r"of 1,000,001 thread states.*Nothing was thinned .* from 0\.\d+ s to")
+        self.assertRegex(self.page.text("#remarks"),
+                         r"of 1,000,001 thread states.*Nothing was thinned .* from 0\.\d+ s to")
         [[start, end]] = select(database, f"SELECT start_ns - {origin}, start_ns + duration_ns - {origin} FROM frames "
                                           "ORDER BY duration_ns DESC LIMIT 1")
         self.assertTrue(any(whole["from"] < start and end < whole["to"] for whole in thinning["whole"]))
@@ -125,5 +146,6 @@ class PageData(unittest.TestCase):
             ? run.thinning.whole.some(w => at <= w.to && s.end[i] >= w.from) : s.end[i] - at > 350).length)
             (run.threadStates[0])"""), 0)
         inside = " OR ".join(f"ts_ns - {origin} BETWEEN {w['from']} AND {w['to']}" for w in thinning["whole"])
-        self.assertEqual(value("run.vblanks.rows.filter(v => run.thinning.whole.some(w => v.at >= w.from && v.at <= w.to))"
-                               ".map(v => [v.seq])"), select(database, f"SELECT seq FROM vblanks WHERE {inside} ORDER BY ts_ns"))
+        kept = "run.vblanks.rows.filter(v => run.thinning.whole.some(w => v.at >= w.from && v.at <= w.to))"
+        self.assertEqual(value(f"{kept}.map(v => [v.seq])"),
+                         select(database, f"SELECT seq FROM vblanks WHERE {inside} ORDER BY ts_ns"))
