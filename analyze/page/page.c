@@ -260,7 +260,7 @@ int page_print(const json_t *report, sqlite3 *db, const struct page_input *input
 		return sql_error(db, err);
 	if (thinning_define_functions(&w.thinning, db, err) < 0 ||
 	    count_rows(&w, &totals, err) < 0 || choose_whole_stretches(&w, &totals, err) < 0 ||
-	    html_begin(out, name ? name : "Run", print_plain, report, err) < 0)
+	    html_begin(out, "report", name ? name : "Run", print_plain, report, err) < 0)
 		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
 		if (write_source(&w, &sources[i], totals.rows[i], err) < 0)
