@@ -30,7 +30,7 @@ static int write_head(FILE *out, const char *name, const char *title, struct byt
 		      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
 		      "<title>");
 	markup_append(&page, bytes_of(title));
-	buffer_printf(&page, " - Fenceline</title>\n<style>\n%s", embedded_text(WEB "page.css"));
+	buffer_printf(&page, " - Fenceline</title>\n<style>\n%s", embedded_text(WEB "common.css"));
 	for (const struct embedded_file *file = embedded_files; file->path; file++)
 		if (bytes_is(name_in(file, name), "style.css"))
 			buffer_printf(&page, "%s", file->text);

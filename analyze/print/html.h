@@ -12,8 +12,8 @@
 typedef int html_plain_printer(const void *result, FILE *out, struct error *err);
 
 /*
- * The style is the shared one, then analyze/web/@page/style.css. @print gives the same @result as
- * text, for viewers that run no scripts, as some CI servers are.
+ * The style is analyze/web/common.css, then analyze/web/@page/style.css. @print gives the same
+ * @result as text, for viewers that run no scripts, as some CI servers are.
  */
 int html_begin(FILE *out, const char *page, const char *title, html_plain_printer *print,
 	       const void *result, struct error *err);
