@@ -105,7 +105,7 @@ class Rows(unittest.TestCase):
         column = [tuple(report.pixel("w2 (12)", 50 * MS, y)) for y in (3, 11, 16)]
         self.assertEqual((column[0] == column[1], column[1] == column[2]), (True, False), "it runs for a quarter")
         self.assertEqual(report.pixel("CPU 0", 50 * MS, 1)[3], 255)
-        fills = self.page.evaluate("""{
+        looks = self.page.evaluate("""{
           const lane = buildRows(loadRun(), new Map()).lanes.find(({ label }) => label === "CPU 0");
           const view = Object.assign(new TimeView(), { to: 1e8, width: 100 });
           let looks = 0;
@@ -113,7 +113,7 @@ class Rows(unittest.TestCase):
           lane.style.look = (...given) => (looks++, look(...given));
           lane.draw({ pen: document.createElement("canvas").getContext("2d"), view });
           looks }""")
-        self.assertEqual(fills, 100)
+        self.assertEqual(looks, 100, "one for each pixel")
 
     def test_of_40_threads_the_busiest_comes_first_even_if_it_never_has_a_busy_interval(self):
         """It uses 0.9% of a CPU throughout. Each of the others uses 2% in one interval."""
@@ -196,8 +196,8 @@ class Rows(unittest.TestCase):
                         dict(type="end", ts_ns=1012 * MS)])
         report = self.load(log)
         (gpu_at, elapsed, present_at, took), = support.rows(
-            "SELECT start_ns - first_ns, elapsed_ns, ts_ns - first_ns, duration_ns FROM gpu_submissions, presents, runs",
-            log)
+            "SELECT start_ns - first_ns, elapsed_ns, ts_ns - first_ns, duration_ns "
+            "FROM gpu_submissions, presents, runs", log)
         self.assertEqual(report.hover("Measured: game, q", int(gpu_at) + MS)["Measured"], f"{int(elapsed) / MS:.2f} ms")
         self.assertEqual(report.hover("Presents: game", int(present_at))["The call took"], f"{int(took) / MS:.2f} ms")
 
