@@ -73,12 +73,16 @@ function showReport() {
     metricsOnly && element("p", { id: "no-timeline", class: "faint" },
       "There is no timeline, because this run was stored as metrics only. For one, report on its log."),
     worstView(run, timeline),
+    flameSections(run),
     histogramsView(run, colors),
     totalsView(report));
   if (!hasTimeline) return;
   leadingFindings(findings);
   followPointer(timeline);
   addControls(run, timeline);
+  timeline.toolbar.append(new Search(run, timeline).root);
+  addStatistics(run, timeline);
+  timeline.addPanel("Flame graph", (subject) => flamePanel(run, subject));
   followAddress(run, timeline);
 }
 
