@@ -30,6 +30,8 @@ class InFirefox(unittest.TestCase):
         self.firefox.click("#findings li button")
         self.assertNotEqual(self.firefox.text("#range"), whole)
         self.assertRegex(self.firefox.text("#selected"), "[Jj]ob|[Ff]rame")
+        for name in self.firefox.evaluate("[...document.querySelectorAll('[data-panel]')].map(e => e.dataset.panel)"):
+            self.firefox.click(f'#details [data-panel="{name}"]')
         self.firefox.click("#rows .lane canvas")
         self.assertEqual(self.errors(), [])
 

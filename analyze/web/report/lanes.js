@@ -5,7 +5,7 @@
  * @typedef {object} Surface
  * @property {CanvasRenderingContext2D} pen
  * @property {TimeView} view
- * @property {(name: string) => string} color resolves a variable of page.css, and passes on any other colour
+ * @property {(name: string) => string} color resolves a variable of common.css, and passes on any other colour
  *
  * @typedef {object} Lane
  * @property {string} label
