@@ -23,7 +23,7 @@ static const struct source {
 } sources[] = {
 	{ "jobs", TABLE_GPU_JOBS, 250000, "jobs", "the slowest" },
 	{ "frames", TABLE_FRAMES, 50000, "frames", "the longest" },
-	{ "states", TABLE_THREAD_STATES, 1000000, "thread states", "the time in each state" },
+	{ "states", TABLE_THREAD_STATES, 1000000, "thread states", "only the time in each state," },
 	{ "steps", TABLE_FRAME_PATH, 200000, "steps of critical paths", NULL },
 	{ "samples", TABLE_STACK_SAMPLES, 200000, "stack samples", "the first, with the weight" },
 	{ "submissions", TABLE_GPU_SUBMISSIONS, 100000, "submissions", "the longest" },
@@ -153,7 +153,7 @@ static int remark_on_thinning(const struct page_writer *w, const struct totals *
 			      units_count((uint64_t)totals->rows[i]).text, source->noun);
 		if (source->kept)
 			buffer_printf(&text, "%s %s %s", source->kept,
-				      is_states(source) ? "for stretches of up to" : "of each",
+				      is_states(source) ? "summed over groups of up to" : "of each",
 				      units_count((uint64_t)stride).text);
 		else
 			buffer_printf(&text, "those of the late and the longest frames");
