@@ -187,7 +187,8 @@ class FrameGraph {
     pen.fillStyle = pen.strokeStyle = color("--accent");
     if (timeline.selected?.kind === "frame") {
       const { from, to, row } = timeline.selected;
-      bar(/** @type {Frame} */ (row), Math.round(whole.x(from)), Math.max(Math.round(whole.x(to) - whole.x(from)), 2));
+      const [x, end] = [Math.round(whole.x(from)), Math.round(whole.x(to))];
+      bar(/** @type {Frame} */ (row), x, Math.max(end - x, 2));
     }
     if (this.showsAll()) return;
     const [left, right] = this.box();
