@@ -25,7 +25,7 @@ FROM metrics WHERE name GLOB 'gpu.*' AND name NOT GLOB 'gpu.elapsed.*'
 	AND name NOT IN ('gpu.submissions', 'gpu.untimed', 'gpu.shared')
 GROUP BY run_id, scope_kind, scope;
 
-CREATE VIEW gpu_contention AS -- For each pair of processes, how long one waited while the other executed, or for a dependency on it.
+CREATE VIEW gpu_contention AS -- For each pair of processes, how long one waited while the other executed.
 SELECT
 	run_id, -- The run
 	waiter_pid, -- The process whose jobs waited
@@ -36,10 +36,9 @@ SELECT
 	sum(hw_queue_ns) AS hw_queue_ns, -- Total of such time in hardware queues (ns)
 	sum(sw_queue_ns) AS sw_queue_ns, -- The same in software queues, where it need not be the cause (ns)
 	max(in_doubt) AS in_doubt, -- 1 if the two shared an engine in an unknown way, so that those times are estimates
-	sum(shared_ns) AS shared_ns, -- Total time for which they shared one so (ns)
-	sum(dependent_jobs) AS dependent_jobs, -- Jobs that waited for a dependency on a job of the holder
-	sum(dependency_ns) AS dependency_ns -- Total of that time (ns)
-FROM gpu_blocking WHERE waiter IS NOT holder OR waiter_pid IS NOT holder_pid
+	sum(shared_ns) AS shared_ns -- Total time for which they shared one so (ns)
+FROM gpu_blocking WHERE (waiter IS NOT holder OR waiter_pid IS NOT holder_pid)
+	AND (coalesce(dependent_jobs, 0) = 0 OR hw_queue_ns > 0 OR sw_queue_ns > 0 OR in_doubt)
 GROUP BY run_id, waiter_pid, waiter, holder_pid, holder;
 
 -- An interval that overlaps a moment began at most longest_ns before it, so with the indexes by length

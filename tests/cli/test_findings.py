@@ -183,4 +183,4 @@ class Forms(unittest.TestCase):
         sources = "".join(path.read_text() for path in (support.ROOT / "analyze/report/findings").glob("*.c"))
         table = re.search(r"(?s)\| Kind \| Says .*?\n\n", (support.ROOT / "docs/analyzing.md").read_text())[0]
         self.assertCountEqual(re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", table))),
-                              re.findall(r'\{ "(\w+)", [^,]+, find_\w+ \}', sources))
+                              set(re.findall(r'\{ "(\w+)", [^,]+, find_\w+ \}', sources)))

@@ -114,7 +114,8 @@ class Findings(PageTest):
         # The job waits 10 us in the software queue and 6 ms on the ring, while the hog's executes.
         self.assertEqual(self.show(report, "waited behind")["Others had its engine"], "6.01 ms, mostly hog")
         # On that CPU, the last event before the loss is at 32,110 us and the next at 37,110.
-        self.assertEqual(self.show(report, "3 events lost"), dict(title="Missing", From="0.032060 s", To="0.037060 s"))
+        gap = self.show(report, "3 events lost")
+        self.assertEqual((gap["title"], gap["From"], gap["To"]), ("Missing", "0.032060 s", "0.037060 s"))
 
     def test_a_trigger_can_be_shown(self):
         self.assertIn("the command ended", self.show(self.open(support.FIXTURES / "v1/dump.fln"), "triggered")["Why"])

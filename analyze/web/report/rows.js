@@ -120,7 +120,7 @@ function momentLane(kind, label, moments, color, text, facts) {
 function addTrouble(plan, run) {
   if (run.triggers.length) {
     plan.add(RECORDING_GROUP,
-      momentLane("trigger", "Triggers", run.triggers, "--bad", ({ name }) => name, ({ name }) => [["Why", name]]));
+      momentLane("trigger", "Triggers", run.triggers, "--bad", triggerWords, (row) => [["Why", triggerWords(row)]]));
   }
   const gaps = run.gaps.rows.filter((gap) => gap.source !== "start");
   if (run.lateStart) gaps.push(run.lateStart);
@@ -129,15 +129,15 @@ function addTrouble(plan, run) {
     maxTracks: 1,
     extent: (gap) => [gap.from, gap.to ?? run.end],
     color: () => "#9a6700",
-    text: (gap) => gap.reason,
+    text: gapWords,
     stressed: () => true,
     subject: (gap) => ({
       kind: "gap",
       row: gap,
-      title: `Missing: ${gap.reason}`,
+      title: `Missing: ${gapWords(gap)}`,
       from: gap.from,
       to: gap.to ?? run.end,
-      facts: [["Source", gap.source], ["CPU", gap.cpu !== null && String(gap.cpu)],
+      facts: [["Source", inWords("gaps.source", gap.source)], ["CPU", gap.cpu !== null && String(gap.cpu)],
         ["Lost", gap.lost !== null && formatCount(gap.lost)], ["From", formatMoment(gap.from)],
         ["To", gap.to === null ? "the end" : formatMoment(gap.to)]],
     }),
