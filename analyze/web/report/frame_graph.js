@@ -120,7 +120,7 @@ class FrameGraph {
     this.topNs = Math.max(Math.min(longest, OVERVIEW_MAX_FRAMES * Math.max(usual, budget)), 1.25 * budget, 1);
     const about = formatTime(budgets[0]) === formatTime(budgets.at(-1) ?? 0) ? "" : "about ";
     const lines = this.activity ? ["over the whole run"]
-      : [`Frames, 0 to ${formatTime(this.topNs)}${longest > this.topNs ? "+" : ""}`, budget ? `Budget ${about}${formatTime(budget)}` : "No budget"];
+      : [`0 to ${formatTime(this.topNs)}${longest > this.topNs ? "+" : ""}`, budget ? `Budget ${about}${formatTime(budget)}` : "No budget"];
     this.scale.replaceChildren(...lines.map((line) => element("div", { title: line }, line)));
     this.timeline.redraw();
   }
