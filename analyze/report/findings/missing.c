@@ -2,7 +2,6 @@
 #include "analyze/report/findings/finder.h"
 #include "analyze/report/findings/findings.h"
 #include "analyze/rows/notes.h"
-#include "format/log/record.h"
 
 #define MAX_LIMITS 3
 
@@ -37,7 +36,7 @@ static void find_late_start(struct finder *f)
 /* A gap of this source is damage to the input itself, so anything may be missing in it. */
 static bool is_damage(const json_t *gap)
 {
-	return report_text_is(gap, "source", GAP_SOURCE_LOG);
+	return report_text_is(gap, "source", "log");
 }
 
 /* @gaps sums up the gaps of one source. */
