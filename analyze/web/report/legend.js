@@ -8,6 +8,7 @@ const QUEUE_LINE_PX = 2;
 // Red is left to what is late or lost. Each has a contrast of 3:1 with the paper of both themes.
 const PROCESS_COLORS = ["#2a6fc9", "#b45309", "#1d7d52", "#8a55c4", "#0c7a8b", "#b0458f", "#737010", "#94613f"];
 const OTHER_COLOR = "#66707d";
+const FRAME_COLORS = { late: "#d32f2f", suspect: "#a9b0ba", other: "#5f7489" };
 /** In the order of STATE_NAMES. */
 const STATE_STYLES = [
   { words: "running", color: "#1d7d52", opacity: 1 },
@@ -64,6 +65,7 @@ function legend(run, colors) {
   const hasColors = hasJobs || hasStates || run.submissions.rows.length > 0;
   return element("div", { class: "legend" },
     ...(hasColors ? [...[...colors].map(([name, color]) => key(name, color)), key("other, or suspect", OTHER_COLOR)] : []),
+    ...(run.frames.rows.length ? part("Frames", Object.entries(FRAME_COLORS).map(([name, color]) => key(name, color))) : []),
     ...(hasJobs ? part("Jobs", [
       key("software queue", PROCESS_COLORS[0], SW_QUEUE_OPACITY, QUEUE_LINE_PX),
       key("hardware queue", PROCESS_COLORS[0], HW_QUEUE_OPACITY, QUEUE_LINE_PX),

@@ -98,7 +98,7 @@ function threadStateLane(run, { tid, pid, process, states }) {
     const { words, opacity } = STATE_STYLES[states.state[i]];
     return opacity === 1 ? words : null;
   };
-  return new StateLane(label, states, { stacked, look: (_, state) => STATE_STYLES[state], text, describe }, tid);
+  return new StateLane(label, states, { stacked, text, describe }, tid);
 }
 
 /**

@@ -16,7 +16,7 @@ function addFrames(plan, run) {
       // Only a log of MangoHud names no process. Its frames follow one another, but their times are too rough to fit.
       maxTracks: name === null ? 1 : 4,
       extent: (frame) => [frame.at, frame.at + frame.duration_ns],
-      color: (frame) => (frame.late ? "#d32f2f" : frame.suspect ? "#a9b0ba" : "#5f7489"),
+      color: (frame) => FRAME_COLORS[frame.late ? "late" : frame.suspect ? "suspect" : "other"],
       text: (frame) => `${formatTime(frame.duration_ns)}${frame.late ? `, late ${frame.why_late}` : ""}`,
       subject: frameSubject,
       stressed: (frame) => !!frame.late,

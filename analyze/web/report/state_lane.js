@@ -6,6 +6,7 @@
 "use strict";
 
 /** @typedef {{states: States, index: number}} Stretch */
+/** @typedef {{color: string, opacity: number}} Look */
 
 const MIN_NAMED_STRETCH_PX = 5;
 
@@ -75,7 +76,7 @@ class Bars {
 /**
  * @typedef {object} StateStyle
  * @property {number[]} stacked the states to draw, from the bottom up
- * @property {(index: number, state: number) => {color: string, opacity: number}} look
+ * @property {(index: number) => Look} [look] of each stretch; without it, each state has its own
  * @property {(index: number) => ?string} text
  * @property {(index: number) => Omit<Subject, "row" | "from" | "to">} describe
  */
@@ -88,7 +89,7 @@ class StateLane {
   group = "";
   /** @type {Float64Array[] | undefined} For each stacked state, the time in it before each stretch. */
   totals;
-  /** @type {Map<object, number>} */
+  /** @type {Map<Look, number>} */
   inks = new Map();
 
   /**
@@ -114,12 +115,8 @@ class StateLane {
     }));
   }
 
-  /**
-   * @param {number} index
-   * @param {number} state
-   */
-  ink(index, state) {
-    const look = this.style.look(index, state);
+  /** @param {Look} look */
+  ink(look) {
     let ink = this.inks.get(look);
     if (ink === undefined) this.inks.set(look, (ink = Bars.ink(look.color, look.opacity)));
     return ink;
@@ -127,10 +124,11 @@ class StateLane {
 
   /** @param {Surface} surface */
   draw({ pen, view }) {
-    const { states, style: { stacked } } = this;
+    const { states, style: { stacked, look } } = this;
     const { at, end, count } = states;
     const [totals, { pixelNs }, bars] = [this.runningTotals(), view, Bars.blank(Math.ceil(view.width))];
     const before = new Float64Array(stacked.length);
+    const inks = stacked.map((state) => this.ink(STATE_STYLES[state]));
     /** @type {number[]} */
     const wide = [];
     for (let x = -1, i = 0; x < bars.width; x++) {
@@ -144,7 +142,7 @@ class StateLane {
         if (x >= 0 && now > before[n]) {
           share += (now - before[n]) / pixelNs;
           const top = Math.max(Math.round(share * Bars.height), filled + 1);
-          bars.fill(x, filled, top, this.ink(typicalIndex(total, first, i, (before[n] + now) / 2), stacked[n]));
+          bars.fill(x, filled, top, look ? this.ink(look(typicalIndex(total, first, i, (before[n] + now) / 2))) : inks[n]);
           filled = top;
         }
         before[n] = now;
@@ -161,7 +159,7 @@ class StateLane {
     for (const i of exact) {
       const [left, right, text] = [view.clippedX(at[i]), view.clippedX(end[i]), this.style.text(i)];
       if (!text || right - left < MIN_TEXT_PX) continue;
-      pen.fillStyle = textColorOn(this.style.look(i, states.state[i]).color);
+      pen.fillStyle = textColorOn((look?.(i) ?? STATE_STYLES[states.state[i]]).color);
       drawText(pen, text, left, right, 1);
     }
   }
