@@ -62,8 +62,9 @@ class Page(unittest.TestCase):
 
     def boxes(self, within):
         """The name and the percentage of the width of each call, row by row."""
-        return [tuple(box) for box in self.page.evaluate(f"""[...document.querySelectorAll('{within} .boxes button')].map(
-            b => [b.textContent, Math.round(100 * b.offsetWidth / b.parentNode.offsetWidth)])""")]
+        return [tuple(box) for box in self.page.evaluate(f"""
+            [...document.querySelectorAll('{within} .boxes button')].map(b =>
+                [b.textContent, Math.round(100 * b.offsetWidth / b.parentNode.offsetWidth)])""")]
 
     def point_at(self, within, name):
         number = [box[0] for box in self.boxes(within)].index(name) + 1
@@ -201,6 +202,15 @@ class Page(unittest.TestCase):
         self.assertEqual(self.statistics("Ring")["gfx"]["Busy"], "7.99 ms")
         hog = self.statistics("GPU jobs of")["hog"]
         self.assertEqual((hog["Busy"], hog["More, in doubt"]), ("0 ns", "up to 2.99 ms"))
+
+    def test_a_real_capture_has_the_report_s_busy_time_as_a_bound_since_it_starts_late(self):
+        trace = support.shared_data("amdgpu/steamvr.dat")
+        self.open((trace,))
+        self.page.press("r")
+        busy = self.statistics("Ring")["gfx"]["Busy"]
+        self.assertRegex(busy, "^at least ")
+        self.assert_time(busy.removeprefix("at least "),
+                         support.query_value("SELECT exec_ns FROM gpu_summary WHERE scope = 'gfx'", trace))
 
     def test_thinned_rows_give_bounds_except_where_detail_is_whole(self):
         timeline = game({3: "gpu"}, count=60)

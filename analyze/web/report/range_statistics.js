@@ -75,6 +75,11 @@ function statisticsTable(name, rows, columns) {
     rows.length > MAX_STATISTICS_ROWS && element("p", { class: "faint" }, `${formatCount(rows.length - MAX_STATISTICS_ROWS)} smaller ones are left out.`));
 }
 
+/** @param {string} text */
+function atLeast(text) {
+  return `at least ${text}`;
+}
+
 /**
  * Rows that thinning dropped could only add to a count, a total or a maximum.
  * @param {Run} run
@@ -83,7 +88,7 @@ function statisticsTable(name, rows, columns) {
  * @returns {(text: string) => string}
  */
 function boundIfThinned(run, section, range) {
-  return isWhole(run, section, range) ? (text) => text : (text) => `at least ${text}`;
+  return isWhole(run, section, range) ? (text) => text : atLeast;
 }
 
 /**
@@ -126,7 +131,7 @@ function heldTime(job) {
  * @param {TimeRange} range
  */
 function jobStatistics(run, range) {
-  const bound = boundIfThinned(run, "jobs", range);
+  const bound = hasGap(run, "trace", range) ? atLeast : boundIfThinned(run, "jobs", range);
   const touching = run.jobs.rows.filter((job) => job.at < range.to && job.at + jobLength(job) >= range.from);
   /** @type {(heading: string, groups: Job[][], name: (job: Job) => string, isSure: (job: Job) => boolean) => Child} */
   const tabulate = (heading, groups, name, isSure) => {
@@ -214,7 +219,7 @@ function spanStatistics(run, range) {
     { heading: "Span", cell: ({ spans }) => spans[0].name },
     figure("Count", ({ spans }) => bound(formatCount(spans.length))),
     figure("Open for", ({ spans, time }) =>
-      (spans.some((span) => span.duration_ns === null) ? `at least ${formatTime(time)}` : bound(formatTime(time)))),
+      (spans.some((span) => span.duration_ns === null) ? atLeast(formatTime(time)) : bound(formatTime(time)))),
   ]);
 }
 
@@ -239,12 +244,14 @@ function statisticsPanel(run, range) {
   if (range.kind !== "range" || range.to <= range.from) return null;
   const sections = /** @type {const} */ (["frames", "jobs", "spans", "presents", "flips", "vblanks", "submissions", "markers"]);
   const thinned = sections.filter((section) => !isWhole(run, section, range));
+  const missing = coveredTime(gapsOf(run, "trace").map(({ from, to }) => ({ from, to: to ?? Infinity })), range);
   return element("div", { class: "statistics" },
     element("h3", {}, `${formatTime(range.to - range.from)}, from ${formatMoment(range.from)} to ${formatMoment(range.to)}`),
     cautionsView([
       thinned.length > 0 && `The page has only some of the ${thinned.join(", ")} here, so their figures are lower bounds. ` +
         "For exact ones, make a page of this range with --from and --to.",
-      hasGap(run, "trace", range) && "Events are missing from part of this range, so counts and times may be too low.",
+      hasGap(run, "trace", range) && `Events are missing from ${formatTime(missing)} of this range, so counts and times ` +
+        "may be too low. Shares are of the whole range, whereas the report's leave that time out.",
     ]),
     element("div", { class: "columns" },
       frameStatistics(run, range),
