@@ -33,7 +33,15 @@ class ReportPage:
         return f"document.querySelectorAll('.lane:not(.axis) canvas')[{self.labels().index(label)}]"
 
     def place(self, label: str, ns: float, track: int = 0) -> tuple[float, float]:
-        box = self.page.evaluate(f"{self._canvas(label)}.getBoundingClientRect().toJSON()")
+        """Where that time of that row is in the window. A row that is out of sight is scrolled to."""
+        box = self.page.evaluate(f"""(async canvas => {{
+            const {{ x, y }} = canvas.getBoundingClientRect();
+            if (document.elementFromPoint(x + 1, y + {9 + 18 * track}) !== canvas) {{
+                canvas.scrollIntoView({{ block: "center" }});
+                await new Promise(r => requestAnimationFrame(() => requestAnimationFrame(r)));
+            }}
+            return canvas.getBoundingClientRect().toJSON();
+        }})({self._canvas(label)})""")
         start, length = self.view_ns()
         return box["left"] + box["width"] * (ns - start) / length, box["top"] + 9 + 18 * track
 

@@ -1,7 +1,7 @@
 // Puts the report's page together: findings, the timeline that supports them, then histograms and lists.
 "use strict";
 
-const FIRST_SCREEN_TIMELINE_PX = 510;
+const FIRST_SCREEN_TIMELINE_PX = 550;
 
 /**
  * @param {Run} run

@@ -5,8 +5,8 @@
 const AXIS_HEIGHT = 22;
 const MIN_VIEW_NS = 1000;
 const MOMENT_VIEW_NS = 20e6;
-/** Rows this near to the window are drawn too, so that they are ready when it scrolls. */
-const DRAW_MARGIN_PX = 120;
+/** While the view rests, rows this far out of sight are drawn too, so that they are ready when the page scrolls. */
+const DRAW_MARGIN_PX = 300;
 
 /** Sends the events `view`, when another stretch of time is shown, and `select`. */
 class Timeline extends EventTarget {
@@ -37,6 +37,8 @@ class Timeline extends EventTarget {
   /** @type {Map<LaneView, boolean>} The rows that hold a picture, and whether it is up to date. */
   drawn = new Map();
   drawPending = false;
+  /** Whether the view has changed since it was drawn. */
+  isMoving = false;
 
   /**
    * @param {Run} run
@@ -73,6 +75,7 @@ class Timeline extends EventTarget {
     this.view.from = Math.min(Math.max(from + (length - fitted) / 2, this.start), this.start + this.duration - fitted);
     this.view.to = this.view.from + fitted;
     this.range.replaceChildren(formatTime(fitted), element("span", {}, ` from ${formatMoment(this.view.from)}`));
+    this.isMoving = true;
     this.hover();
     this.redraw();
     this.dispatchEvent(new Event("view"));
@@ -84,19 +87,19 @@ class Timeline extends EventTarget {
 
   /**
    * @param {number} factor above 1 to zoom in
-   * @param {number} anchor the time that stays in place
+   * @param {number} [anchor] the time that stays in place. Without one, a selection that is in view comes to the
+   *   middle; or else the time under the pointer stays, or the middle does.
    */
-  zoom(factor, anchor = this.zoomAnchor()) {
-    const { from, to } = this.view;
-    const length = Math.max((to - from) / factor, MIN_VIEW_NS);
-    this.show(anchor - ((anchor - from) * length) / (to - from), length);
-  }
-
-  /** The selection's middle if that is in view, or else the time under the pointer, or else the view's middle. */
-  zoomAnchor() {
-    const { selected, pointerX, view: { from, to } } = this;
-    return [selected && (selected.from + selected.to) / 2, pointerX === undefined ? undefined : this.view.time(pointerX)]
-      .find((time) => time !== undefined && time >= from && time <= to) ?? (from + to) / 2;
+  zoom(factor, anchor) {
+    const { selected, pointerX, view } = this;
+    const length = Math.max((view.to - view.from) / factor, MIN_VIEW_NS);
+    const middle = selected ? (selected.from + selected.to) / 2 : NaN;
+    if (anchor === undefined && middle >= view.from && middle <= view.to) {
+      this.show(middle - length / 2, length);
+      return;
+    }
+    anchor ??= view.time(pointerX ?? view.width / 2);
+    this.show(anchor - ((anchor - view.from) * length) / (view.to - view.from), length);
   }
 
   /** @param {Subject} subject */
@@ -252,12 +255,14 @@ class Timeline extends EventTarget {
     if (this.drawPending) return;
     this.drawPending = true;
     requestAnimationFrame(() => {
-      this.drawPending = false;
-      this.draw(DRAW_MARGIN_PX);
+      const { isMoving } = this;
+      this.drawPending = this.isMoving = false;
+      this.draw(isMoving ? 0 : DRAW_MARGIN_PX);
+      if (isMoving) this.requestDraw();
     });
   }
 
-  /** @param {number} margin rows further off the screen than this wait until they are scrolled to */
+  /** @param {number} margin rows further out of sight than this wait until they are scrolled to */
   draw(margin) {
     const style = getComputedStyle(this.root);
     /** @type {Record<string, string>} */
@@ -268,12 +273,9 @@ class Timeline extends EventTarget {
 
     this.fitDetails();
     this.rows.pinned.style.setProperty("--pinned-top", `${this.stickyHeight()}px`);
-    const near = new Set(this.rows.visible().filter(({ canvas }) => {
-      const { top, bottom } = canvas.getBoundingClientRect();
-      return bottom > -margin && top < innerHeight + margin;
-    }));
     const { left, bottom } = this.axis.getBoundingClientRect();
     const height = Math.max(Math.floor(Math.min(this.details.root.getBoundingClientRect().top, innerHeight) - bottom), 0);
+    const near = this.rowsBetween(bottom - margin, bottom + height + margin);
     view.width = Math.max(this.axis.clientWidth, 1);
 
     // A row that scrolls in faster than it is drawn must be blank, and not show another time.
@@ -297,6 +299,19 @@ class Timeline extends EventTarget {
   }
 
   /**
+   * The pinned rows, and the others that reach into this part of the window.
+   * @param {number} top
+   * @param {number} bottom
+   */
+  rowsBetween(top, bottom) {
+    const rows = this.rows.visible();
+    const pinned = rows.splice(0, this.rows.pinned.childElementCount);
+    const box = (/** @type {number} */ i) => rows[i].canvas.getBoundingClientRect();
+    const first = firstIndex(rows.length, (i) => box(i).bottom > top);
+    return new Set([...pinned, ...rows.slice(first, firstIndex(rows.length, (i) => box(i).top >= bottom))]);
+  }
+
+  /**
    * @param {HTMLCanvasElement} canvas
    * @param {number} height
    */
@@ -311,18 +326,29 @@ class Timeline extends EventTarget {
   }
 
   /** @param {Surface} surface */
-  drawAxis({ pen, view, color }) {
+  drawAxis(surface) {
+    const { pen, view, color } = surface;
     const power = 10 ** Math.floor(Math.log10(view.pixelNs * 110));
     const step = power * ([1, 2, 5].find((times) => times * power >= view.pixelNs * 110) ?? 10);
     const decimals = Math.min(Math.max(9 - Math.floor(Math.log10(step) + 1e-9), 0), 9);
+    const taken = this.drawRange(surface);
     pen.fillStyle = color("--faint");
     for (let tick = Math.ceil(view.from / step); tick * step < view.to; tick++) {
       const x = Math.round(view.x(tick * step));
+      const text = `${((tick * step) / 1e9).toFixed(decimals)} s`;
+      if (taken && x < taken.right && x + 4 + pen.measureText(text).width > taken.left) continue;
       pen.fillRect(x, 6, 1, AXIS_HEIGHT);
-      pen.fillText(`${((tick * step) / 1e9).toFixed(decimals)} s`, x + 4, 15);
+      pen.fillText(text, x + 4, 15);
     }
+  }
+
+  /**
+   * Draws the chosen range on the axis, and returns where its length stands.
+   * @param {Surface} surface
+   */
+  drawRange({ pen, view, color }) {
     const range = this.draft ?? (this.selected?.kind === "range" ? this.selected : undefined);
-    if (!range || range.to < view.from || range.from > view.to) return;
+    if (!range || range.to < view.from || range.from > view.to) return undefined;
     const [left, right] = [view.clippedX(range.from), view.clippedX(range.to)];
     const text = range.to > range.from ? formatTime(range.to - range.from) : "mark";
     const width = pen.measureText(text).width + 10;
@@ -332,6 +358,7 @@ class Timeline extends EventTarget {
     pen.fillRect(x, 3, width, 16);
     pen.fillStyle = color("--paper");
     pen.fillText(text, x + 5, 15);
+    return { left: x, right: x + width };
   }
 
   /**
