@@ -60,7 +60,7 @@ function legend(run, colors) {
     return element("span", {}, element("span", { class: "swatch", style }), label);
   };
   /** @type {(name: string, keys: HTMLElement[]) => HTMLElement[]} */
-  const part = (name, keys) => [element("span", { class: "faint" }, `${name}:`), ...keys];
+  const part = (name, keys) => [element("span", { class: "part" }, element("span", { class: "faint" }, `${name}:`), ...keys)];
   const [hasJobs, hasStates] = [run.jobs.rows.length > 0, run.threadStates.length > 0];
   const hasColors = hasJobs || hasStates || run.submissions.rows.length > 0;
   return element("div", { class: "legend" },
