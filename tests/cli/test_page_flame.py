@@ -5,28 +5,13 @@ import unittest
 
 import support
 from support import browser, profiles
-from support.profiles import MS, PID, Samples
+from support.profiles import MS, PID, stuttering
 from support.report_page import UNITS_NS
 from support.timeline import OPTIONS, PLAN, game
 
 ORIGIN = "(SELECT first_ns FROM runs)"
 PERF_SCRIPT = "".join(f"cc 40/40 [000] 10.00{n}000: 1000000 cpu-clock:\n\t 2000 {name}+0x1 (/opt/cc)\n"
                       "\t 1080 main+0x20 (/opt/cc)\n\n" for n, name in enumerate(["<b>parse", "<b>parse", "emit"]))
-
-
-def stuttering():
-    """Of 40 frames that draw for 10 ms, every tenth also decodes for 30. Another thread is always busy."""
-    samples, ms = Samples(), 1
-    for frame in range(41):
-        samples.records.append({"type": "frame", "ts_ns": ms * MS, "pid": PID, "tid": PID})
-        for calls in ["draw"] * 10 + ["load decode libc:memcpy", "load decode", "decode"] * 10 * (frame % 10 == 5):
-            samples.add(ms, f"main {calls}").add(ms, "mix", tid=PID + 1)
-            ms += 1
-    # The second late frame lost samples, so it is left out.
-    samples.records = [r for r in samples.records if r["type"] != "sample" or not 195 * MS < r["ts_ns"] < 210 * MS]
-    samples.records.append({"type": "gap", "ts_ns": 195 * MS, "to_ns": 210 * MS, "source": b"stacks", "lost": 28})
-    samples.records.sort(key=lambda record: record["ts_ns"])
-    return samples
 
 
 def clipped(start, end, first, last):
@@ -122,8 +107,7 @@ class Page(unittest.TestCase):
     def test_late_frames_agree_with_late_functions(self):
         self.open(self.stutter)
         ((name, late, usual, frames, on_time),) = support.rows(
-            "SELECT function, late_ns, on_time_ns, late_frames, on_time_frames FROM late_functions"
-            " WHERE process IN (SELECT process FROM frames)", *self.stutter)
+            "SELECT function, late_ns, on_time_ns, late_frames, on_time_frames FROM late_functions", *self.stutter)
         self.assertIn(f"in {frames} late frames, against {on_time} on time", self.page.text("#late-flame"))
         self.point_at("#late-flame", name)
         self.assertIn(f"all callers: {late / MS:.1f} ms in a late frame, {usual} ns in one on time. It clearly grew.",

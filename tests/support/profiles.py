@@ -57,3 +57,18 @@ def mixed():
     for ms, calls in enumerate(stacks + ["main load plugin:"] * 2 + ["main walk walk walk"], 1):
         samples.add(ms, calls)
     return samples
+
+
+def stuttering():
+    """Of 40 frames that draw for 10 ms, every tenth also decodes for 30. Another thread is always busy."""
+    samples, ms = Samples(), 1
+    for frame in range(41):
+        samples.records.append({"type": "frame", "ts_ns": ms * MS, "pid": PID, "tid": PID})
+        for calls in ["draw"] * 10 + ["load decode libc:memcpy", "load decode", "decode"] * 10 * (frame % 10 == 5):
+            samples.add(ms, f"main {calls}").add(ms, "mix", tid=PID + 1)
+            ms += 1
+    # The second late frame lost samples, so it is left out.
+    samples.records = [r for r in samples.records if r["type"] != "sample" or not 195 * MS < r["ts_ns"] < 210 * MS]
+    samples.records.append({"type": "gap", "ts_ns": 195 * MS, "to_ns": 210 * MS, "source": b"stacks", "lost": 28})
+    samples.records.sort(key=lambda record: record["ts_ns"])
+    return samples

@@ -7,7 +7,7 @@
 /* Those that need the critical path. */
 #define PATH_TABLES                                                                              \
 	(TABLE_BIT(TABLE_FRAMES) | TABLE_BIT(TABLE_FRAME_CAUSES) | TABLE_BIT(TABLE_FRAME_PATH) | \
-	 TABLE_BIT(TABLE_FRAME_BOUNDS))
+	 TABLE_BIT(TABLE_FRAME_BOUNDS) | TABLE_BIT(TABLE_LATE_FUNCTIONS))
 
 struct frames {
 	struct run *run;
