@@ -120,8 +120,8 @@ class NavigationTest(unittest.TestCase):
     def test_the_keyboard_alone_reaches_every_row_and_reads_it_out(self):
         self.page.press("f")
         self.assertRegex(self.report.texts("#spoken")[0], r"^Frame \d+ of game .*Duration: 10.0 ms")
-        self.assertEqual(self.page.evaluate("[document.activeElement.id, getComputedStyle(document.activeElement).outlineStyle]"),
-                         ["timeline", "solid"])
+        focus = self.page.evaluate("(e => [e.id, getComputedStyle(e).outlineStyle])(document.activeElement)")
+        self.assertEqual(focus, ["timeline", "solid"])
         # Each step is checked before the next, without waiting for the page to be drawn.
         reached, covered, rows = self.page.evaluate("""{
             const reached = new Set(), covered = [], find = selector => document.querySelector(selector);
@@ -130,8 +130,8 @@ class NavigationTest(unittest.TestCase):
                 document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
                 const row = find(".current"), { top } = row.getBoundingClientRect();
                 reached.add(row);
-                if (top < find(".axis").getBoundingClientRect().bottom - 1 || top > find("#details").getBoundingClientRect().top)
-                    covered.push(row.textContent);
+                const [axis, details] = [".axis", "#details"].map(part => find(part).getBoundingClientRect());
+                if (top < axis.bottom - 1 || top > details.top) covered.push(row.textContent);
             }
             [reached.size, covered, rows.length] }""")
         self.assertEqual((reached, covered), (rows, []))
@@ -151,14 +151,15 @@ class NavigationTest(unittest.TestCase):
         self.page.open(self.report.path, f"view=0,{100 * MS}")
         (x0, y), (x1, _) = (self.report.place("gfx", ms * MS) for ms in (20, 70))
         self.page.drag(x1, y, x0, y, shift=True)
-        self.assertEqual((self.title(), self.report.view_ns()), ("Range of 50.0 ms", (0, 100 * MS)))
+        self.assertEqual((self.title(), self.report.view_ns()),
+                         ("50.0 ms, from 0.020000 s to 0.070000 s", (0, 100 * MS)))
         y = self.box(".axis canvas")["top"] + 10
         self.page.drag(x0, y, (x0 + x1) / 2, y)
         self.page.press("z")
-        self.assertEqual((self.title(), self.report.view_ns()[1]), ("Range of 25.0 ms", 25 * MS))
+        self.assertEqual((self.title().split(",")[0], self.report.view_ns()[1]), ("25.0 ms", 25 * MS))
         self.page.press("Escape")
         self.page.type("0fmfffm")
-        self.assertEqual(self.title(), f"Range of {sum(row[2] for row in self.frames[:4]) / MS:.1f} ms")
+        self.assertEqual(self.title().split(",")[0], f"{sum(row[2] for row in self.frames[:4]) / MS:.1f} ms")
 
     def test_the_address_survives_a_reload_and_goes_back(self):
         self.page.type("lz")
