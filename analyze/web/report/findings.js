@@ -46,7 +46,8 @@ function findingSubject(run, { topic, subject: reference }) {
   if (found || reference.offset_ns === null) return found;
   const from = reference.offset_ns;
   const to = from + (reference.duration_ns ?? 0);
-  return { ...rangeSubject(from, to), title: topic, facts: [["From", formatMoment(from)], ["To", formatMoment(to)]] };
+  // Such a stretch is one in which events are missing, so it is not of the kind `range`, which has statistics.
+  return { ...rangeSubject(from, to), kind: "gap", title: topic, facts: [["From", formatMoment(from)], ["To", formatMoment(to)]] };
 }
 
 /**
