@@ -196,6 +196,19 @@ class Page(unittest.TestCase):
         self.assert_time(busy.removeprefix("at least "),
                          support.query_value("SELECT exec_ns FROM gpu_summary WHERE scope = 'gfx'", trace))
 
+    def test_a_cpu_s_time_is_unknown_before_it_has_events(self):
+        timeline = game({}, count=0)
+        timeline.switch(0, "swapper/0-0", "R", "game-100")
+        timeline.switch(20_000, "swapper/1-0", "R", "hog-200", cpu=1)
+        timeline.switch(30_000, "hog-200", "S", "swapper/1-0", cpu=1)
+        timeline.switch(40_000, "game-100", "S", "swapper/0-0")
+        timeline.add(20_000 - 1, "CPU:1 [LOST 5 EVENTS]")
+        arguments = (timeline.save(self).rename(self.folder / "lost.txt"),)
+        for end, expected in ((10, ("unknown", "unknown")), (40, ("at least 10.0 ms", "at least 25.0%"))):
+            self.open(arguments, f"range:0:{end * MS}")
+            cpu = self.statistics("cpus")["1"]
+            self.assertEqual((cpu["Seen busy"], cpu["Share"]), expected)
+
     def test_thinned_rows_give_bounds_except_where_detail_is_whole(self):
         timeline = game({3: "gpu"}, count=60)
         for number in range(51_000):

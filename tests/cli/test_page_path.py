@@ -76,7 +76,7 @@ class Page(unittest.TestCase):
         share = (step["start_ns"] + step["duration_ns"] / 2 - self.origin - start) / length
         veils = self.page.evaluate(f"""['sdma0', 'gfx_0.0.0'].map(ring => {{
             const row = [...document.querySelectorAll('.lane')].find(lane => lane.firstChild.textContent == ring);
-            const overlay = document.querySelector('#overlay');
+            const overlay = document.querySelector('#veil');
             const y = row.getBoundingClientRect().top + 7 - overlay.getBoundingClientRect().top;
             return row.offsetParent && overlay.getContext('2d').getImageData(overlay.width * {share}, y, 1, 1).data[3];
         }})""")
@@ -85,6 +85,12 @@ class Page(unittest.TestCase):
         self.assertEqual(self.report.texts("#path tbody tr:first-child td")[:3],
                          [f"{step['duration_ns'] / MS:.1f} ms", f"{step['growth_ns'] / MS:.1f} ms",
                           f"Job {step['job_id']} of streamer was waited for as a dependency"])
+
+    def test_a_trace_with_context_switches_is_not_said_to_lack_them(self):
+        self.open(support.shared_data("desktop/7.3-w-weston.dat"))
+        self.page.press("l")
+        self.assertIn("does not show which thread made these frames", self.page.text("#explanation"))
+        self.assertNotRegex(self.page.text("body"), "switches were not recorded|trace sched:sched_switch")
 
     def test_dragging_chooses_a_view_and_then_moves_it(self):
         self.open()

@@ -9,7 +9,8 @@ from support.timeline import Timeline
 from support.trace_text import IDLE, line
 
 SAMPLE = (support.FIXTURES / "simulated-gpu.fln", "--frame-marker", "^frame ")
-STATE_WORDS = {"running": "running", "runnable": "waiting for a CPU", "sleeping": "asleep", "io": "waiting for I/O"}
+STATE_WORDS = {"running": "running", "runnable": "waiting for a CPU", "sleeping": "asleep",
+               "io": "in uninterruptible sleep"}
 # Notes each text as it is drawn, with its colour and with the pixels behind it.
 WATCH_TEXTS = """{
   window.drawn = [];

@@ -14,7 +14,7 @@ const STATE_STYLES = [
   { words: "running", color: "#1d7d52", opacity: 1 },
   { words: "waiting for a CPU", color: "#b8860b", opacity: 1 },
   { words: "asleep", color: OTHER_COLOR, opacity: 0.2 },
-  { words: "waiting for I/O", color: "#8a55c4", opacity: 0.45 },
+  { words: "in uninterruptible sleep", color: "#8a55c4", opacity: 0.45 },
 ];
 
 /** @param {string} color as #rrggbb */

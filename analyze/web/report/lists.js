@@ -55,9 +55,7 @@ function worstView(run, timeline) {
       { heading: "At", cell: (frame) => button(formatMoment(frame.at), () => timeline.jump(frameSubject(frame))) },
       { heading: "Process", cell: (frame) => frame.process },
       figure("Duration", (frame) => formatTime(frame.duration_ns)),
-      { heading: "Cause, if late", cell: (frame) =>
-        [inWords("frames.cause", frame.cause), inWords("frames.reason", frame.reason)].filter(Boolean).join(": ") },
-      { heading: "Culprit", cell: (frame) => frame.culprit },
+      { heading: "Late", cell: (frame) => frame.why_late },
     ]),
     list("worst-jobs", "Slowest jobs", jobs.slice(0, WORST_COUNT), [
       { heading: "At", cell: (job) => button(formatMoment(job.at), () => timeline.jump(jobSubject(run, job))) },

@@ -40,6 +40,8 @@ class CriticalPath {
   legs = [];
   /** @type {Leg[]} What stays bright beside the path: the frame, and the jobs that had an engine that it waited for. */
   context = [];
+  /** Takes the colour out of what is off the path. Unlike dimming, that leaves text its contrast. */
+  veil = element("canvas", { id: "veil" });
 
   /**
    * @param {Run} run
@@ -49,7 +51,7 @@ class CriticalPath {
     this.run = run;
     this.timeline = timeline;
     timeline.addEventListener("select", () => this.follow(timeline.selected));
-    // It erases parts of what it has drawn, so it goes before the other overlays.
+    timeline.overlay.before(this.veil);
     timeline.overlays.unshift((surface) => this.draw(surface));
     timeline.addPanel("Critical path", (subject) => this.panel(subject));
   }
@@ -93,7 +95,8 @@ class CriticalPath {
 
   /** @param {Surface} surface */
   draw({ pen, view, color }) {
-    const { legs, timeline } = this;
+    const { legs, timeline, veil } = this;
+    veil.hidden = true;
     if (!legs.length) return;
     const [left, right] = [view.clippedX(legs[0].from), view.clippedX(legs[legs.length - 1].to)];
     if (right - left < MIN_PATH_PX) return;
@@ -105,11 +108,12 @@ class CriticalPath {
       return place && { x, y: place.top + top, width: Math.max(view.clippedX(to) - x, 1), height };
     };
     const boxes = legs.map(boxOf);
-    pen.globalAlpha = 0.6;
-    pen.fillStyle = getComputedStyle(document.body).backgroundColor;
-    pen.fillRect(left, 0, right - left, timeline.overlay.height);
-    for (const box of [...boxes, ...this.context.map(boxOf)]) if (box) pen.clearRect(box.x, box.y, box.width, box.height);
-    pen.globalAlpha = 1;
+    const height = timeline.overlay.clientHeight;
+    const grey = timeline.clear(veil, height);
+    veil.style.cssText = timeline.overlay.style.cssText;
+    veil.hidden = false;
+    grey.fillRect(left, 0, right - left, height);
+    for (const box of [...boxes, ...this.context.map(boxOf)]) if (box) grey.clearRect(box.x, box.y, box.width, box.height);
     pen.lineWidth = 1.5;
     pen.strokeStyle = color("--ink");
     legs.forEach(({ steps }, i) => {

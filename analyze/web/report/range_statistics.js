@@ -92,6 +92,16 @@ function boundIfThinned(run, section, range) {
 }
 
 /**
+ * So could events that were lost.
+ * @param {Run} run
+ * @param {string} section
+ * @param {TimeRange} range
+ */
+function boundIfIncomplete(run, section, range) {
+  return hasGap(run, "trace", range) ? atLeast : boundIfThinned(run, section, range);
+}
+
+/**
  * @param {Run} run
  * @param {TimeRange} range
  */
@@ -131,7 +141,7 @@ function heldTime(job) {
  * @param {TimeRange} range
  */
 function jobStatistics(run, range) {
-  const bound = hasGap(run, "trace", range) ? atLeast : boundIfThinned(run, "jobs", range);
+  const bound = boundIfIncomplete(run, "jobs", range);
   const touching = run.jobs.rows.filter((job) => job.at < range.to && job.at + jobLength(job) >= range.from);
   /** @type {(heading: string, groups: Job[][], name: (job: Job) => string, isSure: (job: Job) => boolean) => Child} */
   const tabulate = (heading, groups, name, isSure) => {
@@ -170,20 +180,23 @@ function threadStatistics(run, range) {
     .filter(({ times }) => times[STATE_RUNNING].high + times[STATE_RUNNABLE].high + times[STATE_IO].high > 0)
     .sort((a, b) => b.times[STATE_RUNNING].high - a.times[STATE_RUNNING].high);
   const cpus = run.cpuStates.map(({ cpu, states }) => ({ cpu, time: stateTimes(states, range)[STATE_RUNNING] }));
+  const isComplete = !hasGap(run, "trace", range) && !hasGap(run, "switches", range);
+  const lowerBound = (/** @type {(value: number) => string} */ format, /** @type {number} */ low) =>
+    (low > 0 ? atLeast(format(low)) : "unknown");
   return [
     statisticsTable("threads", rows, [
       { heading: "Thread", cell: ({ thread }) => withId(thread.thread, thread.tid) },
       figure("Running", ({ times }) => times[STATE_RUNNING].text),
       figure("Waiting for a CPU", ({ times }) => times[STATE_RUNNABLE].text),
       figure("Asleep", ({ times }) => times[STATE_SLEEPING].text),
-      figure("I/O", ({ times }) => times[STATE_IO].text),
+      figure("Uninterruptible", ({ times }) => times[STATE_IO].text),
       figure("Unknown", ({ times }) => times.every(({ low, high }) => low === high) &&
         formatTime(times.reduce((rest, { low }) => rest - low, range.to - range.from))),
     ]),
     statisticsTable("cpus", cpus.sort((a, b) => b.time.high - a.time.high), [
       { heading: "CPU", cell: ({ cpu }) => String(cpu) },
-      figure("Seen busy", ({ time }) => time.text),
-      figure("Share", ({ time }) => time.shareText(range)),
+      figure("Seen busy", ({ time }) => (isComplete ? time.text : lowerBound(formatTime, time.low))),
+      figure("Share", ({ time }) => (isComplete ? time.shareText(range) : lowerBound(formatPercent, time.low / (range.to - range.from)))),
     ]),
   ];
 }
@@ -211,7 +224,7 @@ function polledThreadStatistics(run, range) {
  * @param {TimeRange} range
  */
 function spanStatistics(run, range) {
-  const bound = boundIfThinned(run, "spans", range);
+  const bound = boundIfIncomplete(run, "spans", range);
   const extent = (/** @type {Span} */ span) => ({ from: span.at, to: span.at + (span.duration_ns ?? 0) });
   const touching = run.spans.rows.filter((span) => span.at < range.to && (span.at >= range.from || extent(span).to > range.from));
   const rows = groupBy(touching, ({ name }) => name).map((spans) => ({ spans, time: coveredTime(spans.map(extent), range) }));
@@ -231,7 +244,7 @@ function momentStatistics(run, range) {
   const sections = /** @type {const} */ (["presents", "flips", "vblanks", "submissions", "markers"]);
   return statisticsTable("moments", sections.filter((section) => run[section].rows.length), [
     { heading: "Events", cell: (section) => section },
-    figure("Count", (section) => boundIfThinned(run, section, range)(
+    figure("Count", (section) => boundIfIncomplete(run, section, range)(
       formatCount(run[section].rows.filter(({ at }) => at >= range.from && at < range.to).length))),
   ]);
 }
