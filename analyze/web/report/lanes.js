@@ -96,21 +96,24 @@ class MarkLane {
     const { pen, view } = surface;
     this.tracks.forEach((track, index) => {
       const top = index * this.step + 1;
-      /** @type {(mark: Mark<Row>, x: number, width: number, opacity: number) => void} */
-      const line = (mark, x, width, opacity) => {
-        pen.globalAlpha = opacity;
-        pen.fillStyle = surface.color(this.style.color(mark.row));
-        pen.fillRect(x, top, width, this.step - 1);
-      };
-      track.visit(view, (mark) => this.drawWide(surface, mark, top), (mark, x, covered, next) => {
-        const isMoment = this.style.moments;
-        line(mark, x, 1, isMoment ? 0.8 : 0.35 + 0.65 * Math.min(covered, 1));
+      const { moments: isMoment } = this.style;
+      const bars = Bars.blank(view, 1);
+      /** @type {(mark: Mark<Row>, x: number, opacity: number) => void} */
+      const line = (mark, x, opacity) => bars.fill(x, 0, 1, Bars.ink(surface.color(this.style.color(mark.row)), opacity));
+      track.visit(view, (mark) => this.drawWide(surface, mark, top), (mark, x, covered, nextFrom) => {
+        line(mark, x, isMoment ? 0.8 : 0.35 + 0.65 * Math.min(covered, 1));
         if (!isMoment || this.step !== TRACK_HEIGHT) return;
+        const right = nextFrom === undefined ? view.width : view.clippedX(nextFrom);
+        if (right - x < MIN_TEXT_PX) return;
         pen.globalAlpha = 1;
         pen.fillStyle = surface.color("--ink");
-        drawText(pen, this.style.text?.(mark.row), x, next ? view.clippedX(next.from) : view.width, top);
+        drawText(pen, this.style.text?.(mark.row), x, right, top);
       });
-      this.stressed[index].visit(view, () => {}, (mark, x) => line(mark, x, 2, 1));
+      this.stressed[index].visit(view, () => {}, (mark, x) => {
+        line(mark, x, 1);
+        line(mark, x + 1, 1);
+      });
+      bars.copyTo(pen, top, this.step - 1);
     });
   }
 

@@ -9,68 +9,15 @@
 /** @typedef {{color: string, opacity: number}} Look */
 
 const MIN_NAMED_STRETCH_PX = 5;
+const STATE_BAR_HEIGHT = 17;
 
 /**
  * The first stretch from `low` on that ends after `time`, or the count.
  * @param {States} states
  * @param {number} time
  */
-function stretchAfter({ end, count }, time, low = 0) {
-  if (low < count && end[low] > time) return low;
-  for (let high = count; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if (end[middle] > time) high = middle;
-    else low = middle + 1;
-  }
-  return low;
-}
-
-/** One bar for each column of a row. Setting pixels is far cheaper than filling thousands of rectangles. */
-class Bars {
-  static height = 17;
-  /** @type {Bars | undefined} */
-  static shared;
-
-  /** @param {number} width */
-  constructor(width) {
-    this.canvas = element("canvas", { width: String(width), height: String(Bars.height) });
-    this.image = new ImageData(width, Bars.height);
-    this.pixels = new Uint32Array(this.image.data.buffer);
-    this.width = width;
-  }
-
-  /** @param {number} width */
-  static blank(width) {
-    if (Bars.shared?.width !== width) Bars.shared = new Bars(width);
-    Bars.shared.pixels.fill(0);
-    return Bars.shared;
-  }
-
-  /**
-   * A colour as a pixel.
-   * @param {string} color
-   */
-  static ink(color, opacity = 1) {
-    return new Uint32Array(Uint8Array.of(...channelsOf(color), 255 * opacity).buffer)[0];
-  }
-
-  /**
-   * @param {number} x
-   * @param {number} from counted from the bottom
-   * @param {number} to
-   * @param {number} ink
-   */
-  fill(x, from, to, ink) {
-    for (let y = Math.max(Bars.height - to, 0); y < Bars.height - from; y++) this.pixels[y * this.width + x] = ink;
-  }
-
-  /** @param {CanvasRenderingContext2D} pen */
-  copyTo(pen) {
-    this.canvas.getContext("2d")?.putImageData(this.image, 0, 0);
-    pen.globalAlpha = 1;
-    pen.imageSmoothingEnabled = false;
-    pen.drawImage(this.canvas, 0, 1);
-  }
+function stretchAfter({ end }, time, low = 0) {
+  return indexAbove(end, time, low);
 }
 
 /**
@@ -84,13 +31,11 @@ class Bars {
 /** @implements {Lane} */
 class StateLane {
   source = "trace";
-  height = Bars.height + 2;
+  height = STATE_BAR_HEIGHT + 2;
   key = "";
   group = "";
   /** @type {Float64Array[] | undefined} For each stacked state, the time in it before each stretch. */
   totals;
-  /** @type {Map<Look, number>} */
-  inks = new Map();
 
   /**
    * @param {string} label
@@ -115,24 +60,18 @@ class StateLane {
     }));
   }
 
-  /** @param {Look} look */
-  ink(look) {
-    let ink = this.inks.get(look);
-    if (ink === undefined) this.inks.set(look, (ink = Bars.ink(look.color, look.opacity)));
-    return ink;
-  }
-
   /** @param {Surface} surface */
   draw({ pen, view }) {
     const { states, style: { stacked, look } } = this;
     const { at, end, count } = states;
-    const [totals, { pixelNs }, bars] = [this.runningTotals(), view, Bars.blank(Math.ceil(view.width))];
+    const [totals, { pixelNs }, bars] = [this.runningTotals(), view, Bars.blank(view, STATE_BAR_HEIGHT)];
     const before = new Float64Array(stacked.length);
-    const inks = stacked.map((state) => this.ink(STATE_STYLES[state]));
+    const inks = stacked.map((state) => Bars.ink(STATE_STYLES[state].color, STATE_STYLES[state].opacity));
     /** @type {number[]} */
     const wide = [];
     for (let x = -1, i = 0; x < bars.width; x++) {
-      const [first, time] = [i, view.from + (x + 1) * pixelNs];
+      const first = i;
+      const time = view.from + (x + 1) * pixelNs;
       i = stretchAfter(states, time, i);
       const inside = i < count && at[i] < time;
       const passed = inside ? (time - at[i]) / (end[i] - at[i]) : 0;
@@ -141,8 +80,10 @@ class StateLane {
         const now = inside ? total[i] + passed * (total[i + 1] - total[i]) : total[i];
         if (x >= 0 && now > before[n]) {
           share += (now - before[n]) / pixelNs;
-          const top = Math.max(Math.round(share * Bars.height), filled + 1);
-          bars.fill(x, filled, top, look ? this.ink(look(typicalIndex(total, first, i, (before[n] + now) / 2))) : inks[n]);
+          const top = Math.max(Math.round(share * STATE_BAR_HEIGHT), filled + 1);
+          // The stretch in the middle of the pixel's time gives the colour.
+          const typical = look?.(Math.min(indexAbove(total, (before[n] + now) / 2, first + 1) - 1, i, count - 1));
+          bars.fill(x, filled, top, typical ? Bars.ink(typical.color, typical.opacity) : inks[n]);
           filled = top;
         }
         before[n] = now;
@@ -153,9 +94,9 @@ class StateLane {
     for (const i of exact) {
       // A gap parts a stretch from a next one that may have the same colour.
       const x = Math.floor(view.x(end[i])) - 1;
-      if (states.state[i + 1] === states.state[i] && x >= 0 && x < bars.width) bars.fill(x, 0, Bars.height, 0);
+      if (states.state[i + 1] === states.state[i]) bars.fill(x, 0, STATE_BAR_HEIGHT, 0);
     }
-    bars.copyTo(pen);
+    bars.copyTo(pen, 1, STATE_BAR_HEIGHT);
     for (const i of exact) {
       const [left, right, text] = [view.clippedX(at[i]), view.clippedX(end[i]), this.style.text(i)];
       if (!text || right - left < MIN_TEXT_PX) continue;
@@ -197,20 +138,4 @@ class StateLane {
     if (states !== this.states) return undefined;
     return { from: states.at[index], to: states.end[index], top: 0, height: this.height - 1 };
   }
-}
-
-/**
- * The stretch, from `low` to `high`, in which a running total passes `value`.
- * @param {Float64Array} total
- * @param {number} low
- * @param {number} high
- * @param {number} value
- */
-function typicalIndex(total, low, high, value) {
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (total[middle + 1] >= value) high = middle;
-    else low = middle + 1;
-  }
-  return low;
 }

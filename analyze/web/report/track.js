@@ -21,6 +21,26 @@ function firstIndex(count, passes) {
   return low;
 }
 
+/**
+ * The first index from `low` on whose value is above `limit`, or the length. The nearer it is, the sooner it is found.
+ * @param {Float64Array} values in rising order
+ * @param {number} limit
+ * @param {number} low
+ */
+function indexAbove(values, limit, low) {
+  let high = low;
+  for (let step = 1; high < values.length && values[high] <= limit; step *= 2) {
+    low = high + 1;
+    high += step;
+  }
+  for (high = Math.min(high, values.length); low < high; ) {
+    const middle = (low + high) >>> 1;
+    if (values[middle] > limit) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
 /** The part of the run that is on screen. */
 class TimeView {
   from = 0;
@@ -55,6 +75,8 @@ class Track {
   /** @param {Mark<Row>[]} marks in time order */
   constructor(marks) {
     this.marks = marks;
+    /** Where each begins. Searching these is quicker than following references to the marks. */
+    this.starts = new Float64Array(marks.map((mark) => mark.from));
     /** The total length of the marks before each. */
     this.before = new Float64Array(marks.length + 1);
     marks.forEach((mark, i) => (this.before[i + 1] = this.before[i] + mark.to - mark.from));
@@ -64,25 +86,26 @@ class Track {
    * Visits what is in view. Marks narrower than a pixel come together, as the one in the middle of their time.
    * @param {TimeView} view
    * @param {(mark: Mark<Row>) => void} wide
-   * @param {(mark: Mark<Row>, x: number, covered: number, next?: Mark<Row>) => void} narrow
+   * @param {(mark: Mark<Row>, x: number, covered: number, nextFrom?: number) => void} narrow
    */
   visit(view, wide, narrow) {
-    const { marks, before } = this;
-    const isWide = (/** @type {number} */ i) => marks[i].to - marks[i].from >= view.pixelNs;
+    const { marks, starts, before } = this;
+    const { pixelNs } = view;
+    const isWide = (/** @type {number} */ i) => before[i + 1] - before[i] >= pixelNs;
     let i = firstIndex(marks.length, (n) => marks[n].to >= view.from);
-    while (i < marks.length && marks[i].from <= view.to) {
+    while (i < marks.length && starts[i] <= view.to) {
       if (isWide(i)) {
         wide(marks[i++]);
         continue;
       }
       const first = i;
-      const x = Math.floor(view.x(marks[first].from));
-      const limit = view.time(x + 1);
-      i = Math.max(firstIndex(marks.length, (n) => marks[n].from >= limit), first + 1);
+      const x = Math.floor(view.x(starts[first]));
+      // A mark on the pixel's far edge belongs to the next one.
+      i = indexAbove(starts, view.time(x + 1 - 1e-6), first + 1);
       if (isWide(i - 1)) i--;
-      const middle = (before[first] + before[i]) / 2;
-      const typical = first + firstIndex(i - first - 1, (n) => before[first + n + 1] >= middle);
-      narrow(marks[typical], Math.min(x, view.width - 1), (before[i] - before[first]) / view.pixelNs, marks[i]);
+      const covered = before[i] - before[first];
+      const typical = covered ? Math.min(indexAbove(before, before[first] + covered / 2, first + 1), i) - 1 : first;
+      narrow(marks[typical], Math.min(x, view.width - 1), covered / pixelNs, starts[i]);
     }
   }
 
