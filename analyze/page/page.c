@@ -31,7 +31,7 @@ static const struct source {
 	{ "presents", TABLE_PRESENTS, 50000, "presents", "the first" },
 	{ "flips", TABLE_FLIPS, 50000, "flips", "the first" },
 	{ "vblanks", TABLE_VBLANKS, 50000, "vblanks", "the first" },
-	{ "markers", TABLE_MARKERS, 50000, "markers", "the first" },
+	{ "markers", TABLE_MARKERS, 50000, "markers", "at least the first" },
 	{ "threads", TABLE_THREAD_SAMPLES, 50000, "thread samples", "the mean" },
 	{ "counters", TABLE_COUNTER_SAMPLES, 50000, "counter samples", "the mean" },
 	{ "registers", TABLE_REGISTER_SAMPLES, 50000, "register samples",

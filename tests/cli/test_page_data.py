@@ -80,6 +80,16 @@ class PageData(unittest.TestCase):
         self.assertEqual([[int(value("run.clockOf(0)"))]], select(self.database, "SELECT first_ns FROM runs"))
         self.check_states(value, self.export("window.db", self.trace, *OPTIONS, *window, "--events"))
 
+    def test_narrow_marks_come_together_in_their_pixel(self):
+        marks = [[0, 1], [2, 8], [8, 9], [10, 12], [12, 40], [45, 45], [45, 45], [99, 100]]
+        visits = self.load(self.trace)(f"""(() => {{
+            const view = Object.assign(new TimeView(), {{ to: 100, width: 10 }}), seen = [];
+            new Track({marks}.map(([from, to], row) => ({{ from, to, row }}))).visit(view,
+                mark => seen.push([mark.row]), (mark, x, covered, next) => seen.push([mark.row, x, covered, next]));
+            return seen;
+        }})()""")
+        self.assertEqual(visits, [[1, 0, 0.8, 10], [3, 1, 0.2, 12], [4], [5, 4, 0, 99], [7, 9, 0.1, None]])
+
     def test_steamvr_has_its_cpus(self):
         trace = support.shared_data("amdgpu/steamvr.dat")
         self.check_states(self.load(trace), self.export("steamvr.db", trace, "--events"))
@@ -149,3 +159,34 @@ class PageData(unittest.TestCase):
         kept = "run.vblanks.rows.filter(v => run.thinning.whole.some(w => v.at >= w.from && v.at <= w.to))"
         self.assertEqual(value(f"{kept}.map(v => [v.seq])"),
                          select(database, f"SELECT seq FROM vblanks WHERE {inside} ORDER BY ts_ns"))
+
+    def test_other_thinned_rows_keep_their_sums_and_span_markers_displace_no_others(self):
+        database = self.export("many.db", self.trace, *OPTIONS)
+        with contextlib.closing(sqlite3.connect(database)) as db, db:
+            db.executescript("""
+                CREATE TEMP TABLE n AS WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 200000)
+                SELECT i, first_ns + 5000 + i * 1500 AS ns FROM n, runs;
+                INSERT INTO stacks (run_id, stack_id, depth, function) VALUES (1, 4, 0, 'main');
+                INSERT INTO stack_samples (run_id, ts_ns, pid, tid, process, event, weight, blocked, stack_id)
+                    SELECT 1, ns, 7, 7, 'p', 'cpu-clock', 1 + i % 5, 0, 4 FROM n;
+                DELETE FROM n WHERE i % 4;
+                INSERT INTO markers (run_id, ts_ns, pid, tid, text)
+                    SELECT 1, ns, pid, tid, iif(i % 8, 'E|7', 'B|7|work') FROM n, (SELECT * FROM markers LIMIT 1);
+                INSERT INTO spans (run_id, start_ns, duration_ns, pid, tid, name)
+                    SELECT 1, ns, iif(i = 1004, 5000, 100), 7, 7, 'work' FROM n;
+                INSERT INTO counter_samples (run_id, ts_ns, interval_ns, name, value)
+                    SELECT 1, ns + 6000, 6000, 'cycles', i % 7 FROM n;
+                INSERT INTO frames (run_id, frame_id, pid, process, start_ns, duration_ns, late, suspect)
+                    SELECT 1, 1000 + i, 7, 'p', ns, iif(i = 1004, 5000, 100), 0, 0 FROM n""")
+        value = self.load(database)
+        self.assertEqual(value("run.thinning.thinned"), ["frames", "samples", "spans", "markers", "counters"])
+        self.assertEqual(value("run.markers.rows.filter(m => !m.of_span).map(m => [m.text])"),
+                         select(self.database, "SELECT text FROM markers ORDER BY ts_ns"))
+        for section in ("frames", "spans", "markers", "counters"):
+            self.assertLess(value(f"run.{section}.rows.length"), 50_000)
+        for section in ("frames", "spans"):
+            self.assertEqual(value(f"run.{section}.rows.filter(row => row.duration_ns === 5000).length"), 1)
+        self.assertEqual(
+            [value("""[run.stackSamples.rows.reduce((sum, s) => sum + s.weight, 0),
+                Math.round(run.counters.rows.reduce((sum, c) => sum + c.value * (c.to - c.from) / 1e9, 0))]""")],
+            select(database, "SELECT (SELECT sum(weight) FROM stack_samples), sum(value) FROM counter_samples"))

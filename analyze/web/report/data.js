@@ -16,7 +16,7 @@
  *   gpu_clock_hz: ?number, gpu_clock_drop: ?number, boundary: ?string, reason: ?string,
  *   why_late: ?string, marker: ?string}} Frame `marker` is the text of the marker that begins it.
  * @typedef {{crtc: ?number, seq: ?number, at: number}} Vblank
- * @typedef {{pid: ?number, tid: ?number, at: number, text: ?string}} Marker
+ * @typedef {{pid: ?number, tid: ?number, at: number, text: ?string, of_span: number}} Marker
  * @typedef {{pid: ?number, tid: ?number, process: ?string, thread: ?string, name: ?string, at: number,
  *   duration_ns: ?number}} Span
  * @typedef {{source: string, cpu: ?number, from: number, to: ?number, lost: ?number, reason: ?string}} Gap

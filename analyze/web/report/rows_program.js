@@ -1,9 +1,6 @@
 // The rows of what programs say about themselves: frames, presents, markers and spans.
 "use strict";
 
-// The markers that analyze/trackers/spans/markers.c pairs into spans. An end that has a text of its own says more.
-const SPAN_MARKER = /^E$|^[EF]\||^[BS]\|\d+\||^\s*\(end_ctx=[^(]*\)$|\((begin_ctx|l?duration)=[^(]*\)$/;
-
 /**
  * @param {RowPlan} plan
  * @param {Run} run
@@ -56,7 +53,7 @@ function addPresents(plan, run) {
  * @param {Run} run
  */
 function addMarkers(plan, run) {
-  const shown = run.markers.rows.filter(({ text }) => !run.spans.rows.length || !SPAN_MARKER.test(text ?? ""));
+  const shown = run.markers.rows.filter((marker) => !run.spans.rows.length || !marker.of_span);
   for (const markers of plan.largest("processes with markers", groupBy(shown, (marker) => marker.pid))) {
     const { pid } = markers[0];
     const writers = [...new Set(markers.map(({ tid }) => plan.nameOf(pid, tid)))];
