@@ -87,7 +87,7 @@ static void draw(struct random *r, const struct scenario *s, bool together, stru
 	for (size_t i = 0; i < s->base + s->new; i++) {
 		struct compared_run *run = ARRAY_PUSH(&c->runs[i >= s->base], &err);
 
-		run->has_command = true;
+		run->command = strdup("game");
 		if (s->labelled && i < s->base)
 			assert_true(asprintf(&run->group, "%zu", i / JOB_RUNS) > 0);
 	}

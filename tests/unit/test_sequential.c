@@ -90,7 +90,7 @@ static void fill(struct comparison *c, run_values values, size_t pairs, bool one
 		struct compared_run *run = ARRAY_PUSH(&c->runs[i % 2], &err);
 
 		assert_non_null(run);
-		run->has_command = true;
+		run->command = strdup("game");
 	}
 	for (size_t i = 0; i < metric_catalogue_size; i++) {
 		const struct metric_info *info = &metric_catalogue[i];

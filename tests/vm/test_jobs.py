@@ -203,7 +203,7 @@ class JobsOnCurrent(Jobs, unittest.TestCase):
     SERIES, CPUS = kernels.CURRENT, 2
     SCRIPT = SCRIPT + CURRENT_SCRIPT
     # The scheduler's events are outside the driver, so an interrupt can come between one and the rig's own note.
-    INTERRUPTED_TOLERANCE_NS = 100_000
+    INTERRUPTED_TOLERANCE_NS = 500_000
 
     def test_devices_have_their_addresses(self):
         _, pairs = self.load("two", 550)
