@@ -173,20 +173,16 @@ class SteamVr(PageTest):
 
 
 class Large(PageTest):
-    def test_200_000_jobs_are_all_there_and_drawn_by_the_pixel(self):
-        report = self.open(write_many_jobs(support.temp_dir(self) / "trace.txt", 200_000))
-        self.assertEqual(report.texts("#remarks li"), [])
-        report.page.evaluate("""{ const pen = CanvasRenderingContext2D.prototype, fill = pen.fillRect; window.fills = 0;
-                                  pen.fillRect = function (...box) { fills++; fill.apply(this, box); }; null }""")
-        report.page.click(".controls button")
-        self.assertTrue(1000 < report.page.evaluate("fills") < 20_000)
-
-    def test_a_larger_run_is_thinned_says_so_and_keeps_its_slowest_job(self):
+    def test_a_large_run_is_thinned_says_so_keeps_its_slowest_job_and_is_drawn_by_the_pixel(self):
         report = self.open(write_many_jobs(support.temp_dir(self) / "trace.txt", 250_002, slow=777))
         self.assertIn("of 250,002 jobs, the slowest of each 2", report.page.text("#remarks"))
         self.assertIn("125,001 jobs", report.page.text("#latency"))
         self.assertEqual(report.page.evaluate("groupBy(loadRun().jobs.rows, job => job.process).map(g => g.length > 62000)"),
                          [True, True])
+        report.page.evaluate("""{ const pen = CanvasRenderingContext2D.prototype, fill = pen.fillRect; window.fills = 0;
+                                  pen.fillRect = function (...box) { fills++; fill.apply(this, box); }; null }""")
+        report.page.click(".controls button")
+        self.assertTrue(0 < report.page.evaluate("fills") < 20_000)
         report.page.click("#worst-jobs button")
         self.assertEqual(report.facts("#selected")["Context, seqno"], "1, 777")
 

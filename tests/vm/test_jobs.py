@@ -7,6 +7,7 @@ import support
 from vm import gpu, kernels
 
 TOLERANCE_NS = 15_000
+TICK_NS = 4_000_000  # Debian's kernels have HZ=250
 GAME = "name=game,thread=render,jobs=200,rate=500,us=900,vary=60"
 MIXED = [
     f"{GAME},marker={gpu.MARKERS}",
@@ -32,6 +33,11 @@ KILLED = ["name=quitter,jobs=12,us=300000,quit", "name=survivor,ring=sdma0,jobs=
 # Its queue grows, so some jobs that are submitted before the recording run during it.
 EARLY = "name=early,thread=render,jobs=200,rate=100,us=15000"
 AMDGPU_EVENTS = ("amdgpu_cs_ioctl", "amdgpu_sched_run_job")
+
+
+def tick_between(a_ns, b_ns):
+    """Whether the timer's interrupt fell between two times, or just before them."""
+    return max(a_ns, b_ns) % TICK_NS <= abs(a_ns - b_ns) + TOLERANCE_NS
 
 
 def save_formats(name):
@@ -101,7 +107,9 @@ class Jobs:
             for column, expected in times.items():
                 self.assertAlmostEqual(row[column], expected, delta=self.INTERRUPTED_TOLERANCE_NS,
                                        msg=column + context)
-            if any(abs(row[column] - expected) > TOLERANCE_NS for column, expected in times.items()):
+            off = [column for column, expected in times.items() if abs(row[column] - expected) > TOLERANCE_NS]
+            # Jobs come at a fixed rate, so a tick that meets one meets many.
+            if off and not any(tick_between(row[column], times[column]) for column in off if column != "exec_ns"):
                 interrupted.append(context)
         # A late end is also the next job's late start, so one interrupt can move two jobs.
         self.assertLessEqual(len(interrupted), max(2, len(pairs) // 100), "".join(interrupted))
