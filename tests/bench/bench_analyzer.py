@@ -1,4 +1,7 @@
-"""`report` and `export --sqlite` of a million events against `trace-cmd report`, and of ten million."""
+"""`report` and `export --sqlite` of a million events against `trace-cmd report`, by the clock.
+
+Of ten million events: how the time grows, the time of the last second alone, and the peak memory.
+"""
 
 from pathlib import Path
 
@@ -7,7 +10,9 @@ import large_inputs
 import support
 
 PEER = "trace-cmd report"
+REPORT_TARGETS = {"steamvr": 40, "job-heavy": 30}
 MAX_ROUNDS = 9  # the peer takes seconds
+STATES = "SELECT count(*) FROM thread_states"
 
 
 def _export(log: Path) -> tuple[object, ...]:
@@ -24,26 +29,36 @@ def _measure_capture(name: str, source: Path, context: harness.Context) -> None:
     factor = 2 if context.trial else 10
     large = large_inputs.make(source, factor * small.events, context.directory / "large")
     large.dat.unlink()
+    last_second = f"@{support.query_value('SELECT last_ns FROM runs', large.log) - 10**9}"
 
     usages = harness.interleave({
         PEER: lambda: harness.measure(trace_cmd, "report", "-i", small.dat),
         "report": lambda: harness.measure(support.FENCELINE, "report", small.log),
         "export": lambda: harness.measure(*_export(small.log)),
         "large report": lambda: harness.measure(support.FENCELINE, "report", large.log),
+        "last second": lambda: harness.measure(support.FENCELINE, "report", large.log, "--from", last_second),
         "large export": lambda: harness.measure(*_export(large.log)),
     }, min(context.rounds, MAX_ROUNDS))
     cpu_ms = {key: [usage.cpu_s * 1e3 for usage in each] for key, each in usages.items()}
+    wall_ms = {key: [usage.wall_s * 1e3 for usage in each] for key, each in usages.items()}
 
-    for command, target in ("report", 20), ("export", 7):
+    for command, target in ("report", REPORT_TARGETS[name]), ("export", 15):
         ours = f"fenceline {command}"
         harness.report(f"{name}, {small.events:,} events: how many times faster {command} is (target {target})",
-                       "CPU ms", {ours: cpu_ms[command], PEER: cpu_ms[PEER]}, ours)
+                       "wall ms", {ours: wall_ms[command], PEER: wall_ms[PEER]}, ours)
         fewer = f"{small.events:,} events"
         harness.report(f"{name}: {command} of {factor} times the events (target {factor * 1.1:g} at most)",
                        "CPU ms", {fewer: cpu_ms[command], f"{large.events:,} events": cpu_ms[f"large {command}"]},
                        fewer)
-    peak_mib = harness.peak_rss_bytes(*_export(large.log)) / 2**20
-    print(f"\n{name}: export of {large.events:,} events peaks at {peak_mib:.1f} MiB (target 64 at most)")
+    harness.report(f"{name}: report of the last second of {large.events:,} events (target 0.05 at most)", "wall ms",
+                   {"the whole log": wall_ms["large report"], "--from": wall_ms["last second"]}, "the whole log")
+
+    commands = {"report": (support.FENCELINE, "report", large.log), "export": _export(large.log)}
+    if support.query_value(STATES, small.log):
+        commands["a query of all thread states"] = (support.FENCELINE, "query", STATES, large.log)
+    print(f"\n{name}: peak memory for {large.events:,} events (target 48 MiB at most)")
+    for title, argv in commands.items():
+        print(f"  {harness.peak_rss_bytes(*argv) / 2**20:5.1f} MiB  {title}", flush=True)
 
 
 def run(context: harness.Context) -> None:

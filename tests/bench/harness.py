@@ -74,11 +74,13 @@ def _with_spread(values: Sequence[float]) -> str:
     return f"{middle:.2f} ({low:.2f} to {high:.2f})"
 
 
-def report(title: str, unit: str, figures: Mapping[str, Sequence[float]], peer: str) -> None:
-    """Prints each contender's figures, one for each round, and their ratio to those of `peer`."""
-    rows = [("", f"{unit}: median (quartiles)", "ratio to the peer")]
+def report(title: str, unit: str, figures: Mapping[str, Sequence[float]], peer: str | None) -> None:
+    """Prints each contender's figures, one for each round, and their ratio to those of `peer`, if there is one."""
+    rows = [("", f"{unit}: median (quartiles)", "ratio to the peer" if peer else "")]
     for name, values in figures.items():
-        if name == peer:
+        if peer is None:
+            ratio = ""
+        elif name == peer:
             ratio = "the peer"
         elif all(figures[peer]):
             ratio = _with_spread([value / base for value, base in zip(values, figures[peer])])

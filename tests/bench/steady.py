@@ -9,7 +9,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -47,6 +47,11 @@ def _own_processes(tool: int) -> list[int]:
 def _cpu_s(pids: Sequence[int]) -> float:
     """Python lacks clock_getcpuclockid(); these are the ids that it gives on Linux."""
     return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+
+
+def cpu_clock(tool: int) -> Callable[[], float]:
+    """A function that gives the CPU time of a running tool, without that of its command."""
+    return partial(_cpu_s, _own_processes(tool))
 
 
 def _interrupt(tool: subprocess.Popen) -> None:
