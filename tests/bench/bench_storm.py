@@ -2,7 +2,8 @@
 
 The workload has one CPU and the recorder another. Each recorder runs twice in a round, around a short
 storm and a long one: the slope between them is its steady cost, and the rest is starting and stopping.
-The long one has a million events, or the noise in starting perf would hide the slope; so there are half as many rounds.
+The long one has up to a million events, or the noise in starting perf would hide the slope; so there are
+half as many rounds.
 """
 
 import os
@@ -200,6 +201,6 @@ def run(context: harness.Context) -> None:
         harness.report("What tracing adds to the workload", "ns a switch", added_ns, peer)
 
     # Two processes in turn are the packer's best case.
-    sizes = [Workload(loops, pairs=20) for loops in ((10, 300) if context.trial else (1_000, 25_000))]
+    sizes = [Workload(loops, pairs=20) for loops in ((10, 300) if context.trial else (1_000, 15_000))]
     report_costs(40, harness.interleave({name: partial(without_loss, name, record, sizes)
                                          for name, record in recorders.items() if name != FLOOR}, rounds))
