@@ -21,8 +21,13 @@ struct process {
 	ino_t inode; /* of its directory: a reused pid gets another */
 	int64_t start_ticks;
 	int64_t parent;
-	uint64_t scan;	/* the last one that saw it */
-	size_t threads; /* for the caller's use: how many of its threads are known */
+	uint64_t scan; /* the last one that saw it */
+
+	/* For the caller's use. */
+	size_t threads;		   /* how many of its threads are known */
+	int64_t cpu_ns;		   /* its CPU clock, as last read */
+	uint64_t stirred_poll;	   /* the latest to find that it may have run */
+	uint64_t names_until_poll; /* after it, every renaming of its threads has been seen */
 };
 
 /* The longest read of a stat file so far. Kernels since mid-2026 make it wait for an exec. */

@@ -1,7 +1,7 @@
 /*
- * The source of threads' CPU time: finds the threads to follow, samples each at every poll, and
- * matches the exit watch's reports to them. A thread is written from one entry only, so nothing is
- * counted twice.
+ * The source of threads' CPU time: finds the threads to follow, samples at every poll each that
+ * may have run, and matches the exit watch's reports to them. A thread is written from one entry
+ * only, so nothing is counted twice.
  */
 #include "record/threads/source.h"
 
@@ -11,6 +11,7 @@
 #include "record/perf/perf.h"
 #include "record/system/machine.h"
 #include "record/system/processes.h"
+#include "record/threads/activity.h"
 #include "record/threads/exits.h"
 #include "record/threads/thread.h"
 
@@ -23,7 +24,8 @@
 struct threads {
 	struct thread_sampler sampler;
 	struct process_set processes;
-	struct exit_watch *exits; /* may be NULL */
+	struct exit_watch *exits;  /* may be NULL */
+	struct activity *activity; /* NULL if every thread is read at every poll */
 	struct map by_tid;
 	tid_list tids;
 	bool named_slow;
@@ -72,6 +74,17 @@ static bool may_have_new_threads(struct threads *s)
 	       process_set_is_stale(&s->processes);
 }
 
+/* As above, a process that has slept through two polls has no new thread. */
+static bool has_unknown_threads(const struct threads *s, const struct process *process,
+				int64_t known)
+{
+	if (!known)
+		return true;
+	if (s->activity && !s->sampler.stopping && process->stirred_poll + 1 < s->sampler.polls)
+		return false;
+	return known != process_count_threads(s->sampler.proc_fd, process->pid);
+}
+
 static int find_new_threads(struct threads *s, struct error *err)
 {
 	struct process *process;
@@ -90,8 +103,7 @@ static int find_new_threads(struct threads *s, struct error *err)
 		int64_t known = (int64_t)process->threads;
 
 		process->threads = 0;
-		if (!process->followed ||
-		    (known && known == process_count_threads(s->sampler.proc_fd, process->pid)))
+		if (!process->followed || !has_unknown_threads(s, process, known))
 			continue;
 		if (process_list_threads(s->sampler.proc_fd, process->pid, &s->tids, err) < 0)
 			return -1;
@@ -203,6 +215,45 @@ static void name_if_slow(struct threads *s)
 		    slowest->pid, units_time(slowest->taken_ns).text);
 }
 
+/* Samples @t unless it is sure to be as it was. False if it is gone. */
+static bool sample_if_stirred(struct threads *s, struct thread *t)
+{
+	struct thread_sampler *sampler = &s->sampler;
+	bool must_read = t->stirred || sampler->write_all || sampler->stopping;
+
+	if (!must_read && !thread_name_is_due(sampler, t))
+		return true;
+
+	struct process *process = map_get(&s->processes.processes, (uint64_t)t->totals.pid);
+
+	if (!process)
+		return thread_sample(sampler, t);
+	/* Only a thread of its own process can rename it, and has to run for that. */
+	if (!must_read && sampler->polls > process->names_until_poll)
+		return true;
+	if (t->stirred)
+		process->stirred_poll = sampler->polls;
+
+	int64_t before_ns = t->totals.cpu_ns;
+	bool exists = thread_sample(sampler, t);
+
+	if (!exists || t->totals.cpu_ns != before_ns)
+		process->names_until_poll = sampler->polls + NAME_POLLS;
+	return exists;
+}
+
+static int sample_known(struct threads *s, struct error *err)
+{
+	if (s->activity && activity_mark(s->activity, s->sampler.polls, err) < 0)
+		return -1;
+	for (size_t i = 0; i < s->sampler.list.count; i++) {
+		struct thread *t = s->sampler.list.items[i];
+
+		t->gone = !(s->activity ? sample_if_stirred(s, t) : thread_sample(&s->sampler, t));
+	}
+	return 0;
+}
+
 static int threads_poll(void *source, struct error *err)
 {
 	struct threads *s = source;
@@ -210,9 +261,8 @@ static int threads_poll(void *source, struct error *err)
 
 	s->sampler.since_ns = s->sampler.now_ns;
 	s->sampler.now_ns = clock_now_ns();
-	for (size_t i = 0; i < s->sampler.list.count; i++)
-		s->sampler.list.items[i]->gone =
-			!thread_sample(&s->sampler, s->sampler.list.items[i]);
+	if (sample_known(s, err) < 0)
+		return -1;
 	if (s->exits && exit_watch_read(s->exits, &batch, err) < 0)
 		return -1;
 	if (batch.lost)
@@ -231,7 +281,14 @@ static int threads_poll(void *source, struct error *err)
 static int threads_start(void *source, struct error *err)
 {
 	struct threads *s = source;
+	const struct options *options = s->sampler.host->options;
 
+	/* This comes after every source's create, so that its rings take no memory from theirs. */
+	if (options->all && !options->sysroot[0] && s->sampler.ids.depth == 0) {
+		s->activity = activity_create(&s->processes, &s->by_tid, err);
+		if (!s->activity)
+			return -1;
+	}
 	s->sampler.now_ns = UNKNOWN;
 	s->sampler.first_ticks = ticks_since_boot(s, clock_now_ns());
 	return threads_poll(s, err);
@@ -260,6 +317,7 @@ static void threads_destroy(void *source)
 		return;
 	for (size_t i = 0; i < s->sampler.list.count; i++)
 		thread_destroy(s->sampler.list.items[i]);
+	activity_destroy(s->activity);
 	exit_watch_destroy(s->exits);
 	process_set_deinit(&s->processes);
 	map_deinit(&s->by_tid);

@@ -9,8 +9,6 @@
 
 /* A thread that has run this long gets a clock of its own. */
 #define BUSY_NS (10 * NS_PER_MS)
-/* A sleeping thread can be renamed by another; its name is read once in this many polls. */
-#define NAME_POLLS 64
 /* How far a running thread's total may lag: two of the slowest ticks; and on a nohz_full CPU. */
 #define TICK_LAG_NS (20 * NS_PER_MS)
 #define TICKLESS_LAG_NS (2 * NS_PER_S)
@@ -241,8 +239,8 @@ bool thread_sample(struct thread_sampler *s, struct thread *t)
 	}
 	if (ran)
 		s->active_poll = s->polls;
-	if (!ran && !is_new && !s->write_all && !s->stopping &&
-	    ((uint64_t)t->totals.tid + s->polls) % NAME_POLLS != 0)
+	t->stirred = ran || is_new || !t->asleep;
+	if (!ran && !is_new && !s->write_all && !s->stopping && !thread_name_is_due(s, t))
 		return true;
 
 	int64_t clock_ns = ran ? exit_clock_read(t->clock_fd) : UNKNOWN;
@@ -259,6 +257,7 @@ bool thread_sample(struct thread_sampler *s, struct thread *t)
 		follow_exec(s, t, &schedstat, &raw);
 	/* Only a thread that was a zombie before schedstat was read has run its last. */
 	t->final = stat.state == 'Z' && !ran;
+	t->asleep = stat.state != 'R' && stat.state != 'Z' && stat.state != 'X';
 	t->schedstat = schedstat;
 	if (clock_ns != UNKNOWN && t->clock_fd >= 0)
 		t->clock_ns = clock_ns;

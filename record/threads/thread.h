@@ -1,5 +1,6 @@
 /*
- * One thread's CPU time and name, from /proc. An idle thread costs one read of its schedstat.
+ * One thread's CPU time and name, from /proc. An idle thread costs one read of its schedstat,
+ * unless activity.h shows that it has not run.
  *
  * /proc cannot tell what a thread ran between the last poll and its exit, so perf's task-clock
  * does. That clock also counts time stolen by a hypervisor, so it is trusted only over short
@@ -16,6 +17,8 @@
 #include "record/system/processes.h"
 
 #define THREADS_NAME "threads"
+/* A sleeping thread can be renamed by another; its name is read once in this many polls. */
+#define NAME_POLLS 64
 
 struct thread {
 	struct record_thread totals;  /* as last written; start_ticks is UNKNOWN before that */
@@ -25,12 +28,14 @@ struct thread {
 	int schedstat_fd;
 	int stat_fd;
 	int clock_fd;
+	bool asleep; /* when its stat file was last read */
 	bool clock_tried;
 	int64_t clock_ns;    /* clock_fd's reading that goes with the totals */
 	int64_t exit_cpu_ns; /* from the exit watch, or UNKNOWN */
 	uint64_t exit_poll;  /* the one that set it */
 	bool final;	     /* the totals are: it is a zombie, or lives on as the main thread */
 	bool gone;
+	bool stirred; /* it may run or vanish without further notice, or has since it was read */
 };
 
 /* What all threads share. Its owner sets it up, and moves it on at each poll. */
@@ -57,6 +62,11 @@ struct thread_sampler {
 
 struct thread *thread_create(pid_t pid, pid_t tid, struct error *err);
 void thread_destroy(struct thread *t);
+
+static inline bool thread_name_is_due(const struct thread_sampler *s, const struct thread *t)
+{
+	return ((uint64_t)t->totals.tid + s->polls) % NAME_POLLS == 0;
+}
 
 /* Writes what has changed. False if the thread is gone. */
 bool thread_sample(struct thread_sampler *s, struct thread *t);

@@ -21,3 +21,6 @@ class Trial(unittest.TestCase):
 
     def test_threads(self):
         self.check("threads", 2)
+
+    def test_machine(self):
+        self.check("machine", 2)
