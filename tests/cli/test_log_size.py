@@ -84,4 +84,4 @@ class LargeInputs(unittest.TestCase):
         result = support.run(sys.executable, support.ROOT / "tests" / "bench" / "run.py", "--trial",
                              "size", "analyzer")
         self.assertIn("steamvr.dat, 53,507 events", result.stdout)
-        self.assertIn("job-heavy: export of 84,060 events peaks at", result.stdout)
+        self.assertIn("job-heavy: peak memory for 84,060 events", result.stdout)
