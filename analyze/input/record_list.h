@@ -15,3 +15,12 @@ static inline int record_list_append(record_list *list, struct record record, st
 	*slot = record;
 	return 0;
 }
+
+/* Appends an info, a label or a note, unless its @value is empty. */
+static inline int record_list_append_pair(record_list *list, enum record_type type, const char *key,
+					  struct bytes value, struct error *err)
+{
+	struct record record = { type, .pair = { bytes_of(key), value } };
+
+	return value.size ? record_list_append(list, record, err) : 0;
+}

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "format/base/text.h"
-#include "format/base/units.h"
 
 #define MAX_STRINGS (1 << 22)
 #define MAX_STRINGS_MIB 256
@@ -147,20 +146,18 @@ static size_t longest_name(const struct record *r)
 
 static void observe_info(struct run *run, struct record_pair pair)
 {
-	uint64_t ns;
-
 	/* The clock `boot` is the same until the machine is first suspended. */
 	if (bytes_is(pair.key, "clock") && pair.value.size)
 		run->displays.clock_differs =
 			!bytes_is(pair.value, "mono") && !bytes_is(pair.value, "boot");
-	if (bytes_is(pair.key, INFO_OVERHANG_NS) && units_parse_u64(pair.value, &ns))
-		run->overhang_ns = (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
-	if (bytes_is(pair.key, INFO_WINDOW_FROM_NS) && units_parse_u64(pair.value, &ns))
-		run->window.from_ns = (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
-	if (bytes_is(pair.key, INFO_WINDOW_TO_NS) && units_parse_u64(pair.value, &ns))
-		run->window.to_ns = (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
-	if (bytes_is(pair.key, INFO_WINDOW_ORIGIN_NS) && units_parse_u64(pair.value, &ns))
-		run->window.origin_ns = (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
+	if (bytes_is(pair.key, INFO_OVERHANG_NS))
+		run->overhang_ns = record_info_ns(pair.value, run->overhang_ns);
+	if (bytes_is(pair.key, INFO_WINDOW_FROM_NS))
+		run->window.from_ns = record_info_ns(pair.value, run->window.from_ns);
+	if (bytes_is(pair.key, INFO_WINDOW_TO_NS))
+		run->window.to_ns = record_info_ns(pair.value, run->window.to_ns);
+	if (bytes_is(pair.key, INFO_WINDOW_ORIGIN_NS))
+		run->window.origin_ns = record_info_ns(pair.value, run->window.origin_ns);
 }
 
 int run_observe(struct run *run, const struct record *record, struct error *err)

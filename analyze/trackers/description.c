@@ -141,11 +141,8 @@ static int take_gap(struct description *d, const struct record *record, struct e
 static int64_t info_ns(const struct description *d, const char *key, int64_t absent)
 {
 	struct value text = info_value(d, key);
-	uint64_t ns;
 
-	if (text.kind == VALUE_NULL || !units_parse_u64(bytes_of(text.text), &ns))
-		return absent;
-	return (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
+	return text.kind == VALUE_NULL ? absent : record_info_ns(bytes_of(text.text), absent);
 }
 
 /* How much of the recording came before this log. */

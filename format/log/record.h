@@ -69,6 +69,9 @@ struct record_pair {
 	struct bytes value;
 };
 
+/* An info's @value in decimal nanoseconds, at most RECORD_MAX_NS; @absent if it is no number. */
+int64_t record_info_ns(struct bytes value, int64_t absent);
+
 /* The log begins this long, in decimal nanoseconds, after its recording did. */
 #define INFO_SKIPPED_NS "skipped_ns"
 /*

@@ -2,6 +2,7 @@
  * Encodes and decodes records. One table for each type lists its fields in wire order, and drives
  * both directions and the range checks. New fields go at the end of a table.
  */
+#include "format/base/units.h"
 #include "format/log/record.h"
 
 enum wire_kind {
@@ -290,4 +291,11 @@ enum record_status record_decode(struct cursor *c, struct record *ret)
 	if (ret->type == RECORD_LAYOUT && !record_layout_is_valid(&ret->layout))
 		return RECORD_MALFORMED;
 	return RECORD_DECODED;
+}
+
+int64_t record_info_ns(struct bytes value, int64_t absent)
+{
+	uint64_t ns;
+
+	return units_parse_u64(value, &ns) ? (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS) : absent;
 }

@@ -42,19 +42,11 @@ struct perfetto_reader {
 	bool ended;
 };
 
-static int enqueue_pair(struct perfetto_reader *r, enum record_type type, const char *key,
-			struct bytes value, struct error *err)
-{
-	struct record record = { type, .pair = { bytes_of(key), value } };
-
-	return value.size ? record_list_append(&r->queue, record, err) : 0;
-}
-
 static int enqueue_info(struct perfetto_reader *r, const char *key, struct bytes value,
 			struct error *err)
 {
 	value.size = MIN(value.size, MAX_INFO_SIZE);
-	return enqueue_pair(r, RECORD_INFO, key, value, err);
+	return record_list_append_pair(&r->queue, RECORD_INFO, key, value, err);
 }
 
 static void find_time_of_day(struct perfetto_reader *r)
@@ -118,14 +110,16 @@ static int enqueue_notes(struct perfetto_reader *r, struct error *err)
 			buffer_printf(note, "%s: %llu", counted[i].text,
 				      (unsigned long long)counted[i].count);
 		if (buffer_check(note, err) < 0 ||
-		    enqueue_pair(r, RECORD_NOTE, counted[i].source, buffer_bytes(note), err) < 0)
+		    record_list_append_pair(&r->queue, RECORD_NOTE, counted[i].source,
+					    buffer_bytes(note), err) < 0)
 			return -1;
 	}
 	if (s->refused.size)
 		buffer_printf(note, "Perfetto could not enable %s", buffer_string(&s->refused));
 	if (buffer_check(note, err) < 0)
 		return -1;
-	return enqueue_pair(r, RECORD_NOTE, NOTE_SOURCE, buffer_bytes(note), err);
+	return record_list_append_pair(&r->queue, RECORD_NOTE, NOTE_SOURCE, buffer_bytes(note),
+				       err);
 }
 
 static int enqueue_definitions(struct perfetto_reader *r, struct error *err)

@@ -30,31 +30,24 @@ struct tracedat {
 };
 
 /* An empty @value is unknown, and left out. */
-static int enqueue_pair(struct tracedat *t, enum record_type type, const char *key,
-			struct bytes value, struct error *err)
-{
-	if (value.size == 0)
-		return 0;
-	return record_list_append(
-		&t->queue, (struct record){ .type = type, .pair = { bytes_of(key), value } }, err);
-}
-
 static int enqueue_info(struct tracedat *t, struct error *err)
 {
 	const struct tracedat_header *h = &t->file.header;
 	struct bytes uname = h->uname; /* "Linux HOST RELEASE MACHINE" */
 
 	bytes_split(&uname, ' ');
-	if (enqueue_pair(t, RECORD_INFO, "host", bytes_split(&uname, ' '), err) < 0 ||
-	    enqueue_pair(t, RECORD_INFO, "kernel", bytes_split(&uname, ' '), err) < 0 ||
-	    enqueue_pair(t, RECORD_INFO, "machine", uname, err) < 0 ||
-	    enqueue_pair(t, RECORD_INFO, "clock", h->clock, err) < 0)
+	if (record_list_append_pair(&t->queue, RECORD_INFO, "host", bytes_split(&uname, ' '), err) <
+		    0 ||
+	    record_list_append_pair(&t->queue, RECORD_INFO, "kernel", bytes_split(&uname, ' '),
+				    err) < 0 ||
+	    record_list_append_pair(&t->queue, RECORD_INFO, "machine", uname, err) < 0 ||
+	    record_list_append_pair(&t->queue, RECORD_INFO, "clock", h->clock, err) < 0)
 		return -1;
 	if (!h->is_guest)
 		return 0;
-	return enqueue_pair(t, RECORD_NOTE, "trace.dat",
-			    bytes_of("times are the guest's own, not aligned with its host's"),
-			    err);
+	return record_list_append_pair(
+		&t->queue, RECORD_NOTE, "trace.dat",
+		bytes_of("times are the guest's own, not aligned with its host's"), err);
 }
 
 static int enqueue_streams(struct tracedat *t, struct error *err)

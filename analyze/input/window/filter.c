@@ -348,8 +348,6 @@ static int advance(struct window_filter *f, struct error *err)
 /* Returns whether the definition is one that put_definitions() replaces. */
 static bool withhold(struct window_filter *f, const struct record *record)
 {
-	uint64_t ns;
-
 	if (record->type == RECORD_LAYOUT)
 		f->layout = record->layout;
 	if (record->type == RECORD_START && f->phase < PHASE_PASSING) {
@@ -367,8 +365,11 @@ static bool withhold(struct window_filter *f, const struct record *record)
 
 	if (!time)
 		return bytes_is(record->pair.key, INFO_WINDOW);
-	if (f->phase == PHASE_OPENING && units_parse_u64(record->pair.value, &ns)) {
-		*time = (int64_t)MIN(ns, (uint64_t)RECORD_MAX_NS);
+
+	int64_t ns = record_info_ns(record->pair.value, UNKNOWN);
+
+	if (f->phase == PHASE_OPENING && ns != UNKNOWN) {
+		*time = ns;
 		f->was_window = true;
 	}
 	return true;
